@@ -1,0 +1,141 @@
+"""CamRest676 (Wen et al., 2016), with the KE paper's split and scorer.
+
+Models learn from the original dialogues. The preprocessed copy supplies the references that the paper scored against.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies
+from ke_core.corpora.download import RemoteFile
+from ke_core.dialogue import Dialogue, assistant, user
+from ke_core.errors import InputError
+from ke_core.kb.files import table_of_records
+from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.kb.table import Table
+from ke_core.metrics.bleu import bleu
+from ke_core.metrics.entity_f1 import entity_f1, respace
+from ke_core.metrics.score import Score
+from ke_core.metrics.success import success
+from ke_core.recipes import KBSettings
+from ke_core.textfile import parse_json, read_text
+
+PUBLISHER = "https://www.repository.cam.ac.uk/handle/1810/260970"
+ARCHIVE = (
+    "https://raw.githubusercontent.com/thu-spmi/LABES/60704429e21353fa161082921e016cd763f02c7f"
+    "/data/CamRest676/CamRest676.zip"
+)
+PREPROCESSED = "sen33/end-to-end-dialogue-system/{}ddc88a9467093a014eadd28826e14a5afcbdda75/data/CamRest"
+ORIGINAL_CHECKSUMS = {
+    "CamRest676.json": "8dc220483a84a50095f6ba5a625c4bcdd783282607bc615268740eb643775351",
+    "CamRestDB.json": "bdcc3c4c15e3decef6cb06c294c75b0a53832aba7162a1a3abca1ca1793c917f",
+    "CamRestOTGY.json": "6ba30f3bd9e2807b205db04e63bc7ce4b67f59d5ee03a64a99275c943834d1ad",
+}
+PREPROCESSED_CHECKSUMS = {
+    "KB.json": "7948c9f8c0684ddb2fe1b6c34deb5257955e76135e07e8532c697773d03219c6",
+    "dev.txt": "844f22bcb60630d5f8f41aabb7b13d932cfc2bdf78319fd20f9d2fcf0b608d10",
+    "test.txt": "4291321d171ffa77b96b3ad65cd9dadf9960da007b12c7f544bf8fa3fa0c0708",
+}
+FILES = [RemoteFile(name, ARCHIVE, checksum, PUBLISHER) for name, checksum in ORIGINAL_CHECKSUMS.items()] + [
+    RemoteFile(
+        f"preprocessed/{name}",
+        f"https://raw.githubusercontent.com/{PREPROCESSED.format('')}/{name}",
+        checksum,
+        f"https://github.com/{PREPROCESSED.format('tree/')}",
+    )
+    for name, checksum in PREPROCESSED_CHECKSUMS.items()
+]
+SPLIT_IDS = Path(__file__).with_name("camrest_split.json")
+
+
+def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
+    kb = table_of_records(_read_json(files["CamRestDB.json"]), settings, files["CamRestDB.json"])
+    records = {record["dialogue_id"]: record for record in _read_json(files["CamRest676.json"])}
+    held_out: dict[str, list[int]] = json.loads(SPLIT_IDS.read_text())
+    training = sorted(records.keys() - {number for numbers in held_out.values() for number in numbers})
+    splits = {"train": [_dialogue(records[number]) for number in training]}
+    for split, numbers in held_out.items():
+        path = files[f"preprocessed/{split}.txt"]
+        references = _references(path)
+        if list(map(len, references)) != [len(records[number]["dial"]) for number in numbers if number in records]:
+            raise InputError(f"{path}: its dialogues are not those of the paper's {split} split in CamRest676.json.")
+        splits[split] = [
+            _dialogue(records[number], references=texts, goal=records[number]["goal"])
+            for number, texts in zip(numbers, references, strict=False)
+        ]
+    cuisines = _read_json(files["CamRestOTGY.json"])["informable"]["food"]
+    # The scorer's copy of the KB spaces one address differently, which moves F1 in its first decimal.
+    scorer_rows = _read_json(files["preprocessed/KB.json"])
+    entities = {_entity_token(Value(*cell)) for row in scorer_rows for cell in row.items()} - {"restaurant"}
+    return Corpus(kb, splits, {"food": sorted(set(cuisines) - set(kb.frame["food"]))}, sorted(entities))
+
+
+def _read_json(path: Path) -> Any:
+    # The publisher's files open with a banner of # lines.
+    return parse_json(re.sub(r"(?m)^#.*", "", read_text(path)), path)
+
+
+def _dialogue(record: dict[str, Any], **annotation: Any) -> Dialogue:
+    messages = [
+        speaker(" ".join(text.split()))
+        for exchange in record["dial"]
+        for speaker, text in ((user, exchange["usr"]["transcript"]), (assistant, exchange["sys"]["sent"]))
+    ]
+    return Dialogue(str(record["dialogue_id"]), messages, annotation)
+
+
+def _references(path: Path) -> Replies:
+    return [
+        [line.split("\t")[1].strip().lower() for line in block.split("\n") if "\t" in line and "api_call" not in line]
+        for block in read_text(path).strip().split("\n\n")
+    ]
+
+
+def _entity_token(value: Value) -> str:
+    text = value.text.lower()
+    return re.sub(r"[ ,.]", "", text) if value.column == "postcode" else text.replace(" ", "_")
+
+
+def to_scored_form(kb: Table) -> Callable[[str], str]:
+    """Lower case, each KB value as one token, and "n't" apart. The scorer spaces out other punctuation itself."""
+    finder = MentionFinder(Value(cells.name, text) for cells in kb.frame for text in cells.drop_nulls())
+
+    def convert(reply: str) -> str:
+        for mention in reversed(finder.find(reply)):
+            reply = reply[: mention.start] + _entity_token(mention.values[0]) + reply[mention.end :]
+        return reply.lower().replace("n't", " n't")
+
+    return convert
+
+
+def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
+    dialogues, entities = corpus.splits[split], set(corpus.scored_entities)
+    references: Replies = [dialogue.annotation["references"] for dialogue in dialogues]
+    predictions = [[respace(reply.strip().lower()) for reply in dialogue] for dialogue in replies]
+    gold = [
+        [[token for token in text.replace(".", "").split(" ") if token in entities] for text in dialogue]
+        for dialogue in references
+    ]
+    goals = [dialogue.annotation["goal"] for dialogue in dialogues]
+    return [
+        bleu(predictions, references),
+        *entity_f1(predictions, gold, entities),
+        success("success", predictions, goals, corpus.kb),
+        success("human_success", references, goals, corpus.kb),
+    ]
+
+
+SPEC = CorpusSpec(
+    read,
+    score,
+    to_scored_form,
+    FILES,
+    settings={
+        "kb.labels": {"phone": "phone number", "pricerange": "price range", "food": "type of food"},
+        # Its writers spell one name in three cases, and the paper scores in lower case.
+        "model.lowercase": True,
+    },
+)

@@ -1,0 +1,68 @@
+"""What every source is read into, and what a source must bring."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ke_core import storage
+from ke_core.corpora.download import RemoteFile
+from ke_core.dialogue import Dialogue
+from ke_core.kb.table import Table
+from ke_core.metrics.score import Score
+from ke_core.recipes import KBSettings
+from ke_core.storage import MESSAGES
+
+SCHEMA = pl.Schema({"id": pl.String, "split": pl.String, "messages": MESSAGES, "annotation": pl.String})
+
+Replies = list[list[str]]
+"""For each dialogue of a split, its replies in order."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    kb: Table
+    splits: dict[str, list[Dialogue]]
+    absent_values: dict[str, list[str]] = field(default_factory=dict)
+    """A hint for KE-DELEX: by column, values that users ask for and no row has."""
+    scored_entities: list[str] = field(default_factory=list)
+    """The entity list of the corpus's scorer."""
+
+    def save(self, path: Path) -> None:
+        """Everything but the KB, which changes more often and has its own file."""
+        rows = [
+            (dialogue.id, split, dialogue.messages, json.dumps(dialogue.annotation))
+            for split, dialogues in self.splits.items()
+            for dialogue in dialogues
+        ]
+        hints = {"absent_values": self.absent_values, "scored_entities": self.scored_entities}
+        storage.write_parquet(pl.DataFrame(rows, schema=SCHEMA, orient="row"), path, ke_hints=json.dumps(hints))
+
+    @classmethod
+    def load(cls, path: Path, kb: Path) -> "Corpus":
+        return cls(Table.load(kb), cls.load_splits(path), **json.loads(storage.read_metadata(path)["ke_hints"]))
+
+    @staticmethod
+    def load_splits(path: Path) -> dict[str, list[Dialogue]]:
+        splits: dict[str, list[Dialogue]] = {"train": []}
+        for name, split, messages, annotation in storage.read_parquet(path).iter_rows():
+            splits.setdefault(split, []).append(Dialogue(name, messages, json.loads(annotation)))
+        return splits
+
+
+@dataclass(frozen=True)
+class CorpusSpec:
+    """All that sets one source apart from the others."""
+
+    read: Callable[[Mapping[str, Path], KBSettings], Corpus]
+    """Takes the source's files by name."""
+    score: Callable[[Corpus, str, Replies], list[Score]]
+    """Takes the name of a split, and replies in the form of its references."""
+    to_scored_form: Callable[[Table], Callable[[str], str]] = lambda kb: str
+    """Given the KB, the one rule that turns a model's ordinary text into the form of the references."""
+    files: Sequence[RemoteFile] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Changes to every recipe. The user's own changes win."""

@@ -1,0 +1,81 @@
+"""From what the user named to a reader and its files."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ke_core.corpora import camrest, own
+from ke_core.corpora.corpus import Corpus, CorpusSpec
+from ke_core.corpora.download import download_missing, how_to_get
+from ke_core.errors import InputError
+from ke_core.home import ke_home
+from ke_core.recipes import KBSettings, Recipe, make_recipe
+
+OWN_FILES = "own"
+NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
+EXAMPLES = {"demo": Path(__file__).parents[1] / "examples" / "demo"}
+PUBLISHED = {"camrest": camrest.SPEC}
+CORPORA = [*EXAMPLES, *PUBLISHED]
+
+
+def spec_of(corpus: str) -> CorpusSpec:
+    return PUBLISHED.get(corpus, own.SPEC)
+
+
+@dataclass(frozen=True)
+class Source:
+    corpus: str
+    files: dict[str, Path]
+
+    def model_name(self, chosen: str | None) -> str:
+        if chosen is None:
+            return NOT_IN_NAMES.sub("-", self.files["kb"].stem) if self.corpus == OWN_FILES else self.corpus
+        if not chosen.strip() or NOT_IN_NAMES.search(chosen):
+            raise InputError(
+                f"{chosen!r} cannot name a model. Use letters, digits, spaces, dots, dashes and underscores."
+            )
+        return chosen
+
+    def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
+        return make_recipe(name, {**spec_of(self.corpus).settings, **overrides})
+
+    def read(self, settings: KBSettings) -> Corpus:
+        return spec_of(self.corpus).read(self.files, settings)
+
+
+def locate(
+    corpus: str | None = None, kb: Path | None = None, dialogues: Path | None = None, data: Path | None = None
+) -> Source:
+    """Find a source's files, downloading a published corpus that is not here yet."""
+    if (corpus is None) == (kb is None) or (dialogues and not kb):
+        raise InputError(
+            f"Name either a corpus ({', '.join(CORPORA)}) or your own files: --kb FILE [--dialogues FILE]."
+        )
+    if corpus and corpus not in CORPORA:
+        raise InputError(f"Unknown corpus {corpus!r}. The corpora are {', '.join(CORPORA)}; for a file, use --kb.")
+    if corpus in PUBLISHED:
+        folder = _corpus_folder(corpus, data)
+        return Source(corpus, {file.name: folder / file.name for file in PUBLISHED[corpus].files})
+    if data:
+        raise InputError(f"--data is for a published corpus: {', '.join(PUBLISHED)}.")
+    if corpus:
+        kb, dialogues = EXAMPLES[corpus] / "kb.csv", EXAMPLES[corpus] / "dialogues.jsonl"
+    files = {role: path for role, path in {"kb": kb, "dialogues": dialogues}.items() if path}
+    for path in files.values():
+        if not path.exists():
+            raise InputError(f"{path}: no such file.")
+    return Source(corpus or OWN_FILES, files)
+
+
+def _corpus_folder(corpus: str, data: Path | None) -> Path:
+    files = PUBLISHED[corpus].files
+    if data:
+        if not all((data / file.name).is_file() for file in files):
+            raise InputError(f"{data}: {corpus} is incomplete. {how_to_get(files, data)}")
+        return data
+    folder = Path(os.environ.get("KE_DATA") or ke_home() / "data").expanduser() / corpus
+    download_missing(files, folder)
+    return folder

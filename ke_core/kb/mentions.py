@@ -1,0 +1,87 @@
+"""Finding KB values in text: longest first, on word boundaries, whatever their case or spacing."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+import regex
+
+# Punctuation between words counts as spacing, unless it changes the meaning, as in 4.5, -3, $9 or C++.
+WORD = regex.compile(
+    r"""(?xV1)
+    [\p{Han}\p{Hiragana}\p{Katakana}]
+    | (?: (?<![\w-] | \d\s) - (?=\d) )?
+      (?: [[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]] | (?<=\d) [.,:/] (?=\d) )+
+    | [\p{Sc}\p{So}%+\#]
+    """
+)
+SENTENCE_BREAK = regex.compile(r"([.!?;])\s")
+INSIDE_CONTRACTION = regex.compile(r"(?<=\w['’])")
+
+
+class Value(NamedTuple):
+    column: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Mention:
+    start: int
+    end: int
+    values: tuple[Value, ...]
+    """More than one where several columns hold the same text."""
+    adverb: bool = False
+    """Written as "moderately" for "moderate"."""
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(text.casefold())
+
+
+def squash(text: str) -> str:
+    """What is left of a value once case and spacing are set aside."""
+    return "".join(words(text))
+
+
+class MentionFinder:
+    def __init__(self, values: Iterable[Value], adverbs: bool = False) -> None:
+        self._adverbs = adverbs
+        self._values: dict[str, list[Value]] = defaultdict(list)
+        for value in dict.fromkeys(values):
+            self._values[squash(value.text)].append(value)
+        self._longest = max(map(len, self._values), default=0) + len("ly")
+
+    def find(self, text: str) -> list[Mention]:
+        """Mentions that do not overlap, in the order of the text."""
+        tokens = list(WORD.finditer(text))
+        candidates = []
+        for first, opening in enumerate(tokens):
+            if INSIDE_CONTRACTION.match(text, opening.start()):
+                continue
+            following = tokens[first : first + self._longest]
+            for closing, key in zip(following, accumulate(token[0].casefold() for token in following), strict=True):
+                if len(key) > self._longest:
+                    break
+                if mention := self._mention(text, opening.start(), closing.end(), key):
+                    candidates.append(mention)
+        kept: list[Mention] = []
+        for mention in sorted(candidates, key=lambda found: found.start - found.end):
+            if all(mention.end <= other.start or other.end <= mention.start for other in kept):
+                kept.append(mention)
+        return sorted(kept, key=lambda found: found.start)
+
+    def _mention(self, text: str, start: int, end: int, key: str) -> Mention | None:
+        adverb = self._adverbs and key not in self._values and key.endswith("ly") and text[start:end].isalpha()
+        values = self._values.get(key.removesuffix("ly") if adverb else key)
+        if not values or (adverb and len(key) < len("fastly")):  # "Only" is not the adverb of "on".
+            return None
+        if any(mark not in values[0].text for mark in SENTENCE_BREAK.findall(text, start, end)):
+            return None
+        # A value's own outer punctuation, as in "Mug (large)", belongs to the mention.
+        inner = list(WORD.finditer(values[0].text))
+        before, after = values[0].text[: inner[0].start()], values[0].text[inner[-1].end() :]
+        start -= len(before) if text.endswith(before, 0, start) else 0
+        end += len(after) if text.startswith(after, end) else 0
+        return Mention(start, end, tuple(values), adverb)

@@ -1,0 +1,130 @@
+"""A table KB: text cells, a column that names each row, and the columns that hold facts."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import regex
+
+from ke_core import storage
+from ke_core.errors import InputError
+from ke_core.recipes import KBSettings
+
+NAME_HEADERS = ("name", "title")
+NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
+COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"
+
+Row = dict[str, str | None]
+
+
+class Fact(NamedTuple):
+    name: str
+    column: str
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pl.DataFrame
+    """Every cell is text or null, and every column's name is an `identifier`."""
+    name_column: str
+    labels: dict[str, str]
+    """The fact columns, each with what people call it."""
+
+    @property
+    def fact_columns(self) -> list[str]:
+        return list(self.labels)
+
+    @property
+    def spoken_columns(self) -> list[str]:
+        return [self.name_column, *self.labels]
+
+    @cached_property
+    def identifying_columns(self) -> set[str]:
+        """Columns such as a phone number, whose value points at a row instead of a kind of row."""
+        cells = (self.frame[column].drop_nulls() for column in self.labels)
+        return {self.name_column} | {column.name for column in cells if column.n_unique() > len(column) / 2}
+
+    def rows_with(self, cells: Mapping[str, str]) -> list[Row]:
+        """The rows that have all these values."""
+        candidates = min((self._rows_by_cell.get(cell, []) for cell in cells.items()), key=len, default=self._rows)
+        return [row for row in candidates if cells.items() <= row.items()]
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        return self.frame.select(self.spoken_columns).to_dicts()
+
+    @cached_property
+    def _rows_by_cell(self) -> dict[tuple[str, str | None], list[Row]]:
+        index = defaultdict(list)
+        for row in self._rows:
+            for cell in row.items():
+                index[cell].append(row)
+        return index
+
+    def facts(self) -> list[Fact]:
+        rows = self.frame.iter_rows(named=True)
+        every = (Fact(row[self.name_column], column, row[column]) for row in rows for column in self.labels)
+        return list(dict.fromkeys(fact for fact in every if fact.value is not None))
+
+    def save(self, path: Path) -> None:
+        layout = {"name_column": self.name_column, "labels": self.labels}
+        storage.write_parquet(self.frame, path, ke_layout=json.dumps(layout))
+
+    @classmethod
+    def load(cls, path: Path) -> "Table":
+        return cls(storage.read_parquet(path), **json.loads(storage.read_metadata(path)["ke_layout"]))
+
+
+def identifier(header: str) -> str:
+    """A header as queries and slots spell it: "Unit Price" and "unitPrice" are both unit_price."""
+    spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", header)
+    return "_".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", spaced.lower()))
+
+
+def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path) -> Table:
+    """Decide which column names the rows and which hold facts."""
+
+    def column(header: str) -> str:
+        if identifier(header) not in frame.columns:
+            raise InputError(f"{origin}: no column {header!r}. Its columns are {', '.join(frame.columns)}.")
+        return identifier(header)
+
+    frame = frame.unique(maintain_order=True)
+    name = column(settings.name_column) if settings.name_column else _guess_name_column(frame, origin)
+    if frame[name].has_nulls():
+        cells = ", ".join(filter(None, frame.filter(frame[name].is_null()).row(0)))
+        raise InputError(f"{origin}: the row that holds {cells!r} has no {name}. Name it or remove it.")
+    if settings.fact_columns is None:
+        facts = [cells.name for cells in frame if _is_asked_about(cells)]
+    else:
+        facts = [column(header) for header in settings.fact_columns]
+    spoken = {column(header): label for header, label in settings.labels.items()}
+    labels = {fact: spoken.get(fact, fact.replace("_", " ")) for fact in facts if fact != name and frame[fact].count()}
+    if not labels:
+        raise InputError(f"{origin}: no column besides {name!r} holds facts. Add one, or set kb.fact_columns.")
+    return Table(frame, name, labels)
+
+
+def _guess_name_column(frame: pl.DataFrame, origin: Path) -> str:
+    for header in NAME_HEADERS:
+        if header in frame.columns:
+            return header
+    distinct_text = [
+        cells.name
+        for cells in frame
+        if cells.n_unique() > 0.8 * len(cells) and cells.str.contains(r"\p{L}").sum() > len(cells) / 2
+    ]
+    if not distinct_text:
+        raise InputError(f"{origin}: no column seems to name the rows. Choose one with --set kb.name_column=HEADER.")
+    return min(distinct_text, key=lambda name: (not name.endswith(NAME_HEADERS), bool(NOT_ASKED.fullmatch(name))))
+
+
+def _is_asked_about(cells: pl.Series) -> bool:
+    constant = len(cells) > 1 and cells.n_unique() == 1
+    return not (constant or NOT_ASKED.fullmatch(cells.name) or cells.str.contains(COORDINATES).all())

@@ -1,0 +1,1 @@
+"""Encoding, training and decoding. The trainer imports only torch, transformers, accelerate and pyarrow."""

@@ -1,0 +1,91 @@
+"""One layout of a dialogue as tokens, for training, for decoding and for the saved chat template.
+
+    <eos> what the user said\\n the reply<eos> what the user said next\\n the reply<eos>
+
+It spends two tokens an exchange on structure, and a word is the same token at the start of a turn as inside one.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from transformers import PreTrainedTokenizerBase
+
+from ke_core.dialogue import Turn, assistant
+
+REPLY_MARK = "\n"
+
+
+def chat_template(lowercase: bool) -> str:
+    reply = "message.content | trim" + (" | lower" if lowercase else "")
+    return (
+        "{{ eos_token }}{% for message in messages %}{% if message.role == 'assistant' %}"
+        "{{ '\\n ' + " + reply + " + eos_token }}"
+        "{% else %}{{ ' ' + message.content | trim | lower }}{% endif %}{% endfor %}"
+        "{% if add_generation_prompt %}{{ '\\n' }}{% endif %}"
+    )
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Dialogues laid end to end."""
+
+    ids: np.ndarray
+    is_reply: np.ndarray
+    lengths: np.ndarray
+
+    @staticmethod
+    def join(parts: Sequence["Encoded"]) -> "Encoded":
+        return Encoded(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+
+
+class Encoder:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+        self._tokenizer = tokenizer
+        self._lowercase = tokenizer.chat_template == chat_template(lowercase=True)
+
+    def encode(self, dialogues: Sequence[Sequence[Turn]], max_tokens: int) -> Encoded:
+        """A whole dialogue to a sequence, cut off at the model's context."""
+        split = [self._exchanges(messages) for messages in dialogues]
+        tokenized = iter(self._tokenize([request + reply for request, reply in chain.from_iterable(split)]))
+        eos = self._tokenizer.eos_token_id
+        all_ids, all_marks, lengths = [], [], []
+        for exchanges in split:
+            ids, marks = [eos], [False]
+            for (request, _), (tokens, offsets) in zip(exchanges, tokenized, strict=False):
+                ids += [*tokens, eos]
+                marks += [*(end > len(request) for _, end in offsets), True]
+            all_ids += ids[:max_tokens]
+            all_marks += marks[:max_tokens]
+            lengths.append(min(len(ids), max_tokens))
+        return Encoded(np.array(all_ids, np.int32), np.array(all_marks, bool), np.array(lengths, np.int64))
+
+    def prompt(self, history: Sequence[Turn], max_tokens: int) -> list[int]:
+        """The tokens before the next reply. An overlong history loses its oldest exchanges."""
+        *past, (request, _) = self._exchanges([*history, assistant("")])
+        texts = [*(said + reply for said, reply in past), request]
+        *earlier, last = ([self._tokenizer.eos_token_id, *tokens] for tokens, _ in self._tokenize(texts))
+        while earlier and len(earlier[-1]) + len(last) <= max_tokens:
+            last = earlier.pop() + last
+        return last[-max_tokens:]
+
+    def _exchanges(self, messages: Sequence[Turn]) -> list[tuple[str, str]]:
+        exchanges, request = [], ""
+        for turn in messages:
+            text = " " + turn["content"].strip()
+            if turn["role"] == "assistant":
+                exchanges.append((request + REPLY_MARK, text.lower() if self._lowercase else text))
+                request = ""
+            else:
+                request += text.lower()
+        return exchanges
+
+    def _tokenize(self, texts: list[str]) -> Iterable[tuple[list[int], list[tuple[int, int]]]]:
+        if not texts:
+            return []
+        # Splitting special tokens keeps an "<|endoftext|>" in a KB or a question as text.
+        batch = self._tokenizer(
+            texts, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
+        )
+        return zip(batch["input_ids"], batch["offset_mapping"], strict=True)

@@ -1,0 +1,50 @@
+"""All that the trainer process is told, as one JSON file."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+SCRATCH = "scratch"
+"""The base model that starts untrained."""
+REPORT_MARK = "ke-report "
+"""Starts each line of the trainer's stdout that is meant for the launcher."""
+OWNER_VARIABLE = "KE_OWNER_PID"
+"""The process that the trainer must not outlive."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    corpus_file: str
+    dialogues_file: str
+    output_folder: str
+    work_folder: str
+    """Holds the checkpoint. A job that finds one there goes on from it."""
+    seed: int
+    processes: int | None
+    """How many there must be; None where an accelerate configuration decides."""
+    checkpoint_steps: int
+
+    # As in ModelSettings and TrainSettings, which need pydantic.
+    base: str
+    lowercase: bool
+    trim_vocabulary: bool
+    dropout: bool
+    tokens: int | None
+    passes: float
+    real_share: float
+    max_real_passes: float
+    real_lateness: float
+    chain_share: float
+    batch_tokens: int
+    micro_batch_tokens: int
+    learning_rate: float
+    warmup_share: float
+    decay_share: float
+    precision: str
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Job":
+        return cls(**json.loads(path.read_text()))

@@ -1,0 +1,124 @@
+"""Starting the trainer through `accelerate launch`, and following its reports."""
+
+import json
+import logging
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from ke_core.errors import InputError, KEError
+from ke_core.lm.job import OWNER_VARIABLE, REPORT_MARK, Job
+from ke_core.recipes import LaunchSettings, ModelSettings, TrainSettings
+
+logger = logging.getLogger(__name__)
+
+Report = dict[str, float]
+
+# glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+LOG_TAIL_LINES = 30
+
+
+def train_model(
+    corpus: Path,
+    dialogues: Path,
+    model: ModelSettings,
+    settings: TrainSettings,
+    seed: int,
+    launch: LaunchSettings,
+    output: Path,
+    work: Path,
+    on_report: Callable[[Report], None],
+) -> list[Report]:
+    """Train into the folder `output`. `work` outlives a failure, so that the next call resumes from its checkpoint."""
+    processes = None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count())
+    work.mkdir(parents=True, exist_ok=True)
+    Job(
+        corpus_file=str(corpus),
+        dialogues_file=str(dialogues),
+        output_folder=str(output),
+        work_folder=str(work),
+        seed=seed,
+        processes=processes,
+        checkpoint_steps=launch.checkpoint_steps,
+        **model.model_dump(),
+        **settings.model_dump(),
+    ).save(work / "job.json")
+    options, environment = _placement(launch, processes)
+    command = [
+        sys.executable,
+        "-m",
+        "accelerate.commands.launch",
+        *options,
+        "-m",
+        "ke_core.lm.train",
+        str(work / "job.json"),
+    ]
+    environment = {**ALLOCATOR, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
+    if launch.accelerate_config:
+        logger.info("Any other machine joins with: accelerate launch --config_file FILE %s", shlex.join(command[-3:]))
+    reports = _follow(command, environment, work, on_report)
+    shutil.rmtree(work)
+    return reports
+
+
+def _placement(launch: LaunchSettings, processes: int | None) -> tuple[list[str], dict[str, str]]:
+    if processes is None:
+        return ["--config_file", str(launch.accelerate_config)], {}
+    options = [f"--num_processes={processes}", "--num_machines=1", "--mixed_precision=no", "--dynamo_backend=no"]
+    environment = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
+    if processes > 1:
+        # On CPUs too: with --cpu, accelerate silently starts one process.
+        options += ["--multi_gpu", "--main_process_ip=127.0.0.1", f"--main_process_port={_free_port()}"]
+        if not torch.cuda.is_available():
+            environment |= {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    return options, environment
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def _follow(
+    command: list[str], environment: dict[str, str], work: Path, on_report: Callable[[Report], None]
+) -> list[Report]:
+    log_path, history_path = work / "trainer.log", work / "reports.jsonl"
+    # What an interrupted attempt reported still belongs to the loss curve.
+    earlier = map(json.loads, history_path.read_text().splitlines()) if history_path.exists() else []
+    reports = {report["step"]: report for report in earlier}
+    bar = None
+    with log_path.open("w") as log, history_path.open("a", buffering=1) as history:
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True)
+        try:
+            for line in process.stdout or []:
+                if not line.startswith(REPORT_MARK):
+                    continue
+                report = json.loads(line.removeprefix(REPORT_MARK))
+                if "error" in report:
+                    raise InputError(report["error"])
+                history.write(json.dumps(report) + "\n")
+                reports[report["step"]] = report
+                if bar is None:
+                    bar = tqdm(desc="Training", total=report["steps"], initial=report["step"], unit="step", smoothing=0)
+                bar.set_postfix(loss=f"{report['loss']:.3f}", refresh=False)
+                bar.update(report["step"] - bar.n)
+                on_report(report)
+            process.wait()
+        finally:
+            process.terminate()
+            process.wait()
+            if bar is not None:
+                bar.close()
+    if process.returncode:
+        tail = "\n".join(log_path.read_text().splitlines()[-LOG_TAIL_LINES:])
+        raise KEError(f"The trainer ended with status {process.returncode}. The end of {log_path}:\n{tail}")
+    return list(reports.values())

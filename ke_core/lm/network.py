@@ -1,0 +1,102 @@
+"""The model to train: loading it, trimming its output layer, and saving it as a standard one."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GenerationConfig,
+    GPT2Config,
+    GPT2Tokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from ke_core.errors import InputError
+from ke_core.lm.encoding import chat_template
+from ke_core.lm.job import SCRATCH, Job
+
+SCRATCH_VOCABULARY = 2000
+SCRATCH_SHAPE = {"n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512}
+DEFAULT_CONTEXT = 2048
+DEFAULT_REPLY_TOKENS = 150
+
+
+def load_base(job: Job, texts: Iterable[str]) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """`texts` are read only to make the vocabulary of a model from scratch."""
+    if job.base == SCRATCH:
+        tokenizer = GPT2Tokenizer().train_new_from_iterator(texts, SCRATCH_VOCABULARY, show_progress=False)
+        ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
+        config = _tuned(GPT2Config(vocab_size=len(tokenizer), **ends, **SCRATCH_SHAPE), job)
+        model = AutoModelForCausalLM.from_config(config)
+    else:
+        try:
+            config = _tuned(AutoConfig.from_pretrained(job.base), job)
+            tokenizer = AutoTokenizer.from_pretrained(job.base)
+            model = AutoModelForCausalLM.from_pretrained(job.base, config=config, dtype=torch.float32)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"model.base={job.base!r} cannot be loaded as a causal LM: {cause}") from error
+    if tokenizer.eos_token is None:
+        raise InputError(f"model.base={job.base!r} has no end-of-text token to end a reply with.")
+    tokenizer.chat_template = chat_template(job.lowercase)
+    tokenizer.pad_token = tokenizer.eos_token
+    tokenizer.padding_side = "left"
+    return model, tokenizer
+
+
+def context_tokens(model: PreTrainedModel) -> int:
+    return getattr(model.config, "max_position_embeddings", None) or DEFAULT_CONTEXT
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware itself computes in bf16. Emulation is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def trim_head(model: PreTrainedModel, tokens: torch.Tensor, freeze_inputs: bool) -> None:
+    """Give the model an output layer of its own, for these tokens alone."""
+    model.config.tie_word_embeddings = False
+    _replace_head(model, {name: rows[tokens] for name, rows in model.get_output_embeddings().state_dict().items()})
+    # Frozen, the words of the training text stay near their synonyms, which users will type.
+    model.get_input_embeddings().requires_grad_(not freeze_inputs)
+
+
+def restore_head(model: PreTrainedModel, tokens: torch.Tensor) -> None:
+    """Widen a trimmed output layer again. Every other token scores the mean, so it is never the likeliest."""
+    size = model.get_input_embeddings().num_embeddings
+    weights = {}
+    for name, rows in model.get_output_embeddings().state_dict().items():
+        weights[name] = rows.mean(0).expand(size, *rows.shape[1:]).clone()
+        weights[name][tokens] = rows
+    _replace_head(model, weights)
+
+
+def save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    ends = dict.fromkeys(["eos_token_id", "pad_token_id"], tokenizer.eos_token_id)
+    model.generation_config = GenerationConfig(do_sample=False, max_new_tokens=DEFAULT_REPLY_TOKENS, **ends)
+    model.config.task_specific_params = None  # GPT-2's would make a pipeline sample.
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def _replace_head(model: PreTrainedModel, weights: dict[str, torch.Tensor]) -> None:
+    size, width = weights["weight"].shape
+    head = torch.nn.Linear(width, size, bias="bias" in weights, device="meta")
+    head.load_state_dict(weights, assign=True)
+    model.set_output_embeddings(head)
+
+
+def _tuned(config: AutoConfig, job: Job) -> AutoConfig:
+    for name, value in config.to_dict().items():
+        if value == "gelu_new":
+            setattr(config, name, "gelu_pytorch_tanh")  # The same function, in one kernel.
+        elif not job.dropout and isinstance(value, float) and name.endswith(("pdrop", "dropout")):
+            setattr(config, name, 0.0)
+    return config

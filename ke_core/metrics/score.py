@@ -1,0 +1,51 @@
+"""A score with its interval. Metrics count per dialogue and aggregate after, so resampling is cheap."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    value: float
+    """A percentage."""
+    low: float
+    high: float
+    """The ends of the 95% bootstrap interval."""
+    signature: str
+    """The scorer and the settings that affect it."""
+
+
+def percentage(totals: np.ndarray) -> float:
+    return 100 * totals[0] / totals[1] if totals[1] else 0.0
+
+
+def bootstrap(
+    name: str,
+    counts: Sequence[Sequence[float] | np.ndarray],
+    signature: str,
+    aggregate: Callable[[np.ndarray], float] = percentage,
+) -> Score:
+    """Aggregate the summed counts, which have one row for each independent unit."""
+    table = np.array(counts, dtype=float)
+    random = np.random.default_rng(0)
+    resampled = [aggregate(table[random.integers(len(table), size=len(table))].sum(0)) for _ in range(RESAMPLES)]
+    value, low, high = (aggregate(table.sum(0)), *np.percentile(resampled, [2.5, 97.5]))
+    return Score(name, round(float(value), 2), round(float(low), 2), round(float(high), 2), signature)
+
+
+def flatten(scores: Iterable[Score]) -> dict[str, float]:
+    """Scores under the names that MLflow and `--json` use."""
+    return {
+        name: value
+        for score in scores
+        for name, value in {
+            score.name: score.value,
+            f"{score.name}_low": score.low,
+            f"{score.name}_high": score.high,
+        }.items()
+    }

@@ -1,0 +1,59 @@
+"""A stored model: a standard Hugging Face folder, plus a manifest, the KB it was taught and its templates."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from ke_core import storage
+from ke_core.errors import InputError
+from ke_core.kb.table import Table
+from ke_core.recipes import Recipe
+from ke_core.textfile import parse_json, read_text
+
+MANIFEST = "ke_manifest.json"
+KB_SNAPSHOT = "kb.parquet"
+TEMPLATES = "templates.parquet"
+
+
+class Manifest(BaseModel):
+    kind: Literal["ke"] = "ke"
+    format_version: int = storage.FORMAT_VERSION
+    corpus: str
+    recipe: Recipe
+    fingerprints: dict[str, str]
+    """SHA-256 of the data that the model was made from."""
+
+
+def assemble(weights: Path, kb: Path, templates: Path, manifest: Manifest, folder: Path) -> None:
+    shutil.copytree(weights, folder, copy_function=_link_or_copy)
+    shutil.copyfile(kb, folder / KB_SNAPSHOT)
+    shutil.copyfile(templates, folder / TEMPLATES)
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder}: not a KE Flows model: it has no {MANIFEST}.")
+    fields = parse_json(read_text(path), path)
+    if isinstance(fields, dict) and isinstance(version := fields.get("format_version"), int):
+        storage.check_version(version, path)
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+
+
+def read_kb(folder: Path) -> Table:
+    return Table.load(folder / KB_SNAPSHOT)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        shutil.copyfile(source, target)

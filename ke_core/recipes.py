@@ -1,0 +1,203 @@
+"""Named, typed, validated settings. Each group belongs to one step, whose cache key it enters."""
+
+import difflib
+import json
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from ke_core.errors import InputError
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class KBSettings(Settings):
+    name_column: str | None = None
+    """The column that names a row. Default: `name` or `title`, else the first column of mostly distinct text."""
+    fact_columns: list[str] | None = None
+    """The columns that people ask about. Default: all but ids, coordinates and constants."""
+    labels: dict[str, str] = {}
+    """What people call a column, where that is not its header."""
+
+    @field_validator("fact_columns", mode="before")
+    @classmethod
+    def split_on_commas(cls, value: Any) -> Any:
+        return value.split(",") if isinstance(value, str) else value
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def parse_object(cls, value: Any) -> Any:
+        return json.loads(value) if isinstance(value, str) else value
+
+
+class GenerateSettings(Settings):
+    dialogues_per_row: int = Field(32, ge=0)
+    """KE dialogues filled from the example dialogues' templates, for each KB row."""
+    drills_per_fact: int = Field(24, ge=0)
+    """How often the built-in wordings ask for each fact."""
+    max_dialogues: int = Field(2_000_000, ge=1)
+    """Both kinds shrink in proportion to stay within this number."""
+
+
+class ModelSettings(Settings):
+    base: str = "distilbert/distilgpt2"
+    """A Hugging Face causal LM, by name or folder, or `scratch` for a small untrained one."""
+    lowercase: bool = False
+    """Learn the replies in lower case. What the user types is always read in lower case."""
+    trim_vocabulary: bool = True
+    """Train an output layer of only the tokens in the training replies. The model writes no others."""
+    dropout: bool = False
+    """Keep the base model's dropout."""
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.base) if Path(self.base, "config.json").is_file() else None
+
+
+class TrainSettings(Settings):
+    tokens: int | None = Field(None, ge=1)
+    """The token budget. Default: what `passes` and `real_share` come to."""
+    passes: float = Field(1, gt=0)
+    """Passes over the generated dialogues, where no token budget is set."""
+    real_share: float = Field(0.25, ge=0, lt=1)
+    """Real dialogues are repeated until they make up this share of the tokens."""
+    max_real_passes: float = Field(6, gt=0)
+    """No real dialogue is repeated more often than this."""
+    real_lateness: float = Field(1, ge=0)
+    """How strongly real dialogues gather toward the end of training. 0 spreads them evenly."""
+    chain_share: float = Field(0.8, ge=0, le=1)
+    """The share of self-contained KE dialogues that follow on from another, to teach changes of subject."""
+    batch_tokens: int = Field(512, ge=1)
+    """Tokens in one optimiser step, over all processes."""
+    micro_batch_tokens: int = Field(1024, ge=1)
+    """Tokens in one forward pass. Lower it to save memory."""
+    learning_rate: float = Field(5e-4, gt=0)
+    """AdamW's peak rate."""
+    warmup_share: float = Field(0.03, ge=0, le=1)
+    """The share of steps over which the rate rises."""
+    decay_share: float = Field(0.7, gt=0, le=1)
+    """The share of steps, at the end, over which the rate falls to zero."""
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """`auto` is bf16 where the hardware has it."""
+
+
+class LaunchSettings(Settings):
+    """Where training runs. A change here never retrains a model."""
+
+    processes: int | None = Field(None, ge=1)
+    """Training processes on this machine. Default: one for each GPU, or one."""
+    accelerate_config: Path | None = None
+    """An accelerate configuration file, which then decides machines and processes."""
+    checkpoint_steps: int = Field(250, ge=1)
+    """Steps between checkpoints."""
+
+
+class EvaluateSettings(Settings):
+    split: Literal["dev", "test"] = "test"
+    """`dev` scores the dev split and audits in the steering wordings: use it while choosing settings."""
+    max_reply_tokens: int = Field(150, ge=1)
+    """A reply is cut off after this many tokens."""
+    max_audit_facts: int = Field(5000, ge=1)
+    """Past this many facts, the audit asks a seeded sample."""
+
+
+class Recipe(Settings):
+    name: str
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds generation, training and the audit's sample."""
+    kb: KBSettings = KBSettings()
+    generate: GenerateSettings = GenerateSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+    launch: LaunchSettings = LaunchSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under the name that `--set` takes."""
+        return dict(_flatten(self.model_dump(mode="json", exclude={"name"})))
+
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "tiny": {
+        "generate.dialogues_per_row": 4,
+        "generate.drills_per_fact": 4,
+        "model.base": "scratch",
+        "train.tokens": 20_000,
+        "train.batch_tokens": 256,
+        "train.learning_rate": 3e-3,
+        "evaluate.max_reply_tokens": 24,
+    },
+    "cpu": {},
+    "gpu": {
+        "generate.dialogues_per_row": 128,
+        "generate.drills_per_fact": 64,
+        "model.base": "openai-community/gpt2",
+        "model.trim_vocabulary": False,
+        "train.batch_tokens": 2048,
+        "train.micro_batch_tokens": 2048,
+        "train.learning_rate": 3e-4,
+    },
+    "paper": {
+        "generate.dialogues_per_row": 294,  # The paper's 32,361 CamRest dialogues over 110 rows.
+        "generate.drills_per_fact": 0,
+        "model.base": "openai-community/gpt2",
+        "model.trim_vocabulary": False,
+        "model.dropout": True,
+        "train.passes": 30,
+        "train.real_share": 0,
+        "train.max_real_passes": 30,
+        "train.real_lateness": 0,
+        "train.chain_share": 0,
+        "train.batch_tokens": 1024,  # About the paper's 32 replies a step.
+        "train.learning_rate": 6.25e-5,
+        "train.warmup_share": 0,
+        "train.decay_share": 1,
+        "train.precision": "fp32",
+    },
+}
+
+
+def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """The named recipe, or this machine's default one, with some settings changed."""
+    name = name or ("gpu" if _has_gpu() else "cpu")
+    if name not in RECIPES:
+        raise InputError(f"Unknown recipe {name!r}. The recipes are {', '.join(RECIPES)}.")
+    known = Recipe(name=name).flat()
+    nested: dict[str, Any] = {"name": name}
+    for key, value in {**RECIPES[name], **(overrides or {})}.items():
+        if key not in known:
+            close = [setting for setting in known if setting.endswith(f".{key}")]
+            close = close or difflib.get_close_matches(key, known, n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(known)}."
+            raise InputError(f"Unknown setting {key!r}. {advice}")
+        group, _, field = key.rpartition(".")
+        (nested.setdefault(group, {}) if group else nested)[field] = value
+    try:
+        recipe = Recipe(**nested)
+    except ValidationError as error:
+        first = error.errors()[0]
+        setting = ".".join(map(str, first["loc"]))
+        raise InputError(f"Setting {setting}={first['input']!r}: {first['msg']}.") from error
+    if (config := recipe.launch.accelerate_config) and not config.is_file():
+        raise InputError(f"{config}: no such file (launch.accelerate_config).")
+    return recipe
+
+
+def _flatten(groups: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for group, settings in groups.items():
+        if isinstance(settings, dict):
+            yield from ((f"{group}.{field}", value) for field, value in settings.items())
+        else:
+            yield group, settings
+
+
+def _has_gpu() -> bool:
+    # Asks the driver, because `ke generate` must not import torch.
+    tool = shutil.which("nvidia-smi")
+    return tool is not None and b"GPU" in subprocess.run([tool, "-L"], capture_output=True).stdout

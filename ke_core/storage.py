@@ -1,0 +1,61 @@
+"""Stored files: written atomically, stamped with a format version, and identified by content."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from ke_core.errors import InputError
+
+FORMAT_VERSION = 1
+VERSION_KEY = "ke_format_version"
+MESSAGES = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `target` only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        draft = Path(scratch) / target.name
+        yield draft
+        if draft.is_dir() and target.is_dir():
+            shutil.move(target, Path(scratch) / ".replaced")
+        draft.replace(target)
+
+
+def write_parquet(frame: pl.DataFrame, path: Path, **metadata: str) -> None:
+    with atomic(path) as draft:
+        frame.rechunk().write_parquet(draft, metadata={VERSION_KEY: str(FORMAT_VERSION), **metadata})
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    check_version(int(read_metadata(path)[VERSION_KEY]), path)
+    return pl.read_parquet(path, glob=False)
+
+
+def count_rows(path: Path) -> int:
+    return pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+
+
+def read_metadata(path: Path) -> dict[str, str]:
+    with path.open("rb") as stream:
+        return pl.read_parquet_metadata(stream)
+
+
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path}: format version {version} is newer than this KE Flows reads. Upgrade KE Flows.")
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of a file's bytes, or of the names and bytes of the files in a folder."""
+    if path.is_dir():
+        listing = [(child.name, fingerprint(child)) for child in sorted(path.iterdir())]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""KE-DELEX, goal queries and KE-RELEX."""

@@ -1,0 +1,237 @@
+"""The second step of KE-DELEX: what a dialogue claims about the KB, as far as the KB confirms it.
+
+Claims are held in the source's own values. Equal values become one slot, and so stay equal in every KE dialogue.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ke_core.kb.mentions import Mention, Value, words
+from ke_core.kb.table import Table
+from ke_core.templates import cues
+from ke_core.templates.reading import ReadTurn
+from ke_core.templates.slots import NUMBER_WORDS
+
+Cells = dict[str, str]
+"""Values by column: what is known of a row, or what a search asks for."""
+
+
+class Unexplained(Exception):
+    """A turn says something that no goal query would keep true. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Count:
+    where: Cells
+    low: int
+    high: int | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    turn: int
+    start: int
+    end: int
+    meaning: Value | Count
+    forms: tuple[str, ...] = ()
+
+
+@dataclass
+class Claims:
+    rows: list[Cells] = field(default_factory=list)
+    counts: list[Count] = field(default_factory=list)
+    """An absence is a count of zero."""
+    spans: list[Span] = field(default_factory=list)
+    speaks_of_pair: bool = False
+
+
+class ClaimTracker:
+    """Follows a dialogue turn by turn."""
+
+    def __init__(self, kb: Table, stray_words: set[str]) -> None:
+        self.claims = Claims()
+        self._kb = kb
+        self._stray_words = stray_words
+        self._wanted: Cells = {}  # The user's search so far.
+        self._insisted: set[str] = set()  # The columns of it that an offer may not ignore.
+        self._current: list[Cells] = []  # The rows that "it" may mean, latest first.
+        self._doubted: list[tuple[Cells, str]] = []  # The user guessed this column of this row wrongly.
+        self._last_request = ""
+
+    def read(self, index: int, turn: ReadTurn) -> None:
+        if self._stray_words.intersection(words(turn.blanked)):
+            raise Unexplained("a value is misspelt, shortened or only implied")
+        if cues.RANKING.search(turn.blanked):
+            raise Unexplained("a superlative or comparison")
+        self.claims.speaks_of_pair |= bool(cues.PAIR.search(turn.blanked))
+        if turn.role == "assistant":
+            self._read_reply(index, turn)
+        else:
+            self._read_request(index, turn)
+
+    def _read_request(self, index: int, turn: ReadTurn) -> None:
+        if cues.NUMBER.search(turn.blanked):
+            raise Unexplained("a number that is not in the KB")
+        self._last_request = turn.blanked
+        names, values = self._split(self._resolve(index, turn.mentions, turn.blanked))
+        if names:
+            self._current = [self._row_for(dict([name])) for name in reversed(names)]
+            for value in values:
+                if not self._attach(value, self._current):
+                    self._doubted.append((self._current[0], value.column))
+        elif values:
+            self._wanted |= dict(values)
+            self._insisted = {value.column for value in values}
+            fitting = [row for row in self._current if self._exists(row, dict(values))]
+            self._current = fitting[:1]
+            for row in self._current:
+                row |= dict(values)
+
+    def _read_reply(self, index: int, turn: ReadTurn) -> None:
+        edges = [0, *(gap.end() for gap in cues.CLAUSE_BREAK.finditer(turn.blanked)), len(turn.text)]
+        for start, end in pairwise(edges):
+            clause = turn.blanked[start:end]
+            mentions = [mention for mention in turn.mentions if start <= mention.start < end]
+            number = self._stated_number(turn, start, end)
+            mentions = [mention for mention in mentions if not number or mention.start != number.start("n")]
+            found = self._resolve(index, mentions, clause)
+            names, values = self._split(found)
+            if cues.NEGATION.search(clause):
+                self._claim_absence(names, values)
+                continue
+            counted = self._claim_count(index, clause, number, values)
+            if values and cues.UNIVERSAL.search(cues.EXACTLY_ONE.sub("", clause)) and len(names) < 2:
+                raise Unexplained("a claim about all rows")
+            if names:
+                self._describe_named(found)
+            elif values or counted:
+                self._describe_unnamed(values, is_search=counted or clause.rstrip().endswith("?"))
+        if any(column not in row for row, column in self._doubted):
+            raise Unexplained("a guess of the user's that the reply does not correct")
+
+    def _resolve(self, index: int, mentions: list[Mention], context: str) -> list[Value]:
+        """Choose a column for each mention, and note where it stands."""
+        said = set(words(f"{context} {self._last_request}"))
+        named = [dict([value]) for one in mentions for value in one.values if value.column == self._kb.name_column]
+
+        def evidence(value: Value) -> tuple[bool, bool]:
+            held = any(self._exists(row, dict([value])) for row in named or self._current)
+            return held, bool(said.intersection(words(self._kb.labels.get(value.column, ""))))
+
+        values = []
+        for mention in mentions:
+            best, *others = sorted(mention.values, key=evidence, reverse=True)
+            if any(other.column != best.column and evidence(other) == evidence(best) for other in others):
+                raise Unexplained("a value that could belong to several columns")
+            values.append(best)
+            self.claims.spans.append(Span(index, mention.start, mention.end, best, ("ly",) if mention.adverb else ()))
+        return values
+
+    def _split(self, found: list[Value]) -> tuple[list[Value], list[Value]]:
+        names = [value for value in dict.fromkeys(found) if value.column == self._kb.name_column]
+        return names, [value for value in dict.fromkeys(found) if value not in names]
+
+    def _stated_number(self, turn: ReadTurn, start: int, end: int) -> re.Match[str] | None:
+        """The "three" of "there are three", which counts even where the KB holds a 3. Elsewhere a KB value wins."""
+        number = cues.COUNT.search(turn.text, start, end)
+        if number is None or number["n"] == turn.blanked[slice(*number.span("n"))]:
+            return number
+        is_whole_mention = any((mention.start, mention.end) == number.span("n") for mention in turn.mentions)
+        return number if is_whole_mention and turn.text[: number.start()].lower().endswith("there ") else None
+
+    def _claim_absence(self, names: list[Value], values: list[Value]) -> None:
+        if not names and len(dict(values)) == len(values):
+            for where in (dict(values), self._wanted | dict(values)):
+                if where and not self._kb.rows_with(where):
+                    self.claims.counts.append(Count(where, 0, 0))
+                    self._insisted, self._current = set(), []
+                    return
+        raise Unexplained("a denial that the KB does not confirm")
+
+    def _claim_count(self, index: int, clause: str, number: re.Match[str] | None, values: list[Value]) -> bool:
+        exactly_one = cues.EXACTLY_ONE.search(clause)
+        fewest = max((least for cue, least in cues.VAGUE_COUNTS.items() if cue.search(clause)), default=0)
+        if len(cues.NUMBER.findall(cues.EXACTLY_ONE.sub("", clause))) > bool(number):
+            raise Unexplained("a number that is not in the KB")
+        if not (number or exactly_one or fewest):
+            return False
+        where = self._wanted | _once(values)
+        actual = len(self._kb.rows_with(where))
+        if number:
+            text = number["n"].lower()
+            confirmed = actual == (int(text) if text.isdigit() else NUMBER_WORDS.index(text)) and not exactly_one
+            count = Count(where, 2)
+            self.claims.spans.append(Span(index, *number.span("n"), count, () if text.isdigit() else ("words",)))
+        elif exactly_one:
+            confirmed, count = actual == 1 and not fewest, Count(where, 1, 1)
+        else:
+            confirmed, count = actual > 1, Count(where, min(fewest, actual))
+        if not confirmed or actual < count.low:
+            raise Unexplained("a count that the KB does not confirm")
+        self.claims.counts.append(count)
+        return True
+
+    def _describe_named(self, found: list[Value]) -> None:
+        rows = {value: self._offer(dict([value])) for value in found if value.column == self._kb.name_column}
+        for position, value in enumerate(found):
+            if value not in rows:
+                before = [rows[name] for name in found[:position] if name in rows][-1:]
+                after = [rows[name] for name in found[position:] if name in rows][:1]
+                if not self._attach(value, before + after):
+                    raise Unexplained("a value that is not the row's in the KB")
+                self._attach(value, list(rows.values()))
+        self._current = list(reversed(rows.values()))
+
+    def _describe_unnamed(self, values: list[Value], is_search: bool) -> None:
+        shared = _once(values)
+        alternatives = [value for value in values if value.column not in shared]
+        if len({value.column for value in alternatives}) > 1:
+            raise Unexplained("values of several rows that are not named")
+        if self._current and not is_search:
+            if not alternatives and (row := next((row for row in self._current if self._exists(row, shared)), None)):
+                row |= shared
+            elif not all(self._attach(value, self._current) for value in values):
+                raise Unexplained("a value that is not the row's in the KB")
+        else:
+            self._current = [self._offer(shared | dict([one])) for one in alternatives] or [self._offer(shared)]
+
+    def _offer(self, cells: Cells) -> Cells:
+        """A row that the assistant brings up, tied to as much of the user's search as it meets."""
+        if not self._kb.rows_with(cells):
+            raise Unexplained("a combination of values that no row has")
+        row = self._row_for(cells)
+        for column in sorted(self._wanted, key=lambda column: column not in self._insisted):
+            if not self._attach(Value(column, self._wanted[column]), [row]):
+                if column in self._insisted:
+                    raise Unexplained("an offer that does not meet the request")
+                del self._wanted[column]
+        return row
+
+    def _row_for(self, cells: Cells) -> Cells:
+        """The fewest rows: reuse the one with this name, or an unnamed one in play that fits."""
+        name = self._kb.name_column
+        same = (row for row in self.claims.rows if name in cells and row.get(name) == cells[name])
+        unnamed = (row for row in self._current if name not in row and name in cells and self._exists(row, cells))
+        row = next(same, None) or next(unnamed, None)
+        if row is None:
+            self.claims.rows.append(row := {})
+        row |= cells
+        return row
+
+    def _attach(self, value: Value, rows: list[Cells]) -> bool:
+        holders = [row for row in rows if self._exists(row, dict([value]))]
+        for row in holders:
+            row[value.column] = value.text
+        return bool(holders)
+
+    def _exists(self, row: Cells, more: Cells) -> bool:
+        agree = all(row.get(column, text) == text for column, text in more.items())
+        return agree and bool(self._kb.rows_with(row | more))
+
+
+def _once(values: list[Value]) -> Cells:
+    """The values that are alone in their column."""
+    sizes = Counter(value.column for value in values)
+    return {value.column: value.text for value in values if sizes[value.column] == 1}

@@ -1,0 +1,42 @@
+"""English words that signal a claim about the KB. They are matched on text whose mentions are blanked out."""
+
+import re
+
+from ke_core.templates.slots import NUMBER_WORDS
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
+
+
+_PLURAL_NUMBER = "|".join([r"\d+", *NUMBER_WORDS[2:]])
+_FINDING = r"are|found|find|have|see|shows?|showing|know of|list"
+
+CLAUSE_BREAK = re.compile(r"(?<=[.!?;])(?:\s+|(?=[A-Z]))|\s+(?=(?:but|however)\b)")
+NEGATION = _words(
+    r"no(?![,.!]| problem| worries)|not|none|nothing|never|neither|zero|unable|cannot|\w+n['’]t|dont|cant|arent|isnt"
+)
+RANKING = _words(
+    r"(?!(?:\w*west|(?:inter|requ|sugg|for|r|t|gu|hon|mod|cr|n|ch|harv)est)\b)\w+est|most(?! welcome)|least|worst|than"
+    r"|(?:cheap|clos|near|short|long|bigg|larg|small|easi|hard|fast|high|low|new|old|light|heavi)er|less"
+)
+UNIVERSAL = _words(r"all|both|each|every|rest|others|only")
+NUMBER = _words(rf"\w*\d\w*|{_PLURAL_NUMBER}|(?:thir|for|fif|six|seven|eigh|nine)ty|dozens?|hundreds?")
+COUNT = _words(rf"(?:^|(?<=[.!?] )|(?:{_FINDING})(?: only| just)?,? )(?P<n>{_PLURAL_NUMBER})")
+PAIR = _words(r"both|either|neither|the other")
+EXACTLY_ONE = _words(r"(?:there is|there['’]s|only|just|have|found|find) (?:one|1)|the only")
+VAGUE_COUNTS = {
+    _words(r"multiple|a couple|various|a number of|a variety"): 2,
+    _words(r"several|a few"): 3,
+    _words(r"(?<!how )many|plenty|lots|a lot of|numerous|quite a few"): 5,
+}
+"""With the fewest rows that make each one true."""
+VERB_POSITION = re.compile(r"\b(?:to|i|you|we|just|please|can|may)\s+$", re.IGNORECASE)
+
+COMMON_WORDS = frozenset(
+    """a about after all also am an and any are as ask at be before but by call can d do false for from get go good
+    has have he hello help her here hi how i if in is it its just like ll m may me more my n need new no none not
+    now of off ok on one only or other our out over please re s see she so some t than thank thanks that the their
+    them then there these they this to too true try up us ve want was we well what when where which who will with
+    would y yes you your""".split()
+)

@@ -1,0 +1,25 @@
+"""All the templates of a corpus, with an account of the dialogues that fell short."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ke_core.corpora.corpus import Corpus
+from ke_core.templates.delex import Shortfall, delex
+from ke_core.templates.drills import drill_templates
+from ke_core.templates.template import Template
+
+
+def make_templates(corpus: Corpus, drills_per_fact: int) -> tuple[list[Template], list[Shortfall]]:
+    examples, shortfalls = delex(corpus.splits["train"], corpus.kb, corpus.absent_values)
+    return examples + drill_templates(corpus.kb, drills_per_fact), shortfalls
+
+
+def describe(shortfalls: Sequence[Shortfall]) -> list[str]:
+    """A line for each reason, with its first example."""
+    examples = {shortfall.reason: shortfall for shortfall in reversed(shortfalls)}
+    rejected = Counter(shortfall.reason for shortfall in shortfalls if shortfall.rejected)
+    return [
+        f"{rejected[reason]} rejected, {count - rejected[reason]} shortened: {reason}, "
+        f"as in dialogue {examples[reason].source_id}: {examples[reason].turn!r}"
+        for reason, count in Counter(shortfall.reason for shortfall in shortfalls).most_common()
+    ]

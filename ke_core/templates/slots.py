@@ -1,0 +1,70 @@
+"""Slots such as {food_1:a,title}: a column of the goal query, and the forms that spell its value as the source did."""
+
+import re
+import string
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+
+import polars as pl
+
+NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen twenty""".split()
+VOWEL_SOUND = re.compile(r"(?i:(?!eu|uni[^nm]|us[eu]|uk|one\b)[aeiou]|hour|honest|heir)|8|1[18](?!\d)|[FHLMNRSX]\b")
+ARTICLE_BEFORE = re.compile(r"\b(an?|the) $", re.IGNORECASE)
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+FORMS: dict[str, Callable[[str], str]] = {
+    "words": lambda text: NUMBER_WORDS[int(text)] if int(text) < len(NUMBER_WORDS) else text,
+    "ly": lambda text: re.sub(r"(?<=[^aeiou])y$", "i", text) + "ly",
+    "lower": str.lower,
+    "capital": _capital,
+    "title": lambda text: " ".join(map(_capital, text.split(" "))),
+    "upper": str.upper,
+    "a": lambda text: f"an {text}" if VOWEL_SOUND.match(text) else f"a {text}",
+    "the": lambda text: text if text.lower().startswith("the ") else f"the {text}",
+}
+
+
+def spell(value: str, forms: Sequence[str]) -> str:
+    return reduce(lambda text, form: FORMS[form](text), forms, value)
+
+
+def escape(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def delex_span(before: str, surface: str, slot: str, value: str, forms: Sequence[str] = ()) -> str:
+    """The text before a mention, then the mention as a slot. An article joins the slot, to agree with any value."""
+    cases: list[list[str]] = [[], ["lower"], ["title"], ["capital"], ["upper"], ["lower", "capital"]]
+    forms = next(([*forms, *case] for case in cases if spell(value, [*forms, *case]) == surface), list(forms))
+    if article := ARTICLE_BEFORE.search(before):
+        before = before[: article.start()]
+        forms.append("the" if article[1].lower() == "the" else "a")
+        forms += ["capital"] if article[1][0].isupper() else []
+    return escape(before) + "{" + slot + (":" + ",".join(forms) if forms else "") + "}"
+
+
+def slots_in(content: str) -> list[str]:
+    return [slot for _, slot, _ in _parse(content) if slot]
+
+
+def fill(content: str, results: pl.DataFrame) -> pl.Series:
+    """The text of a turn, once for each result row."""
+    pieces = [pl.repeat("", pl.len())]
+    for literal, slot, forms in _parse(content):
+        pieces.append(pl.lit(literal))
+        if slot:
+            values = results[slot].cast(pl.String)
+            if forms:
+                values = values.replace({value: spell(value, forms) for value in values.unique()})
+            pieces.append(pl.lit(values))
+    return results.select(pl.concat_str(pieces)).to_series()
+
+
+def _parse(content: str) -> Iterator[tuple[str, str | None, list[str]]]:
+    for literal, slot, forms, _ in string.Formatter().parse(content):
+        yield literal, slot, forms.split(",") if forms else []

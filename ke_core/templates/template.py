@@ -1,0 +1,64 @@
+"""A template: a dialogue with slots, and the goal query whose result rows fill them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal, TypedDict
+
+import polars as pl
+
+from ke_core import storage
+from ke_core.dialogue import Turn
+from ke_core.storage import MESSAGES
+
+FACTS = pl.List(pl.Struct({"name": pl.String, "column": pl.String, "value": pl.String}))
+
+
+class FactSlots(TypedDict):
+    """A fact that the replies state: the slots of a row's name and of its value in a column."""
+
+    name: str
+    column: str
+    value: str
+
+
+class Bound(TypedDict):
+    slot: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Template:
+    template_id: str
+    kind: Literal["example", "drill"]
+    """From an example dialogue, or from the built-in wordings."""
+    messages: list[Turn]
+    query: str
+    facts: list[FactSlots]
+    source_id: str | None = None
+    binding: list[Bound] = field(default_factory=list)
+    """What filled the slots in the source dialogue."""
+    name_slots: list[str] = field(default_factory=list)
+    """The slots that name rows."""
+
+
+SCHEMA = pl.Schema(
+    {
+        "template_id": pl.String,
+        "kind": pl.String,
+        "messages": MESSAGES,
+        "query": pl.String,
+        "facts": FACTS,
+        "source_id": pl.String,
+        "binding": pl.List(pl.Struct({"slot": pl.String, "value": pl.String})),
+        "name_slots": pl.List(pl.String),
+    }
+)
+
+
+def write_templates(templates: Sequence[Template], path: Path) -> None:
+    storage.write_parquet(pl.DataFrame(map(asdict, templates), schema=SCHEMA), path)
+
+
+def read_templates(path: Path) -> list[Template]:
+    return [Template(**row) for row in storage.read_parquet(path).iter_rows(named=True)]

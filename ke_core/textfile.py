@@ -1,0 +1,42 @@
+"""Users' text files, read with errors that name the file and the line."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from ke_core.errors import InputError
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {str(error.strerror).lower()}.") from error
+
+
+def read_text(path: Path) -> str:
+    # No threshold on oddness: tables of codes and symbols are text too.
+    decoded = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=10).best()
+    if decoded is None:
+        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str, path: Path, first_line: int = 1, **options: Any) -> Any:
+    try:
+        return json.loads(text, **options)
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise InputError(f"{path}, {place}: not valid JSON: {error.msg}.") from error
+
+
+def read_json_lines(path: Path, **options: Any) -> Iterator[tuple[int, Any]]:
+    """Each line that is not blank, parsed, with its number."""
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line.strip():
+            yield number, parse_json(line, path, number, **options)
