@@ -1,0 +1,82 @@
+"""The `ke` command line. It imports nothing heavy until a command runs."""
+
+import argparse
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ke_core.errors import KEError
+
+MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ke", description="Put a knowledge base (KB) into a small language model.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+
+    run = command("run", "generate dialogues, train, score, audit and register a model")
+    _add_source(run)
+    run.add_argument("--name", help="register the model as NAME (default: the corpus's or the KB file's name)")
+
+    generate = command("generate", "write templates.parquet and dialogues.parquet, without training")
+    _add_source(generate)
+    generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
+
+    score = command("score", "score any system's predictions on a published corpus")
+    score.add_argument("corpus", metavar="CORPUS", help="camrest")
+    score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
+    score.add_argument("--split", choices=["dev", "test"], default="test", help="default: test")
+
+    chat = command("chat", "talk to a model; with piped input, one reply for each line")
+    chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+
+    audit = command("audit", "ask a model for every fact in the KB, and list its misses")
+    audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    audit.add_argument("--kb", type=Path, metavar="FILE", help="audit against this KB instead of the model's own")
+
+    for reads_corpus in (run, generate, score):
+        reads_corpus.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the corpus's files")
+    for reports in (run, generate, score, audit):
+        reports.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    return parser
+
+
+def _add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", nargs="?", metavar="CORPUS", help="demo or camrest; leave out with --kb")
+    parser.add_argument("--kb", type=Path, metavar="FILE", help="your table: CSV, TSV, JSON, JSON Lines, Parquet, xlsx")
+    parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
+    parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")
+    parser.add_argument(
+        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="change one setting; repeatable"
+    )
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key.strip(), value
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    from flows import commands
+
+    notices = logging.getLogger("ke_core")
+    notices.handlers, notices.propagate = [logging.StreamHandler()], False
+    notices.setLevel(logging.INFO)
+    try:
+        result = getattr(commands, arguments.command)(arguments)
+    except KEError as error:
+        print(f"ke: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    if result is not None:
+        print(json.dumps(result) if arguments.json else commands.as_text(result))
+    return 0

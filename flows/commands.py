@@ -1,0 +1,152 @@
+"""What each `ke` command does. Prefect, MLflow and torch are imported only by the commands that need them."""
+
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ke_core import model_folder, storage
+from ke_core.corpora.source import PUBLISHED, locate, spec_of
+from ke_core.dialogue import Turn, assistant, user
+from ke_core.errors import InputError, KEError
+from ke_core.kb.files import read_table
+from ke_core.metrics import audit as kb_audit
+from ke_core.metrics.predictions import read_predictions
+from ke_core.metrics.score import flatten
+from ke_core.recipes import KBSettings
+from ke_core.templates.generate import describe, make_templates
+from ke_core.templates.relex import relex
+from ke_core.templates.template import write_templates
+
+
+def run(arguments: Namespace) -> Mapping[str, Any]:
+    # Starting Prefect takes a while, so bad input is refused first.
+    source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
+    source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
+    source.model_name(arguments.name)
+
+    from flows.run import ke_run
+
+    for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
+        handler.addFilter(_is_not_our_error)
+    paths = (path and path.absolute() for path in (arguments.kb, arguments.dialogues, arguments.data))
+    with redirect_stdout(sys.stderr):
+        return ke_run(arguments.corpus, *paths, arguments.recipe, dict(arguments.set), arguments.name)
+
+
+def generate(arguments: Namespace) -> Mapping[str, Any]:
+    source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
+    recipe = source.recipe(arguments.recipe, dict(arguments.set))
+    corpus = source.read(recipe.kb)
+    templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact)
+    dialogues = relex(templates, corpus.kb, recipe.generate, recipe.seed)
+    try:
+        write_templates(templates, arguments.out / "templates.parquet")
+        storage.write_parquet(dialogues, arguments.out / "dialogues.parquet")
+    except OSError as error:
+        raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
+    for line in describe(shortfalls):
+        print(line, file=sys.stderr)
+    rejected = sum(shortfall.rejected for shortfall in shortfalls)
+    return {
+        "rows": len(corpus.kb.frame),
+        "name_column": corpus.kb.name_column,
+        "fact_columns": ",".join(corpus.kb.fact_columns),
+        "facts": len(corpus.kb.facts()),
+        "facts_taught": dialogues["facts"].explode().drop_nulls().n_unique(),
+        "dialogues_used": len(corpus.splits["train"]) - rejected,
+        "dialogues_shortened": len(shortfalls) - rejected,
+        "dialogues_rejected": rejected,
+        "templates": len(templates),
+        "ke_dialogues": len(dialogues),
+    }
+
+
+def score(arguments: Namespace) -> Mapping[str, Any]:
+    if arguments.corpus not in PUBLISHED:
+        raise InputError(f"{arguments.corpus!r} has no references to score against. Use {', '.join(PUBLISHED)}.")
+    corpus = locate(arguments.corpus, data=arguments.data).read(KBSettings())
+    replies = read_predictions(arguments.predictions, corpus.splits[arguments.split])
+    scores = spec_of(arguments.corpus).score(corpus, arguments.split, replies)
+    sizes = {"split": arguments.split, "scored_dialogues": len(replies), "scored_replies": sum(map(len, replies))}
+    return {**flatten(scores), **sizes, **{f"{score.name}_signature": score.signature for score in scores}}
+
+
+def audit(arguments: Namespace) -> Mapping[str, Any]:
+    folder = _model_folder(arguments.model)
+    recipe, kb = model_folder.read_manifest(folder).recipe, model_folder.read_kb(folder)
+    if arguments.kb:
+        kb = read_table(arguments.kb, recipe.kb.model_copy(update={"name_column": kb.name_column}))
+    settings = recipe.evaluate.model_copy(update={"split": "test"})
+
+    from ke_core.lm.decoding import Responder
+
+    answers = kb_audit.audit(kb, Responder(folder, settings.max_reply_tokens).reply, settings, recipe.seed)
+    misses = kb_audit.misses(answers)
+    for miss in misses.iter_rows(named=True):
+        line = f"miss: {miss['name']}, {miss['column']} is {miss['value']!r}; the model said {miss['reply']!r}"
+        print(line, file=sys.stderr if arguments.json else sys.stdout)
+    sizes = {"audited_facts": len(answers), "audit_misses": len(misses), "fact_columns": ",".join(kb.fact_columns)}
+    return {**flatten(kb_audit.recall_scores(answers, settings)), **sizes}
+
+
+def chat(arguments: Namespace) -> None:
+    folder = _model_folder(arguments.model)
+    recipe = model_folder.read_manifest(folder).recipe
+
+    from ke_core.lm.decoding import Responder
+
+    responder = Responder(folder, recipe.evaluate.max_reply_tokens)
+    history: list[Turn] = []
+    for line in _typed_lines():
+        if line.strip():
+            history.append(user(line))
+            history.append(assistant(*responder.reply([history])))
+            print(history[-1]["content"], flush=True)
+        else:
+            history.clear()
+            print(flush=True)
+
+
+def as_text(result: Mapping[str, Any]) -> str:
+    """A line for each result, with its interval beside it."""
+    lines = []
+    width = max(map(len, result))
+    for name, value in result.items():
+        if f"{name}_low" in result:
+            lines.append(f"{name:{width}}  {value:.2f}  ({result[f'{name}_low']:.2f} to {result[f'{name}_high']:.2f})")
+        elif not (name.endswith(("_low", "_high")) and name.rpartition("_")[0] in result):
+            lines.append(f"{name:{width}}  {value}")
+    return "\n".join(lines)
+
+
+def _typed_lines() -> Iterator[str]:
+    prompt = "> " if sys.stdin.isatty() else ""
+    if prompt:
+        print("An empty line starts a new conversation. Ctrl-D ends.", file=sys.stderr)
+    while True:
+        try:
+            yield input(prompt)
+        except EOFError:
+            return
+
+
+def _model_folder(reference: str) -> Path:
+    # A folder that merely shares a registered model's name, such as generate's output, does not hide the model.
+    if (Path(reference) / model_folder.MANIFEST).is_file() or (
+        "/" in reference and not reference.startswith("models:/")
+    ):
+        return Path(reference)
+
+    from tasks.registry import fetch_model
+
+    with redirect_stdout(sys.stderr):
+        return fetch_model(reference)
+
+
+def _is_not_our_error(record: logging.LogRecord) -> bool:
+    """The command prints such an error once itself; Prefect would print its traceback twice."""
+    return not (record.exc_info and isinstance(record.exc_info[1], KEError))

@@ -1,0 +1,59 @@
+"""The main flow: a KB and dialogues in, a registered model that knows the KB out."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+
+from ke_core.corpora.corpus import Corpus
+from ke_core.corpora.source import locate
+from ke_core.storage import fingerprint
+from tasks import steps
+from tasks.outputs import Outputs
+from tasks.publish import Result, publish
+from tasks.tracking import Tracker
+
+
+@flow(name="ke-run")
+def ke_run(
+    corpus: str | None = None,
+    kb: Path | None = None,
+    dialogues: Path | None = None,
+    data: Path | None = None,
+    recipe: str | None = None,
+    settings: dict[str, Any] | None = None,
+    name: str | None = None,
+) -> Result:
+    """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
+    source = locate(corpus, kb, dialogues, data)
+    plan = source.recipe(recipe, settings or {})
+    seed, split = plan.seed, plan.evaluate.split
+
+    with Tracker(source.model_name(name), source.corpus, plan) as tracker:
+        read = steps.read(source.corpus, source.files, plan.kb)
+        table, real = read / "kb.parquet", read / "corpus.parquet"
+        templates = steps.delex(real, table, plan.generate.drills_per_fact) / "templates.parquet"
+        generated = steps.relex(templates, table, plan.generate, seed) / "dialogues.parquet"
+
+        trained = steps.train(
+            real,
+            generated,
+            plan.model,
+            plan.model.folder,
+            plan.train,
+            seed,
+            launch=plan.launch,
+            on_report=tracker.log_reports,
+        )
+        weights = trained / "weights"
+
+        scored = None
+        if split in Corpus.load_splits(real):
+            replies = steps.answer(weights, real, split, plan.evaluate.max_reply_tokens) / "replies.jsonl"
+            scored = steps.score(replies, source.corpus, real, table, split)
+        audited = steps.audit(weights, table, plan.evaluate, seed)
+
+        files = {"kb": table, "corpus": real, "templates": templates, "dialogues": generated}
+        fingerprints = {role: fingerprint(path) for role, path in files.items()}
+        model = steps.assemble(weights, table, templates, source.corpus, plan, fingerprints) / "model"
+        return publish(Outputs(files, trained, model, audited, scored), tracker)

@@ -1,0 +1,132 @@
+"""The cached steps of a run. Those that need torch import it themselves, so a cached run never does."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+from prefect import get_run_logger
+
+from ke_core import model_folder, storage
+from ke_core.corpora.corpus import Corpus
+from ke_core.corpora.source import spec_of
+from ke_core.errors import InputError
+from ke_core.home import ke_home
+from ke_core.kb.table import Table
+from ke_core.metrics import audit as kb_audit
+from ke_core.metrics.predictions import read_predictions, write_predictions
+from ke_core.metrics.score import Score
+from ke_core.recipes import (
+    EvaluateSettings,
+    GenerateSettings,
+    KBSettings,
+    LaunchSettings,
+    ModelSettings,
+    Recipe,
+    TrainSettings,
+)
+from ke_core.templates import relex as ke_relex
+from ke_core.templates.generate import describe, make_templates
+from ke_core.templates.template import read_templates, write_templates
+from tasks.cache import step
+
+SCORES = "scores.json"
+
+
+@step("ke_core.corpora.source")
+def read(out: Path, source: str, files: dict[str, Path], settings: KBSettings) -> None:
+    """The source's files, as corpus.parquet and kb.parquet."""
+    corpus = spec_of(source).read(files, settings)
+    corpus.save(out / "corpus.parquet")
+    corpus.kb.save(out / "kb.parquet")
+
+
+@step("ke_core.templates.generate", "ke_core.corpora.corpus")
+def delex(out: Path, corpus_file: Path, kb: Path, drills_per_fact: int) -> None:
+    """KE-DELEX: templates, each with its goal query."""
+    templates, shortfalls = make_templates(Corpus.load(corpus_file, kb), drills_per_fact)
+    write_templates(templates, out / "templates.parquet")
+    for line in describe(shortfalls):
+        get_run_logger().info("%s", line)
+
+
+@step("ke_core.templates.relex")
+def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed: int) -> None:
+    """KE-RELEX: templates filled with the results of their goal queries."""
+    dialogues = ke_relex.relex(read_templates(templates), Table.load(kb), settings, seed)
+    storage.write_parquet(dialogues, out / "dialogues.parquet")
+
+
+@step("ke_core.lm.launch", "ke_core.lm.train")
+def train(
+    out: Path,
+    corpus: Path,
+    dialogues: Path,
+    model: ModelSettings,
+    base_folder: Path | None,
+    settings: TrainSettings,
+    seed: int,
+    *,
+    launch: LaunchSettings,
+    on_report: Callable[[dict[str, float]], None],
+) -> None:
+    """Train through `accelerate launch`. `base_folder` is here so that a local base model's content is in the key."""
+    from ke_core.lm.launch import train_model
+
+    if not any(map(storage.count_rows, [corpus, dialogues])):
+        raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
+    work = ke_home() / "checkpoints" / out.name
+    reports = train_model(corpus, dialogues, model, settings, seed, launch, out / "weights", work, on_report)
+    (out / "reports.json").write_text(json.dumps(reports))
+
+
+@step("ke_core.model_folder")
+def assemble(
+    out: Path, weights: Path, kb: Path, templates: Path, source: str, recipe: Recipe, fingerprints: dict[str, str]
+) -> None:
+    """The model folder: weights, manifest, KB snapshot and templates."""
+    manifest = model_folder.Manifest(corpus=source, recipe=recipe, fingerprints=fingerprints)
+    model_folder.assemble(weights, kb, templates, manifest, out / "model")
+
+
+@step("ke_core.lm.decoding", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
+def answer(out: Path, weights: Path, corpus_file: Path, split: str, max_reply_tokens: int) -> None:
+    """The model's reply to each turn of a split, from the gold history."""
+    from ke_core.lm.decoding import Responder
+
+    dialogues = Corpus.load_splits(corpus_file)[split]
+    histories = [history for dialogue in dialogues for history in dialogue.histories()]
+    replies = iter(Responder(weights, max_reply_tokens).reply(histories, f"Answering {split}"))
+    write_predictions([[next(replies) for _ in dialogue.replies()] for dialogue in dialogues], out / "replies.jsonl")
+
+
+@step("ke_core.corpora.source", "ke_core.metrics.predictions")
+def score(out: Path, replies_file: Path, source: str, corpus_file: Path, kb: Path, split: str) -> None:
+    """The corpus's own metrics, on the replies in the form of its references."""
+    spec, corpus = spec_of(source), Corpus.load(corpus_file, kb)
+    replies = read_predictions(replies_file, corpus.splits[split])
+    convert = spec.to_scored_form(corpus.kb)
+    predictions = [[convert(reply) for reply in dialogue] for dialogue in replies]
+    write_predictions(predictions, out / "predictions.jsonl")
+    _write_scores(spec.score(corpus, split, predictions), out)
+    side_by_side = [
+        {"dialogue": index, "turn": turn, "user": history[-1]["content"], "model": reply, "human": human}
+        for index, (dialogue, said) in enumerate(zip(corpus.splits[split], replies, strict=True))
+        for turn, (history, reply, human) in enumerate(zip(dialogue.histories(), said, dialogue.replies(), strict=True))
+    ]
+    storage.write_parquet(pl.DataFrame(side_by_side), out / "predictions.parquet")
+
+
+@step("ke_core.lm.decoding", "ke_core.metrics.audit")
+def audit(out: Path, weights: Path, kb: Path, settings: EvaluateSettings, seed: int) -> None:
+    """Ask for every fact, in wordings held out of training."""
+    from ke_core.lm.decoding import Responder
+
+    answers = kb_audit.audit(Table.load(kb), Responder(weights, settings.max_reply_tokens).reply, settings, seed)
+    storage.write_parquet(answers, out / "audit.parquet")
+    _write_scores(kb_audit.recall_scores(answers, settings), out)
+
+
+def _write_scores(scores: list[Score], folder: Path) -> None:
+    (folder / SCORES).write_text(json.dumps([asdict(score) for score in scores]))
