@@ -41,7 +41,7 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
-    templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact)
+    templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact, recipe.generate.variants)
     dialogues = relex(templates, corpus.kb, recipe.generate, recipe.seed)
     try:
         write_templates(templates, arguments.out / "templates.parquet")
@@ -148,5 +148,6 @@ def _model_folder(reference: str) -> Path:
 
 
 def _is_not_our_error(record: logging.LogRecord) -> bool:
-    """The command prints such an error once itself; Prefect would print its traceback twice."""
-    return not (record.exc_info and isinstance(record.exc_info[1], KEError))
+    """The command prints such an error once itself; Prefect would repeat it, with tracebacks, for the task and the flow."""
+    is_ours = record.exc_info and isinstance(record.exc_info[1], KEError)
+    return not (is_ours or record.getMessage().startswith("Finished in state Failed"))

@@ -32,7 +32,9 @@ def ke_run(
     with Tracker(source.model_name(name), source.corpus, plan) as tracker:
         read = steps.read(source.corpus, source.files, plan.kb)
         table, real = read / "kb.parquet", read / "corpus.parquet"
-        templates = steps.delex(real, table, plan.generate.drills_per_fact) / "templates.parquet"
+        templates = (
+            steps.delex(real, table, plan.generate.drills_per_fact, plan.generate.variants) / "templates.parquet"
+        )
         generated = steps.relex(templates, table, plan.generate, seed) / "dialogues.parquet"
 
         trained = steps.train(

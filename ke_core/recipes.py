@@ -37,9 +37,11 @@ class KBSettings(Settings):
 
 
 class GenerateSettings(Settings):
-    dialogues_per_row: int = Field(32, ge=0)
+    dialogues_per_row: int = Field(48, ge=0)
     """KE dialogues filled from the example dialogues' templates, for each KB row."""
-    drills_per_fact: int = Field(24, ge=0)
+    variants: int = Field(8, ge=0)
+    """Rewordings of each example's template, which share its dialogues."""
+    drills_per_fact: int = Field(16, ge=0)
     """How often the built-in wordings ask for each fact."""
     max_dialogues: int = Field(2_000_000, ge=1)
     """Both kinds shrink in proportion to stay within this number."""
@@ -65,11 +67,11 @@ class TrainSettings(Settings):
     """The token budget. Default: what `passes` and `real_share` come to."""
     passes: float = Field(1, gt=0)
     """Passes over the generated dialogues, where no token budget is set."""
-    real_share: float = Field(0.25, ge=0, lt=1)
+    real_share: float = Field(0.18, ge=0, lt=1)
     """Real dialogues are repeated until they make up this share of the tokens."""
     max_real_passes: float = Field(6, gt=0)
     """No real dialogue is repeated more often than this."""
-    real_lateness: float = Field(1, ge=0)
+    real_lateness: float = Field(0.5, ge=0)
     """How strongly real dialogues gather toward the end of training. 0 spreads them evenly."""
     chain_share: float = Field(0.8, ge=0, le=1)
     """The share of self-contained KE dialogues that follow on from another, to teach changes of subject."""
@@ -145,6 +147,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "generate.dialogues_per_row": 294,  # The paper's 32,361 CamRest dialogues over 110 rows.
+        "generate.variants": 0,
         "generate.drills_per_fact": 0,
         "model.base": "openai-community/gpt2",
         "model.trim_vocabulary": False,

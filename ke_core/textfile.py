@@ -1,6 +1,7 @@
 """Users' text files, read with errors that name the file and the line."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ def read_text(path: Path) -> str:
     if decoded is None:
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def tidy(text: str) -> str:
+    """One spelling of accents, and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def parse_json(text: str, path: Path, first_line: int = 1, **options: Any) -> Any:

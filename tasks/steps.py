@@ -43,9 +43,9 @@ def read(out: Path, source: str, files: dict[str, Path], settings: KBSettings) -
 
 
 @step("ke_core.templates.generate", "ke_core.corpora.corpus")
-def delex(out: Path, corpus_file: Path, kb: Path, drills_per_fact: int) -> None:
+def delex(out: Path, corpus_file: Path, kb: Path, drills_per_fact: int, variants: int) -> None:
     """KE-DELEX: templates, each with its goal query."""
-    templates, shortfalls = make_templates(Corpus.load(corpus_file, kb), drills_per_fact)
+    templates, shortfalls = make_templates(Corpus.load(corpus_file, kb), drills_per_fact, variants)
     write_templates(templates, out / "templates.parquet")
     for line in describe(shortfalls):
         get_run_logger().info("%s", line)

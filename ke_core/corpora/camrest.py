@@ -21,7 +21,7 @@ from ke_core.metrics.entity_f1 import entity_f1, respace
 from ke_core.metrics.score import Score
 from ke_core.metrics.success import success
 from ke_core.recipes import KBSettings
-from ke_core.textfile import parse_json, read_text
+from ke_core.textfile import parse_json, read_text, tidy
 
 PUBLISHER = "https://www.repository.cam.ac.uk/handle/1810/260970"
 ARCHIVE = (
@@ -80,7 +80,7 @@ def _read_json(path: Path) -> Any:
 
 def _dialogue(record: dict[str, Any], **annotation: Any) -> Dialogue:
     messages = [
-        speaker(" ".join(text.split()))
+        speaker(tidy(text))
         for exchange in record["dial"]
         for speaker, text in ((user, exchange["usr"]["transcript"]), (assistant, exchange["sys"]["sent"]))
     ]

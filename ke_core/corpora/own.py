@@ -1,6 +1,5 @@
 """The user's own files: a table, and dialogues in JSON Lines."""
 
-import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -11,7 +10,7 @@ from ke_core.errors import InputError
 from ke_core.kb.files import read_table
 from ke_core.recipes import KBSettings
 from ke_core.templates.reading import kb_finder
-from ke_core.textfile import read_json_lines
+from ke_core.textfile import read_json_lines, tidy
 
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
@@ -47,7 +46,7 @@ def _turns(record: Any, place: str) -> list[Turn]:
         content = message.get("content")
         if not isinstance(content, str) or not content.strip():
             raise InputError(f'{place}: message {number} needs text as its "content".')
-        turns.append({"role": message["role"], "content": " ".join(unicodedata.normalize("NFC", content).split())})
+        turns.append({"role": message["role"], "content": tidy(content)})
     if all(turn["role"] != "assistant" for turn in turns):
         raise InputError(f"{place}: the dialogue has no assistant message to learn from.")
     return turns

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,12 +14,13 @@ import polars as pl
 from ke_core.errors import InputError
 from ke_core.kb.table import Table, identifier, make_table
 from ke_core.recipes import KBSettings
-from ke_core.textfile import parse_json, read_bytes, read_json_lines, read_text
+from ke_core.textfile import parse_json, read_bytes, read_json_lines, read_text, tidy
 
 Grid = list[tuple[str, list[str | None]]]
 """Rows of cells, each with its place in the file."""
 
 NUMBERS_AS_TYPED = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
+NO_VALUE = {"", "-", "–", "—", "?", "N/A", "n/a", "#N/A", "NULL", "null"}
 HEADER_SEARCH_ROWS = 50
 
 
@@ -68,7 +68,8 @@ def _cell(value: Any) -> str | None:
     if isinstance(value, list):
         return ", ".join(filter(None, map(_cell, value))) or None
     text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else str(value)
-    return " ".join(unicodedata.normalize("NFC", text).split()) or None
+    text = tidy(text)
+    return None if text in NO_VALUE else text
 
 
 def _delimited(path: Path) -> Grid:

@@ -18,6 +18,7 @@ WORD = regex.compile(
     """
 )
 SENTENCE_BREAK = regex.compile(r"([.!?;])\s")
+SHORT_NUMBER_DIGITS = 4  # "4, 5" is not 45, but a phone number may be grouped in any way.
 INSIDE_CONTRACTION = regex.compile(r"(?<=\w['’])")
 
 
@@ -78,6 +79,8 @@ class MentionFinder:
         if not values or (adverb and len(key) < len("fastly")):  # "Only" is not the adverb of "on".
             return None
         if any(mark not in values[0].text for mark in SENTENCE_BREAK.findall(text, start, end)):
+            return None
+        if key.isdigit() and len(key) <= SHORT_NUMBER_DIGITS and words(text[start:end]) != words(values[0].text):
             return None
         # A value's own outer punctuation, as in "Mug (large)", belongs to the mention.
         inner = list(WORD.finditer(values[0].text))

@@ -15,6 +15,8 @@ from ke_core import storage
 from ke_core.errors import InputError
 from ke_core.recipes import KBSettings
 
+TABLE = "kb"
+"""What goal queries call the table."""
 NAME_HEADERS = ("name", "title")
 NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
 COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"

@@ -38,7 +38,9 @@ class Responder:
     @torch.inference_mode()
     def _continue(self, prompts: list[list[int]]) -> list[str]:
         """Unlike `generate`, a finished reply leaves the batch, so one that rambles does not hold up the rest."""
-        padded = self._tokenizer.pad({"input_ids": prompts}, return_tensors="pt", verbose=False).to(self._model.device)
+        padded = self._tokenizer.pad(
+            {"input_ids": prompts}, padding_side="left", return_tensors="pt", verbose=False
+        ).to(self._model.device)
         ids, mask, cache = padded["input_ids"], padded["attention_mask"], None
         written: list[list[int]] = [[] for _ in prompts]
         open_replies = written

@@ -106,7 +106,7 @@ def _follow(
                 if "error" in report:
                     raise InputError(report["error"])
                 history.write(json.dumps(report) + "\n")
-                reports[report["step"]] = report
+                reports.setdefault(report["step"], report)
                 if bar is None:
                     bar = tqdm(desc="Training", total=report["steps"], initial=report["step"], unit="step", smoothing=0)
                 bar.set_postfix(loss=f"{report['loss']:.3f}", refresh=False)

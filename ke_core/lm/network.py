@@ -44,7 +44,7 @@ def load_base(job: Job, texts: Iterable[str]) -> tuple[PreTrainedModel, PreTrain
         raise InputError(f"model.base={job.base!r} has no end-of-text token to end a reply with.")
     tokenizer.chat_template = chat_template(job.lowercase)
     tokenizer.pad_token = tokenizer.eos_token
-    tokenizer.padding_side = "left"
+    tokenizer.init_kwargs["padding_side"] = "left"  # Saved, for batches in a plain pipeline.
     return model, tokenizer
 
 

@@ -57,7 +57,7 @@ class ClaimTracker:
         self._wanted: Cells = {}  # The user's search so far.
         self._insisted: set[str] = set()  # The columns of it that an offer may not ignore.
         self._current: list[Cells] = []  # The rows that "it" may mean, latest first.
-        self._doubted: list[tuple[Cells, str]] = []  # The user guessed this column of this row wrongly.
+        self._doubted: set[str] = set()  # Columns that the user guessed wrongly, until a reply gives the right value.
         self._last_request = ""
 
     def read(self, index: int, turn: ReadTurn) -> None:
@@ -80,7 +80,7 @@ class ClaimTracker:
             self._current = [self._row_for(dict([name])) for name in reversed(names)]
             for value in values:
                 if not self._attach(value, self._current):
-                    self._doubted.append((self._current[0], value.column))
+                    self._doubted.add(value.column)
         elif values:
             self._wanted |= dict(values)
             self._insisted = {value.column for value in values}
@@ -98,6 +98,7 @@ class ClaimTracker:
             mentions = [mention for mention in mentions if not number or mention.start != number.start("n")]
             found = self._resolve(index, mentions, clause)
             names, values = self._split(found)
+            self._doubted -= {value.column for value in values}
             if cues.NEGATION.search(clause):
                 self._claim_absence(names, values)
                 continue
@@ -108,7 +109,7 @@ class ClaimTracker:
                 self._describe_named(found)
             elif values or counted:
                 self._describe_unnamed(values, is_search=counted or clause.rstrip().endswith("?"))
-        if any(column not in row for row, column in self._doubted):
+        if self._doubted:
             raise Unexplained("a guess of the user's that the reply does not correct")
 
     def _resolve(self, index: int, mentions: list[Mention], context: str) -> list[Value]:

@@ -12,6 +12,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 _PLURAL_NUMBER = "|".join([r"\d+", *NUMBER_WORDS[2:]])
 _FINDING = r"are|found|find|have|see|shows?|showing|know of|list"
 
+SENTENCE_END = re.compile(r"[.!?]+(?=\s|$)")
 CLAUSE_BREAK = re.compile(r"(?<=[.!?;])(?:\s+|(?=[A-Z]))|\s+(?=(?:but|however)\b)")
 NEGATION = _words(
     r"no(?![,.!]| problem| worries)|not|none|nothing|never|neither|zero|unable|cannot|\w+n['’]t|dont|cant|arent|isnt"
@@ -31,7 +32,13 @@ VAGUE_COUNTS = {
     _words(r"(?<!how )many|plenty|lots|a lot of|numerous|quite a few"): 5,
 }
 """With the fewest rows that make each one true."""
-VERB_POSITION = re.compile(r"\b(?:to|i|you|we|just|please|can|may)\s+$", re.IGNORECASE)
+REFERS_BACK = _words(
+    r"yes|no|sorry|afraid|also|too|well|another|other|else|instead|though|but|first|next|one|same|still"
+)
+BEYOND_ONE_ROW = [NEGATION, UNIVERSAL, NUMBER, PAIR, REFERS_BACK, *VAGUE_COUNTS]
+"""A sentence with one of these means something only in its own dialogue."""
+BEFORE_VERB = re.compile(r"\b(?:to|i|you|we|just|please|can|may)\s+$", re.IGNORECASE)
+AFTER_VERB = re.compile(r" (?:for|about|me|us|them|if)\b", re.IGNORECASE)
 
 COMMON_WORDS = frozenset(
     """a about after all also am an and any are as ask at be before but by call can d do false for from get go good

@@ -59,7 +59,7 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table) 
         {"role": turn.role, "content": _delex_turn(turn.text, [s for s in claims.spans if s.turn == index], query)}
         for index, turn in enumerate(turns)
     ]
-    stated = {slot for turn in messages if turn["role"] == "assistant" for slot in slots.slots_in(turn["content"])}
+    stated = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
     if not stated or not query.rows:
         return None
     facts: list[FactSlots] = []

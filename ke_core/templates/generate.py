@@ -7,11 +7,12 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.templates.delex import Shortfall, delex
 from ke_core.templates.drills import drill_templates
 from ke_core.templates.template import Template
+from ke_core.templates.variants import variant_templates
 
 
-def make_templates(corpus: Corpus, drills_per_fact: int) -> tuple[list[Template], list[Shortfall]]:
+def make_templates(corpus: Corpus, drills_per_fact: int, variants: int = 0) -> tuple[list[Template], list[Shortfall]]:
     examples, shortfalls = delex(corpus.splits["train"], corpus.kb, corpus.absent_values)
-    return examples + drill_templates(corpus.kb, drills_per_fact), shortfalls
+    return examples + variant_templates(examples, variants) + drill_templates(corpus.kb, drills_per_fact), shortfalls
 
 
 def describe(shortfalls: Sequence[Shortfall]) -> list[str]:

@@ -6,10 +6,8 @@ from itertools import combinations
 from sqlglot import exp
 
 from ke_core.kb.mentions import Value
-from ke_core.kb.table import Table
+from ke_core.kb.table import TABLE, Table
 from ke_core.templates.claims import Cells, Claims, Count
-
-TABLE = "kb"
 
 
 def cell(alias: str, column: str) -> exp.Column:

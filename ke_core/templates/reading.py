@@ -90,7 +90,8 @@ def _read(role: Role, text: str, finder: MentionFinder) -> ReadTurn:
         mention
         for mention in finder.find(text)
         if squash(mention.values[0].text) not in cues.COMMON_WORDS
-        or not cues.VERB_POSITION.search(text, 0, mention.start)  # "May I ask" does not name the place called Ask.
+        # "May I ask" does not name the place called Ask.
+        or not (cues.BEFORE_VERB.search(text, 0, mention.start) or cues.AFTER_VERB.match(text, mention.end))
     ]
     blanked = text
     for mention in mentions:

@@ -1,7 +1,6 @@
 """KE-RELEX: templates, filled with results of their goal queries, become KE dialogues."""
 
-import heapq
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +15,7 @@ from ke_core.templates.results import query_results
 from ke_core.templates.template import FACTS, Template
 
 SCHEMA = pl.Schema({"messages": MESSAGES, "template_id": pl.String, "facts": FACTS, "self_contained": pl.Boolean})
-CANDIDATES_PER_DIALOGUE = 20
+CANDIDATES_PER_DIALOGUE = 50
 
 
 def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int) -> pl.DataFrame:
@@ -27,13 +26,18 @@ def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, 
     scale = min(1, settings.max_dialogues / max(1, wanted + len(drills) * len(kb.frame)))
     parts = [SCHEMA.to_frame()]
 
-    taught: Counter[str] = Counter()
+    families = defaultdict(list)
+    for template in templates:
+        families[template.variant_of or template.template_id].append(template)
+    coverage = _Coverage()
     quota, remainder = divmod(int(wanted * scale), max(1, len(examples)))
     for rank, index in enumerate(random.permutation(len(examples))):
         if count := quota + (rank < remainder):
-            template = examples[index]
-            results = _choose(query_results(template.query, kb.frame, random), template, count, taught)
-            parts.append(fill(template, results, _without_closing(template.messages)))
+            example = examples[index]
+            results = coverage.choose(query_results(example.query, kb.frame, random), example, count)
+            family = families[example.template_id][: len(results)]
+            for place, template in enumerate(family):
+                parts.append(fill(template, results[place :: len(family)], _without_closing(template.messages)))
     for template in drills:
         results = query_results(template.query, kb.frame, random)
         parts.append(fill(template, results.head(int(len(results) * scale))))
@@ -55,46 +59,42 @@ def fill(template: Template, results: pl.DataFrame, turns: list[Turn] | None = N
         template_id=pl.lit(template.template_id),
         facts=pl.concat_list(facts) if facts else pl.lit([], dtype=FACTS),
         # A dialogue that opens by naming its row means the same whatever was said before it.
-        self_contained=pl.lit(not set(template.name_slots).isdisjoint(slots.slots_in(template.messages[0]["content"]))),
+        self_contained=pl.lit(not set(template.name_slots).isdisjoint(slots.slots_in_turns(template.messages[:1]))),
     )
 
 
 def _without_closing(messages: list[Turn]) -> list[Turn]:
     """Thanks and goodbyes are the same for every row, and the real dialogues teach them."""
-    teaching = (
-        index for index, turn in enumerate(messages) if turn["role"] == "assistant" and slots.slots_in(turn["content"])
-    )
-    return messages[: max(teaching) + 1]
+    replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant"]
+    return messages[: max(index for index in replies if slots.slots_in_turns([messages[index]])) + 1]
 
 
-def _choose(results: pl.DataFrame, template: Template, count: int, taught: Counter[str]) -> pl.DataFrame:
-    """Up to `count` results, each once: every request before any again, and the least taught rows first."""
-    asked = (slots.slots_in(turn["content"]) for turn in template.messages if turn["role"] != "assistant")
-    request_slots = sorted({slot for found in asked for slot in found} - set(template.name_slots))
-    if request_slots:
-        results = results.sort(pl.int_range(pl.len()).over(request_slots), maintain_order=True)
-    candidates = results.head(count * CANDIDATES_PER_DIALOGUE).to_dicts()
-    requested: Counter[tuple[str, ...]] = Counter()
+class _Coverage:
+    """Spreads dialogues evenly over what users can ask for, and then over rows."""
 
-    def request(index: int) -> tuple[str, ...]:
-        return tuple(candidates[index][slot] for slot in request_slots)
+    def __init__(self) -> None:
+        self._asked: Counter[frozenset[str]] = Counter()
+        self._taught: Counter[str] = Counter()
 
-    def names(index: int) -> list[str]:
-        return [candidates[index][slot] for slot in template.name_slots]
-
-    def priority(index: int) -> tuple[int, int, int]:
-        return requested[request(index)], sum(taught[name] for name in names(index)), index
-
-    # Priorities only rise, so a stale one can be corrected when it comes up.
-    queue = sorted(map(priority, range(len(candidates))))
-    chosen: list[int] = []
-    while queue and len(chosen) < count:
-        entry = heapq.heappop(queue)
-        index = entry[-1]
-        if entry != priority(index):
-            heapq.heappush(queue, priority(index))
-            continue
-        chosen.append(index)
-        requested[request(index)] += bool(request_slots)
-        taught.update(names(index))
-    return results[chosen]
+    def choose(self, results: pl.DataFrame, template: Template, count: int) -> pl.DataFrame:
+        """Up to `count` results, each once."""
+        said = slots.slots_in_turns(turn for turn in template.messages if turn["role"] != "assistant")
+        pools: dict[frozenset[str], list[int]] = defaultdict(list)
+        for index, *values in results.select(pl.int_range(pl.len()), *said - set(template.name_slots)).iter_rows():
+            pools[frozenset(values)].append(index)
+        names = [results[slot].to_list() for slot in template.name_slots]
+        waiting = deque(sorted(pools, key=self._asked.__getitem__))
+        chosen: list[int] = []
+        while waiting and len(chosen) < count:
+            request = waiting.popleft()
+            pool = pools[request]
+            place = min(
+                range(len(pool))[-CANDIDATES_PER_DIALOGUE:],
+                key=lambda place: sum(self._taught[slot[pool[place]]] for slot in names),
+            )
+            chosen.append(pool.pop(place))
+            self._asked[request] += 1
+            self._taught.update(slot[chosen[-1]] for slot in names)
+            if pool:
+                waiting.append(request)
+        return results[chosen]

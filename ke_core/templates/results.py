@@ -5,7 +5,7 @@ import polars as pl
 import sqlglot
 from sqlglot import exp
 
-from ke_core.templates.goal_query import TABLE
+from ke_core.kb.table import TABLE
 
 MAX_JOINED_ROWS = 50_000
 JOINED = "joined"

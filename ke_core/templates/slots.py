@@ -2,10 +2,12 @@
 
 import re
 import string
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 
 import polars as pl
+
+from ke_core.dialogue import Turn
 
 NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()
@@ -45,11 +47,21 @@ def delex_span(before: str, surface: str, slot: str, value: str, forms: Sequence
         before = before[: article.start()]
         forms.append("the" if article[1].lower() == "the" else "a")
         forms += ["capital"] if article[1][0].isupper() else []
-    return escape(before) + "{" + slot + (":" + ",".join(forms) if forms else "") + "}"
+    return escape(before) + _slot(slot, forms)
 
 
-def slots_in(content: str) -> list[str]:
-    return [slot for _, slot, _ in _parse(content) if slot]
+def slots_in_turns(turns: Iterable[Turn]) -> set[str]:
+    return {slot for turn in turns for _, slot, _ in _parse(turn["content"]) if slot}
+
+
+def literal_text(content: str) -> str:
+    return " ".join(literal for literal, _, _ in _parse(content))
+
+
+def rename(content: str, names: Mapping[str, str]) -> str:
+    return "".join(
+        escape(literal) + (_slot(names[slot], forms) if slot else "") for literal, slot, forms in _parse(content)
+    )
 
 
 def fill(content: str, results: pl.DataFrame) -> pl.Series:
@@ -63,6 +75,10 @@ def fill(content: str, results: pl.DataFrame) -> pl.Series:
                 values = values.replace({value: spell(value, forms) for value in values.unique()})
             pieces.append(pl.lit(values))
     return results.select(pl.concat_str(pieces)).to_series()
+
+
+def _slot(name: str, forms: Sequence[str]) -> str:
+    return "{" + name + (":" + ",".join(forms) if forms else "") + "}"
 
 
 def _parse(content: str) -> Iterator[tuple[str, str | None, list[str]]]:

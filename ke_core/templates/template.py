@@ -30,8 +30,8 @@ class Bound(TypedDict):
 @dataclass(frozen=True)
 class Template:
     template_id: str
-    kind: Literal["example", "drill"]
-    """From an example dialogue, or from the built-in wordings."""
+    kind: Literal["example", "variant", "drill"]
+    """From an example dialogue, reworded from such a template, or from the built-in wordings."""
     messages: list[Turn]
     query: str
     facts: list[FactSlots]
@@ -40,6 +40,7 @@ class Template:
     """What filled the slots in the source dialogue."""
     name_slots: list[str] = field(default_factory=list)
     """The slots that name rows."""
+    variant_of: str | None = None
 
 
 SCHEMA = pl.Schema(
@@ -52,6 +53,7 @@ SCHEMA = pl.Schema(
         "source_id": pl.String,
         "binding": pl.List(pl.Struct({"slot": pl.String, "value": pl.String})),
         "name_slots": pl.List(pl.String),
+        "variant_of": pl.String,
     }
 )
 

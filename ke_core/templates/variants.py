@@ -1,0 +1,99 @@
+"""Variants of the example templates: the same goal query, with replies in other examples' words.
+
+A template filled many times teaches its own wording by heart. Variants leave only the facts to be learned.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ke_core.dialogue import Turn, assistant
+from ke_core.templates import cues, slots
+from ke_core.templates.template import Template
+
+SEARCH_ONLY_SHARE = 0.6
+"""Finding a row by its values is the hard direction, and drills teach what comes after it."""
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """The part of a reply that gives values of one row and claims nothing else."""
+
+    turn: int
+    text: str
+    rest: str
+    slot_by_column: dict[str, str]
+    is_offer: bool
+
+    @property
+    def meaning(self) -> tuple[bool, frozenset[str]]:
+        return self.is_offer, frozenset(self.slot_by_column)
+
+
+def variant_templates(examples: Sequence[Template], count: int) -> list[Template]:
+    statements = [list(_statements(template)) for template in examples]
+    by_meaning = defaultdict(list)
+    for found in statements:
+        for statement in found:
+            by_meaning[statement.meaning].append(statement)
+    chance = random.Random(0)
+    variants = []
+    for template, own in zip(examples, statements, strict=True):
+        for number in range(1, count + 1):
+            messages = list(template.messages)
+            for statement in own:
+                other = chance.choice(by_meaning[statement.meaning])
+                renamed = {slot: statement.slot_by_column[column] for column, slot in other.slot_by_column.items()}
+                text = slots.rename(other.text, renamed)
+                stop = "." if statement.rest and not cues.SENTENCE_END.search(text[-1]) else ""
+                messages[statement.turn] = assistant(text + stop + statement.rest)
+            offers = _offers(template)
+            if offers and chance.random() < SEARCH_ONLY_SHARE:
+                messages = messages[: offers[0] + 1]
+            if messages != template.messages:
+                variants.append(_variant(template, number, messages))
+    return variants
+
+
+def _variant(template: Template, number: int, messages: list[Turn]) -> Template:
+    said = slots.slots_in_turns(messages)
+    stated = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
+    return replace(
+        template,
+        template_id=f"{template.template_id}-variant-{number}",
+        kind="variant",
+        messages=messages,
+        facts=[fact for fact in template.facts if fact["name"] in said and fact["value"] in stated],
+        source_id=None,
+        variant_of=template.template_id,
+    )
+
+
+def _offers(template: Template) -> list[int]:
+    """The replies that are the first to name a row."""
+    return [
+        index
+        for index, turn in enumerate(template.messages)
+        if turn["role"] == "assistant"
+        and (slots.slots_in_turns([turn]) & set(template.name_slots)) - slots.slots_in_turns(template.messages[:index])
+    ]
+
+
+def _statements(template: Template) -> Iterator[_Statement]:
+    for index, turn in enumerate(template.messages):
+        used = slots.slots_in_turns([turn])
+        if turn["role"] != "assistant" or not used:
+            continue
+        # A closing question stays, because the user's next turn answers it.
+        gap = cues.SENTENCE_END.search(turn["content"], turn["content"].rindex("}"))
+        end = gap.end() if gap else len(turn["content"])
+        text, rest = turn["content"][:end], turn["content"][end:]
+        if any(cue.search(slots.literal_text(text)) for cue in cues.BEYOND_ONE_ROW):
+            continue
+        for name in template.name_slots:
+            row = {"": name} | {fact["column"]: fact["value"] for fact in template.facts if fact["name"] == name}
+            if used <= set(row.values()):
+                by_column = {column: slot for column, slot in row.items() if slot in used}
+                yield _Statement(index, text, rest, by_column, index in _offers(template))
+                break
