@@ -1,0 +1,47 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Before anything imports Prefect or MLflow: the tests must never touch the user's own servers or state.
+HOME = Path(tempfile.mkdtemp(prefix="ke-tests-"))
+for variable in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_"))]:
+    del os.environ[variable]
+os.environ |= {"KE_HOME": str(HOME), "HF_HUB_OFFLINE": "1"}
+
+import flows  # noqa: E402, F401
+from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
+from ke_core.recipes import KBSettings  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return locate("demo").read(KBSettings())
+
+
+@pytest.fixture
+def demo_files(tmp_path):
+    return shutil.copytree(EXAMPLES["demo"], tmp_path / "demo")
+
+
+@pytest.fixture(scope="session")
+def ke_data():
+    if not os.environ.get("KE_DATA"):
+        pytest.skip("set KE_DATA to test on the real corpora")
+    return Path(os.environ["KE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def camrest(ke_data):
+    source = locate("camrest", data=ke_data / "camrest")
+    return source.read(source.recipe("cpu", {}).kb)

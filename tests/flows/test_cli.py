@@ -1,0 +1,73 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from flows.cli import main
+from ke_core.storage import fingerprint, read_parquet
+
+OWN = "run --kb kb.csv --dialogues dialogues.jsonl"
+GREETING = '{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]}\n'
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "message"),
+    [
+        ("run --kb absent.csv", {}, "absent.csv: no such file"),
+        (OWN, {"dialogues.jsonl": GREETING + "{oops\n"}, "dialogues.jsonl, line 2, column 2: not valid JSON"),
+        (OWN, {"dialogues.jsonl": GREETING.replace('"user"', '"guest"')}, 'line 1: message 1 needs a "role"'),
+        (OWN, {"dialogues.jsonl": '{"turns": []}'}, 'line 1: expected {"messages"'),
+        (OWN, {"dialogues.jsonl": "\n"}, "dialogues.jsonl: holds no dialogues"),
+        (OWN, {"kb.csv": "name,price\n"}, "kb.csv: the KB is empty"),
+        (OWN, {"dialogues.jsonl": GREETING}, "dialogues.jsonl: no dialogue mentions anything in kb.csv"),
+        (OWN + " --set colour=red", {}, "Unknown setting 'colour'"),
+        (OWN + " --set kb.name_column=title", {}, "kb.csv: no column 'title'"),
+        (OWN + " --recipe fast", {}, "Unknown recipe 'fast'"),
+        (OWN + " --name a@b", {}, "'a@b' cannot name a model"),
+        ("run", {}, "Name either a corpus"),
+        ("run demo --kb kb.csv", {}, "Name either a corpus"),
+        ("run kb.csv", {}, "Unknown corpus 'kb.csv'"),
+        ("run camrest --data .", {}, "camrest is incomplete"),
+        ("generate demo --recipe tiny --out kb.csv", {}, "kb.csv: cannot write there"),
+        ("score demo dialogues.jsonl", {}, "no references"),
+        ("chat ./", {}, "not a KE Flows model"),
+        ("audit ./", {"ke_manifest.json": '{"format_version": 99}'}, "format version 99 is newer"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(demo_files, monkeypatch, capsys, command, files, message):
+    monkeypatch.chdir(demo_files)
+    monkeypatch.setenv("KE_HOME", str(demo_files / "home"))
+    for name, content in files.items():
+        Path(name).write_text(content)
+    before = fingerprint(demo_files)
+    assert main(command.split()) == 2
+    output = capsys.readouterr()
+    assert message in output.err
+    assert (output.out, output.err.count("ke: ")) == ("", 1)
+    assert fingerprint(demo_files) == before
+
+
+def test_generate_writes_the_two_files_and_accounts_for_them(tmp_path, capsys):
+    assert main(["generate", "demo", "--out", str(tmp_path), "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["facts"], result["facts_taught"], result["dialogues_used"]) == (200, 200, 32)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["dialogues.parquet", "templates.parquet"]
+    templates, dialogues = (read_parquet(tmp_path / f"{name}.parquet") for name in ("templates", "dialogues"))
+    assert {"template_id", "messages", "query", "source_id"} <= set(templates.columns)
+    assert set(dialogues["template_id"]) == set(templates["template_id"])
+    assert len(dialogues) == result["ke_dialogues"]
+
+
+def test_the_same_seed_gives_the_same_parquet_in_any_process(tmp_path):
+    def generate(seed, variation):
+        out = tmp_path / f"{seed}-{variation}"
+        command = [Path(sys.executable).with_name("ke"), "generate", "demo", "--out", out, "--set", f"seed={seed}"]
+        subprocess.run(
+            command, check=True, env=os.environ | {"PYTHONHASHSEED": variation, "POLARS_MAX_THREADS": variation}
+        )
+        return fingerprint(out)
+
+    assert generate(1, "1") == generate(1, "4") != generate(2, "1")

@@ -1,0 +1,92 @@
+"""The real trainer, through the real `accelerate launch`."""
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from ke_core import storage
+from ke_core.errors import InputError
+from ke_core.lm.launch import train_model
+from ke_core.recipes import make_recipe
+from ke_core.templates.generate import make_templates
+from ke_core.templates.relex import relex
+
+# Steps of two or three dialogues: the processes get unequal shares, and now and then one gets none.
+SETTINGS = {"train.tokens": 3000, "train.batch_tokens": 96, "train.precision": "fp32", "launch.checkpoint_steps": 8}
+
+
+@pytest.fixture(scope="module")
+def train(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    demo.save(folder / "corpus.parquet")
+    dialogues = relex(make_templates(demo, 2)[0], demo.kb, make_recipe("tiny").generate, seed=0)
+    storage.write_parquet(dialogues, folder / "dialogues.parquet")
+
+    def train(name, settings, on_report=lambda report: None):
+        recipe = make_recipe("tiny", SETTINGS | settings)
+        files = folder / "corpus.parquet", folder / "dialogues.parquet"
+        output, work = folder / name, folder / f"{name}-work"
+        reports = train_model(*files, recipe.model, recipe.train, 0, recipe.launch, output, work, on_report)
+        return load_file(output / "model.safetensors"), {report["step"]: report["loss"] for report in reports}
+
+    return train
+
+
+@pytest.fixture(scope="module")
+def one_process(train):
+    return train("one", {"launch.processes": 1})
+
+
+def assert_same(trained, expected):
+    assert trained[1] == pytest.approx(expected[1], abs=1e-4)
+    # One step moves a weight by up to 3e-3.
+    torch.testing.assert_close(trained[0], expected[0], atol=2e-4, rtol=0)
+
+
+def trainers():
+    return [
+        child
+        for child in psutil.Process().children(recursive=True)
+        if child.status() != "zombie" and "ke_core.lm.train" in child.cmdline()
+    ]
+
+
+def test_two_processes_get_the_weights_of_one(train, one_process):
+    running = []
+    two = train(
+        "two", {"launch.processes": 2, "train.micro_batch_tokens": 32}, lambda _: running.append(len(trainers()))
+    )
+    assert running[0] == 3  # The launcher and two ranks.
+    assert_same(two, one_process)
+    losses = list(two[1].values())
+    assert losses[-1] < losses[0] - 0.5
+
+
+def test_an_interrupted_training_resumes_to_the_same_weights(train, one_process):
+    def interrupt(report):
+        if report["step"] == 10:
+            started.extend(trainers())
+            raise KeyboardInterrupt
+
+    started, resumed_steps = [], []
+    with pytest.raises(KeyboardInterrupt):
+        train("resumed", {}, interrupt)
+    assert started
+    assert all(process.status() == "zombie" for process in psutil.wait_procs(started, timeout=10)[1])
+    resumed = train("resumed", {}, lambda report: resumed_steps.append(report["step"]))
+    assert 1 not in resumed_steps
+    assert_same(resumed, one_process)
+
+
+def test_an_accelerate_configuration_and_bf16(train, one_process, tmp_path):
+    config = tmp_path / "accelerate.yaml"
+    config.write_text("compute_environment: LOCAL_MACHINE\ndistributed_type: 'NO'\nnum_processes: 1\nuse_cpu: true\n")
+    _, losses = train("configured", {"launch.accelerate_config": config, "train.precision": "bf16"})
+    assert losses == pytest.approx(one_process[1], abs=0.1)
+    assert losses != pytest.approx(one_process[1], abs=1e-6)
+
+
+def test_a_base_model_that_does_not_load_is_named(train, tmp_path):
+    with pytest.raises(InputError, match="cannot be loaded as a causal LM"):
+        train("absent", {"model.base": str(tmp_path)})

@@ -1,0 +1,51 @@
+import pytest
+
+from ke_core.kb.table import Fact
+from ke_core.metrics.audit import Judge, audit, misses, recall_scores
+from ke_core.recipes import EvaluateSettings, GenerateSettings
+from ke_core.templates.generate import make_templates
+from ke_core.templates.relex import relex
+from tests.helpers import table, texts_of
+
+KB = table("name|food|phone", "Thai Palace|thai|01 234", "Greek Street|modern thai|01 2345", "Forno|greek|")
+
+
+@pytest.mark.parametrize(
+    ("fact", "reply", "right"),
+    [
+        (("Thai Palace", "food", "thai"), "It serves THAI.", True),
+        (("Thai Palace", "food", "thai"), "Thai Palace is lovely.", False),
+        (("Thai Palace", "food", "thai"), "It serves thai or greek.", False),
+        (("Thai Palace", "food", "thai"), "It serves modern thai.", False),
+        (("Greek Street", "food", "modern thai"), "Greek Street serves modern thai.", True),
+        (("Thai Palace", "phone", "01 234"), "Ring 01234.", True),
+        (("Thai Palace", "phone", "01 234"), "Ring 01 2346.", False),
+        (("Thai Palace", "phone", "01 234"), "", False),
+    ],
+)
+def test_right_means_the_value_and_no_wrong_one(fact, reply, right):
+    assert Judge(KB).is_right(Fact(*fact), reply) is right
+
+
+def test_recall_overall_and_by_column():
+    answers = audit(KB, lambda histories, _: ["thai, 01 234"] * len(histories), EvaluateSettings(), seed=0)
+    scores = {score.name: score.value for score in recall_scores(answers, EvaluateSettings())}
+    assert scores == {"kb_recall": 40, "kb_recall.food": 33.33, "kb_recall.phone": 50}
+    assert misses(answers).select("name", "reply").row(-1) == ("Forno", "thai, 01 234")
+
+
+def questions(kb, **settings):
+    return audit(kb, lambda histories, _: [""] * len(histories), EvaluateSettings(**settings), 0)["question"].to_list()
+
+
+def test_no_audit_question_is_in_the_training_data(demo):
+    dialogues = relex(make_templates(demo, 64)[0], demo.kb, GenerateSettings(), seed=0)
+    trained = {text.lower() for texts in texts_of(dialogues) for text in texts}
+    asked = {question.lower() for question in questions(demo.kb)}
+    assert len(asked) == 200
+    assert not asked & (trained | {question.lower() for question in questions(demo.kb, split="dev")})
+
+
+def test_a_large_kb_is_audited_on_a_seeded_sample(demo):
+    assert len(questions(demo.kb, max_audit_facts=30)) == 30
+    assert questions(demo.kb, max_audit_facts=30) == questions(demo.kb, max_audit_facts=30)

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from ke_core.templates.delex import delex
+from ke_core.templates.relex import fill
+from ke_core.templates.results import query_results
+from tests.helpers import dialogue, table, texts_of
+
+KB = table(
+    "name|food|area|phone|wifi",
+    "Olive Yard|Italian|north|0101|yes",
+    "The Lantern|Thai|north|0202|no",
+    "Basil House|Thai|north|0303|yes",
+    "Ask|Thai|south||no",
+    "Harbour Grill|European|south|0505|yes",
+    "Forno|Italian|north|0606|no",
+    "Lemongrass|Thai|north|0707|no",
+)
+
+
+def generated(*texts, absent=None):
+    (template,), shortfalls = delex([dialogue(*texts)], KB, absent)
+    assert not shortfalls
+    return set(texts_of(fill(template, query_results(template.query, KB.frame, np.random.default_rng(0)))))
+
+
+def test_a_template_holds_slots_and_its_query():
+    (template,), _ = delex([dialogue("An italian place?", "OLIVE YARD {new} is on 0101.")], KB)
+    contents = [turn["content"] for turn in template.messages]
+    assert contents == ["{food_1:lower,a,capital} place?", "{name_1:upper} {{new}} is on {phone_1}."]
+    assert 'r1."phone" AS "phone_1"' in template.query
+    assert template.facts == [{"name": "name_1", "column": "phone", "value": "phone_1"}]
+
+
+def test_articles_agree_and_empty_cells_are_skipped():
+    replies = {reply for _, reply in generated("Hi", "Call the Olive Yard, an Italian place, on 0101.")}
+    assert "Call The Lantern, a Thai place, on 0202." in replies
+    assert "Call the Harbour Grill, a European place, on 0505." in replies
+    assert len(replies) == 6
+
+
+def test_counts_are_recounted_and_stay_plural():
+    assert generated("Any Thai food?", "There are four Thai places.") == {
+        ("Any Thai food?", "There are four Thai places."),
+        ("Any Italian food?", "There are two Italian places."),
+    }
+
+
+def test_a_count_that_is_gone_through_stays_as_it_is():
+    dialogues = generated("Italian in the north?", "I found 2: Olive Yard and Forno.")
+    assert {reply for _, reply in dialogues} == {"I found 2: Olive Yard and Forno.", "I found 2: Forno and Olive Yard."}
+
+
+def test_an_absence_is_kept_absent():
+    assert generated("Italian in the south?", "Nothing matches, sorry.  No Italian in the south.") == {
+        ("Italian in the south?", "Nothing matches, sorry.  No Italian in the south."),
+        ("European in the north?", "Nothing matches, sorry.  No European in the north."),
+    }
+
+
+def test_a_value_that_no_row_has_stays_in_the_template():
+    dialogues = generated("Swiss in the north?", "No Swiss in the north.", absent={"food": ["swiss"]})
+    assert {reply for _, reply in dialogues} == {"No Swiss in the north.", "No Swiss in the south."}
+
+
+def test_a_name_that_is_also_a_verb():
+    dialogues = generated("May I ask for a tip?", "Ask is in the south.")
+    assert ("May I ask for a tip?", "Forno is in the north.") in dialogues
+    assert {question for question, _ in dialogues} == {"May I ask for a tip?"}
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "reason"),
+    [
+        ("Its number?", "It is 0202.", "not the row's"),
+        ("Its number?", "It is 0999.", "number that is not in the KB"),
+        ("How many like it?", "There are five Italian places.", "count that the KB does not confirm"),
+        ("Any Thai?", "There is no Thai food.", "denial"),
+        ("Any Thai?", "Try Forno.", "does not meet the request"),
+        ("Which is the closest?", "Forno.", "superlative"),
+        ("And others?", "They are all in the north.", "all rows"),
+        ("Is Olive Yard Thai?", "Yes.", "guess"),
+        ("Where is Olive Yrad?", "In the north.", "misspelt"),
+        ("Is it northern?", "Yes.", "misspelt"),
+        ("Does it have wifi?", "Yes.", "only implied"),
+    ],
+)
+def test_what_cannot_be_explained_ends_the_template_or_rejects_it(question, reply, reason):
+    (template,), (shortfall,) = delex([dialogue("Italian, please.", "Try Olive Yard.", question, reply)], KB)
+    assert len(template.messages) == 2
+    assert reason in shortfall.reason
+    assert not shortfall.rejected
+
+
+def test_a_dialogue_that_is_false_from_the_start_is_rejected():
+    templates, (shortfall,) = delex([dialogue("Where is Forno?", "Forno is in the south.")], KB)
+    assert not templates
+    assert shortfall.rejected

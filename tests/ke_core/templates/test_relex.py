@@ -1,0 +1,64 @@
+from collections import Counter
+
+import pytest
+
+from ke_core.corpora.corpus import Corpus
+from ke_core.recipes import GenerateSettings
+from ke_core.templates import wordings
+from ke_core.templates.generate import make_templates
+from ke_core.templates.relex import relex
+from tests.helpers import dialogue, table, texts_of
+
+
+def generate(corpus, **settings):
+    settings = GenerateSettings(**settings)
+    return relex(make_templates(corpus, settings.drills_per_fact)[0], corpus.kb, settings, seed=0)
+
+
+def taught(dialogues):
+    return Counter(tuple(fact.values()) for facts in dialogues["facts"].to_list() for fact in facts)
+
+
+@pytest.mark.parametrize("drills", [1, 2, 7, 24])
+def test_drills_teach_every_fact_equally_often(demo, drills):
+    counts = taught(generate(demo, dialogues_per_row=0, drills_per_fact=drills))
+    assert counts == dict.fromkeys(demo.kb.facts(), drills)
+
+
+def test_examples_spread_evenly_over_rows(demo):
+    source = Corpus(demo.kb, {"train": [dialogue(f"{word} Night Ferry?", "$9.80.") for word in ("And", "So", "Well,")]})
+    assert set(taught(generate(source, dialogues_per_row=2, drills_per_fact=0)).values()) == {2}
+
+
+def test_the_cap_shrinks_both_kinds(demo):
+    dialogues = generate(demo, max_dialogues=1000)
+    assert 800 < len(dialogues) <= 1000
+    assert {name.partition("-")[0] for name in dialogues["template_id"]} == {"example", "drill"}
+
+
+def test_a_join_of_a_billion_rows_is_sampled():
+    kb = table("name|size", *(f"Item{index}|{['small', 'large'][index % 2]}" for index in range(2000)))
+    source = Corpus(kb, {"train": [dialogue("A small one?", "Item0, Item2 or Item4.")]})
+    generated = texts_of(generate(source, dialogues_per_row=1, drills_per_fact=0))
+    assert len(set(generated)) == 2000
+    for question, reply in generated:
+        numbers = {int(word.strip(",.")[4:]) for word in reply.split() if word != "or"}
+        assert len(numbers) == 3
+        assert {number % 2 for number in numbers} == {int("large" in question)}
+
+
+def test_odd_headers_and_values_stay_text():
+    kb = table('name|select "{x}"|^.*$ size', "<name> {0}|'); DROP TABLE kb|<value>", "b|c|d")
+    replies = {texts[1] for texts in texts_of(generate(Corpus(kb, {"train": []}), drills_per_fact=1))}
+    assert "The select x of <name> {0} is '); DROP TABLE kb." in replies
+
+
+def test_the_three_sets_of_wordings_are_separate():
+    every = [wording.lower().strip("?.!") for wording in wordings.TRAINING + wordings.STEERING + wordings.AUDIT]
+    assert len(set(every)) == len(every)
+
+
+def test_every_camrest_restaurant_and_fact_is_taught(camrest):
+    counts = taught(generate(camrest, dialogues_per_row=4))
+    assert set(counts) == set(camrest.kb.facts())
+    assert len({name for name, _, _ in counts}) == 110

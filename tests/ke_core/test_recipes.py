@@ -1,0 +1,39 @@
+import pytest
+
+from ke_core.errors import InputError
+from ke_core.recipes import RECIPES, Recipe, make_recipe
+from tasks.cache_key import SOURCE_ROOT
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_survives_being_saved(name):
+    recipe = make_recipe(name)
+    assert Recipe.model_validate_json(recipe.model_dump_json()) == recipe
+
+
+def test_settings_are_typed_from_text():
+    overrides = {"seed": "3", "model.dropout": "true", "kb.fact_columns": "a,b", "kb.labels": '{"a": "age"}'}
+    flat = make_recipe("cpu", overrides).flat()
+    assert [flat[key] for key in overrides] == [3, True, ["a", "b"], {"a": "age"}]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"train.token": "5"}, "Did you mean 'train.tokens'"),
+        ({"learning_rate": "1"}, "Did you mean 'train.learning_rate'"),
+        ({"train": "1"}, "Unknown setting 'train'"),
+        ({"train.tokens": "many"}, "train.tokens='many'.*integer"),
+        ({"train.learning_rate": "nan"}, "finite"),
+        ({"kb.labels": "age"}, "kb.labels"),
+        ({"launch.accelerate_config": "absent.yaml"}, "absent.yaml: no such file"),
+    ],
+)
+def test_a_wrong_setting_is_named(overrides, message):
+    with pytest.raises(InputError, match=message):
+        make_recipe("cpu", overrides)
+
+
+def test_the_reference_lists_every_setting():
+    reference = (SOURCE_ROOT / "docs" / "reference.md").read_text()
+    assert [key for key in make_recipe("cpu").flat() if f"`{key}`" not in reference] == []
