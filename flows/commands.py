@@ -12,6 +12,7 @@ from ke_core import model_folder, storage
 from ke_core.corpora.source import PUBLISHED, locate, spec_of
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError, KEError
+from ke_core.home import make_home
 from ke_core.kb.files import read_table
 from ke_core.metrics import audit as kb_audit
 from ke_core.metrics.predictions import read_predictions
@@ -27,6 +28,7 @@ def run(arguments: Namespace) -> Mapping[str, Any]:
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
     source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
     source.model_name(arguments.name)
+    make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
 
     from flows.run import ke_run
 
@@ -148,6 +150,6 @@ def _model_folder(reference: str) -> Path:
 
 
 def _is_not_our_error(record: logging.LogRecord) -> bool:
-    """The command prints such an error once itself; Prefect would repeat it, with tracebacks, for the task and the flow."""
+    """The command prints such an error once; Prefect would repeat it, with tracebacks, for the task and the flow."""
     is_ours = record.exc_info and isinstance(record.exc_info[1], KEError)
     return not (is_ours or record.getMessage().startswith("Finished in state Failed"))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -171,8 +172,8 @@ def test_an_unknown_model_lists_the_known_ones(first, capsys):
     assert "Registered: teas" in capsys.readouterr().err
 
 
-def ke(*arguments):
-    return subprocess.run([Path(sys.executable).with_name("ke"), *arguments], capture_output=True, text=True)
+def ke(*arguments, **options):
+    return subprocess.run([Path(sys.executable).with_name("ke"), *arguments], capture_output=True, text=True, **options)
 
 
 def test_the_command_prints_one_json_object_and_shares_the_cache(first):
@@ -182,8 +183,11 @@ def test_the_command_prints_one_json_object_and_shares_the_cache(first):
     assert "Training" not in process.stderr
 
 
-def test_bad_input_inside_the_flow_is_one_message_too(demo_files):
-    process = ke("run", "--kb", demo_files / "kb.csv", "--recipe", "tiny", "--set", "generate.drills_per_fact=0")
+def test_a_flow_starts_in_a_new_home_and_bad_input_inside_it_is_one_message_too(demo_files):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "MLFLOW_"))}
+    environment["KE_HOME"] = str(demo_files / "new" / "home")
+    arguments = ["--kb", demo_files / "kb.csv", "--recipe", "tiny", "--set", "generate.drills_per_fact=0"]
+    process = ke("run", *arguments, env=environment)
     assert (process.returncode, process.stdout) == (2, "")
     assert "Traceback" not in process.stderr
     assert process.stderr.count("nothing to train on") == 1
