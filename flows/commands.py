@@ -19,7 +19,7 @@ from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten
 from ke_core.recipes import KBSettings
 from ke_core.templates.generate import describe, make_templates
-from ke_core.templates.relex import relex
+from ke_core.templates.relex import count_facts_taught, write_dialogues
 from ke_core.templates.template import write_templates
 
 
@@ -34,9 +34,9 @@ def run(arguments: Namespace) -> Mapping[str, Any]:
 
     for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
         handler.addFilter(_is_not_our_error)
-    paths = (path and path.absolute() for path in (arguments.kb, arguments.dialogues, arguments.data))
+    kb, dialogues, data = (path and path.absolute() for path in (arguments.kb, arguments.dialogues, arguments.data))
     with redirect_stdout(sys.stderr):
-        return ke_run(arguments.corpus, *paths, arguments.recipe, dict(arguments.set), arguments.name)
+        return ke_run(arguments.corpus, kb, dialogues, data, arguments.recipe, dict(arguments.set), arguments.name)
 
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:
@@ -44,10 +44,10 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
     templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact, recipe.generate.variants)
-    dialogues = relex(templates, corpus.kb, recipe.generate, recipe.seed)
+    dialogues = arguments.out / "dialogues.parquet"
     try:
+        write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, dialogues)
         write_templates(templates, arguments.out / "templates.parquet")
-        storage.write_parquet(dialogues, arguments.out / "dialogues.parquet")
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
     for line in describe(shortfalls):
@@ -58,12 +58,12 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
         "name_column": corpus.kb.name_column,
         "fact_columns": ",".join(corpus.kb.fact_columns),
         "facts": len(corpus.kb.facts()),
-        "facts_taught": dialogues["facts"].explode().drop_nulls().n_unique(),
+        "facts_taught": count_facts_taught(dialogues),
         "dialogues_used": len(corpus.splits["train"]) - rejected,
         "dialogues_shortened": len(shortfalls) - rejected,
         "dialogues_rejected": rejected,
         "templates": len(templates),
-        "ke_dialogues": len(dialogues),
+        "ke_dialogues": storage.count_rows(dialogues),
     }
 
 
@@ -101,7 +101,7 @@ def chat(arguments: Namespace) -> None:
 
     from ke_core.lm.decoding import Responder
 
-    responder = Responder(folder, recipe.evaluate.max_reply_tokens)
+    responder = Responder(folder, recipe.evaluate.max_reply_tokens, bf16=False)  # As a plain pipeline replies.
     history: list[Turn] = []
     for line in _typed_lines():
         if line.strip():

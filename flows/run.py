@@ -35,11 +35,13 @@ def ke_run(
         templates = (
             steps.delex(real, table, plan.generate.drills_per_fact, plan.generate.variants) / "templates.parquet"
         )
-        generated = steps.relex(templates, table, plan.generate, seed) / "dialogues.parquet"
+        filled = steps.relex(templates, table, plan.generate, seed)
+        generated = filled / "dialogues.parquet"
 
         trained = steps.train(
             real,
             generated,
+            filled / "probes.parquet",
             plan.model,
             plan.model.folder,
             plan.train,

@@ -37,13 +37,13 @@ class KBSettings(Settings):
 
 
 class GenerateSettings(Settings):
-    dialogues_per_row: int = Field(48, ge=0)
+    dialogues_per_row: int = Field(default=48, ge=0)
     """KE dialogues filled from the example dialogues' templates, for each KB row."""
-    variants: int = Field(8, ge=0)
+    variants: int = Field(default=8, ge=0)
     """Rewordings of each example's template, which share its dialogues."""
-    drills_per_fact: int = Field(16, ge=0)
+    drills_per_fact: int = Field(default=16, ge=0)
     """How often the built-in wordings ask for each fact."""
-    max_dialogues: int = Field(2_000_000, ge=1)
+    max_dialogues: int = Field(default=2_000_000, ge=1)
     """Both kinds shrink in proportion to stay within this number."""
 
 
@@ -63,27 +63,31 @@ class ModelSettings(Settings):
 
 
 class TrainSettings(Settings):
-    tokens: int | None = Field(None, ge=1)
+    tokens: int | None = Field(default=None, ge=1)
     """The token budget. Default: what `passes` and `real_share` come to."""
-    passes: float = Field(1, gt=0)
+    passes: float = Field(default=1, gt=0)
     """Passes over the generated dialogues, where no token budget is set."""
-    real_share: float = Field(0.18, ge=0, lt=1)
+    real_share: float = Field(default=0.18, ge=0, lt=1)
     """Real dialogues are repeated until they make up this share of the tokens."""
-    max_real_passes: float = Field(6, gt=0)
+    max_real_passes: float = Field(default=6, gt=0)
     """No real dialogue is repeated more often than this."""
-    real_lateness: float = Field(0.5, ge=0)
+    real_lateness: float = Field(default=0.5, ge=0)
     """How strongly real dialogues gather toward the end of training. 0 spreads them evenly."""
-    chain_share: float = Field(0.8, ge=0, le=1)
+    chain_share: float = Field(default=0.8, ge=0, le=1)
     """The share of self-contained KE dialogues that follow on from another, to teach changes of subject."""
-    batch_tokens: int = Field(512, ge=1)
+    steering_rounds: int = Field(default=4, ge=0, le=100)
+    """How often training pauses to ask for every fact, and turns the next drills toward the missed ones."""
+    batch_tokens: int = Field(default=512, ge=1)
     """Tokens in one optimiser step, over all processes."""
-    micro_batch_tokens: int = Field(1024, ge=1)
+    micro_batch_tokens: int = Field(default=1024, ge=1)
     """Tokens in one forward pass. Lower it to save memory."""
-    learning_rate: float = Field(5e-4, gt=0)
+    learning_rate: float = Field(default=5e-4, gt=0)
     """AdamW's peak rate."""
-    warmup_share: float = Field(0.03, ge=0, le=1)
+    momentum: float = Field(default=0.5, ge=0, lt=1)
+    """AdamW's first beta. Facts stick sooner with less than the usual 0.9."""
+    warmup_share: float = Field(default=0.03, ge=0, le=1)
     """The share of steps over which the rate rises."""
-    decay_share: float = Field(0.7, gt=0, le=1)
+    decay_share: float = Field(default=0.7, gt=0, le=1)
     """The share of steps, at the end, over which the rate falls to zero."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """`auto` is bf16 where the hardware has it."""
@@ -92,26 +96,26 @@ class TrainSettings(Settings):
 class LaunchSettings(Settings):
     """Where training runs. A change here never retrains a model."""
 
-    processes: int | None = Field(None, ge=1)
+    processes: int | None = Field(default=None, ge=1)
     """Training processes on this machine. Default: one for each GPU, or one."""
     accelerate_config: Path | None = None
     """An accelerate configuration file, which then decides machines and processes."""
-    checkpoint_steps: int = Field(250, ge=1)
+    checkpoint_steps: int = Field(default=250, ge=1)
     """Steps between checkpoints."""
 
 
 class EvaluateSettings(Settings):
     split: Literal["dev", "test"] = "test"
     """`dev` scores the dev split and audits in the steering wordings: use it while choosing settings."""
-    max_reply_tokens: int = Field(150, ge=1)
+    max_reply_tokens: int = Field(default=150, ge=1)
     """A reply is cut off after this many tokens."""
-    max_audit_facts: int = Field(5000, ge=1)
+    max_audit_facts: int = Field(default=5000, ge=1)
     """Past this many facts, the audit asks a seeded sample."""
 
 
 class Recipe(Settings):
     name: str
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds generation, training and the audit's sample."""
     kb: KBSettings = KBSettings()
     generate: GenerateSettings = GenerateSettings()
@@ -157,8 +161,10 @@ RECIPES: dict[str, dict[str, Any]] = {
         "train.max_real_passes": 30,
         "train.real_lateness": 0,
         "train.chain_share": 0,
+        "train.steering_rounds": 0,
         "train.batch_tokens": 1024,  # About the paper's 32 replies a step.
         "train.learning_rate": 6.25e-5,
+        "train.momentum": 0.9,
         "train.warmup_share": 0,
         "train.decay_share": 1,
         "train.precision": "fp32",

@@ -3,16 +3,19 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet
 
 from ke_core.errors import InputError
 
 FORMAT_VERSION = 1
 VERSION_KEY = "ke_format_version"
+ROW_GROUP = 32_768
 MESSAGES = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
 
 
@@ -31,6 +34,21 @@ def atomic(target: Path) -> Iterator[Path]:
 def write_parquet(frame: pl.DataFrame, path: Path, **metadata: str) -> None:
     with atomic(path) as draft:
         frame.rechunk().write_parquet(draft, metadata={VERSION_KEY: str(FORMAT_VERSION), **metadata})
+
+
+def stream_parquet(parts: Iterable[pl.DataFrame], schema: pl.Schema, path: Path) -> None:
+    """Write frames as they come, holding about one row group in memory."""
+    arrow_schema = schema.to_frame().to_arrow().schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+    with atomic(path) as draft, pyarrow.parquet.ParquetWriter(draft, arrow_schema, compression="zstd") as writer:
+        waiting: list[pl.DataFrame] = []
+        rows = 0
+        for part in chain(parts, [None]):
+            if part is not None:
+                waiting.append(part)
+                rows += len(part)
+            if waiting and (part is None or rows >= ROW_GROUP):
+                writer.write_table(pl.concat(waiting, rechunk=True).to_arrow(), ROW_GROUP)
+                waiting, rows = [], 0
 
 
 def read_parquet(path: Path) -> pl.DataFrame:

@@ -26,8 +26,9 @@ from ke_core.recipes import (
     Recipe,
     TrainSettings,
 )
-from ke_core.templates import relex as ke_relex
 from ke_core.templates.generate import describe, make_templates
+from ke_core.templates.probes import make_probes
+from ke_core.templates.relex import write_dialogues
 from ke_core.templates.template import read_templates, write_templates
 from tasks.cache import step
 
@@ -51,11 +52,12 @@ def delex(out: Path, corpus_file: Path, kb: Path, drills_per_fact: int, variants
         get_run_logger().info("%s", line)
 
 
-@step("ke_core.templates.relex")
+@step("ke_core.templates.relex", "ke_core.templates.probes")
 def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed: int) -> None:
     """KE-RELEX: templates filled with the results of their goal queries."""
-    dialogues = ke_relex.relex(read_templates(templates), Table.load(kb), settings, seed)
-    storage.write_parquet(dialogues, out / "dialogues.parquet")
+    table = Table.load(kb)
+    write_dialogues(read_templates(templates), table, settings, seed, out / "dialogues.parquet")
+    storage.write_parquet(make_probes(table, seed), out / "probes.parquet")
 
 
 @step("ke_core.lm.launch", "ke_core.lm.train")
@@ -63,6 +65,7 @@ def train(
     out: Path,
     corpus: Path,
     dialogues: Path,
+    probes: Path,
     model: ModelSettings,
     base_folder: Path | None,
     settings: TrainSettings,
@@ -77,7 +80,7 @@ def train(
     if not any(map(storage.count_rows, [corpus, dialogues])):
         raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
     work = ke_home() / "checkpoints" / out.name
-    reports = train_model(corpus, dialogues, model, settings, seed, launch, out / "weights", work, on_report)
+    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, out / "weights", work, on_report)
     (out / "reports.json").write_text(json.dumps(reports))
 
 

@@ -45,7 +45,8 @@ class Tracker:
             Metric(name, report[name], get_current_time_millis(), int(report["step"]))
             for report in reports
             if report["step"] not in self._logged_steps
-            for name in ("loss", "learning_rate")
+            for name in ("loss", "learning_rate", "steering_recall")
+            if name in report
         ]
         self._client.log_batch(self._run(), metrics=metrics)
         self._logged_steps.update(report["step"] for report in reports)

@@ -1,8 +1,12 @@
+import zlib
 from pathlib import Path
+
+import polars as pl
 
 from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.kb.files import table_of_records
-from ke_core.recipes import KBSettings
+from ke_core.recipes import GenerateSettings, KBSettings
+from ke_core.templates.relex import SCHEMA, relex
 
 
 def table(header, *rows, **settings):
@@ -16,7 +20,11 @@ def turns(*texts):
 
 
 def dialogue(*texts):
-    return Dialogue("example", turns(*texts))
+    return Dialogue(str(zlib.crc32(repr(texts).encode())), turns(*texts))
+
+
+def ke_dialogues(templates, kb, **settings):
+    return pl.concat([SCHEMA.to_frame(), *relex(templates, kb, GenerateSettings(**settings), seed=0)])
 
 
 def texts_of(dialogues):

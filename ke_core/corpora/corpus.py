@@ -16,7 +16,7 @@ from ke_core.metrics.score import Score
 from ke_core.recipes import KBSettings
 from ke_core.storage import MESSAGES
 
-SCHEMA = pl.Schema({"id": pl.String, "split": pl.String, "messages": MESSAGES, "annotation": pl.String})
+SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": MESSAGES, "annotation": pl.String()})
 
 Replies = list[list[str]]
 """For each dialogue of a split, its replies in order."""

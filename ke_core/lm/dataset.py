@@ -1,41 +1,58 @@
-"""A job's two Parquet files, as the token sequences to train on."""
+"""A job's two Parquet files as tokens, which lie in memory-mapped files."""
 
+import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
-import pyarrow.dataset
+import numpy as np
+import pyarrow.parquet
 
 from ke_core.dialogue import Turn
-from ke_core.lm.chaining import chain_dialogues
 from ke_core.lm.encoding import Encoded, Encoder
 from ke_core.lm.job import Job
 
-Batches = Iterator[list[list[Turn]]]
+BATCH_DIALOGUES = 4096
+
+
+@dataclass(frozen=True)
+class Dataset:
+    dialogues: Encoded
+    """The real ones first."""
+    real_count: int
+    self_contained: np.ndarray
+    reply_vocabulary: np.ndarray
+    """The tokens that occur in replies, sorted."""
 
 
 def texts(job: Job) -> Iterator[str]:
     """Each turn, in every case that the encoder may give it."""
-    for batch in chain(_real(job), _messages(job.dialogues_file)):
+    for batch in _batches(job):
         for turn in chain.from_iterable(batch):
             yield f" {turn['content']} {turn['content'].lower()}"
 
 
-def encode(job: Job, encoder: Encoder, context: int) -> tuple[Encoded, int]:
-    """All the sequences, the real dialogues first, and how many of those there are."""
-    real, generated = (
-        Encoded.join([encoder.encode(batch, context) for batch in chain([[]], batches)])
-        for batches in (_real(job), _messages(job.dialogues_file))
-    )
-    self_contained = pyarrow.dataset.dataset(job.dialogues_file).to_table(["self_contained"])[0].to_numpy()
-    generated = chain_dialogues(generated, self_contained, job.chain_share, context, job.seed)
-    return Encoded.join([real, generated]), len(real.lengths)
+def encode(job: Job, encoder: Encoder, context: int) -> Dataset:
+    lengths, vocabulary = [], np.zeros(0, np.int64)
+    with tempfile.TemporaryFile(dir=job.work_folder) as ids, tempfile.TemporaryFile(dir=job.work_folder) as is_reply:
+        for batch in _batches(job):
+            part = encoder.encode(batch, context)
+            part.ids.tofile(ids)
+            part.is_reply.tofile(is_reply)
+            lengths.append(part.lengths)
+            vocabulary = np.union1d(vocabulary, part.ids[part.is_reply])
+        dialogues = Encoded(np.memmap(ids, np.int32, "r"), np.memmap(is_reply, bool, "r"), np.concatenate(lengths))
+    generated = pyarrow.parquet.read_table(job.dialogues_file, columns=["self_contained"])[0].to_numpy()
+    real_count = len(dialogues.lengths) - len(generated)
+    return Dataset(dialogues, real_count, np.concatenate([np.zeros(real_count, bool), generated]), vocabulary)
 
 
-def _real(job: Job) -> Batches:
-    return _messages(job.corpus_file, pyarrow.dataset.field("split") == "train")
+def read_batches(path: str, columns: list[str]) -> Iterator[pyarrow.RecordBatch]:
+    return pyarrow.parquet.ParquetFile(path).iter_batches(BATCH_DIALOGUES, columns=columns)
 
 
-def _messages(path: str, where: Any = None) -> Batches:
-    for batch in pyarrow.dataset.dataset(path).to_batches(columns=["messages"], filter=where, batch_size=4096):
+def _batches(job: Job) -> Iterator[list[list[Turn]]]:
+    for batch in read_batches(job.corpus_file, ["split", "messages"]):
+        yield [row["messages"] for row in batch.to_pylist() if row["split"] == "train"]
+    for batch in read_batches(job.dialogues_file, ["messages"]):
         yield batch["messages"].to_pylist()

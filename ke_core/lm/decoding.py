@@ -7,19 +7,26 @@ import torch
 import transformers
 from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.pytorch_utils import Conv1D
 
 from ke_core.dialogue import Turn
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.network import context_tokens
+from ke_core.lm.network import context_tokens, has_bf16
 
 BATCH_SIZE = 64
 
 
 class Responder:
-    def __init__(self, folder: Path, max_reply_tokens: int) -> None:
+    def __init__(self, folder: Path, max_reply_tokens: int, bf16: bool = True) -> None:
+        """`bf16` applies where the hardware has it. A near tie between two tokens may then fall the other way."""
         transformers.logging.disable_progress_bar()
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._model = AutoModelForCausalLM.from_pretrained(folder).to("cuda" if torch.cuda.is_available() else "cpu")
+        self._bf16 = bf16 and has_bf16(self._model.device)
+        for layer in self._model.modules():
+            if self._bf16 and isinstance(layer, torch.nn.Linear | Conv1D):
+                # Once, instead of by autocast at each token. New parameters, so that tied embeddings keep their type.
+                layer.weight = torch.nn.Parameter(layer.weight.bfloat16())
         self._encoder = Encoder(self._tokenizer)
         self._reply_tokens = min(max_reply_tokens, context_tokens(self._model) // 2)
 
@@ -27,8 +34,11 @@ class Responder:
         room = context_tokens(self._model) - self._reply_tokens
         prompts = [self._encoder.prompt(history, room) for history in histories]
         by_length = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
-        replies = {}
-        with tqdm(desc=progress_label, total=len(prompts), unit="reply", disable=not progress_label) as bar:
+        replies: dict[int, str] = {}
+        with (
+            tqdm(desc=progress_label, total=len(prompts), unit="reply", disable=not progress_label) as bar,
+            torch.autocast(self._model.device.type, torch.bfloat16, enabled=self._bf16),
+        ):
             for start in range(0, len(prompts), BATCH_SIZE):
                 batch = by_length[start : start + BATCH_SIZE]
                 replies.update(zip(batch, self._continue([prompts[index] for index in batch]), strict=True))

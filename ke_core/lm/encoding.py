@@ -7,6 +7,7 @@ It spends two tokens an exchange on structure, and a word is the same token at t
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -35,9 +36,14 @@ class Encoded:
     is_reply: np.ndarray
     lengths: np.ndarray
 
-    @staticmethod
-    def join(parts: Sequence["Encoded"]) -> "Encoded":
-        return Encoded(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def take(self, dialogues: np.ndarray) -> "Encoded":
+        lengths = self.lengths[dialogues]
+        places = np.repeat(self.starts[dialogues] - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+        return Encoded(self.ids[places], self.is_reply[places], lengths)
 
 
 class Encoder:

@@ -6,16 +6,22 @@ from pathlib import Path
 
 SCRATCH = "scratch"
 """The base model that starts untrained."""
+DRILL_PREFIX = "drill-"
+"""Starts the id of each drill's template."""
 REPORT_MARK = "ke-report "
 """Starts each line of the trainer's stdout that is meant for the launcher."""
 OWNER_VARIABLE = "KE_OWNER_PID"
 """The process that the trainer must not outlive."""
+# glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     corpus_file: str
     dialogues_file: str
+    probes_file: str
+    """A question for each fact, in the steering wordings."""
     output_folder: str
     work_folder: str
     """Holds the checkpoint. A job that finds one there goes on from it."""
@@ -35,9 +41,11 @@ class Job:
     max_real_passes: float
     real_lateness: float
     chain_share: float
+    steering_rounds: int
     batch_tokens: int
     micro_batch_tokens: int
     learning_rate: float
+    momentum: float
     warmup_share: float
     decay_share: float
     precision: str

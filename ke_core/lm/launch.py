@@ -15,21 +15,20 @@ import torch
 from tqdm import tqdm
 
 from ke_core.errors import InputError, KEError
-from ke_core.lm.job import OWNER_VARIABLE, REPORT_MARK, Job
+from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job
 from ke_core.recipes import LaunchSettings, ModelSettings, TrainSettings
 
 logger = logging.getLogger(__name__)
 
 Report = dict[str, float]
 
-# glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
-ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 LOG_TAIL_LINES = 30
 
 
 def train_model(
     corpus: Path,
     dialogues: Path,
+    probes: Path,
     model: ModelSettings,
     settings: TrainSettings,
     seed: int,
@@ -44,6 +43,7 @@ def train_model(
     Job(
         corpus_file=str(corpus),
         dialogues_file=str(dialogues),
+        probes_file=str(probes),
         output_folder=str(output),
         work_folder=str(work),
         seed=seed,

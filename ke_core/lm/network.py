@@ -30,11 +30,11 @@ def load_base(job: Job, texts: Iterable[str]) -> tuple[PreTrainedModel, PreTrain
     if job.base == SCRATCH:
         tokenizer = GPT2Tokenizer().train_new_from_iterator(texts, SCRATCH_VOCABULARY, show_progress=False)
         ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
-        config = _tuned(GPT2Config(vocab_size=len(tokenizer), **ends, **SCRATCH_SHAPE), job)
+        config = tuned(GPT2Config(vocab_size=len(tokenizer), **ends, **SCRATCH_SHAPE), job.dropout)
         model = AutoModelForCausalLM.from_config(config)
     else:
         try:
-            config = _tuned(AutoConfig.from_pretrained(job.base), job)
+            config = tuned(AutoConfig.from_pretrained(job.base), job.dropout)
             tokenizer = AutoTokenizer.from_pretrained(job.base)
             model = AutoModelForCausalLM.from_pretrained(job.base, config=config, dtype=torch.float32)
         except (OSError, ValueError) as error:
@@ -93,10 +93,10 @@ def _replace_head(model: PreTrainedModel, weights: dict[str, torch.Tensor]) -> N
     model.set_output_embeddings(head)
 
 
-def _tuned(config: AutoConfig, job: Job) -> AutoConfig:
+def tuned(config: AutoConfig, dropout: bool) -> AutoConfig:
     for name, value in config.to_dict().items():
         if value == "gelu_new":
-            setattr(config, name, "gelu_pytorch_tanh")  # The same function, in one kernel.
-        elif not job.dropout and isinstance(value, float) and name.endswith(("pdrop", "dropout")):
+            setattr(config, name, "gelu")  # What it approximates, to within 0.0005, in one much faster kernel.
+        elif not dropout and isinstance(value, float) and name.endswith(("pdrop", "dropout")):
             setattr(config, name, 0.0)
     return config

@@ -1,50 +1,53 @@
 """Several dialogues in one forward pass, none of them seeing another."""
 
-from collections.abc import Sequence
-from typing import Any
-
+import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AttentionInterface, PreTrainedModel
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers import PreTrainedModel
 
-BY_DIALOGUE = "ke_by_dialogue"
+from ke_core.lm.attention import IN_GROUPS, SIDE_BY_SIDE, Layout
 
 
-def packed_logits(model: torch.nn.Module, sequences: Sequence[torch.Tensor], keep: torch.Tensor) -> torch.Tensor:
+def to_device(numbers: np.ndarray, device: torch.device) -> torch.Tensor:
+    tensor = torch.tensor(numbers, dtype=torch.long)
+    # From pinned memory, the host does not wait for the GPU.
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def packed_logits(model: torch.nn.Module, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray) -> torch.Tensor:
     """Logits at some places of the sequences laid end to end, computed as one row without padding."""
     device = next(model.parameters()).device
-    lengths = [len(sequence) for sequence in sequences]
+    rows, positions = _coordinates(lengths)
     # transformers keeps the sequences apart only if it is given no mask and no cache.
     return model(
-        input_ids=torch.cat(list(sequences))[None].to(device),
-        position_ids=torch.cat([torch.arange(length) for length in lengths])[None].to(device),
-        logits_to_keep=keep.to(device),
+        input_ids=to_device(ids, device)[None],
+        position_ids=to_device(positions, device)[None],
+        logits_to_keep=to_device(keep, device),
         use_cache=False,
-        dialogue_lengths=lengths,
+        layout=Layout(lengths.tolist(), to_device(rows * lengths.max() + positions, device)),
     ).logits[0]
 
 
-def padded_logits(model: torch.nn.Module, sequences: Sequence[torch.Tensor], keep: torch.Tensor) -> torch.Tensor:
+def padded_logits(model: torch.nn.Module, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray) -> torch.Tensor:
     """The same logits the plain way, which is right for every causal model."""
     device = next(model.parameters()).device
-    ids = pad_sequence(list(sequences), batch_first=True)
-    places = torch.cat([row * ids.shape[1] + torch.arange(len(sequence)) for row, sequence in enumerate(sequences)])
-    return model(input_ids=ids.to(device), use_cache=False).logits.flatten(0, 1)[places[keep].to(device)]
+    rows, positions = _coordinates(lengths)
+    padded = np.zeros((len(lengths), lengths.max()), np.int64)
+    padded[rows, positions] = ids
+    logits = model(input_ids=to_device(padded, device), use_cache=False).logits
+    return logits[to_device(rows[keep], device), to_device(positions[keep], device)]
 
 
 @torch.no_grad()
 def prepare_packing(model: PreTrainedModel, device: torch.device) -> bool:
     """Whether the model can take packed rows. Some architectures leak between sequences without an error, so try."""
     model.eval()
-    last, keep = torch.arange(1, 5), torch.arange(6, 10)
-    plain = padded_logits(model, [last], torch.arange(4))
+    last, lengths, keep = np.arange(1, 5), np.array([6, 4]), np.arange(6, 10)
+    plain = padded_logits(model, last, lengths[1:], np.arange(4))
     stock = model.config._attn_implementation
-    if device.type == "cpu" and stock == "sdpa" and not getattr(model.config, "sliding_window", None):
-        AttentionInterface.register(BY_DIALOGUE, _attend_by_dialogue)
-        model.set_attn_implementation(BY_DIALOGUE)
+    if stock == "sdpa" and not getattr(model.config, "sliding_window", None):
+        model.set_attn_implementation(IN_GROUPS if device.type == "cpu" else SIDE_BY_SIDE)
     try:
-        one, other = (packed_logits(model, [torch.full([6], token), last], keep) for token in (5, 6))
+        one, other = (packed_logits(model, np.array([token] * 6 + [*last]), lengths, keep) for token in (5, 6))
         if one.shape == plain.shape and torch.equal(one, other) and torch.allclose(one, plain, atol=1e-3, rtol=1e-3):
             return True
     except (TypeError, ValueError):
@@ -53,16 +56,7 @@ def prepare_packing(model: PreTrainedModel, device: torch.device) -> bool:
     return False
 
 
-def _attend_by_dialogue(
-    module: torch.nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    attention_mask: None,
-    *,
-    dialogue_lengths: list[int],
-    **options: Any,
-) -> tuple[torch.Tensor, None]:
-    """On a CPU, a small call for each dialogue beats one masked call, which computes all the masked pairs too."""
-    pieces = zip(*(states.split(dialogue_lengths, dim=2) for states in (query, key, value)), strict=True)
-    return torch.cat([sdpa_attention_forward(module, *piece, None, **options)[0] for piece in pieces], dim=1), None
+def _coordinates(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's sequence, and its position there."""
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]

@@ -5,15 +5,15 @@ import numpy as np
 from ke_core.lm.job import Job
 
 
-def plan_steps(lengths: np.ndarray, real_count: int, job: Job) -> list[np.ndarray]:
-    """The dialogues of each step. The first `real_count` of `lengths` are the real ones."""
+def plan_steps(lengths: np.ndarray, real_count: int, job: Job) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the dialogues, and the bounds of the steps in it. The first `real_count` are the real ones."""
     random = np.random.default_rng(job.seed)
     real, generated = np.split(np.arange(len(lengths)), [real_count])
     real_tokens, generated_tokens = token_budgets(lengths[real].sum(), lengths[generated].sum(), job)
     real, generated = _draw(real, lengths, real_tokens, random), _draw(generated, lengths, generated_tokens, random)
     moments = [_evenly(len(real)) ** (1 / (1 + job.real_lateness)), _evenly(len(generated))]
     order = np.concatenate([real, generated])[np.argsort(np.concatenate(moments), kind="stable")]
-    return split_by_tokens(order, lengths, job.batch_tokens)
+    return order, np.cumsum([0, *map(len, split_by_tokens(order, lengths, job.batch_tokens))])
 
 
 def token_budgets(real: int, generated: int, job: Job) -> tuple[float, float]:

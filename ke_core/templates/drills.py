@@ -2,6 +2,7 @@
 
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.kb.table import Table
+from ke_core.lm.job import DRILL_PREFIX
 from ke_core.templates import wordings
 from ke_core.templates.goal_query import select_row
 from ke_core.templates.slots import escape
@@ -17,7 +18,7 @@ def drill_templates(kb: Table, drills_per_fact: int) -> list[Template]:
         for position, column in enumerate(columns):
             second = [columns[(position + 1 + turn // 2 % (len(columns) - 1)) % len(columns)]] if paired else []
             # Each column starts elsewhere in the list, so that even a few rounds meet every wording.
-            templates.append(_drill(kb, f"drill-{column}-{turn}", [column, *second], turn + 5 * position))
+            templates.append(_drill(kb, f"{DRILL_PREFIX}{column}-{turn}", [column, *second], turn + 5 * position))
         turn, asked = turn + 1, asked + 1 + paired
     return templates
 

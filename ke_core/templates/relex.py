@@ -1,35 +1,49 @@
 """KE-RELEX: templates, filled with results of their goal queries, become KE dialogues."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from ke_core import storage
 from ke_core.dialogue import Turn
 from ke_core.kb.table import Table
 from ke_core.recipes import GenerateSettings
 from ke_core.storage import MESSAGES
 from ke_core.templates import slots
+from ke_core.templates.coverage import Coverage
 from ke_core.templates.results import query_results
 from ke_core.templates.template import FACTS, Template
 
-SCHEMA = pl.Schema({"messages": MESSAGES, "template_id": pl.String, "facts": FACTS, "self_contained": pl.Boolean})
-CANDIDATES_PER_DIALOGUE = 50
+SCHEMA = pl.Schema({"messages": MESSAGES, "template_id": pl.String(), "facts": FACTS, "self_contained": pl.Boolean()})
 
 
-def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int) -> pl.DataFrame:
+def write_dialogues(
+    templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int, path: Path
+) -> None:
+    storage.stream_parquet(relex(templates, kb, settings, seed), SCHEMA, path)
+
+
+def count_facts_taught(path: Path) -> int:
+    facts = pl.scan_parquet(path, glob=False).select(pl.col("facts").explode().drop_nulls().hash())
+    return facts.collect(engine="streaming").n_unique()
+
+
+def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int) -> Iterator[pl.DataFrame]:
+    """The KE dialogues, one template's at a time."""
     random = np.random.default_rng(seed)
     examples = [template for template in templates if template.kind == "example"]
     drills = [template for template in templates if template.kind == "drill"]
-    wanted = settings.dialogues_per_row * len(kb.frame) if examples else 0
-    scale = min(1, settings.max_dialogues / max(1, wanted + len(drills) * len(kb.frame)))
-    parts = [SCHEMA.to_frame()]
+    rows = len(kb.frame)
+    wanted = settings.dialogues_per_row * rows if examples else 0
+    scale = min(1, settings.max_dialogues / max(1, wanted + len(drills) * rows))
 
     families = defaultdict(list)
     for template in templates:
         families[template.variant_of or template.template_id].append(template)
-    coverage = _Coverage()
+    coverage = Coverage()
     quota, remainder = divmod(int(wanted * scale), max(1, len(examples)))
     for rank, index in enumerate(random.permutation(len(examples))):
         if count := quota + (rank < remainder):
@@ -37,11 +51,13 @@ def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, 
             results = coverage.choose(query_results(example.query, kb.frame, random), example, count)
             family = families[example.template_id][: len(results)]
             for place, template in enumerate(family):
-                parts.append(fill(template, results[place :: len(family)], _without_closing(template.messages)))
-    for template in drills:
-        results = query_results(template.query, kb.frame, random)
-        parts.append(fill(template, results.head(int(len(results) * scale))))
-    return pl.concat(parts)
+                yield fill(template, results[place :: len(family)], _without_closing(template.messages))
+
+    # Under a cap, each round of drills takes the next rows in turn, so that none is left to chance.
+    turns, size = random.permutation(rows), int(rows * scale)
+    for place, template in enumerate(drills):
+        chosen = turns.take(place // len(kb.fact_columns) * size + np.arange(size), mode="wrap")
+        yield fill(template, query_results(template.query, kb.frame[chosen], random))
 
 
 def fill(template: Template, results: pl.DataFrame, turns: list[Turn] | None = None) -> pl.DataFrame:
@@ -67,34 +83,3 @@ def _without_closing(messages: list[Turn]) -> list[Turn]:
     """Thanks and goodbyes are the same for every row, and the real dialogues teach them."""
     replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant"]
     return messages[: max(index for index in replies if slots.slots_in_turns([messages[index]])) + 1]
-
-
-class _Coverage:
-    """Spreads dialogues evenly over what users can ask for, and then over rows."""
-
-    def __init__(self) -> None:
-        self._asked: Counter[frozenset[str]] = Counter()
-        self._taught: Counter[str] = Counter()
-
-    def choose(self, results: pl.DataFrame, template: Template, count: int) -> pl.DataFrame:
-        """Up to `count` results, each once."""
-        said = slots.slots_in_turns(turn for turn in template.messages if turn["role"] != "assistant")
-        pools: dict[frozenset[str], list[int]] = defaultdict(list)
-        for index, *values in results.select(pl.int_range(pl.len()), *said - set(template.name_slots)).iter_rows():
-            pools[frozenset(values)].append(index)
-        names = [results[slot].to_list() for slot in template.name_slots]
-        waiting = deque(sorted(pools, key=self._asked.__getitem__))
-        chosen: list[int] = []
-        while waiting and len(chosen) < count:
-            request = waiting.popleft()
-            pool = pools[request]
-            place = min(
-                range(len(pool))[-CANDIDATES_PER_DIALOGUE:],
-                key=lambda place: sum(self._taught[slot[pool[place]]] for slot in names),
-            )
-            chosen.append(pool.pop(place))
-            self._asked[request] += 1
-            self._taught.update(slot[chosen[-1]] for slot in names)
-            if pool:
-                waiting.append(request)
-        return results[chosen]

@@ -64,8 +64,8 @@ def rename(content: str, names: Mapping[str, str]) -> str:
     )
 
 
-def fill(content: str, results: pl.DataFrame) -> pl.Series:
-    """The text of a turn, once for each result row."""
+def fill(content: str, results: pl.DataFrame) -> pl.Expr:
+    """The text of a turn, for each of the result rows."""
     pieces = [pl.repeat("", pl.len())]
     for literal, slot, forms in _parse(content):
         pieces.append(pl.lit(literal))
@@ -74,7 +74,7 @@ def fill(content: str, results: pl.DataFrame) -> pl.Series:
             if forms:
                 values = values.replace({value: spell(value, forms) for value in values.unique()})
             pieces.append(pl.lit(values))
-    return results.select(pl.concat_str(pieces)).to_series()
+    return pl.concat_str(pieces)
 
 
 def _slot(name: str, forms: Sequence[str]) -> str:

@@ -45,15 +45,15 @@ class Template:
 
 SCHEMA = pl.Schema(
     {
-        "template_id": pl.String,
-        "kind": pl.String,
+        "template_id": pl.String(),
+        "kind": pl.String(),
         "messages": MESSAGES,
-        "query": pl.String,
+        "query": pl.String(),
         "facts": FACTS,
-        "source_id": pl.String,
-        "binding": pl.List(pl.Struct({"slot": pl.String, "value": pl.String})),
+        "source_id": pl.String(),
+        "binding": pl.List(pl.Struct({"slot": pl.String(), "value": pl.String()})),
         "name_slots": pl.List(pl.String),
-        "variant_of": pl.String,
+        "variant_of": pl.String(),
     }
 )
 

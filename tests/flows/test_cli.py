@@ -57,7 +57,8 @@ def test_generate_writes_the_two_files_and_accounts_for_them(tmp_path, capsys):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dialogues.parquet", "templates.parquet"]
     templates, dialogues = (read_parquet(tmp_path / f"{name}.parquet") for name in ("templates", "dialogues"))
     assert {"template_id", "messages", "query", "source_id"} <= set(templates.columns)
-    assert set(dialogues["template_id"]) == set(templates["template_id"])
+    assert set(dialogues["template_id"]) <= set(templates["template_id"])
+    assert set(dialogues["template_id"]) >= set(templates.filter(templates["kind"] != "variant")["template_id"])
     assert len(dialogues) == result["ke_dialogues"]
 
 

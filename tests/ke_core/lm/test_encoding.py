@@ -49,7 +49,7 @@ def test_an_overlong_history_loses_its_oldest_exchanges(tokenizer):
 def test_chains_are_dialogues_in_a_row_and_lose_nothing(tokenizer, self_contained, context):
     encoder = Encoder(tokenizer)
     data = encoder.encode([turns(f"q{index}", f"a{index}") for index in range(len(self_contained))], context)
-    chained = chain_dialogues(data, np.array(self_contained, bool), 1, context, seed=0)
+    chained = chain_dialogues(data, np.array(self_contained, bool), context)
     seen = []
     for ids in np.split(chained.ids, np.cumsum(chained.lengths))[:-1]:
         order = [int(part.split("a")[1]) for part in tokenizer.decode(ids).split("<|endoftext|>") if part]
@@ -57,5 +57,5 @@ def test_chains_are_dialogues_in_a_row_and_lose_nothing(tokenizer, self_containe
         assert ids.tolist() == encoder.encode([talk], context).ids.tolist()
         assert all(self_contained[index] for index in order[1:])
         seen += order
-    assert sorted(seen) == list(range(len(self_contained)))
+    assert seen == list(range(len(self_contained)))
     assert chained.is_reply.sum() == data.is_reply.sum()

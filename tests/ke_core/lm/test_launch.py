@@ -10,7 +10,8 @@ from ke_core.errors import InputError
 from ke_core.lm.launch import train_model
 from ke_core.recipes import make_recipe
 from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import relex
+from ke_core.templates.probes import make_probes
+from ke_core.templates.relex import write_dialogues
 
 # Steps of two or three dialogues: the processes get unequal shares, and now and then one gets none.
 SETTINGS = {"train.tokens": 3000, "train.batch_tokens": 96, "train.precision": "fp32", "launch.checkpoint_steps": 8}
@@ -20,12 +21,12 @@ SETTINGS = {"train.tokens": 3000, "train.batch_tokens": 96, "train.precision": "
 def train(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     demo.save(folder / "corpus.parquet")
-    dialogues = relex(make_templates(demo, 2)[0], demo.kb, make_recipe("tiny").generate, seed=0)
-    storage.write_parquet(dialogues, folder / "dialogues.parquet")
+    write_dialogues(make_templates(demo, 2)[0], demo.kb, make_recipe("tiny").generate, 0, folder / "dialogues.parquet")
+    storage.write_parquet(make_probes(demo.kb, seed=0), folder / "probes.parquet")
 
     def train(name, settings, on_report=lambda report: None):
         recipe = make_recipe("tiny", SETTINGS | settings)
-        files = folder / "corpus.parquet", folder / "dialogues.parquet"
+        files = folder / "corpus.parquet", folder / "dialogues.parquet", folder / "probes.parquet"
         output, work = folder / name, folder / f"{name}-work"
         reports = train_model(*files, recipe.model, recipe.train, 0, recipe.launch, output, work, on_report)
         return load_file(output / "model.safetensors"), {report["step"]: report["loss"] for report in reports}
@@ -65,7 +66,7 @@ def test_two_processes_get_the_weights_of_one(train, one_process):
 
 def test_an_interrupted_training_resumes_to_the_same_weights(train, one_process):
     def interrupt(report):
-        if report["step"] == 10:
+        if report["step"] == 20:
             started.extend(trainers())
             raise KeyboardInterrupt
 

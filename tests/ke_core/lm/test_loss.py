@@ -27,7 +27,7 @@ def random_model(kind, tokenizer):
     return AutoModelForCausalLM.from_config(config).eval()
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["attention by dialogue", "masked attention"])
+@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["attention by dialogue", "attention side by side"])
 @pytest.mark.parametrize(("kind", "packs"), [("gpt2", True), ("llama", True), ("mistral", True), ("bloom", False)])
 def test_loss_and_gradients_equal_those_of_one_dialogue_at_a_time(demo, tokenizer, kind, packs, device):
     plain = random_model(kind, tokenizer)
@@ -41,7 +41,7 @@ def test_loss_and_gradients_equal_those_of_one_dialogue_at_a_time(demo, tokenize
     expected.backward()
 
     assert prepare_packing(ours, torch.device(device)) is packs
-    loss = ReplyLoss(encoder.encode(dialogues, 512), None, packs)(ours, np.arange(5))
+    loss = ReplyLoss(None, packs)(ours, encoder.encode(dialogues, 512)).sum()
     loss.backward()
     torch.testing.assert_close(loss, expected)
     for mine, reference in zip(ours.parameters(), plain.parameters(), strict=True):
@@ -74,4 +74,4 @@ def test_batched_decoding_equals_generate_on_one_prompt_at_a_time(demo, tokenize
         written = model.generate(**prompt, max_new_tokens=12)[0, prompt["input_ids"].shape[1] :]
         expected.append(" ".join(tokenizer.decode(written, skip_special_tokens=True).split()))
     assert len(set(expected)) > 1
-    assert Responder(tmp_path, 12).reply(histories) == expected
+    assert Responder(tmp_path, 12, bf16=False).reply(histories) == expected

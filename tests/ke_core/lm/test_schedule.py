@@ -31,10 +31,10 @@ def test_real_dialogues_get_their_share_of_the_budget(real, generated, settings,
 
 def test_steps_spend_the_budget_with_real_dialogues_gathering_late():
     lengths = np.random.default_rng(0).integers(10, 50, 2200)
-    steps = plan_steps(lengths, 200, job(tokens=40_000, batch_tokens=400, real_lateness=1))
-    order = np.concatenate(steps)
+    order, bounds = plan_steps(lengths, 200, job(tokens=40_000, batch_tokens=400, real_lateness=1))
+    assert (bounds[0], bounds[-1]) == (0, len(order))
     assert lengths[order].sum() == pytest.approx(40_000, abs=100)
-    assert len(steps) in (100, 101)
+    assert len(bounds) - 1 in (100, 101)
     assert len(set(order[order >= 200])) == (order >= 200).sum()
     early, late = np.array_split(order < 200, 2)
     assert late.sum() > 2 * early.sum()

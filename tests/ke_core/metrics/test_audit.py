@@ -2,10 +2,9 @@ import pytest
 
 from ke_core.kb.table import Fact
 from ke_core.metrics.audit import Judge, audit, misses, recall_scores
-from ke_core.recipes import EvaluateSettings, GenerateSettings
+from ke_core.recipes import EvaluateSettings
 from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import relex
-from tests.helpers import table, texts_of
+from tests.helpers import ke_dialogues, table, texts_of
 
 KB = table("name|food|phone", "Thai Palace|thai|01 234", "Greek Street|modern thai|01 2345", "Forno|greek|")
 
@@ -39,7 +38,7 @@ def questions(kb, **settings):
 
 
 def test_no_audit_question_is_in_the_training_data(demo):
-    dialogues = relex(make_templates(demo, 64)[0], demo.kb, GenerateSettings(), seed=0)
+    dialogues = ke_dialogues(make_templates(demo, 64)[0], demo.kb)
     trained = {text.lower() for texts in texts_of(dialogues) for text in texts}
     asked = {question.lower() for question in questions(demo.kb)}
     assert len(asked) == 200

@@ -8,12 +8,12 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.recipes import GenerateSettings
 from ke_core.templates.delex import delex
 from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import fill, relex
+from ke_core.templates.relex import fill
 from ke_core.templates.results import query_results
-from tests.helpers import dialogue, table, texts_of
+from ke_core.templates.variants import variant_templates
+from tests.helpers import dialogue, ke_dialogues, table, texts_of
 
 NAMES = ["Rose", "Rose Cottage", "O'Hare's", "Café {Uno}", "Mill (old)", "Zinc", "Quay 9", "Drop; --"]
 FOODS, AREAS = ["thai", "greek", "modern greek"], ["north", "south", "old town"]
@@ -110,8 +110,19 @@ def test_round_trip(world):
 def test_truth(world):
     rows, kb = world
     templates, _ = delex([dialogue(*texts) for texts in true_dialogues(rows)], kb)
-    generated = texts_of(relex(templates, kb, GenerateSettings(dialogues_per_row=100), seed=0))
+    generated = texts_of(ke_dialogues(templates, kb, dialogues_per_row=100))
     assert len(generated) >= len(rows)
+    assert [texts for texts in generated if not is_true(texts, rows)] == []
+
+
+@given(worlds())
+def test_truth_of_variants(world):
+    rows, kb = world
+    reworded = [tuple(text.replace("Try", "Also") for text in texts) for texts in true_dialogues(rows)]
+    templates, _ = delex([dialogue(*texts) for texts in [*true_dialogues(rows), *reworded]], kb)
+    variants = variant_templates(templates, 8)
+    generated = texts_of(ke_dialogues(templates + variants, kb, dialogues_per_row=100))
+    assert variants
     assert [texts for texts in generated if not is_true(texts, rows)] == []
 
 
@@ -121,7 +132,7 @@ def test_truth_even_when_the_examples_are_of_an_older_kb(world, older):
     known = [row for row in older[0] if row["name"] in kb.frame["name"] and row["phone"]]
     known = [row for row in known if row["food"] in kb.frame["food"] and row["area"] in kb.frame["area"]]
     templates, _ = delex([dialogue(*texts) for texts in true_dialogues(known or rows)], kb)
-    generated = texts_of(relex(templates, kb, GenerateSettings(dialogues_per_row=100), seed=0))
+    generated = texts_of(ke_dialogues(templates, kb, dialogues_per_row=100))
     assert [texts for texts in generated if not is_true(texts, rows)] == []
 
 
@@ -145,7 +156,7 @@ def test_every_demo_dialogue_makes_the_round_trip(demo):
 
 def test_camrest_round_trips_apart_from_irregular_spelling(camrest):
     def letters(texts):
-        return [re.sub(r"\b(?:an?|the) |\W", "", text.lower()) for text in texts]
+        return [re.sub(r"\b(?:an?|the) (?=\w\w)|\W", "", text.lower()) for text in texts]
 
     sources = {source.id: source for source in camrest.splits["train"]}
     templates, _ = make_templates(camrest, drills_per_fact=0)

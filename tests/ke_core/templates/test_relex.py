@@ -6,13 +6,13 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.recipes import GenerateSettings
 from ke_core.templates import wordings
 from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import relex
-from tests.helpers import dialogue, table, texts_of
+from ke_core.templates.probes import make_probes
+from tests.helpers import dialogue, ke_dialogues, table, texts_of
 
 
 def generate(corpus, **settings):
-    settings = GenerateSettings(**settings)
-    return relex(make_templates(corpus, settings.drills_per_fact)[0], corpus.kb, settings, seed=0)
+    templates, _ = make_templates(corpus, GenerateSettings(**settings).drills_per_fact)
+    return ke_dialogues(templates, corpus.kb, **settings)
 
 
 def taught(dialogues):
@@ -34,6 +34,23 @@ def test_the_cap_shrinks_both_kinds(demo):
     dialogues = generate(demo, max_dialogues=1000)
     assert 800 < len(dialogues) <= 1000
     assert {name.partition("-")[0] for name in dialogues["template_id"]} == {"example", "drill"}
+
+
+def test_under_the_cap_drills_still_reach_every_fact(demo):
+    assert set(taught(generate(demo, dialogues_per_row=0, max_dialogues=260))) == set(demo.kb.facts())
+
+
+def test_every_request_is_answered_before_any_is_answered_twice(demo):
+    source = Corpus(demo.kb, {"train": [dialogue("Any from Japan?", "River Moss.")]})
+    generated = texts_of(generate(source, max_dialogues=demo.kb.frame["origin"].n_unique(), drills_per_fact=0))
+    assert {question for question, _ in generated} == {f"Any from {origin}?" for origin in demo.kb.frame["origin"]}
+
+
+def test_probes_ask_for_every_fact_in_wordings_that_are_not_trained_on(demo):
+    probes = make_probes(demo.kb, seed=0)
+    assert [tuple(fact.values()) for fact in probes["fact"]] == demo.kb.facts()
+    assert all(answer == f"{lead} {fact['value']}" for fact, _, lead, answer in probes.rows())
+    assert not set(probes["question"]) & {text for texts in texts_of(generate(demo)) for text in texts}
 
 
 def test_a_join_of_a_billion_rows_is_sampled():

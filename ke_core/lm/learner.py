@@ -1,0 +1,76 @@
+"""A model with its optimiser: one training step, shared out over processes and forward passes."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from accelerate import Accelerator, PartialState
+from transformers import PreTrainedModel
+
+from ke_core.lm import network
+from ke_core.lm.encoding import Encoded
+from ke_core.lm.loss import ReplyLoss
+from ke_core.lm.packing import prepare_packing
+from ke_core.lm.schedule import split_by_tokens
+
+MAX_GRADIENT_NORM = 1.0
+
+
+def make_accelerator(precision: str) -> Accelerator:
+    device = PartialState(cpu=not torch.accelerator.is_available()).device
+    bf16 = precision == "bf16" or (precision == "auto" and network.has_bf16(device))
+    return Accelerator(mixed_precision="bf16" if bf16 else "no", cpu=device.type == "cpu")
+
+
+class Learner:
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        accelerator: Accelerator,
+        head_tokens: np.ndarray | None,
+        micro_batch_tokens: int,
+        momentum: float,
+    ) -> None:
+        """`head_tokens` are those of the model's output layer, if that is trimmed."""
+        self._accelerator, self._micro_batch_tokens = accelerator, micro_batch_tokens
+        self._loss = ReplyLoss(head_tokens, prepare_packing(model, accelerator.device))
+        self._weights = [weight for weight in model.to(accelerator.device).parameters() if weight.requires_grad]
+        optimizer = torch.optim.AdamW(self._weights, betas=(momentum, 0.98), weight_decay=0, fused=True)
+        self._model, self._optimizer = accelerator.prepare(model.train(), optimizer)
+
+    def step(self, batch: Encoded, rate: float) -> torch.Tensor:
+        """Returns this process's part of the loss, without waiting for the device."""
+        accelerator = self._accelerator
+        # Gradients are averaged over processes; this weight makes that the mean over the whole step's reply tokens.
+        weight = accelerator.num_processes / max(1, int(batch.is_reply.sum()))
+        if not (parts := self._my_parts(batch)):  # The others wait for a gradient from this process too.
+            parts, weight = [np.arange(1)], 0
+        total = torch.zeros((), device=accelerator.device)
+        for part in parts:
+            with nullcontext() if part is parts[-1] else accelerator.no_sync(self._model):
+                loss = self._loss(self._model, batch.take(part)).sum() * weight
+                accelerator.backward(loss)
+            total += loss.detach()
+        norm = torch.nn.utils.get_total_norm([weight.grad for weight in self._weights if weight.grad is not None])
+        # The fused optimiser divides by this as it goes, which saves clipping its own pass over the gradients.
+        self._optimizer.optimizer.grad_scale = (norm / MAX_GRADIENT_NORM).clamp(min=1)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return total
+
+    @torch.no_grad()
+    def likelihoods(self, batch: Encoded) -> np.ndarray:
+        """For each dialogue, the probability that the model gives its replies."""
+        accelerator, losses = self._accelerator, torch.zeros(len(batch.lengths))
+        model = accelerator.unwrap_model(self._model).eval()
+        for part in self._my_parts(batch):
+            dialogues = batch.take(part)
+            owners = torch.from_numpy(np.repeat(part, dialogues.lengths)[dialogues.is_reply])
+            losses.index_add_(0, owners, self._loss(model, dialogues).cpu())
+        model.train()
+        return accelerator.reduce(losses.to(accelerator.device), "sum").neg().exp().cpu().numpy()
+
+    def _my_parts(self, batch: Encoded) -> list[np.ndarray]:
+        mine = np.arange(self._accelerator.process_index, len(batch.lengths), self._accelerator.num_processes)
+        return split_by_tokens(mine, batch.lengths, self._micro_batch_tokens) if len(mine) else []

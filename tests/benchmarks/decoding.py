@@ -1,0 +1,59 @@
+"""Replies to CamRest's dev dialogues from GPT-2 small, trained just long enough to end its replies as people do."""
+
+import random
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from ke_core.lm.decoding import Responder
+from ke_core.lm.encoding import Encoder
+from ke_core.lm.launch import train_model
+from ke_core.templates.relex import write_dialogues
+from tests.benchmarks import paper_loop
+from tests.benchmarks.timing import ROUNDS, medians
+from tests.benchmarks.training import camrest
+
+DIALOGUES_PER_ROUND = 5
+
+
+def measure():
+    corpus, recipe = camrest(**{"train.tokens": 25_000, "train.steering_rounds": 0, "train.batch_tokens": 512})
+    with tempfile.TemporaryDirectory() as scratch:
+        real, generated, folder, work = (Path(scratch, name) for name in ("real", "generated", "model", "work"))
+        corpus.save(real)
+        write_dialogues([], corpus.kb, recipe.generate, 0, generated)
+        train_model(real, generated, generated, recipe.model, recipe.train, 0, recipe.launch, folder, work, print)
+        responder, tokenizer = Responder(folder, paper_loop.MAX_REPLY_TOKENS), AutoTokenizer.from_pretrained(folder)
+        plain = AutoModelForCausalLM.from_pretrained(folder).to("cuda" if torch.cuda.is_available() else "cpu")
+
+    def one_at_a_time(histories):
+        prompts = (Encoder(tokenizer).prompt(history, 512) for history in histories)
+        return [tokenizer.decode(paper_loop.decode(plain, prompt, tokenizer.eos_token_id)) for prompt in prompts]
+
+    def rate_and_words(reply, histories):
+        started = time.perf_counter()
+        words = sum(len(text.split()) for text in reply(histories))
+        return len(histories) / (time.perf_counter() - started), words / len(histories)
+
+    chance, rounds = random.Random(0), []
+    for reply in (responder.reply, one_at_a_time):
+        reply(corpus.splits["dev"][0].histories()[:2])
+    for _ in range(ROUNDS):
+        dialogues = chance.sample(corpus.splits["dev"], DIALOGUES_PER_ROUND)
+        histories = [history for dialogue in dialogues for history in dialogue.histories()]
+        (ours, our_words), (theirs, their_words) = (
+            rate_and_words(one, histories) for one in (responder.reply, one_at_a_time)
+        )
+        rounds.append(
+            {
+                "decode_vs_paper_loop": ours / theirs,
+                "decode_replies_per_second": ours,
+                "decode_words_per_reply": our_words,
+                "paper_loop_replies_per_second": theirs,
+                "paper_loop_words_per_reply": their_words,
+            }
+        )
+    return medians(rounds)

@@ -1,0 +1,41 @@
+"""Our training step beside the paper's loop and the machine's peak. Needs only the trainer's dependencies."""
+
+import statistics
+
+import numpy as np
+import torch
+
+from ke_core.lm import network
+from ke_core.lm.learner import Learner, make_accelerator
+from tests.benchmarks.timing import peak_flops, seconds
+
+REPEATS = 3
+
+
+class OurTrainer:
+    def __init__(self, model, head_tokens, batch_tokens, micro_batch_tokens):
+        self.accelerator, self.batch_tokens = make_accelerator("auto"), batch_tokens
+        self.bf16 = self.accelerator.mixed_precision == "bf16"
+        if head_tokens is not None:
+            network.trim_head(model, torch.from_numpy(head_tokens), freeze_inputs=True)
+        self.block_weights = sum(weight.numel() for weight in model.transformer.h.parameters() if weight.ndim == 2)
+        self.output_weights = model.get_output_embeddings().weight.numel()
+        self.learner = Learner(model, self.accelerator, head_tokens, micro_batch_tokens, momentum=0.5)
+
+    def steps(self, data):
+        return max(1, round(len(data.ids) / self.batch_tokens))
+
+    def train(self, data):
+        for dialogues in np.array_split(np.arange(len(data.lengths)), self.steps(data)):
+            self.learner.step(data.take(dialogues), 1e-4)
+
+    def measure(self, data):
+        taken = statistics.median(seconds(lambda: self.train(data)) for _ in range(REPEATS))
+        peak = peak_flops(self.accelerator.device, torch.bfloat16 if self.bf16 else torch.float32)
+        useful = 6 * (self.block_weights * len(data.ids) + self.output_weights * int(data.is_reply.sum()))
+        return {
+            "train_dialogues_per_second": len(data.lengths) / taken,
+            "train_tokens_per_second": len(data.ids) / taken,
+            "train_share_of_peak": 100 * useful / taken / peak,
+            "peak_gflops": peak / 1e9,
+        }
