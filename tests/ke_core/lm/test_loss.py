@@ -3,41 +3,22 @@ import copy
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoModelForCausalLM
 
 from ke_core.lm import network
-from ke_core.lm.decoding import Responder
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.loss import ReplyLoss
 from ke_core.lm.packing import prepare_packing
-
-SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.2}
-ARCHITECTURES = {
-    "gpt2": {},
-    "llama": {"num_key_value_heads": 2, "intermediate_size": 64},
-    "mistral": {"num_key_value_heads": 2, "intermediate_size": 64, "sliding_window": 8},
-    "bloom": {},
-}
+from tests.models import plain_loss, random_model, similarity
 
 
-def random_model(kind, tokenizer):
-    torch.manual_seed(0)
-    ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
-    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), **ends, **SHAPE, **ARCHITECTURES[kind])
-    return AutoModelForCausalLM.from_config(config).eval()
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["attention by dialogue", "attention side by side"])
+@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["attention in groups", "attention side by side"])
 @pytest.mark.parametrize(("kind", "packs"), [("gpt2", True), ("llama", True), ("mistral", True), ("bloom", False)])
 def test_loss_and_gradients_equal_those_of_one_dialogue_at_a_time(demo, tokenizer, kind, packs, device):
     plain = random_model(kind, tokenizer)
     ours = copy.deepcopy(plain)
     dialogues, encoder = [source.messages for source in demo.splits["train"][:5]], Encoder(tokenizer)
-    expected = 0
-    for messages in dialogues:
-        one = encoder.encode([messages], 512)
-        ids, labels = (torch.tensor(row).long()[None] for row in (one.ids, np.where(one.is_reply, one.ids, -100)))
-        expected += plain(input_ids=ids, labels=labels).loss * one.is_reply.sum()
+    expected = plain_loss(plain, encoder.encode(dialogues, 512))
     expected.backward()
 
     assert prepare_packing(ours, torch.device(device)) is packs
@@ -61,17 +42,35 @@ def test_a_trimmed_head_is_saved_as_a_standard_model_that_chooses_the_same_token
     assert torch.equal(logits.argmax(-1), tokens[whole[..., tokens].argmax(-1)])
 
 
-@pytest.mark.parametrize("kind", ["gpt2", "llama", "bloom"])
-def test_batched_decoding_equals_generate_on_one_prompt_at_a_time(demo, tokenizer, tmp_path, kind):
-    model, tokens = random_model(kind, tokenizer), torch.tensor([tokenizer.eos_token_id, *range(300, 306)])
-    network.trim_head(model, tokens, freeze_inputs=True)  # Few tokens, so that replies end, at different steps.
-    network.restore_head(model, tokens)
-    network.save(model, tokenizer, tmp_path)
-    histories = [history for source in demo.splits["train"][:8] for history in source.histories()]
-    expected = []
-    for history in histories:
-        prompt = tokenizer.apply_chat_template(history, add_generation_prompt=True, return_tensors="pt")
-        written = model.generate(**prompt, max_new_tokens=12)[0, prompt["input_ids"].shape[1] :]
-        expected.append(" ".join(tokenizer.decode(written, skip_special_tokens=True).split()))
-    assert len(set(expected)) > 1
-    assert Responder(tmp_path, 12, bf16=False).reply(histories) == expected
+@pytest.mark.parametrize("speed_up", ["bf16", "exact gelu"])
+def test_speed_ups_that_round_differently_keep_the_loss_and_gradients(demo, tokenizer, speed_up):
+    plain = random_model("gpt2", tokenizer, initializer_range=0.05)
+    config = copy.deepcopy(plain.config)
+    ours = AutoModelForCausalLM.from_config(config if speed_up == "bf16" else network.tuned(config, dropout=False))
+    ours.load_state_dict(plain.state_dict())
+    data = Encoder(tokenizer).encode([source.messages for source in demo.splits["train"][:5]], 512)
+    assert prepare_packing(ours, ours.device)
+    with torch.autocast("cpu", torch.bfloat16, enabled=speed_up == "bf16"):
+        loss = ReplyLoss(None, packed=True)(ours, data).sum()
+    expected = plain_loss(plain, data)
+    (loss + expected).backward()
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-3)
+    assert not torch.equal(ours.transformer.wpe.weight.grad, plain.transformer.wpe.weight.grad)
+    for mine, reference in zip(ours.parameters(), plain.parameters(), strict=True):
+        assert similarity(mine.grad, reference.grad) > 0.999
+
+
+def test_a_trimmed_head_has_the_plain_loss_and_gradients_over_its_own_tokens(demo, tokenizer):
+    plain = random_model("gpt2", tokenizer, tie_word_embeddings=False)
+    ours = copy.deepcopy(plain)
+    data = Encoder(tokenizer).encode([source.messages for source in demo.splits["train"][:5]], 512)
+    tokens = np.unique(data.ids[data.is_reply]).astype(np.int64)
+    others = torch.from_numpy(~np.isin(np.arange(len(tokenizer)), tokens))
+    plain.lm_head.register_forward_hook(lambda _, __, logits: logits.masked_fill(others, -torch.inf))
+    network.trim_head(ours, torch.from_numpy(tokens), freeze_inputs=True)
+    loss, expected = ReplyLoss(tokens, prepare_packing(ours, ours.device))(ours, data).sum(), plain_loss(plain, data)
+    (loss + expected).backward()
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(ours.lm_head.weight.grad, plain.lm_head.weight.grad[tokens], atol=1e-3, rtol=1e-3)
+    for mine, reference in zip(ours.transformer.h.parameters(), plain.transformer.h.parameters(), strict=True):
+        torch.testing.assert_close(mine.grad, reference.grad, atol=1e-3, rtol=1e-3)
