@@ -77,9 +77,11 @@ class TrainSettings(Settings):
     """The share of self-contained KE dialogues that follow on from another, to teach changes of subject."""
     steering_rounds: int = Field(default=4, ge=0, le=100)
     """How often training pauses to ask for every fact, and turns the next drills toward the missed ones."""
-    batch_tokens: int = Field(default=512, ge=1)
+    batch_tokens: int = Field(default=1024, ge=1)
     """Tokens in one optimiser step, over all processes."""
-    micro_batch_tokens: int = Field(default=1024, ge=1)
+    min_steps: int = Field(default=400, ge=1)
+    """A small budget is cut into smaller steps, to make about this many."""
+    micro_batch_tokens: int = Field(default=2048, ge=1)
     """Tokens in one forward pass. Lower it to save memory."""
     learning_rate: float = Field(default=5e-4, gt=0)
     """AdamW's peak rate."""
@@ -136,6 +138,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "model.base": "scratch",
         "train.tokens": 20_000,
         "train.batch_tokens": 256,
+        "train.min_steps": 1,
         "train.learning_rate": 3e-3,
         "evaluate.max_reply_tokens": 24,
     },
@@ -146,7 +149,6 @@ RECIPES: dict[str, dict[str, Any]] = {
         "model.base": "openai-community/gpt2",
         "model.trim_vocabulary": False,
         "train.batch_tokens": 2048,
-        "train.micro_batch_tokens": 2048,
         "train.learning_rate": 3e-4,
     },
     "paper": {

@@ -43,6 +43,7 @@ class Job:
     chain_share: float
     steering_rounds: int
     batch_tokens: int
+    min_steps: int
     micro_batch_tokens: int
     learning_rate: float
     momentum: float

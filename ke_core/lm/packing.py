@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from ke_core.lm.attention import IN_GROUPS, SIDE_BY_SIDE, Layout
+from ke_core.lm.attention import IN_GROUPS, SHAPE_STEP, SIDE_BY_SIDE, Layout
 
 
 def to_device(numbers: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -14,8 +14,12 @@ def to_device(numbers: np.ndarray, device: torch.device) -> torch.Tensor:
 
 
 def packed_logits(model: torch.nn.Module, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray) -> torch.Tensor:
-    """Logits at some places of the sequences laid end to end, computed as one row without padding."""
+    """Logits at some places of the sequences laid end to end, computed as one row."""
     device = next(model.parameters()).device
+    kept = len(keep)
+    if filler := -len(ids) % SHAPE_STEP:
+        ids, lengths = np.pad(ids, (0, filler)), np.append(lengths, filler)
+    keep = np.pad(keep, (0, -kept % SHAPE_STEP))
     rows, positions = _coordinates(lengths)
     # transformers keeps the sequences apart only if it is given no mask and no cache.
     return model(
@@ -24,7 +28,7 @@ def packed_logits(model: torch.nn.Module, ids: np.ndarray, lengths: np.ndarray, 
         logits_to_keep=to_device(keep, device),
         use_cache=False,
         layout=Layout(lengths.tolist(), to_device(rows * lengths.max() + positions, device)),
-    ).logits[0]
+    ).logits[0, :kept]
 
 
 def padded_logits(model: torch.nn.Module, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray) -> torch.Tensor:

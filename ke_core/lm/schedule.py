@@ -13,7 +13,8 @@ def plan_steps(lengths: np.ndarray, real_count: int, job: Job) -> tuple[np.ndarr
     real, generated = _draw(real, lengths, real_tokens, random), _draw(generated, lengths, generated_tokens, random)
     moments = [_evenly(len(real)) ** (1 / (1 + job.real_lateness)), _evenly(len(generated))]
     order = np.concatenate([real, generated])[np.argsort(np.concatenate(moments), kind="stable")]
-    return order, np.cumsum([0, *map(len, split_by_tokens(order, lengths, job.batch_tokens))])
+    step_tokens = max(1, min(job.batch_tokens, int(lengths[order].sum()) // job.min_steps))
+    return order, np.cumsum([0, *map(len, split_by_tokens(order, lengths, step_tokens))])
 
 
 def token_budgets(real: int, generated: int, job: Job) -> tuple[float, float]:

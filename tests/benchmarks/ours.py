@@ -1,15 +1,11 @@
 """Our training step beside the paper's loop and the machine's peak. Needs only the trainer's dependencies."""
 
-import statistics
-
 import numpy as np
 import torch
 
 from ke_core.lm import network
 from ke_core.lm.learner import Learner, make_accelerator
 from tests.benchmarks.timing import peak_flops, seconds
-
-REPEATS = 3
 
 
 class OurTrainer:
@@ -30,7 +26,8 @@ class OurTrainer:
             self.learner.step(data.take(dialogues), 1e-4)
 
     def measure(self, data):
-        taken = statistics.median(seconds(lambda: self.train(data)) for _ in range(REPEATS))
+        """Once only: a repeat would find kernels ready for its shapes, as real training does not."""
+        taken = seconds(lambda: self.train(data))
         peak = peak_flops(self.accelerator.device, torch.bfloat16 if self.bf16 else torch.float32)
         useful = 6 * (self.block_weights * len(data.ids) + self.output_weights * int(data.is_reply.sum()))
         return {

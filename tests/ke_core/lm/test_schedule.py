@@ -9,7 +9,7 @@ from ke_core.recipes import TrainSettings
 
 def job(**settings):
     return SimpleNamespace(
-        seed=0, **TrainSettings(**{"real_share": 0.25, "max_real_passes": 6, **settings}).model_dump()
+        seed=0, **TrainSettings(**{"real_share": 0.25, "max_real_passes": 6, "min_steps": 1, **settings}).model_dump()
     )
 
 
@@ -43,3 +43,9 @@ def test_steps_spend_the_budget_with_real_dialogues_gathering_late():
 def test_the_rate_rises_holds_and_falls():
     factors = [rate_factor(step, 10, job(warmup_share=0.2, decay_share=0.4)) for step in range(10)]
     assert factors == [0.5, 1, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+
+
+@pytest.mark.parametrize(("tokens", "steps"), [(100_000, 100), (5000, 50)])
+def test_a_small_budget_takes_smaller_steps(tokens, steps):
+    _, bounds = plan_steps(np.full(300, 10), 0, job(tokens=tokens, batch_tokens=1000, min_steps=50))
+    assert len(bounds) - 1 == steps
