@@ -16,11 +16,13 @@ from ke_core.home import make_home
 from ke_core.kb.files import read_table
 from ke_core.metrics import audit as kb_audit
 from ke_core.metrics.predictions import read_predictions
-from ke_core.metrics.score import flatten
+from ke_core.metrics.score import flatten, signatures
 from ke_core.recipes import KBSettings
 from ke_core.templates.generate import describe, make_templates
 from ke_core.templates.relex import count_facts_taught, write_dialogues
 from ke_core.templates.template import write_templates
+
+MORE_DIALOGUES = "Raise generate.max_dialogues or generate.drills_per_fact."
 
 
 def run(arguments: Namespace) -> Mapping[str, Any]:
@@ -46,19 +48,24 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact, recipe.generate.variants)
     dialogues = arguments.out / "dialogues.parquet"
     try:
-        write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, dialogues)
-        write_templates(templates, arguments.out / "templates.parquet")
+        # Neither file replaces an older one until both are written.
+        with storage.atomic(dialogues) as draft:
+            write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
+            write_templates(templates, arguments.out / "templates.parquet")
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
     for line in describe(shortfalls):
         print(line, file=sys.stderr)
+    facts, taught = len(corpus.kb.facts()), count_facts_taught(dialogues)
+    if taught < facts:
+        print(f"{facts - taught} facts are in no dialogue. {MORE_DIALOGUES}", file=sys.stderr)
     rejected = sum(shortfall.rejected for shortfall in shortfalls)
     return {
         "rows": len(corpus.kb.frame),
         "name_column": corpus.kb.name_column,
         "fact_columns": ",".join(corpus.kb.fact_columns),
-        "facts": len(corpus.kb.facts()),
-        "facts_taught": count_facts_taught(dialogues),
+        "facts": facts,
+        "facts_taught": taught,
         "dialogues_used": len(corpus.splits["train"]) - rejected,
         "dialogues_shortened": len(shortfalls) - rejected,
         "dialogues_rejected": rejected,
@@ -74,7 +81,7 @@ def score(arguments: Namespace) -> Mapping[str, Any]:
     replies = read_predictions(arguments.predictions, corpus.splits[arguments.split])
     scores = spec_of(arguments.corpus).score(corpus, arguments.split, replies)
     sizes = {"split": arguments.split, "scored_dialogues": len(replies), "scored_replies": sum(map(len, replies))}
-    return {**flatten(scores), **sizes, **{f"{score.name}_signature": score.signature for score in scores}}
+    return {**flatten(scores), **sizes, **signatures(scores)}
 
 
 def audit(arguments: Namespace) -> Mapping[str, Any]:
@@ -92,7 +99,8 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
         line = f"miss: {miss['name']}, {miss['column']} is {miss['value']!r}; the model said {miss['reply']!r}"
         print(line, file=sys.stderr if arguments.json else sys.stdout)
     sizes = {"audited_facts": len(answers), "audit_misses": len(misses), "fact_columns": ",".join(kb.fact_columns)}
-    return {**flatten(kb_audit.recall_scores(answers, settings)), **sizes}
+    scores = kb_audit.recall_scores(answers, settings)
+    return {**flatten(scores), **sizes, **signatures(scores)}
 
 
 def chat(arguments: Namespace) -> None:

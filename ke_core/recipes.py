@@ -37,11 +37,13 @@ class KBSettings(Settings):
 
 
 class GenerateSettings(Settings):
-    dialogues_per_row: int = Field(default=48, ge=0)
+    dialogues_per_row: int = Field(default=52, ge=0)
     """KE dialogues filled from the example dialogues' templates, for each KB row."""
     variants: int = Field(default=8, ge=0)
     """Rewordings of each example's template, which share its dialogues."""
-    drills_per_fact: int = Field(default=16, ge=0)
+    familiar_share: float = Field(default=0, ge=0, le=1)
+    """The share of those that favours the values and rows common in the examples. The rest is spread evenly."""
+    drills_per_fact: int = Field(default=12, ge=0)
     """How often the built-in wordings ask for each fact."""
     max_dialogues: int = Field(default=2_000_000, ge=1)
     """Both kinds shrink in proportion to stay within this number."""
@@ -67,7 +69,7 @@ class TrainSettings(Settings):
     """The token budget. Default: what `passes` and `real_share` come to."""
     passes: float = Field(default=1, gt=0)
     """Passes over the generated dialogues, where no token budget is set."""
-    real_share: float = Field(default=0.18, ge=0, lt=1)
+    real_share: float = Field(default=0.22, ge=0, lt=1)
     """Real dialogues are repeated until they make up this share of the tokens."""
     max_real_passes: float = Field(default=6, gt=0)
     """No real dialogue is repeated more often than this."""

@@ -35,7 +35,14 @@ def tidy(text: str) -> str:
 
 def parse_json(text: str, path: Path, first_line: int = 1, **options: Any) -> Any:
     try:
-        return json.loads(text, **options)
+        parsed = json.loads(text, **options)
+        json.dumps(parsed, ensure_ascii=False).encode()
+        return parsed
+    except UnicodeEncodeError as error:
+        half = error.object[error.start]
+        raise InputError(
+            f"{path}, from line {first_line}: {half!a} is half of a character, such as a cut emoji."
+        ) from error
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise InputError(f"{path}, {place}: not valid JSON: {error.msg}.") from error

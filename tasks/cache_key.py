@@ -39,7 +39,10 @@ def source_files(modules: Iterable[str]) -> list[Path]:
             found[module] = _file_of(module)
             imported = _imports(ast.parse(found[module].read_bytes()))
             pending += [name for name in imported if name.startswith("ke_core.") and _file_of(name).is_file()]
-    return sorted(found.values())
+    # A module's data, such as camrest_split.json, lies beside it under its name.
+    return sorted(
+        [*found.values(), *(data for path in found.values() for data in path.parent.glob(f"{path.stem}_*.json"))]
+    )
 
 
 def _file_of(module: str) -> Path:

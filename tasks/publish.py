@@ -12,6 +12,7 @@ from prefect.cache_policies import NO_CACHE
 
 from ke_core import model_folder
 from ke_core.metrics import audit
+from ke_core.metrics.score import signatures
 from ke_core.templates.template import read_templates
 from tasks.outputs import Outputs
 from tasks.tracking import Tracker
@@ -27,6 +28,8 @@ def publish(outputs: Outputs, tracker: Tracker) -> Result:
     registered = tracker.publish(outputs)
     result: Result = {
         **outputs.metrics(),
+        **signatures(outputs.scores()),
+        "split": model_folder.read_manifest(outputs.model).recipe.evaluate.split,
         "fact_columns": ",".join(model_folder.read_kb(outputs.model).fact_columns),
         "model": registered.name,
         "model_version": int(registered.version),

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 # Before anything imports Prefect or MLflow: the tests must never touch the user's own servers or state.
 HOME = Path(tempfile.mkdtemp(prefix="ke-tests-"))
@@ -16,7 +16,10 @@ import flows  # noqa: E402, F401
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
 from ke_core.recipes import KBSettings  # noqa: E402
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+# Shrinking a failed world takes minutes.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, phases=[Phase.generate]
+)
 settings.load_profile("seeded")
 
 

@@ -42,7 +42,7 @@ def _turns(record: Any, place: str) -> list[Turn]:
     turns: list[Turn] = []
     for number, message in enumerate(messages, start=1):
         if not isinstance(message, dict) or message.get("role") not in get_args(Role):
-            raise InputError(f'{place}: message {number} needs a "role" of "user", "assistant" or "system".')
+            raise InputError(f'{place}: message {number} needs a "role" of exactly "user", "assistant" or "system".')
         content = message.get("content")
         if not isinstance(content, str) or not content.strip():
             raise InputError(f'{place}: message {number} needs text as its "content".')

@@ -44,10 +44,12 @@ def _frame(grid: Grid, path: Path) -> pl.DataFrame:
     if len(grid) < start + 2:
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
     (header_place, header), *rows = grid[start:]
-    columns = {position: identifier(text) or "index" for position, text in enumerate(header) if text}
+    columns = {position: identifier(text) for position, text in enumerate(header) if text}
     for name, count in Counter(columns.values()).items():
         if count > 1:
-            raise InputError(f"{path}, {header_place}: {count} columns are called {name!r}. Rename one.")
+            raise InputError(
+                f"{path}, {header_place}: {count} columns are called {name!r}, case and symbols aside. Rename one."
+            )
     first, last = min(columns), max(columns)
     for place, cells in rows:
         # Left of the header is where pandas and R put their row numbers.
@@ -56,7 +58,7 @@ def _frame(grid: Grid, path: Path) -> pl.DataFrame:
                 raise InputError(f"{path}, {place}: {cell!r} is in column {position + 1}, which has no header.")
         if len(cells) <= last:
             raise InputError(f"{path}, {place}: {len(cells)} cells, but the header has {last + 1}.")
-    texts = {name: [cells[position] for _, cells in rows] for position, name in columns.items()}
+    texts = {str(header[position]): [cells[position] for _, cells in rows] for position in columns}
     return pl.DataFrame(texts, schema=dict.fromkeys(texts, pl.String))
 
 
@@ -77,9 +79,9 @@ def _delimited(path: Path) -> Grid:
     if lines[0].startswith("sep="):  # Excel's hint; the rows themselves show the same.
         lines[0] = ""
 
-    def rows_that_agree(delimiter: str) -> tuple[int, int]:
+    def rows_that_agree(delimiter: str) -> tuple[float, int]:
         widths = Counter(len(row) for row in csv.reader(lines[:HEADER_SEARCH_ROWS], delimiter=delimiter))
-        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+        return max(((count / widths.total(), width) for width, count in widths.items() if width > 1), default=(0, 0))
 
     grid: Grid = []
     place = "line 1"

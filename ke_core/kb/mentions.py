@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import regex
 
-# Punctuation between words counts as spacing, unless it changes the meaning, as in 4.5, -3, $9 or C++.
+# Punctuation between words counts as spacing, unless it changes the meaning, as in 4.5, -3, $9, <5, C++ or A-.
 WORD = regex.compile(
     r"""(?xV1)
     [\p{Han}\p{Hiragana}\p{Katakana}]
     | (?: (?<![\w-] | \d\s) - (?=\d) )?
       (?: [[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]] | (?<=\d) [.,:/] (?=\d) )+
-    | [\p{Sc}\p{So}%+\#]
+    | [\p{Sc}\p{So}%+\#<>≤≥]
+    | (?<= \b\p{L}{1,2} ) - (?! [\w-] )
     """
 )
 SENTENCE_BREAK = regex.compile(r"([.!?;])\s")

@@ -1,6 +1,7 @@
 """A table KB: text cells, a column that names each row, and the columns that hold facts."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,10 +16,13 @@ from ke_core import storage
 from ke_core.errors import InputError
 from ke_core.recipes import KBSettings
 
+logger = logging.getLogger(__name__)
+
 TABLE = "kb"
 """What goal queries call the table."""
 NAME_HEADERS = ("name", "title")
 NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
+SUM_ROW = regex.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"
 
 Row = dict[str, str | None]
@@ -86,7 +90,13 @@ class Table:
 def identifier(header: str) -> str:
     """A header as queries and slots spell it: "Unit Price" and "unitPrice" are both unit_price."""
     spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", header)
-    return "_".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", spaced.lower()))
+    return "_".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", spaced.lower().replace("%", " percent"))) or "index"
+
+
+def default_label(header: str) -> str:
+    """A header as a sentence has it: "Unit Price" is "unit price", but "pH" and "Weight (kg)" lose nothing."""
+    spaced = regex.sub(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})|_", " ", header).strip(" ?:*")
+    return " ".join(word.lower() if word.istitle() or spaced.isupper() else word for word in spaced.split())
 
 
 def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path) -> Table:
@@ -97,7 +107,8 @@ def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path) -> Table
             raise InputError(f"{origin}: no column {header!r}. Its columns are {', '.join(frame.columns)}.")
         return identifier(header)
 
-    frame = frame.unique(maintain_order=True)
+    headers = {identifier(header): header for header in frame.columns}
+    frame = frame.rename(identifier).unique(maintain_order=True)
     name = column(settings.name_column) if settings.name_column else _guess_name_column(frame, origin)
     if frame[name].has_nulls():
         cells = ", ".join(filter(None, frame.filter(frame[name].is_null()).row(0)))
@@ -107,10 +118,27 @@ def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path) -> Table
     else:
         facts = [column(header) for header in settings.fact_columns]
     spoken = {column(header): label for header, label in settings.labels.items()}
-    labels = {fact: spoken.get(fact, fact.replace("_", " ")) for fact in facts if fact != name and frame[fact].count()}
+    labels = {
+        fact: spoken.get(fact, default_label(headers[fact])) for fact in facts if fact != name and frame[fact].count()
+    }
     if not labels:
         raise InputError(f"{origin}: no column besides {name!r} holds facts. Add one, or set kb.fact_columns.")
-    return Table(frame, name, labels)
+    _warn_of_odd_names(frame[name], origin)
+    return Table(frame.with_columns(map(_one_spelling, labels)), name, labels)
+
+
+def _one_spelling(column: str) -> pl.Expr:
+    """Mentions are found in any case, so queries must not count "Red" and "red" apart. The first spelling stays."""
+    return pl.col(column).first().over(pl.col(column).str.to_lowercase())
+
+
+def _warn_of_odd_names(names: pl.Series, origin: Path) -> None:
+    if len(repeated := names.filter(names.is_duplicated())):
+        logger.warning(
+            "%s: %d rows share names, such as %r. No question tells them apart.", origin, len(repeated), repeated[0]
+        )
+    if SUM_ROW.fullmatch(names[-1]):
+        logger.warning("%s: the last row, %r, is taught like any other. Remove it if it is a sum.", origin, names[-1])
 
 
 def _guess_name_column(frame: pl.DataFrame, origin: Path) -> str:

@@ -13,6 +13,7 @@ from ke_core.recipes import EvaluateSettings
 from ke_core.templates import wordings
 
 WORDINGS = {"dev": wordings.STEERING, "test": wordings.AUDIT}
+FRAME_WORDS = {"the", "of", "for", "is", "it", "its"}
 
 
 def audit(
@@ -58,10 +59,12 @@ class Judge:
             for value in mention.values
             if value.column == fact.column
         ]
-        # An answer repeats the question's name and label, either of which may also be a value.
-        for echo in (fact.name, self._kb.labels[fact.column]):
-            if squash(echo) in said:
-                said.remove(squash(echo))
+        # An answer repeats the question's name and label, which may also hold values. So may its plainest words.
+        label = self._kb.labels[fact.column]
+        echoes = [squash(fact.name), *(squash(mention.values[0].text) for mention in self._finder.find(label))]
+        for echo in [*echoes, *(FRAME_WORDS - true)]:
+            if echo in said:
+                said.remove(echo)
         return squash(fact.value) in said and true.issuperset(said)
 
 

@@ -30,7 +30,7 @@ def entity_f1(predictions: list[list[str]], gold: list[list[list[str]]], entitie
 
 def _counts(reply: str, gold: list[str], entities: Set[str]) -> tuple[int, int]:
     """The numerator and denominator of F1 = 2 TP / (2 TP + FP + FN)."""
-    said = set(reply.split(" "))
+    said = set(reply.split())
     found = sum(item in said for item in gold)
     wrong = sum(token in entities for token in said - set(gold))
     return 2 * found, found + len(gold) + wrong

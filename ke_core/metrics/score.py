@@ -49,3 +49,8 @@ def flatten(scores: Iterable[Score]) -> dict[str, float]:
             f"{score.name}_high": score.high,
         }.items()
     }
+
+
+def signatures(scores: Iterable[Score]) -> dict[str, str]:
+    """A score's parts, such as `kb_recall.price`, share its signature."""
+    return {f"{score.name}_signature": score.signature for score in scores if "." not in score.name}

@@ -59,9 +59,14 @@ class ClaimTracker:
         self._current: list[Cells] = []  # The rows that "it" may mean, latest first.
         self._doubted: set[str] = set()  # Columns that the user guessed wrongly, until a reply gives the right value.
         self._last_request = ""
+        self._has_let_go = False  # An offer may miss an earlier wish if the user gave one up, or if the reply says so.
+        self._stated: set[str] = set()  # The columns that this reply gives values of.
+        self._is_searching = False  # The last request gave values and no name.
 
     def read(self, index: int, turn: ReadTurn) -> None:
-        if self._stray_words.intersection(words(turn.blanked)):
+        if turn.role == "system" and not turn.mentions:  # As true beside one row as beside another.
+            return
+        if self._stray_words.intersection(words(turn.blanked)) or cues.JUDGEMENT.search(turn.blanked):
             raise Unexplained("a value is misspelt, shortened or only implied")
         if cues.RANKING.search(turn.blanked):
             raise Unexplained("a superlative or comparison")
@@ -74,13 +79,21 @@ class ClaimTracker:
     def _read_request(self, index: int, turn: ReadTurn) -> None:
         if cues.NUMBER.search(turn.blanked):
             raise Unexplained("a number that is not in the KB")
+        if any(cues.EXCLUSION.search(turn.text, 0, mention.start) for mention in turn.mentions):
+            raise Unexplained("a request that excludes a value")
         self._last_request = turn.blanked
+        self._has_let_go |= bool(cues.LETS_GO.search(turn.blanked))
         names, values = self._split(self._resolve(index, turn.mentions, turn.blanked))
+        self._is_searching = bool(values and not names)
         if names:
             self._current = [self._row_for(dict([name])) for name in reversed(names)]
             for value in values:
                 if not self._attach(value, self._current):
                     self._doubted.add(value.column)
+                    if self._kb.frame[self._kb.name_column].is_duplicated().any():  # A namesake may have it.
+                        self.claims.counts += [Count(dict([name, value]), 0, 0) for name in names]
+        elif len(dict(values)) < len(values) and not cues.CHANGE_OF_MIND.search(turn.blanked):
+            raise Unexplained("a request with alternatives")
         elif values:
             self._wanted |= dict(values)
             self._insisted = {value.column for value in values}
@@ -90,6 +103,10 @@ class ClaimTracker:
                 row |= dict(values)
 
     def _read_reply(self, index: int, turn: ReadTurn) -> None:
+        self._stated = {value.column for mention in turn.mentions for value in mention.values}
+        self._read_bare_denial(turn)
+        if cues.END_OF_LIST.search(turn.blanked):
+            raise Unexplained("a claim about all rows")
         edges = [0, *(gap.end() for gap in cues.CLAUSE_BREAK.finditer(turn.blanked)), len(turn.text)]
         for start, end in pairwise(edges):
             clause = turn.blanked[start:end]
@@ -109,23 +126,44 @@ class ClaimTracker:
                 self._describe_named(found)
             elif values or counted:
                 self._describe_unnamed(values, is_search=counted or clause.rstrip().endswith("?"))
+            self._check_labels(clause)
         if self._doubted:
             raise Unexplained("a guess of the user's that the reply does not correct")
 
+    def _read_bare_denial(self, turn: ReadTurn) -> None:
+        """A "No." or a "Sorry." that does not say what it denies."""
+        if self._doubted or cues.NEGATION.search(turn.blanked):
+            return
+        if cues.REFUSAL.match(turn.text) or (cues.REGRET.search(turn.text) and not turn.mentions):
+            if not self._is_searching:
+                raise Unexplained("a denial that the KB does not confirm")
+            self._claim_absence([], [])
+
+    def _check_labels(self, clause: str) -> None:
+        """In "they have the same colour" or "it has one bedroom", no slot would follow the row."""
+        if not self._current or clause.rstrip().endswith("?"):
+            return
+        given = self._stated | set(self._wanted)
+        if any(_stems(label) <= _stems(clause) for column, label in self._kb.labels.items() if column not in given):
+            raise Unexplained("a column is spoken of without its value")
+
     def _resolve(self, index: int, mentions: list[Mention], context: str) -> list[Value]:
         """Choose a column for each mention, and note where it stands."""
-        said = set(words(f"{context} {self._last_request}"))
+        said = _stems(f"{context} {self._last_request}")
         named = [dict([value]) for one in mentions for value in one.values if value.column == self._kb.name_column]
 
         def evidence(value: Value) -> tuple[bool, bool]:
             held = any(self._exists(row, dict([value])) for row in named or self._current)
-            return held, bool(said.intersection(words(self._kb.labels.get(value.column, ""))))
+            return held, bool(said & _stems(self._kb.labels.get(value.column, "")))
 
         values = []
         for mention in mentions:
             best, *others = sorted(mention.values, key=evidence, reverse=True)
             if any(other.column != best.column and evidence(other) == evidence(best) for other in others):
                 raise Unexplained("a value that could belong to several columns")
+            is_small = best.text.isdigit() and len(best.text) < 3 and best.column != self._kb.name_column
+            if is_small and not evidence(best)[1]:  # Some column holds nearly every small number.
+                raise Unexplained("a small number without its column's name")
             values.append(best)
             self.claims.spans.append(Span(index, mention.start, mention.end, best, ("ly",) if mention.adverb else ()))
         return values
@@ -205,7 +243,7 @@ class ClaimTracker:
         row = self._row_for(cells)
         for column in sorted(self._wanted, key=lambda column: column not in self._insisted):
             if not self._attach(Value(column, self._wanted[column]), [row]):
-                if column in self._insisted:
+                if column in self._insisted or not (self._has_let_go or column in self._stated):
                     raise Unexplained("an offer that does not meet the request")
                 del self._wanted[column]
         return row
@@ -230,6 +268,10 @@ class ClaimTracker:
     def _exists(self, row: Cells, more: Cells) -> bool:
         agree = all(row.get(column, text) == text for column, text in more.items())
         return agree and bool(self._kb.rows_with(row | more))
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in words(text)}
 
 
 def _once(values: list[Value]) -> Cells:

@@ -15,13 +15,34 @@ _FINDING = r"are|found|find|have|see|shows?|showing|know of|list"
 SENTENCE_END = re.compile(r"[.!?]+(?=\s|$)")
 CLAUSE_BREAK = re.compile(r"(?<=[.!?;])(?:\s+|(?=[A-Z]))|\s+(?=(?:but|however)\b)")
 NEGATION = _words(
-    r"no(?![,.!]| problem| worries)|not|none|nothing|never|neither|zero|unable|cannot|\w+n['’]t|dont|cant|arent|isnt"
+    r"(?:no(?![,.!])|not|none|nothing|never|neither|zero|unable|cannot|without|\w+n['’]t|dont|cant|arent|isnt)"
+    r"(?! (?:a )?problem| worr| hesitate| mention it)"
 )
+REFUSAL = re.compile(r"(?:no|nope)\s*(?:[,.!]|$)", re.IGNORECASE)
+REGRET = _words(r"sorry|unfortunately|sadly|afraid")
+EXCLUSION = re.compile(
+    r"\b(?:no|not|without|except|besides|anything but|instead of|(?:\w+n['’]t|dont|not) (?:like|want))"
+    r"(?: (?:an?|any|the|in|from|too|so))* $",
+    re.IGNORECASE,
+)
+"""Stands right before a value that the user does not want."""
+LETS_GO = _words(
+    r"anywhere|whatever|wherever|instead|forget|any \w+ (?:is|will)|(?:\w+n['’]t|not) (?:care|mind|matter)"
+)
+CHANGE_OF_MIND = _words(r"actually|make that|rather|wait|i mean")
+JUDGEMENT = _words(
+    r"reasonabl[ey]|(?:mid|medium|low|high)[ -]?(?:price|range|end|cost)\w*|upscale|affordabl[ey]|inexpensive\w*"
+    r"|pricey|fancy (?!an?\b)\w+|bargain|luxur\w+|(?:un)?available(?=[.!]|$)|sold out"
+)
+"""Implies a value without giving it."""
 RANKING = _words(
-    r"(?!(?:\w*west|(?:inter|requ|sugg|for|r|t|gu|hon|mod|cr|n|ch|harv)est)\b)\w+est|most(?! welcome)|least|worst|than"
-    r"|(?:cheap|clos|near|short|long|bigg|larg|small|easi|hard|fast|high|low|new|old|light|heavi)er|less"
+    r"(?!(?:\w*west|(?:inter|requ|sugg|for|r|t|gu|hon|mod|cr|n|ch|harv)est)\b)\w+est(?! wishes| regards)"
+    r"|most(?! welcome)|least|worst|than"
+    r"|(?:cheap|clos|near|short|long|bigg|larg|small|easi|hard|fast|high|low|new|old|light|heavi)er|less|fewer"
+    r"|(?:costs?|weighs?|holds?|is|are) more"
 )
 UNIVERSAL = _words(r"all|both|each|every|rest|others|only")
+END_OF_LIST = _words(r"that(?:['’]s| is) (?:it|all|everything)(?=[.!]|$)")
 NUMBER = _words(rf"\w*\d\w*|{_PLURAL_NUMBER}|(?:thir|for|fif|six|seven|eigh|nine)ty|dozens?|hundreds?")
 COUNT = _words(rf"(?:^|(?<=[.!?] )|(?:{_FINDING})(?: only| just)?,? )(?P<n>{_PLURAL_NUMBER})")
 PAIR = _words(r"both|either|neither|the other")

@@ -12,7 +12,8 @@ from ke_core.templates.variants import variant_templates
 
 def make_templates(corpus: Corpus, drills_per_fact: int, variants: int = 0) -> tuple[list[Template], list[Shortfall]]:
     examples, shortfalls = delex(corpus.splits["train"], corpus.kb, corpus.absent_values)
-    return examples + variant_templates(examples, variants) + drill_templates(corpus.kb, drills_per_fact), shortfalls
+    reworded = variant_templates(examples, variants, corpus.absent_values)
+    return examples + reworded + drill_templates(corpus.kb, drills_per_fact), shortfalls
 
 
 def describe(shortfalls: Sequence[Shortfall]) -> list[str]:

@@ -14,6 +14,7 @@ from ke_core.recipes import GenerateSettings
 from ke_core.storage import MESSAGES
 from ke_core.templates import slots
 from ke_core.templates.coverage import Coverage
+from ke_core.templates.demand import Demand
 from ke_core.templates.results import query_results
 from ke_core.templates.template import FACTS, Template
 
@@ -43,20 +44,25 @@ def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, 
     families = defaultdict(list)
     for template in templates:
         families[template.variant_of or template.template_id].append(template)
-    coverage = Coverage()
+    coverage, demand = Coverage(), Demand(examples)
     quota, remainder = divmod(int(wanted * scale), max(1, len(examples)))
     for rank, index in enumerate(random.permutation(len(examples))):
         if count := quota + (rank < remainder):
             example = examples[index]
-            results = coverage.choose(query_results(example.query, kb.frame, random), example, count)
+            results = query_results(example.query, kb.frame, random)
+            familiar, others = demand.draw(results, example, round(count * settings.familiar_share), random)
+            results = pl.concat([familiar, coverage.choose(others, example, count - len(familiar))])
             family = families[example.template_id][: len(results)]
             for place, template in enumerate(family):
-                yield fill(template, results[place :: len(family)], _without_closing(template.messages))
+                # A few real dialogues cannot teach thanks and goodbyes alone, but variants need not repeat them.
+                turns = template.messages if template is example else _without_closing(template.messages)
+                yield fill(template, results[place :: len(family)], turns)
 
     # Under a cap, each round of drills takes the next rows in turn, so that none is left to chance.
-    turns, size = random.permutation(rows), int(rows * scale)
+    queue = random.permutation(rows)
     for place, template in enumerate(drills):
-        chosen = turns.take(place // len(kb.fact_columns) * size + np.arange(size), mode="wrap")
+        start, end = (int((place // len(kb.fact_columns) + rounds) * rows * scale) for rounds in (0, 1))
+        chosen = queue.take(np.arange(start, end), mode="wrap")
         yield fill(template, query_results(template.query, kb.frame[chosen], random))
 
 
@@ -80,6 +86,5 @@ def fill(template: Template, results: pl.DataFrame, turns: list[Turn] | None = N
 
 
 def _without_closing(messages: list[Turn]) -> list[Turn]:
-    """Thanks and goodbyes are the same for every row, and the real dialogues teach them."""
     replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant"]
     return messages[: max(index for index in replies if slots.slots_in_turns([messages[index]])) + 1]

@@ -4,11 +4,15 @@ A template filled many times teaches its own wording by heart. Variants leave on
 """
 
 import random
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from ke_core.dialogue import Turn, assistant
+from ke_core.kb.mentions import squash
 from ke_core.templates import cues, slots
 from ke_core.templates.template import Template
 
@@ -31,7 +35,9 @@ class _Statement:
         return self.is_offer, frozenset(self.slot_by_column)
 
 
-def variant_templates(examples: Sequence[Template], count: int) -> list[Template]:
+def variant_templates(
+    examples: Sequence[Template], count: int, absent_values: Mapping[str, list[str]] | None = None
+) -> list[Template]:
     statements = [list(_statements(template)) for template in examples]
     by_meaning = defaultdict(list)
     for found in statements:
@@ -51,9 +57,29 @@ def variant_templates(examples: Sequence[Template], count: int) -> list[Template
             offers = _offers(template)
             if offers and chance.random() < SEARCH_ONLY_SHARE:
                 messages = messages[: offers[0] + 1]
-            if messages != template.messages:
-                variants.append(_variant(template, number, messages))
+            variant = _variant(template, number, messages)
+            for values in (absent_values or {}).values():
+                variant = _with_other_absent_values(variant, values, chance)
+            if variant.messages != template.messages:
+                variants.append(variant)
     return variants
+
+
+def _with_other_absent_values(template: Template, absent: list[str], chance: random.Random) -> Template:
+    """What is said of one value that no row has is as true of any other. The goal query holds each as a literal."""
+    literals = {value: exp.Literal.string(value).sql() for value in absent}
+    if len(denied := [value for value in absent if literals[value] in template.query]) != 1:
+        return template
+    (old,), new = denied, chance.choice(absent)
+    said = re.compile(rf"\b(an? )?{re.escape(slots.escape(old))}\b(?![^{{]*}})", re.IGNORECASE)
+    if any(squash(old) in squash(said.sub("", turn["content"])) for turn in template.messages):  # Spelt another way.
+        return template
+
+    def reworded(found: re.Match[str]) -> str:
+        return slots.escape(slots.spell(new, ["a"] if found[1] else []))
+
+    messages: list[Turn] = [{**turn, "content": said.sub(reworded, turn["content"])} for turn in template.messages]
+    return replace(template, messages=messages, query=template.query.replace(literals[old], literals[new]))
 
 
 def _variant(template: Template, number: int, messages: list[Turn]) -> Template:

@@ -19,6 +19,7 @@ GREETING = '{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant
         ("run --kb absent.csv", {}, "absent.csv: no such file"),
         (OWN, {"dialogues.jsonl": GREETING + "{oops\n"}, "dialogues.jsonl, line 2, column 2: not valid JSON"),
         (OWN, {"dialogues.jsonl": GREETING.replace('"user"', '"guest"')}, 'line 1: message 1 needs a "role"'),
+        (OWN, {"dialogues.jsonl": GREETING.replace("Hi", r"\ud83d")}, "is half of a character"),
         (OWN, {"dialogues.jsonl": '{"turns": []}'}, 'line 1: expected {"messages"'),
         (OWN, {"dialogues.jsonl": "\n"}, "dialogues.jsonl: holds no dialogues"),
         (OWN, {"kb.csv": "name,price\n"}, "kb.csv: the KB is empty"),

@@ -8,6 +8,7 @@ def names(*modules):
 def test_a_steps_code_is_its_modules_and_their_imports():
     assert {"lm/train", "lm/network", "lm/packing", "lm/encoding"} <= names("ke_core.lm.train")
     assert not {"lm/decoding", "templates/relex"} & names("ke_core.lm.train", "ke_core.lm.launch")
+    assert "corpora/camrest_split" in names("ke_core.corpora.source")
     assert "templates/slots" in names("ke_core.templates.relex")
     assert not {"templates/claims", "ke_core/recipes"} & names("ke_core.templates.relex")
 

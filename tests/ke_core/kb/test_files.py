@@ -80,3 +80,16 @@ def test_ids_coordinates_and_constants_are_not_facts(tmp_path):
     assert (kb.name_column, kb.labels) == ("shop", {"opening_hours": "opening hours"})
     chosen = read(tmp_path, "kb.csv", content, name_column="shopId", fact_columns=["Kind"], labels={"kind": "sort"})
     assert (chosen.name_column, chosen.labels) == ("shop_id", {"kind": "sort"})
+
+
+def test_labels_keep_units_and_odd_case(tmp_path):
+    path = tmp_path / "kb.csv"
+    path.write_text("Name,pH,unitPrice,Discount (%),Discount ($),IN_STOCK?\nAle,4,5,6,7,8\nRye,5,6,7,8,9\n")
+    labels = list(read_table(path, KBSettings()).labels.values())
+    assert labels == ["pH", "unit price", "discount (%)", "discount ($)", "in stock"]
+
+
+def test_a_cell_of_several_lines_does_not_choose_the_delimiter(tmp_path):
+    path = tmp_path / "kb.csv"
+    path.write_text('name,notes\nAle,"a;b\nc;d\ne;f\ng;h"\nRye,plain\n')
+    assert read_table(path, KBSettings()).frame["notes"].to_list() == ["a;b c;d e;f g;h", "plain"]

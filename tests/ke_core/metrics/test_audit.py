@@ -48,3 +48,25 @@ def test_no_audit_question_is_in_the_training_data(demo):
 def test_a_large_kb_is_audited_on_a_seeded_sample(demo):
     assert len(questions(demo.kb, max_audit_facts=30)) == 30
     assert questions(demo.kb, max_audit_facts=30) == questions(demo.kb, max_audit_facts=30)
+
+
+@pytest.mark.parametrize(
+    ("value", "reply", "right"),
+    [
+        ("DE", "The grade per 100 g of Kettle is DE.", True),
+        ("IS", "The grade per 100 g of Kettle is IS.", True),
+        ("IS", "The grade per 100 g of Kettle is DE.", False),
+        ("100", "The grade per 100 g of Kettle is DE.", False),
+        ("A-", "It has A-.", True),
+        ("A-", "It has A.", False),
+        ("A", "It has A-.", False),
+        ("<5", "It has >5.", False),
+    ],
+)
+def test_values_that_resemble_the_wording_or_each_other(value, reply, right):
+    others = [
+        f"Row {letter}|{other}"
+        for letter, other in zip("pqrstuv", ["DE", "IS", "100", "A", "A-", "<5", ">5"], strict=True)
+    ]
+    kb = table("name|grade per 100 g", f"Kettle|{value}", *others)
+    assert Judge(kb).is_right(Fact("Kettle", "grade_per_100_g", value), reply) is right

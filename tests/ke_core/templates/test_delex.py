@@ -83,6 +83,17 @@ def test_a_name_that_is_also_a_verb():
         ("Where is Olive Yrad?", "In the north.", "misspelt"),
         ("Is it northern?", "Yes.", "misspelt"),
         ("Does it have wifi?", "Yes.", "only implied"),
+        ("Something upscale?", "Try Forno.", "only implied"),
+        ("Any Thai?", "No, sorry.", "denial"),
+        ("And in the south?", "Try Harbour Grill.", "does not meet the request"),
+        ("Thai or European in the north?", "There is none.", "alternatives"),
+        ("Any Thai?", "Sorry, we ran out.", "denial"),
+        ("Is Olive Yard Italian?", "No.", "denial"),
+        ("Something not in the north?", "Try Forno.", "excludes a value"),
+        ("And Forno?", "Forno costs more.", "comparison"),
+        ("And Forno?", "They are in the same area.", "without its value"),
+        ("Its number?", "It comes without one.", "denial"),
+        ("Others?", "Forno. That's it.", "all rows"),
     ],
 )
 def test_what_cannot_be_explained_ends_the_template_or_rejects_it(question, reply, reason):
@@ -90,6 +101,32 @@ def test_what_cannot_be_explained_ends_the_template_or_rejects_it(question, repl
     assert len(template.messages) == 2
     assert reason in shortfall.reason
     assert not shortfall.rejected
+
+
+def test_a_bare_no_is_kept_true():
+    assert {question for question, *_ in generated("Italian in the south?", "No, sorry.", "North?", "Try Forno.")} == {
+        "Italian in the south?",
+        "European in the north?",
+    }
+
+
+def test_courtesies_and_a_system_message_claim_nothing():
+    source = dialogue("Where is Forno?", "In the north. Don't hesitate to call, best wishes!")
+    source.messages.insert(0, {"role": "system", "content": "We answer 24 hours a day."})
+    assert delex([source], KB)[1] == []
+
+
+def test_a_small_number_needs_its_columns_name():
+    homes = table("name|bedrooms|floor|rent", "Oak House|2|1|900", "Elm Flat|1|3|700")
+    replies = ["Oak House has 2 bedrooms.", "Oak House is 900 for 1 month.", "Elm Flat has 3 bedrooms."]
+    assert [len(delex([dialogue("Hi", reply)], homes)[0]) for reply in replies] == [1, 0, 0]
+
+
+def test_a_corrected_guess_is_wrong_for_every_row_of_that_name():
+    chairs = table("name|colour", "Chair|red", "Chair|blue", "Desk|Red", "Lamp|blue")
+    (template,), _ = delex([dialogue("Is Desk blue?", "No, Desk is red.")], chairs)
+    filled = texts_of(fill(template, query_results(template.query, chairs.frame, np.random.default_rng(0))))
+    assert {reply for _, reply in filled} == {"No, Desk is red.", "No, Lamp is blue."}
 
 
 def test_a_dialogue_that_is_false_from_the_start_is_rejected():

@@ -67,7 +67,7 @@ def test_a_join_of_a_billion_rows_is_sampled():
 def test_odd_headers_and_values_stay_text():
     kb = table('name|select "{x}"|^.*$ size', "<name> {0}|'); DROP TABLE kb|<value>", "b|c|d")
     replies = {texts[1] for texts in texts_of(generate(Corpus(kb, {"train": []}), drills_per_fact=1))}
-    assert "The select x of <name> {0} is '); DROP TABLE kb." in replies
+    assert """The select "{x}" of <name> {0} is '); DROP TABLE kb.""" in replies
 
 
 def test_the_three_sets_of_wordings_are_separate():
@@ -79,3 +79,22 @@ def test_every_camrest_restaurant_and_fact_is_taught(camrest):
     counts = taught(generate(camrest, dialogues_per_row=4))
     assert set(counts) == set(camrest.kb.facts())
     assert len({name for name, _, _ in counts}) == 110
+
+
+def test_a_cap_below_one_row_a_round_still_writes_drills(demo):
+    assert 0 < len(ke_dialogues(make_templates(demo, 12)[0], demo.kb, max_dialogues=30)) <= 30
+
+
+def test_a_familiar_share_favours_the_rows_that_the_examples_offer():
+    kb = table("name|food", *(f"Place {letter}x|thai" for letter in "abcdefghijklmnopqrst"), fact_columns="food")
+    examples = [dialogue(f"Thai{'!' * number}", "Try Place ax.") for number in range(20)]
+    templates, _ = make_templates(Corpus(kb, {"train": examples}), 0)
+
+    def offers(share):
+        return Counter(
+            texts[1] for texts in texts_of(ke_dialogues(templates, kb, dialogues_per_row=2, familiar_share=share))
+        )
+
+    assert set(offers(0).values()) == {2}
+    assert offers(0.5)["Try Place ax."] > 10
+    assert len(offers(0.5)) == 20

@@ -26,3 +26,12 @@ def test_a_variant_cut_after_its_offer_lists_only_the_facts_that_it_keeps():
     ((texts, variant),) = variants.items()
     assert len(texts) == 2
     assert [fact["column"] for fact in variant.facts] == ["food"]
+
+
+def test_a_denial_is_repeated_for_other_values_that_no_row_has():
+    kb, absent = table("name|food|area", "Forno|greek|north", "Quay|thai|south"), {"food": ["irish", "swiss"]}
+    examples, _ = delex([dialogue("An Irish place in the north?", "No Irish food in the north.")], kb, absent)
+    swiss = [one for one in variant_templates(examples, 8, absent) if "'swiss'" in one.query]
+    assert {tuple(turn["content"] for turn in one.messages) for one in swiss} == {
+        ("a swiss place in {area_1:the}?", "No swiss food in {area_1:the}.")
+    }
