@@ -41,7 +41,7 @@ class GenerateSettings(Settings):
     """KE dialogues filled from the example dialogues' templates, for each KB row."""
     variants: int = Field(default=8, ge=0)
     """Rewordings of each example's template, which share its dialogues."""
-    familiar_share: float = Field(default=0, ge=0, le=1)
+    familiar_share: float = Field(default=0.6, ge=0, le=1)
     """The share of those that favours the values and rows common in the examples. The rest is spread evenly."""
     drills_per_fact: int = Field(default=12, ge=0)
     """How often the built-in wordings ask for each fact."""
@@ -85,7 +85,7 @@ class TrainSettings(Settings):
     """A small budget is cut into smaller steps, to make about this many."""
     micro_batch_tokens: int = Field(default=2048, ge=1)
     """Tokens in one forward pass. Lower it to save memory."""
-    learning_rate: float = Field(default=5e-4, gt=0)
+    learning_rate: float = Field(default=7e-4, gt=0)
     """AdamW's peak rate."""
     momentum: float = Field(default=0.5, ge=0, lt=1)
     """AdamW's first beta. Facts stick sooner with less than the usual 0.9."""
@@ -156,6 +156,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "paper": {
         "generate.dialogues_per_row": 294,  # The paper's 32,361 CamRest dialogues over 110 rows.
         "generate.variants": 0,
+        "generate.familiar_share": 0,
         "generate.drills_per_fact": 0,
         "model.base": "openai-community/gpt2",
         "model.trim_vocabulary": False,

@@ -27,7 +27,7 @@ def main():
             with redirect_stdout(sys.stderr):
                 results |= importlib.import_module(f"tests.benchmarks.{part}").measure()
         else:
-            # A process for each part, with the allocator that `ke run` gives it. Its baselines run in it too.
+            # A process for each part, with the allocator that `ke run` gives it. Its baselines get the same.
             environment = (ALLOCATOR if part in AS_THE_TRAINER else {}) | dict(os.environ)
             command = [sys.executable, "-m", "tests.benchmarks", "--in-process", "--json", "--only", part]
             results |= json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
@@ -35,4 +35,5 @@ def main():
     print(json.dumps(results) if arguments.json else "\n".join(f"{key:40} {value}" for key, value in results.items()))
 
 
-main()
+if __name__ == "__main__":
+    main()

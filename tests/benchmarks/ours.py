@@ -8,6 +8,10 @@ from ke_core.lm.learner import Learner, make_accelerator
 from tests.benchmarks.timing import peak_flops, seconds
 
 
+def count_steps(data, batch_tokens):
+    return max(1, round(len(data.ids) / batch_tokens))
+
+
 class OurTrainer:
     def __init__(self, model, head_tokens, batch_tokens, micro_batch_tokens):
         self.accelerator, self.batch_tokens = make_accelerator("auto"), batch_tokens
@@ -15,14 +19,12 @@ class OurTrainer:
         if head_tokens is not None:
             network.trim_head(model, torch.from_numpy(head_tokens), freeze_inputs=True)
         self.block_weights = sum(weight.numel() for weight in model.transformer.h.parameters() if weight.ndim == 2)
-        self.output_weights = model.get_output_embeddings().weight.numel()
+        self.output_tokens, width = model.get_output_embeddings().weight.shape
+        self.output_weights = self.output_tokens * width
         self.learner = Learner(model, self.accelerator, head_tokens, micro_batch_tokens, momentum=0.5)
 
-    def steps(self, data):
-        return max(1, round(len(data.ids) / self.batch_tokens))
-
     def train(self, data):
-        for dialogues in np.array_split(np.arange(len(data.lengths)), self.steps(data)):
+        for dialogues in np.array_split(np.arange(len(data.lengths)), count_steps(data, self.batch_tokens)):
             self.learner.step(data.take(dialogues), 1e-4)
 
     def measure(self, data):
@@ -34,5 +36,6 @@ class OurTrainer:
             "train_dialogues_per_second": len(data.lengths) / taken,
             "train_tokens_per_second": len(data.ids) / taken,
             "train_share_of_peak": 100 * useful / taken / peak,
+            "train_output_tokens": self.output_tokens,
             "peak_gflops": peak / 1e9,
         }

@@ -1,23 +1,30 @@
 """GPT-2 small on CamRest's training dialogues: ours, the paper's loop and TRL."""
 
 import random
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import cache, partial
+from multiprocessing import get_context
 from types import SimpleNamespace
 
 import numpy as np
-from transformers import AutoModelForCausalLM
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ke_core.corpora.source import locate
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoder
 from ke_core.templates.generate import make_templates
 from ke_core.templates.relex import relex
-from tests.benchmarks.ours import OurTrainer
+from tests.benchmarks.ours import OurTrainer, count_steps
 from tests.benchmarks.paper_loop import PaperTrainer
 from tests.benchmarks.peer import BATCHINGS, peer_seconds
 from tests.benchmarks.timing import ROUNDS, medians, seconds
 
 GPT2 = "openai-community/gpt2"
-DIALOGUES_PER_ROUND = 8
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DIALOGUES_PER_ROUND = 240 if DEVICE.type == "cuda" else 15
+CONTEXT = 1024
 
 
 def camrest(**settings):
@@ -27,45 +34,76 @@ def camrest(**settings):
 
 
 def measure():
-    corpus, recipe = camrest()
+    real, chance, rounds = _real_dialogues(camrest()[0]), random.Random(0), []
+    with ExitStack() as stack:
+        # A process each: in a shared one, they fragment each other's heap and evict each other's kernels.
+        processes = {name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in TRAINERS}
+        for _ in range(ROUNDS):
+            dialogues = chance.sample(real, DIALOGUES_PER_ROUND)
+            measured = {name: process.submit(_train, name, dialogues).result() for name, process in processes.items()}
+            result = measured.pop("ours")
+            result |= {f"{name}_dialogues_per_second": rate for name, rate in measured.items()}
+            result["train_vs_paper_loop"] = result["train_dialogues_per_second"] / measured.pop("paper_loop")
+            result["train_vs_peer"] = result["train_dialogues_per_second"] / max(measured.values())
+            rounds.append(result)
+    return medians(rounds) | {"train_bf16": network.has_bf16(DEVICE)}
+
+
+def _train(name, dialogues):
+    return _warm_trainer(name)(dialogues)
+
+
+@cache
+def _warm_trainer(name):
+    return TRAINERS[name](*camrest())
+
+
+def _ours(corpus, recipe):
     model, tokenizer = network.load_base(SimpleNamespace(**recipe.model.model_dump()), [])
-    encoder, real = Encoder(tokenizer), [dialogue.messages for dialogue in corpus.splits["train"]]
-    head_tokens = _reply_vocabulary(corpus, recipe, real, encoder) if recipe.model.trim_vocabulary else None
-    ours = OurTrainer(model, head_tokens, recipe.train.batch_tokens, recipe.train.micro_batch_tokens)
-    paper = PaperTrainer(AutoModelForCausalLM.from_pretrained(GPT2), ours.accelerator.device)
+    encoder = Encoder(tokenizer)
+    head_tokens = _reply_vocabulary(corpus, recipe, encoder) if recipe.model.trim_vocabulary else None
+    trainer = OurTrainer(model, head_tokens, recipe.train.batch_tokens, recipe.train.micro_batch_tokens)
+    trainer.train(encoder.encode(_real_dialogues(corpus)[: 2 * DIALOGUES_PER_ROUND], CONTEXT))
+    return lambda dialogues: trainer.measure(encoder.encode(dialogues, CONTEXT))
+
+
+def _paper_loop(corpus, _):
+    trainer, tokenizer = (
+        PaperTrainer(AutoModelForCausalLM.from_pretrained(GPT2), DEVICE),
+        AutoTokenizer.from_pretrained(GPT2),
+    )
+
+    def rate(dialogues):
+        ids = [tokenizer([turn["content"].lower() for turn in turns])["input_ids"] for turns in dialogues]
+        return len(ids) / seconds(lambda: trainer.train(ids))
+
+    rate(_real_dialogues(corpus)[:2])
+    return rate
+
+
+def _peer(batching, _, recipe):
     # The peer gets our kernel for the activation and no dropout, too.
-    peer, _ = network.load_base(SimpleNamespace(**recipe.model.model_dump()), [])
+    model, tokenizer = network.load_base(SimpleNamespace(**recipe.model.model_dump()), [])
 
-    def as_ids(dialogues):
-        return [tokenizer([turn["content"].lower() for turn in turns])["input_ids"] for turns in dialogues]
+    def rate(dialogues):
+        data = Encoder(tokenizer).encode(dialogues, CONTEXT)
+        steps, bf16 = count_steps(data, recipe.train.batch_tokens), network.has_bf16(DEVICE)
+        return len(dialogues) / peer_seconds(model.to(DEVICE), tokenizer, data, steps, bf16, batching)
 
-    size = DIALOGUES_PER_ROUND * (16 if ours.accelerator.device.type == "cuda" else 1)
-    chance, rounds = random.Random(0), []
-    ours.train(encoder.encode(real[:size], 1024))
-    paper.train(as_ids(real[:2]))
-    for _ in range(ROUNDS):
-        dialogues = chance.sample(real, size)
-        data, ids = encoder.encode(dialogues, 1024), as_ids(dialogues)
-        result = ours.measure(data)
-        rates = {"paper_loop": size / seconds(lambda ids=ids: paper.train(ids))}
-        for batching in BATCHINGS:
-            rates[f"peer_{batching}"] = size / peer_seconds(
-                peer, tokenizer, data, ours.steps(data), ours.bf16, batching
-            )
-        result |= {f"{name}_dialogues_per_second": rate for name, rate in rates.items()}
-        result["train_vs_paper_loop"] = result["train_dialogues_per_second"] / rates.pop("paper_loop")
-        result["train_vs_peer"] = result["train_dialogues_per_second"] / max(rates.values())
-        rounds.append(result)
-    return medians(rounds) | {
-        "train_bf16": ours.bf16,
-        "train_output_tokens": ours.output_weights // model.config.n_embd,
-    }
+    return rate
 
 
-def _reply_vocabulary(corpus, recipe, real, encoder):
+TRAINERS = {"ours": _ours, "paper_loop": _paper_loop} | {f"peer_{name}": partial(_peer, name) for name in BATCHINGS}
+
+
+def _real_dialogues(corpus):
+    return [dialogue.messages for dialogue in corpus.splits["train"]]
+
+
+def _reply_vocabulary(corpus, recipe, encoder):
     templates, _ = make_templates(corpus, recipe.generate.drills_per_fact, recipe.generate.variants)
     generated = [
         turns for part in relex(templates, corpus.kb, recipe.generate, 0) for turns in part["messages"].to_list()
     ]
-    data = encoder.encode(real + generated, 1024)
+    data = encoder.encode(_real_dialogues(corpus) + generated, CONTEXT)
     return np.unique(data.ids[data.is_reply]).astype(np.int64)
