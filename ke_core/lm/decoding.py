@@ -1,19 +1,24 @@
 """Replies from a trained model: greedy, batched and cached. The model sees the history and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 import transformers
 from tqdm import tqdm
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 from transformers.pytorch_utils import Conv1D
 
 from ke_core.dialogue import Turn
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.network import context_tokens, has_bf16
+from ke_core.lm.prefill import Prefill, Prompt, can_prefill
+from ke_core.lm.schedule import split_by_tokens
 
 BATCH_SIZE = 64
+WINDOW_TOKENS = 16_384
+"""Of the prompts whose keys and values are in memory at once."""
 
 
 class Responder:
@@ -32,26 +37,34 @@ class Responder:
 
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         room = context_tokens(self._model) - self._reply_tokens
-        prompts = [self._encoder.prompt(history, room) for history in histories]
-        by_length = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
-        replies: dict[int, str] = {}
+        prompts = [tuple(self._encoder.prompt(history, room)) for history in histories]
+        distinct = list(dict.fromkeys(prompts))
+        replies: dict[Prompt, str] = {}
         with (
-            tqdm(desc=progress_label, total=len(prompts), unit="reply", disable=not progress_label) as bar,
+            tqdm(desc=progress_label, total=len(distinct), unit="reply", disable=not progress_label) as bar,
             torch.autocast(self._model.device.type, torch.bfloat16, enabled=self._bf16),
+            torch.inference_mode(),
         ):
-            for start in range(0, len(prompts), BATCH_SIZE):
-                batch = by_length[start : start + BATCH_SIZE]
-                replies.update(zip(batch, self._continue([prompts[index] for index in batch]), strict=True))
+            for batch, cache in self._batches(distinct) if distinct else []:
+                replies.update(zip(batch, self._continue(batch, cache), strict=True))
                 bar.update(len(batch))
-        return [replies[index] for index in range(len(prompts))]
+        return [replies[prompt] for prompt in prompts]
 
-    @torch.inference_mode()
-    def _continue(self, prompts: list[list[int]]) -> list[str]:
+    def _batches(self, prompts: list[Prompt]) -> Iterator[tuple[list[Prompt], DynamicCache | None]]:
+        """Prompts of like length, with the cache of all but their last tokens."""
+        for window in split_by_tokens(np.arange(len(prompts)), np.array(list(map(len, prompts))), WINDOW_TOKENS):
+            by_length = sorted((prompts[index] for index in window), key=len)
+            prefill = Prefill(self._model, by_length) if can_prefill(self._model) else None
+            for start in range(0, len(by_length), BATCH_SIZE):
+                batch = by_length[start : start + BATCH_SIZE]
+                yield batch, prefill.cache(batch) if prefill else None
+
+    def _continue(self, prompts: list[Prompt], cache: DynamicCache | None) -> list[str]:
         """Unlike `generate`, a finished reply leaves the batch, so one that rambles does not hold up the rest."""
         padded = self._tokenizer.pad(
-            {"input_ids": prompts}, padding_side="left", return_tensors="pt", verbose=False
+            {"input_ids": list(map(list, prompts))}, padding_side="left", return_tensors="pt", verbose=False
         ).to(self._model.device)
-        ids, mask, cache = padded["input_ids"], padded["attention_mask"], None
+        ids, mask = padded["input_ids"][:, 0 if cache is None else -1 :], padded["attention_mask"]
         written: list[list[int]] = [[] for _ in prompts]
         open_replies = written
         for _ in range(self._reply_tokens):

@@ -16,11 +16,14 @@ from tests.benchmarks import paper_loop
 from tests.benchmarks.timing import ROUNDS, medians
 from tests.benchmarks.training import camrest
 
-DIALOGUES_PER_ROUND = 5
+DIALOGUES_PER_ROUND = 45
+BASELINE_STRIDE = 12
+"""The paper's loop gains nothing from more prompts, so it answers only every twelfth of them, by length."""
 
 
 def measure():
-    corpus, recipe = camrest(**{"train.tokens": 25_000, "train.steering_rounds": 0, "train.batch_tokens": 512})
+    brief = {"train.tokens": 25_000, "train.steering_rounds": 0, "train.batch_tokens": 512, "train.min_steps": 1}
+    corpus, recipe = camrest(**brief)
     with tempfile.TemporaryDirectory() as scratch:
         real, generated, folder, work = (Path(scratch, name) for name in ("real", "generated", "model", "work"))
         corpus.save(real)
@@ -44,9 +47,9 @@ def measure():
     for _ in range(ROUNDS):
         dialogues = chance.sample(corpus.splits["dev"], DIALOGUES_PER_ROUND)
         histories = [history for dialogue in dialogues for history in dialogue.histories()]
-        (ours, our_words), (theirs, their_words) = (
-            rate_and_words(one, histories) for one in (responder.reply, one_at_a_time)
-        )
+        by_length = sorted(histories, key=lambda history: sum(len(turn["content"]) for turn in history))
+        ours, our_words = rate_and_words(responder.reply, histories)
+        theirs, their_words = rate_and_words(one_at_a_time, by_length[BASELINE_STRIDE // 2 :: BASELINE_STRIDE])
         rounds.append(
             {
                 "decode_vs_paper_loop": ours / theirs,

@@ -48,6 +48,8 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         source = grown_demo(ROWS, folder)
         generate(source, 1000, folder)
-        runs = [generate(source, DIALOGUES, folder) for _ in range(ROUNDS)]
+        # Some queries have fewer results than their share, so a little more is asked for.
+        runs = [generate(source, DIALOGUES * 104 // 100, folder) for _ in range(ROUNDS)]
+    assert all(count >= DIALOGUES for _, _, count in runs)
     rounds = [{"generate_per_second": count / taken, "generate_dialogues": count} for taken, _, count in runs]
     return medians(rounds) | {"generate_peak_gb": max(memory for _, memory, _ in runs)}
