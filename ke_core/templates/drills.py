@@ -18,7 +18,7 @@ def drill_templates(kb: Table, drills_per_fact: int) -> list[Template]:
         for position, column in enumerate(columns):
             second = [columns[(position + 1 + turn // 2 % (len(columns) - 1)) % len(columns)]] if paired else []
             # Each column starts elsewhere in the list, so that even a few rounds meet every wording.
-            templates.append(_drill(kb, f"{DRILL_PREFIX}{column}-{turn}", [column, *second], turn + 5 * position))
+            templates.append(_drill(kb, f"{DRILL_PREFIX}{column}-{turn}", [column, *second], turn + 7 * position))
         turn, asked = turn + 1, asked + 1 + paired
     return templates
 
