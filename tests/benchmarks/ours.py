@@ -1,11 +1,13 @@
 """Our training step beside the paper's loop and the machine's peak. Needs only the trainer's dependencies."""
 
+import statistics
+
 import numpy as np
 import torch
 
 from ke_core.lm import network
 from ke_core.lm.learner import Learner, make_accelerator
-from tests.benchmarks.timing import peak_flops, seconds
+from tests.benchmarks.timing import LargeProduct, seconds
 
 
 def count_steps(data, batch_tokens):
@@ -23,14 +25,23 @@ class OurTrainer:
         self.output_weights = self.output_tokens * width
         self.learner = Learner(model, self.accelerator, head_tokens, micro_batch_tokens, momentum=0.5)
 
-    def train(self, data):
+    def _steps(self, data):
         for dialogues in np.array_split(np.arange(len(data.lengths)), count_steps(data, self.batch_tokens)):
-            self.learner.step(data.take(dialogues), 1e-4)
+            yield lambda dialogues=dialogues: self.learner.step(data.take(dialogues), 1e-4)
+
+    def train(self, data):
+        for step in self._steps(data):
+            step()
 
     def measure(self, data):
         """Once only: a repeat would find kernels ready for its shapes, as real training does not."""
-        taken = seconds(lambda: self.train(data))
-        peak = peak_flops(self.accelerator.device, torch.bfloat16 if self.bf16 else torch.float32)
+        product = LargeProduct(self.accelerator.device, torch.bfloat16 if self.bf16 else torch.float32)
+        # A shared machine's speed drifts within seconds, so the peak is sampled on both sides of every step.
+        taken, rates = 0, product.flops()
+        for step in self._steps(data):
+            taken += seconds(step)
+            rates += product.flops()
+        peak = statistics.median(rates)
         useful = 6 * (self.block_weights * len(data.ids) + self.output_weights * int(data.is_reply.sum()))
         return {
             "train_dialogues_per_second": len(data.lengths) / taken,

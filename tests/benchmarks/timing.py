@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import torch
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def seconds(action):
@@ -24,11 +24,15 @@ def medians(rounds):
     return {key: float(statistics.median(one[key] for one in rounds)) for key in rounds[0]}
 
 
-def peak_flops(device, dtype):
-    size = 8192 if device.type == "cuda" else 2048
-    left, right, product = torch.randn(3, size, size, device=device, dtype=dtype)
-    times = [seconds(lambda: torch.mm(left, right, out=product)) for _ in range(12)]
-    return 2 * size**3 / statistics.median(times[1:])
+class LargeProduct:
+    def __init__(self, device, dtype):
+        self.size = 8192 if device.type == "cuda" else 2048
+        self.left, self.right, self.product = torch.randn(3, self.size, self.size, device=device, dtype=dtype)
+
+    def flops(self):
+        """The rates of a few products, after one that fills the caches."""
+        times = [seconds(lambda: torch.mm(self.left, self.right, out=self.product)) for _ in range(6)]
+        return [2 * self.size**3 / taken for taken in times[1:]]
 
 
 def ke(*arguments, **options):
