@@ -9,6 +9,8 @@ from ke_core.templates.generate import make_templates
 from ke_core.templates.probes import make_probes
 from tests.helpers import dialogue, ke_dialogues, table, texts_of
 
+EVEN_EXAMPLES = {"drills_per_fact": 0, "familiar_share": 0}
+
 
 def generate(corpus, **settings):
     templates, _ = make_templates(corpus, GenerateSettings(**settings).drills_per_fact)
@@ -27,7 +29,7 @@ def test_drills_teach_every_fact_equally_often(demo, drills):
 
 def test_examples_spread_evenly_over_rows(demo):
     source = Corpus(demo.kb, {"train": [dialogue(f"{word} Night Ferry?", "$9.80.") for word in ("And", "So", "Well,")]})
-    assert set(taught(generate(source, dialogues_per_row=2, drills_per_fact=0)).values()) == {2}
+    assert set(taught(generate(source, dialogues_per_row=2, **EVEN_EXAMPLES)).values()) == {2}
 
 
 def test_the_cap_shrinks_both_kinds(demo):
@@ -42,7 +44,7 @@ def test_under_the_cap_drills_still_reach_every_fact(demo):
 
 def test_every_request_is_answered_before_any_is_answered_twice(demo):
     source = Corpus(demo.kb, {"train": [dialogue("Any from Japan?", "River Moss.")]})
-    generated = texts_of(generate(source, max_dialogues=demo.kb.frame["origin"].n_unique(), drills_per_fact=0))
+    generated = texts_of(generate(source, max_dialogues=demo.kb.frame["origin"].n_unique(), **EVEN_EXAMPLES))
     assert {question for question, _ in generated} == {f"Any from {origin}?" for origin in demo.kb.frame["origin"]}
 
 
