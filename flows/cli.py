@@ -50,6 +50,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", nargs="?", metavar="CORPUS", help="demo or camrest; leave out with --kb")
     parser.add_argument("--kb", type=Path, metavar="FILE", help="your table: CSV, TSV, JSON, JSON Lines, Parquet, xlsx")
     parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
+    parser.add_argument("--templates", type=Path, metavar="FILE", help="your own templates with SQL, as JSON Lines")
     parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")
     parser.add_argument(
         "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="change one setting; repeatable"

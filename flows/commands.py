@@ -21,6 +21,7 @@ from ke_core.recipes import KBSettings
 from ke_core.templates.generate import describe, make_templates
 from ke_core.templates.relex import count_facts_taught, write_dialogues
 from ke_core.templates.template import write_templates
+from ke_core.templates.written import read_written_templates
 
 MORE_DIALOGUES = "Raise generate.max_dialogues or generate.drills_per_fact."
 
@@ -28,7 +29,8 @@ MORE_DIALOGUES = "Raise generate.max_dialogues or generate.drills_per_fact."
 def run(arguments: Namespace) -> Mapping[str, Any]:
     # Starting Prefect takes a while, so bad input is refused first.
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
-    source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
+    corpus = source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
+    read_written_templates(arguments.templates, corpus.kb, source.table_name)
     source.model_name(arguments.name)
     make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
 
@@ -36,9 +38,12 @@ def run(arguments: Namespace) -> Mapping[str, Any]:
 
     for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
         handler.addFilter(_is_not_our_error)
-    kb, dialogues, data = (path and path.absolute() for path in (arguments.kb, arguments.dialogues, arguments.data))
+    paths = {role: getattr(arguments, role) for role in ("kb", "dialogues", "data", "templates")}
+    files = {role: path.absolute() for role, path in paths.items() if path}
     with redirect_stdout(sys.stderr):
-        return ke_run(arguments.corpus, kb, dialogues, data, arguments.recipe, dict(arguments.set), arguments.name)
+        return ke_run(
+            arguments.corpus, recipe=arguments.recipe, settings=dict(arguments.set), name=arguments.name, **files
+        )
 
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:
@@ -46,6 +51,7 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
     templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact, recipe.generate.variants)
+    templates = read_written_templates(arguments.templates, corpus.kb, source.table_name) + templates
     dialogues = arguments.out / "dialogues.parquet"
     try:
         # Neither file replaces an older one until both are written.

@@ -23,6 +23,7 @@ def ke_run(
     recipe: str | None = None,
     settings: dict[str, Any] | None = None,
     name: str | None = None,
+    templates: Path | None = None,
 ) -> Result:
     """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
     source = locate(corpus, kb, dialogues, data)
@@ -32,10 +33,10 @@ def ke_run(
     with Tracker(source.model_name(name), source.corpus, plan) as tracker:
         read = steps.read(source.corpus, source.files, plan.kb)
         table, real = read / "kb.parquet", read / "corpus.parquet"
-        templates = (
-            steps.delex(real, table, plan.generate.drills_per_fact, plan.generate.variants) / "templates.parquet"
-        )
-        filled = steps.relex(templates, table, plan.generate, seed)
+        written = (templates, source.table_name) if templates else ()
+        delexed = steps.delex(real, table, plan.generate.drills_per_fact, plan.generate.variants, *written)
+        all_templates = delexed / "templates.parquet"
+        filled = steps.relex(all_templates, table, plan.generate, seed)
         generated = filled / "dialogues.parquet"
 
         trained = steps.train(
@@ -57,7 +58,7 @@ def ke_run(
             scored = steps.score(replies, source.corpus, real, table, split)
         audited = steps.audit(weights, table, plan.evaluate, seed)
 
-        files = {"kb": table, "corpus": real, "templates": templates, "dialogues": generated}
+        files = {"kb": table, "corpus": real, "templates": all_templates, "dialogues": generated}
         fingerprints = {role: fingerprint(path) for role, path in files.items()}
-        model = steps.assemble(weights, table, templates, source.corpus, plan, fingerprints) / "model"
+        model = steps.assemble(weights, table, all_templates, source.corpus, plan, fingerprints) / "model"
         return publish(Outputs(files, trained, model, audited, scored), tracker)

@@ -38,11 +38,13 @@ class KBSettings(Settings):
 
 class GenerateSettings(Settings):
     dialogues_per_row: int = Field(default=52, ge=0)
-    """KE dialogues filled from the example dialogues' templates, for each KB row."""
+    """KE dialogues filled from the example dialogues' and the written templates, for each KB row."""
     variants: int = Field(default=8, ge=0)
     """Rewordings of each example's template, which share its dialogues."""
     familiar_share: float = Field(default=0.6, ge=0, le=1)
     """The share of those that favours the values and rows common in the examples. The rest is spread evenly."""
+    max_repeats: int = Field(default=12, ge=1)
+    """How often a written template repeats a result, where it has too few to fill its share."""
     drills_per_fact: int = Field(default=12, ge=0)
     """How often the built-in wordings ask for each fact."""
     max_dialogues: int = Field(default=2_000_000, ge=1)

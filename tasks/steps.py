@@ -13,7 +13,7 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import spec_of
 from ke_core.errors import InputError
 from ke_core.home import ke_home
-from ke_core.kb.table import Table
+from ke_core.kb.table import TABLE, Table
 from ke_core.metrics import audit as kb_audit
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.metrics.score import Score
@@ -30,6 +30,7 @@ from ke_core.templates.generate import describe, make_templates
 from ke_core.templates.probes import make_probes
 from ke_core.templates.relex import write_dialogues
 from ke_core.templates.template import read_templates, write_templates
+from ke_core.templates.written import read_written_templates
 from tasks.cache import step
 
 SCORES = "scores.json"
@@ -43,11 +44,20 @@ def read(out: Path, source: str, files: dict[str, Path], settings: KBSettings) -
     corpus.kb.save(out / "kb.parquet")
 
 
-@step("ke_core.templates.generate", "ke_core.corpora.corpus")
-def delex(out: Path, corpus_file: Path, kb: Path, drills_per_fact: int, variants: int) -> None:
+@step("ke_core.templates.generate", "ke_core.templates.written", "ke_core.corpora.corpus")
+def delex(
+    out: Path,
+    corpus_file: Path,
+    kb: Path,
+    drills_per_fact: int,
+    variants: int,
+    written: Path | None = None,
+    table_name: str = TABLE,
+) -> None:
     """KE-DELEX: templates, each with its goal query."""
-    templates, shortfalls = make_templates(Corpus.load(corpus_file, kb), drills_per_fact, variants)
-    write_templates(templates, out / "templates.parquet")
+    corpus = Corpus.load(corpus_file, kb)
+    templates, shortfalls = make_templates(corpus, drills_per_fact, variants)
+    write_templates(read_written_templates(written, corpus.kb, table_name) + templates, out / "templates.parquet")
     for line in describe(shortfalls):
         get_run_logger().info("%s", line)
 

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import tempfile
@@ -48,3 +49,10 @@ def ke_data():
 def camrest(ke_data):
     source = locate("camrest", data=ke_data / "camrest")
     return source.read(source.recipe("cpu", {}).kb)
+
+
+@pytest.fixture
+def notices(caplog, monkeypatch):
+    """ke_core's log, which the command line otherwise keeps to itself."""
+    monkeypatch.setattr(logging.getLogger("ke_core"), "handlers", [caplog.handler])
+    return caplog

@@ -12,6 +12,7 @@ from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.errors import InputError
 from ke_core.home import ke_home
+from ke_core.kb.table import TABLE
 from ke_core.recipes import KBSettings, Recipe, make_recipe
 
 OWN_FILES = "own"
@@ -29,6 +30,11 @@ def spec_of(corpus: str) -> CorpusSpec:
 class Source:
     corpus: str
     files: dict[str, Path]
+
+    @property
+    def table_name(self) -> str:
+        """What written templates may call the KB."""
+        return self.files["kb"].stem if "kb" in self.files else TABLE
 
     def model_name(self, chosen: str | None) -> str:
         if chosen is None:

@@ -17,6 +17,7 @@ from ke_core.templates.coverage import Coverage
 from ke_core.templates.demand import Demand
 from ke_core.templates.results import query_results
 from ke_core.templates.template import FACTS, Template
+from ke_core.templates.written import written_results
 
 SCHEMA = pl.Schema({"messages": MESSAGES, "template_id": pl.String(), "facts": FACTS, "self_contained": pl.Boolean()})
 
@@ -36,19 +37,24 @@ def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, 
     """The KE dialogues, one template's at a time."""
     random = np.random.default_rng(seed)
     examples = [template for template in templates if template.kind == "example"]
+    sharing = examples + [template for template in templates if template.kind == "written"]
     drills = [template for template in templates if template.kind == "drill"]
     rows = len(kb.frame)
-    wanted = settings.dialogues_per_row * rows if examples else 0
+    wanted = settings.dialogues_per_row * rows if sharing else 0
     scale = min(1, settings.max_dialogues / max(1, wanted + len(drills) * rows))
 
     families = defaultdict(list)
     for template in templates:
         families[template.variant_of or template.template_id].append(template)
     coverage, demand = Coverage(), Demand(examples)
-    quota, remainder = divmod(int(wanted * scale), max(1, len(examples)))
-    for rank, index in enumerate(random.permutation(len(examples))):
-        if count := quota + (rank < remainder):
-            example = examples[index]
+    quota, remainder = divmod(int(wanted * scale), max(1, len(sharing)))
+    for rank, index in enumerate(random.permutation(len(sharing))):
+        example, count = sharing[index], quota + (rank < remainder)
+        if count and example.kind == "written":
+            results = written_results(example, kb)
+            chosen_results = coverage.choose(results[random.permutation(len(results))], example, count)
+            yield fill(example, pl.concat([chosen_results] * min(count, settings.max_repeats)).head(count))
+        elif count:
             results = query_results(example.query, kb.frame, random)
             familiar, others = demand.draw(results, example, round(count * settings.familiar_share), random)
             results = pl.concat([familiar, coverage.choose(others, example, count - len(familiar))])

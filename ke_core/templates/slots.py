@@ -20,7 +20,7 @@ def _capital(text: str) -> str:
 
 
 FORMS: dict[str, Callable[[str], str]] = {
-    "words": lambda text: NUMBER_WORDS[int(text)] if int(text) < len(NUMBER_WORDS) else text,
+    "words": lambda text: NUMBER_WORDS[int(text)] if text.isdecimal() and int(text) < len(NUMBER_WORDS) else text,
     "ly": lambda text: re.sub(r"(?<=[^aeiou])y$", "i", text) + "ly",
     "lower": str.lower,
     "capital": _capital,
@@ -51,23 +51,23 @@ def delex_span(before: str, surface: str, slot: str, value: str, forms: Sequence
 
 
 def slots_in_turns(turns: Iterable[Turn]) -> set[str]:
-    return {slot for turn in turns for _, slot, _ in _parse(turn["content"]) if slot}
+    return {slot for turn in turns for _, slot, _ in parse(turn["content"]) if slot}
 
 
 def literal_text(content: str) -> str:
-    return " ".join(literal for literal, _, _ in _parse(content))
+    return " ".join(literal for literal, _, _ in parse(content))
 
 
 def rename(content: str, names: Mapping[str, str]) -> str:
     return "".join(
-        escape(literal) + (_slot(names[slot], forms) if slot else "") for literal, slot, forms in _parse(content)
+        escape(literal) + (_slot(names[slot], forms) if slot else "") for literal, slot, forms in parse(content)
     )
 
 
 def fill(content: str, results: pl.DataFrame) -> pl.Expr:
     """The text of a turn, for each of the result rows."""
     pieces = [pl.repeat("", pl.len())]
-    for literal, slot, forms in _parse(content):
+    for literal, slot, forms in parse(content):
         pieces.append(pl.lit(literal))
         if slot:
             values = results[slot].cast(pl.String)
@@ -81,6 +81,6 @@ def _slot(name: str, forms: Sequence[str]) -> str:
     return "{" + name + (":" + ",".join(forms) if forms else "") + "}"
 
 
-def _parse(content: str) -> Iterator[tuple[str, str | None, list[str]]]:
+def parse(content: str) -> Iterator[tuple[str, str | None, list[str]]]:
     for literal, slot, forms, _ in string.Formatter().parse(content):
         yield literal, slot, forms.split(",") if forms else []

@@ -30,8 +30,8 @@ class Bound(TypedDict):
 @dataclass(frozen=True)
 class Template:
     template_id: str
-    kind: Literal["example", "variant", "drill"]
-    """From an example dialogue, reworded from such a template, or from the built-in wordings."""
+    kind: Literal["example", "variant", "drill", "written"]
+    """From an example dialogue, reworded from such a template, from the built-in wordings, or by the user."""
     messages: list[Turn]
     query: str
     facts: list[FactSlots]

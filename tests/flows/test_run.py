@@ -103,6 +103,13 @@ def test_a_changed_cell_that_nothing_teaches_does_not_retrain(first, demo_files)
     assert registry.connect().get_metric_history(result["mlflow_run_id"], "loss")
 
 
+def test_written_templates_are_taught_and_kept_with_the_model(first):
+    result, redone, _ = run(templates=EXAMPLES["demo"] / "templates.jsonl")
+    assert redone == STEPS - {"read"}
+    kept = read_templates(Path(result["model_folder"], "templates.parquet"))
+    assert [template.template_id for template in kept if template.kind == "written"] == ["written-1", "written-2"]
+
+
 @pytest.mark.parametrize(
     ("setting", "expected"),
     [({"evaluate.max_audit_facts": 9}, {"audit", "assemble"}), ({"launch.checkpoint_steps": 9}, {"assemble"})],

@@ -1,0 +1,77 @@
+"""A column of amounts in one unit, such as "10 miles" or "4,50 €", which compare by their numbers."""
+
+import logging
+from dataclasses import dataclass
+from functools import lru_cache
+
+import polars as pl
+import regex
+from sqlglot import exp
+
+from ke_core.errors import InputError
+from ke_core.kb.table import Table
+
+logger = logging.getLogger(__name__)
+
+AMOUNT = regex.compile(r"([^\d−-]*[^\d.,−-]|)((?:(?<!\p{L})-)?[0-9.,]*[0-9])([^\d.,]\D*|)")
+PLURAL_AND_SPACES = regex.compile(r"(?<=\p{L}{2})e?s?$|\s")
+NOTATIONS = {
+    ".": regex.compile(r"-?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d+)?"),
+    ",": regex.compile(r"-?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?"),
+}
+SORTS_AS_TEXT = r"^(\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?|\d\d:\d\d(:\d\d)?)$"
+
+
+@dataclass(frozen=True)
+class Amounts:
+    replacements: list[tuple[str, str]]
+    """What turns a cell into a plain number, in order."""
+    spellings: dict[float, str]
+    """For each number, a cell that has it."""
+
+    def as_number(self, text: exp.Expr) -> exp.Expr:
+        for old, new in self.replacements:
+            text = exp.func("REPLACE", text, exp.Literal.string(old), exp.Literal.string(new))
+        return exp.cast(text, "DOUBLE")
+
+
+def sorts_as_text(cells: pl.Series) -> bool:
+    """Words, ISO dates and 24-hour times do. "10 miles" would come before "2 miles"."""
+    filled = cells.drop_nulls()
+    return filled.str.contains(r"\d").sum() <= len(filled) / 2 or filled.str.contains(SORTS_AS_TEXT).all()
+
+
+@lru_cache(maxsize=32)
+def read_amounts(kb: Table, column: str) -> Amounts:
+    numbers, affixes = {}, set()
+    units: dict[tuple[str, str], str] = {}
+    for text in kb.frame[column].drop_nulls().unique(maintain_order=True):
+        if not (match := AMOUNT.fullmatch(text)):
+            raise InputError(f"{column} is used as a number, but {text!r} is not one number with a unit.")
+        before, numbers[text], after = match.groups()
+        units.setdefault((before.strip(), PLURAL_AND_SPACES.sub("", after)), text)
+        affixes |= {before, after}
+    if len(units) > 1:
+        one, other, *_ = units.values()
+        raise InputError(f"{column} is used as a number, but {one!r} and {other!r} differ in their unit.")
+    point = _decimal_mark(column, list(numbers.values()))
+    marks = [(",", "")] if point == "." else [(".", ""), (",", ".")]
+    plain = str.maketrans(dict(marks))
+    return Amounts(
+        [(affix, "") for affix in sorted(affixes - {""}, key=lambda affix: (-len(affix), affix))] + marks,
+        {float(number.translate(plain)): text for text, number in reversed(numbers.items())},
+    )
+
+
+def _decimal_mark(column: str, numbers: list[str]) -> str:
+    misfits = {
+        mark: next((number for number in numbers if not notation.fullmatch(number)), None)
+        for mark, notation in NOTATIONS.items()
+    }
+    fitting = [mark for mark, misfit in misfits.items() if misfit is None]
+    if not fitting:
+        examples = " and ".join(map(repr, dict.fromkeys(misfits.values())))
+        raise InputError(f"{column} is used as a number, but neither decimal mark fits {examples}.")
+    if len(fitting) > 1 and (marked := [number for number in numbers if "." in number or "," in number]):
+        logger.warning("%s: %r is read as in English, with a point as the decimal mark.", column, marked[0])
+    return fitting[0]

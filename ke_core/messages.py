@@ -1,0 +1,24 @@
+"""The messages of one line in a user's dialogues or templates."""
+
+from typing import Any, get_args
+
+from ke_core.dialogue import Role, Turn
+from ke_core.errors import InputError
+from ke_core.textfile import tidy
+
+
+def read_turns(record: Any, place: str) -> list[Turn]:
+    messages = record.get("messages") if isinstance(record, dict) else None
+    if not isinstance(messages, list):
+        raise InputError(f'{place}: expected {{"messages": [{{"role": "user", "content": "…"}}, …]}}.')
+    turns: list[Turn] = []
+    for number, message in enumerate(messages, start=1):
+        if not isinstance(message, dict) or message.get("role") not in get_args(Role):
+            raise InputError(f'{place}: message {number} needs a "role" of exactly "user", "assistant" or "system".')
+        content = message.get("content")
+        if not isinstance(content, str) or not content.strip():
+            raise InputError(f'{place}: message {number} needs text as its "content".')
+        turns.append({"role": message["role"], "content": tidy(content)})
+    if all(turn["role"] != "assistant" for turn in turns):
+        raise InputError(f"{place}: the dialogue has no assistant message to learn from.")
+    return turns

@@ -1,0 +1,77 @@
+"""Templates that users write themselves: JSON Lines of messages with slots, and a goal query."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ke_core.dialogue import Turn
+from ke_core.errors import InputError
+from ke_core.kb.table import Table, identifier
+from ke_core.messages import read_turns
+from ke_core.templates import slots, written_sql
+from ke_core.templates.template import FactSlots, Template
+from ke_core.templates.written_query import WrittenQuery
+from ke_core.textfile import read_json_lines
+
+logger = logging.getLogger(__name__)
+
+
+def read_written_templates(path: Path | None, kb: Table, table_name: str) -> list[Template]:
+    """Each query is run once, so that a fault shows before any training."""
+    if path is None:
+        return []
+    templates = []
+    for number, record in read_json_lines(path):
+        place = f"{path}, line {number}"
+        turns = read_turns(record, place)
+        try:
+            templates.append(_template(f"written-{number}", turns, record.get("query"), kb, table_name))
+            if written_results(templates[-1], kb).is_empty():
+                logger.warning("%s: the query has no results, so this template teaches nothing.", place)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+    if not templates:
+        raise InputError(f"{path}: holds no templates.")
+    return templates
+
+
+def written_results(template: Template, kb: Table) -> pl.DataFrame:
+    query = WrittenQuery(written_sql.parse(template.query, kb), kb)
+    return query.results(sorted(slots.slots_in_turns(template.messages)))
+
+
+def _template(template_id: str, turns: list[Turn], query: Any, kb: Table, table_name: str) -> Template:
+    if not isinstance(query, str):
+        raise InputError('expected a "query" beside the "messages": a SELECT whose results fill their slots.')
+    select = written_sql.parse(query, kb, table_name)
+    messages: list[Turn] = [{**turn, "content": _checked(turn["content"], select.named_selects)} for turn in turns]
+    if not (said := slots.slots_in_turns(messages)):
+        raise InputError(f"the messages have no slot. Write one in braces, as in {{{select.named_selects[0]}}}.")
+    cells = {slot: cell for slot, cell in WrittenQuery(select, kb).cells.items() if slot in said}
+    names = [slot for slot, cell in cells.items() if cell.column == kb.name_column]
+    replied = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
+    facts = [
+        FactSlots(name=name, column=cell.column, value=slot)
+        for name in names
+        for slot, cell in cells.items()
+        if cell.row == cells[name].row and cell.column in kb.labels and slot in replied
+    ]
+    standard_sql = select.sql(written_sql.DIALECT, pretty=True)
+    return Template(template_id, "written", messages, standard_sql, facts, name_slots=names)
+
+
+def _checked(content: str, selected: Sequence[str]) -> str:
+    """The text, with its slots spelt as the query's columns are."""
+    try:
+        used = [(slot, forms) for _, slot, forms in slots.parse(content) if slot is not None]
+    except ValueError as error:
+        raise InputError(f"{content!r} has a brace without its partner. Double a brace to keep it as text.") from error
+    for slot, forms in used:
+        if not slot or identifier(slot) not in selected:
+            raise InputError(f"the query does not select {{{slot}}}. It selects {', '.join(selected)}.")
+        if unknown := [form for form in forms if form not in slots.FORMS]:
+            raise InputError(f"{{{slot}}} has no form {unknown[0]!r}. The forms are {', '.join(slots.FORMS)}.")
+    return slots.rename(content, {slot: identifier(slot) for slot, _ in used})

@@ -1,0 +1,110 @@
+"""Running a user's goal query. Cells are text, so they become numbers wherever the query treats them as such."""
+
+from typing import NamedTuple
+
+import polars as pl
+from sqlglot import Dialect, exp
+from sqlglot.optimizer.annotate_types import annotate_types
+from sqlglot.optimizer.scope import Scope, traverse_scope
+
+from ke_core.errors import InputError
+from ke_core.kb.amounts import read_amounts, sorts_as_text
+from ke_core.kb.table import TABLE, Table
+from ke_core.templates.written_sql import schema_of
+
+ARITHMETIC = (exp.Sum, exp.Avg, exp.Median, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
+EXTREMES = (exp.Min, exp.Max)
+ORDERINGS = (*EXTREMES, exp.Ordered, exp.Least, exp.Greatest)
+INEQUALITIES = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
+EQUALITIES = (exp.EQ, exp.NEQ, exp.In)
+
+
+class Polars(Dialect):
+    NULL_ORDERING = "nulls_are_large"
+
+
+class Cell(NamedTuple):
+    row: tuple[str, ...]
+    """The aliases that lead to its table, which are the same for the cells of one row."""
+    column: str
+
+
+class WrittenQuery:
+    def __init__(self, select: exp.Select, kb: Table) -> None:
+        self._select, self._kb = select.copy(), kb
+        self._scopes = {id(scope.expression): scope for scope in traverse_scope(self._select)}
+        selected = {one.alias_or_name: one for one in self._select.selects}
+        self.cells = {slot: cell for slot, one in selected.items() if (cell := self._cell(one))}
+        """The selected columns that are plain cells of the KB."""
+        self._extremes = {slot: cell for slot, one in selected.items() if (cell := self._cell(one, EXTREMES))}
+        # A comparison's sides have their types only once the functions inside them are done.
+        for kinds in ((*ARITHMETIC, *ORDERINGS), (*INEQUALITIES, *EQUALITIES)):
+            annotate_types(self._select, schema=schema_of(kb))
+            for node in reversed(list(self._select.find_all(*kinds))):
+                self._give_numbers(node)
+
+    def results(self, slots: list[str]) -> pl.DataFrame:
+        """The distinct ways to fill all these slots, as text, sorted."""
+        try:
+            results = pl.SQLContext({TABLE: self._kb.frame}).execute(self._select.sql(Polars), eager=True)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"the query cannot run: {str(error).splitlines()[0]}") from error
+        return results.select(self._as_text(results[slot]) for slot in slots).drop_nulls().unique().sort(slots)
+
+    def _as_text(self, values: pl.Series) -> pl.Series:
+        if not values.dtype.is_float():
+            return values.cast(pl.String)
+        if cell := self._extremes.get(values.name):
+            spellings = read_amounts(self._kb, cell.column).spellings
+        else:
+            # Rounding twice hides the last bits, which depend on the order of a sum.
+            finite = values.filter(values.is_finite()).unique()
+            spellings = {number: f"{round(number, 9):z.2f}".removesuffix(".00") for number in finite}
+        return values.replace_strict(spellings, default=None, return_dtype=pl.String).cast(pl.String)
+
+    def _give_numbers(self, node: exp.Expr) -> None:
+        operands = [part for one in node.iter_expressions() for part in _without_distinct(one)]
+        texts = [one for one in operands if one.is_type(*exp.DataType.TEXT_TYPES)]
+        columns = [cell.column for one in texts if (cell := self._cell(one))]
+        is_ordered = isinstance(node, (*ORDERINGS, *INEQUALITIES))
+        if not (
+            isinstance(node, ARITHMETIC)
+            or any(one.is_type(*exp.DataType.NUMERIC_TYPES) for one in operands)
+            or (is_ordered and not all(map(self._sorts_as_text, _columns_in(texts) | set(columns))))
+        ):
+            return
+        for text in texts:
+            cell = self._cell(text)
+            if not (cell or (text.is_string and columns)):
+                raise InputError(f"{text.sql()} is text, but is used as a number. Use a column itself there.")
+            text.replace(read_amounts(self._kb, cell.column if cell else columns[0]).as_number(text.copy()))
+
+    def _sorts_as_text(self, column: str) -> bool:
+        return column == self._kb.name_column or column not in self._kb.frame or sorts_as_text(self._kb.frame[column])
+
+    def _cell(self, node: exp.Expr, through: tuple[type[exp.Expr], ...] = ()) -> Cell | None:
+        """The KB cell that this is, under whatever name."""
+        if isinstance(node, (exp.Alias, exp.Paren, exp.Subquery, exp.Window, *through)):
+            return self._cell(node.this, through)
+        if isinstance(node, exp.Select):
+            cell = self._cell(node.selects[0], through)
+            return cell and Cell((node.sql(), *cell.row), cell.column)
+        if not isinstance(node, exp.Column):
+            return None
+        scope: Scope | None = self._scopes[id(node.parent_select)]
+        while scope and node.table not in scope.sources:
+            scope = scope.parent
+        source = scope and scope.sources[node.table]
+        if not isinstance(source, Scope):
+            return Cell((node.table,), node.name) if source else None
+        assert isinstance(source.expression, exp.Select)
+        cell = self._cell(next(one for one in source.expression.selects if one.alias_or_name == node.name), through)
+        return cell and Cell((node.table, *cell.row), cell.column)
+
+
+def _without_distinct(node: exp.Expr) -> list[exp.Expr]:
+    return node.expressions if isinstance(node, exp.Distinct) else [node]
+
+
+def _columns_in(nodes: list[exp.Expr]) -> set[str]:
+    return {column.name for node in nodes for column in node.find_all(exp.Column)}
