@@ -28,9 +28,9 @@ def build_parser() -> argparse.ArgumentParser:
     generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
 
     score = command("score", "score any system's predictions on a published corpus")
-    score.add_argument("corpus", metavar="CORPUS", help="camrest")
+    score.add_argument("corpus", metavar="CORPUS", help="babi5 or camrest")
     score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
-    score.add_argument("--split", choices=["dev", "test"], default="test", help="default: test")
+    score.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
 
     chat = command("chat", "talk to a model; with piped input, one reply for each line")
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -47,7 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", nargs="?", metavar="CORPUS", help="demo or camrest; leave out with --kb")
+    parser.add_argument("corpus", nargs="?", metavar="CORPUS", help="demo, babi5 or camrest; leave out with --kb")
     parser.add_argument("--kb", type=Path, metavar="FILE", help="your table: CSV, TSV, JSON, JSON Lines, Parquet, xlsx")
     parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
     parser.add_argument("--templates", type=Path, metavar="FILE", help="your own templates with SQL, as JSON Lines")

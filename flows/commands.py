@@ -15,6 +15,7 @@ from ke_core.errors import InputError, KEError
 from ke_core.home import make_home
 from ke_core.kb.files import read_table
 from ke_core.metrics import audit as kb_audit
+from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten, signatures
 from ke_core.recipes import KBSettings
@@ -50,7 +51,7 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
-    templates, shortfalls = make_templates(corpus, recipe.generate.drills_per_fact, recipe.generate.variants)
+    templates, shortfalls = make_templates(corpus, *recipe.generate.for_templates)
     templates = read_written_templates(arguments.templates, corpus.kb, source.table_name) + templates
     dialogues = arguments.out / "dialogues.parquet"
     try:
@@ -84,6 +85,8 @@ def score(arguments: Namespace) -> Mapping[str, Any]:
     if arguments.corpus not in PUBLISHED:
         raise InputError(f"{arguments.corpus!r} has no references to score against. Use {', '.join(PUBLISHED)}.")
     corpus = locate(arguments.corpus, data=arguments.data).read(KBSettings())
+    if arguments.split not in (held_out := [split for split in corpus.splits if split != "train"]):
+        raise InputError(f"{arguments.corpus} has no split {arguments.split!r} to score. Use {', '.join(held_out)}.")
     replies = read_predictions(arguments.predictions, corpus.splits[arguments.split])
     scores = spec_of(arguments.corpus).score(corpus, arguments.split, replies)
     sizes = {"split": arguments.split, "scored_dialogues": len(replies), "scored_replies": sum(map(len, replies))}
@@ -99,13 +102,18 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
 
     from ke_core.lm.decoding import Responder
 
-    answers = kb_audit.audit(kb, Responder(folder, settings.max_reply_tokens).reply, settings, recipe.seed)
+    reply = Responder(folder, settings.max_reply_tokens).reply
+    answers, unknowns = (ask(kb, reply, settings, recipe.seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
     misses = kb_audit.misses(answers)
-    for miss in misses.iter_rows(named=True):
-        line = f"miss: {miss['name']}, {miss['column']} is {miss['value']!r}; the model said {miss['reply']!r}"
-        print(line, file=sys.stderr if arguments.json else sys.stdout)
+    listings = {
+        "miss: {name}, {column} is {value!r}; the model said {reply!r}": misses,
+        "invented: {name}, {column} is not in the KB; the model said {reply!r}": inventions.inventions(unknowns).head(),
+    }
+    for line, rows in listings.items():
+        for row in rows.iter_rows(named=True):
+            print(line.format_map(row), file=sys.stderr if arguments.json else sys.stdout)
     sizes = {"audited_facts": len(answers), "audit_misses": len(misses), "fact_columns": ",".join(kb.fact_columns)}
-    scores = kb_audit.recall_scores(answers, settings)
+    scores = kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings)
     return {**flatten(scores), **sizes, **signatures(scores)}
 
 

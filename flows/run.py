@@ -28,13 +28,13 @@ def ke_run(
     """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
     source = locate(corpus, kb, dialogues, data)
     plan = source.recipe(recipe, settings or {})
-    seed, split = plan.seed, plan.evaluate.split
+    seed = plan.seed
 
     with Tracker(source.model_name(name), source.corpus, plan) as tracker:
         read = steps.read(source.corpus, source.files, plan.kb)
         table, real = read / "kb.parquet", read / "corpus.parquet"
         written = (templates, source.table_name) if templates else ()
-        delexed = steps.delex(real, table, plan.generate.drills_per_fact, plan.generate.variants, *written)
+        delexed = steps.delex(real, table, *plan.generate.for_templates, *written)
         all_templates = delexed / "templates.parquet"
         filled = steps.relex(all_templates, table, plan.generate, seed)
         generated = filled / "dialogues.parquet"
@@ -52,10 +52,10 @@ def ke_run(
         )
         weights = trained / "weights"
 
-        scored = None
-        if split in Corpus.load_splits(real):
+        scored = {}
+        for split in filter(Corpus.load_splits(real).__contains__, source.splits_scored_with(plan.evaluate.split)):
             replies = steps.answer(weights, real, split, plan.evaluate.max_reply_tokens) / "replies.jsonl"
-            scored = steps.score(replies, source.corpus, real, table, split)
+            scored[split] = steps.score(replies, source.corpus, real, table, split)
         audited = steps.audit(weights, table, plan.evaluate, seed)
 
         files = {"kb": table, "corpus": real, "templates": all_templates, "dialogues": generated}

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from ke_core.dialogue import Role, Turn
 from ke_core.errors import InputError
+from ke_core.limits import check_limit
 from ke_core.textfile import tidy
 
 
@@ -11,6 +12,7 @@ def read_turns(record: Any, place: str) -> list[Turn]:
     messages = record.get("messages") if isinstance(record, dict) else None
     if not isinstance(messages, list):
         raise InputError(f'{place}: expected {{"messages": [{{"role": "user", "content": "…"}}, …]}}.')
+    check_limit(len(messages), "messages", place)
     turns: list[Turn] = []
     for number, message in enumerate(messages, start=1):
         if not isinstance(message, dict) or message.get("role") not in get_args(Role):
@@ -18,6 +20,7 @@ def read_turns(record: Any, place: str) -> list[Turn]:
         content = message.get("content")
         if not isinstance(content, str) or not content.strip():
             raise InputError(f'{place}: message {number} needs text as its "content".')
+        check_limit(len(content), "characters", f"{place}, message {number}")
         turns.append({"role": message["role"], "content": tidy(content)})
     if all(turn["role"] != "assistant" for turn in turns):
         raise InputError(f"{place}: the dialogue has no assistant message to learn from.")

@@ -24,6 +24,8 @@ class KBSettings(Settings):
     """The columns that people ask about. Default: all but ids, coordinates and constants."""
     labels: dict[str, str] = {}
     """What people call a column, where that is not its header."""
+    test_rows: bool = True
+    """Take in the KB rows that a corpus's test dialogues come with, as bAbI's OOV file does."""
 
     @field_validator("fact_columns", mode="before")
     @classmethod
@@ -47,17 +49,28 @@ class GenerateSettings(Settings):
     """How often a written template repeats a result, where it has too few to fill its share."""
     drills_per_fact: int = Field(default=12, ge=0)
     """How often the built-in wordings ask for each fact."""
+    searches_per_fact: int = Field(default=2, ge=0)
+    """How often the built-in wordings find a row by each value, in columns that no example searches by."""
+    refusals_per_row: int = Field(default=12, ge=0)
+    """Questions about names outside the KB, for each row. With 0, empty cells are not taught either."""
     max_dialogues: int = Field(default=2_000_000, ge=1)
-    """Both kinds shrink in proportion to stay within this number."""
+    """All kinds shrink in proportion to stay within this number."""
+
+    @property
+    def for_templates(self) -> tuple[int, int, int, bool]:
+        """All that decides which templates there are."""
+        return self.drills_per_fact, self.variants, self.searches_per_fact, self.refusals_per_row > 0
 
 
 class ModelSettings(Settings):
     base: str = "distilbert/distilgpt2"
-    """A Hugging Face causal LM, by name or folder, or `scratch` for a small untrained one."""
+    """A Hugging Face causal LM, by name or folder, or an untrained one: `scratch` or the larger `scratch-llama`."""
     lowercase: bool = False
     """Learn the replies in lower case. What the user types is always read in lower case."""
     trim_vocabulary: bool = True
     """Train an output layer of only the tokens in the training replies. The model writes no others."""
+    name_tokens: Literal["auto", "on", "off"] = "auto"
+    """A token for each name of several words. `auto` is on where most names have no word of their own."""
     dropout: bool = False
     """Keep the base model's dropout."""
 
@@ -139,6 +152,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "tiny": {
         "generate.dialogues_per_row": 4,
         "generate.drills_per_fact": 4,
+        "generate.refusals_per_row": 2,
         "model.base": "scratch",
         "train.tokens": 20_000,
         "train.batch_tokens": 256,
@@ -150,6 +164,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "gpu": {
         "generate.dialogues_per_row": 128,
         "generate.drills_per_fact": 64,
+        "generate.searches_per_fact": 10,
+        "generate.refusals_per_row": 64,
         "model.base": "openai-community/gpt2",
         "model.trim_vocabulary": False,
         "train.batch_tokens": 2048,
@@ -160,8 +176,11 @@ RECIPES: dict[str, dict[str, Any]] = {
         "generate.variants": 0,
         "generate.familiar_share": 0,
         "generate.drills_per_fact": 0,
+        "generate.searches_per_fact": 0,
+        "generate.refusals_per_row": 0,
         "model.base": "openai-community/gpt2",
         "model.trim_vocabulary": False,
+        "model.name_tokens": "off",
         "model.dropout": True,
         "train.passes": 30,
         "train.real_share": 0,
@@ -181,7 +200,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 
 def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """The named recipe, or this machine's default one, with some settings changed."""
-    name = name or ("gpu" if _has_gpu() else "cpu")
+    name = name or default_recipe()
     if name not in RECIPES:
         raise InputError(f"Unknown recipe {name!r}. The recipes are {', '.join(RECIPES)}.")
     known = Recipe(name=name).flat()
@@ -213,7 +232,7 @@ def _flatten(groups: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield group, settings
 
 
-def _has_gpu() -> bool:
+def default_recipe() -> str:
     # Asks the driver, because `ke generate` must not import torch.
     tool = shutil.which("nvidia-smi")
-    return tool is not None and b"GPU" in subprocess.run([tool, "-L"], capture_output=True).stdout
+    return "gpu" if tool and b"GPU" in subprocess.run([tool, "-L"], capture_output=True).stdout else "cpu"

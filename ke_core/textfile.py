@@ -9,12 +9,14 @@ from typing import Any
 import charset_normalizer
 
 from ke_core.errors import InputError
+from ke_core.limits import check_limit
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
     try:
+        check_limit(path.stat().st_size, "bytes", path)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {str(error.strerror).lower()}.") from error
@@ -50,6 +52,8 @@ def parse_json(text: str, path: Path, first_line: int = 1, **options: Any) -> An
 
 def read_json_lines(path: Path, **options: Any) -> Iterator[tuple[int, Any]]:
     """Each line that is not blank, parsed, with its number."""
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+    lines = read_text(path).rstrip("\n").split("\n")
+    check_limit(len(lines), "lines", path)
+    for number, line in enumerate(lines, start=1):
         if line.strip():
             yield number, parse_json(line, path, number, **options)

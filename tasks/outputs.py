@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ke_core import storage
-from ke_core.metrics import audit
+from ke_core.metrics import audit, inventions
 from ke_core.metrics.score import Score, flatten
 from tasks.steps import SCORES
 
@@ -19,11 +19,11 @@ class Outputs:
     trained: Path
     model: Path
     audited: Path
-    scored: Path | None
-    """None for a source without held-out dialogues."""
+    scored: dict[str, Path]
+    """By split, the chosen one first. Empty for a source without held-out dialogues."""
 
     def scores(self) -> list[Score]:
-        folders = filter(None, [self.scored, self.audited])
+        folders = [*self.scored.values(), self.audited]
         return [Score(**fields) for folder in folders for fields in json.loads((folder / SCORES).read_text())]
 
     def reports(self) -> list[dict[str, float]]:
@@ -32,8 +32,12 @@ class Outputs:
     def answers(self) -> pl.DataFrame:
         return storage.read_parquet(self.audited / "audit.parquet")
 
+    def inventions(self) -> pl.DataFrame:
+        return inventions.inventions(storage.read_parquet(self.audited / "unknowns.parquet"))
+
     def predictions(self) -> pl.DataFrame | None:
-        return storage.read_parquet(self.scored / "predictions.parquet") if self.scored else None
+        """Of the chosen split."""
+        return next((storage.read_parquet(folder / "predictions.parquet") for folder in self.scored.values()), None)
 
     def metrics(self) -> dict[str, float]:
         answers, predictions = self.answers(), self.predictions()

@@ -56,6 +56,7 @@ def _summary(outputs: Outputs, result: Result) -> str:
         ),
         _sample("Sample audit replies", answers.select("question", "reply", "value")),
         _sample("Sample misses", audit.misses(answers).select("question", "reply", "value")),
+        _sample("Sample inventions", outputs.inventions().select("question", "reply")),
         _sample("Sample replies", predictions.select("user", "model", "human")) if predictions is not None else "",
     ]
     return "\n\n".join(filter(None, sections))

@@ -15,6 +15,7 @@ from ke_core.errors import InputError
 from ke_core.home import ke_home
 from ke_core.kb.table import TABLE, Table
 from ke_core.metrics import audit as kb_audit
+from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.metrics.score import Score
 from ke_core.recipes import (
@@ -51,12 +52,14 @@ def delex(
     kb: Path,
     drills_per_fact: int,
     variants: int,
+    searches_per_fact: int,
+    refusals: bool,
     written: Path | None = None,
     table_name: str = TABLE,
 ) -> None:
     """KE-DELEX: templates, each with its goal query."""
     corpus = Corpus.load(corpus_file, kb)
-    templates, shortfalls = make_templates(corpus, drills_per_fact, variants)
+    templates, shortfalls = make_templates(corpus, drills_per_fact, variants, searches_per_fact, refusals)
     write_templates(read_written_templates(written, corpus.kb, table_name) + templates, out / "templates.parquet")
     for line in describe(shortfalls):
         get_run_logger().info("%s", line)
@@ -131,14 +134,16 @@ def score(out: Path, replies_file: Path, source: str, corpus_file: Path, kb: Pat
     storage.write_parquet(pl.DataFrame(side_by_side), out / "predictions.parquet")
 
 
-@step("ke_core.lm.decoding", "ke_core.metrics.audit")
+@step("ke_core.lm.decoding", "ke_core.metrics.audit", "ke_core.metrics.inventions")
 def audit(out: Path, weights: Path, kb: Path, settings: EvaluateSettings, seed: int) -> None:
-    """Ask for every fact, in wordings held out of training."""
+    """Ask for every fact, and for some that the KB does not hold, in wordings held out of training."""
     from ke_core.lm.decoding import Responder
 
-    answers = kb_audit.audit(Table.load(kb), Responder(weights, settings.max_reply_tokens).reply, settings, seed)
+    table, reply = Table.load(kb), Responder(weights, settings.max_reply_tokens).reply
+    answers, unknowns = (ask(table, reply, settings, seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
     storage.write_parquet(answers, out / "audit.parquet")
-    _write_scores(kb_audit.recall_scores(answers, settings), out)
+    storage.write_parquet(unknowns, out / "unknowns.parquet")
+    _write_scores(kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings), out)
 
 
 def _write_scores(scores: list[Score], folder: Path) -> None:

@@ -53,7 +53,7 @@ class Tracker:
 
     def publish(self, outputs: Outputs) -> ModelVersion:
         """Log and register, unless just these outputs already are. Either way, that version becomes the champion."""
-        key = cache_key(self._name, outputs.model, outputs.audited, outputs.scored)
+        key = cache_key(self._name, outputs.model, outputs.audited, *outputs.scored.values())
         registered = None if self._run_id else self._find(key)
         if registered is None:
             self._log_results(outputs)
@@ -97,13 +97,14 @@ class Tracker:
         tables = {
             "scores": pl.DataFrame(outputs.scores()),
             "audit_misses": audit.misses(outputs.answers()),
+            "audit_inventions": outputs.inventions(),
             "predictions": outputs.predictions(),
         }
         for name, table in tables.items():
             if table is not None:
                 client.log_table(run, table.to_pandas(), f"{name}.json")
-        if outputs.scored:
-            client.log_artifact(run, str(outputs.scored / "predictions.jsonl"))
+        for place, (split, folder) in enumerate(outputs.scored.items()):
+            client.log_artifact(run, str(folder / "predictions.jsonl"), split if place else None)
 
     def _register(self, folder: Path) -> ModelVersion:
         requirements = [

@@ -14,6 +14,7 @@ for variable in [name for name in os.environ if name.startswith(("PREFECT_", "ML
 os.environ |= {"KE_HOME": str(HOME), "HF_HUB_OFFLINE": "1"}
 
 import flows  # noqa: E402, F401
+from ke_core.corpora import babi5  # noqa: E402
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
 from ke_core.recipes import KBSettings  # noqa: E402
 
@@ -36,6 +37,23 @@ def demo():
 @pytest.fixture
 def demo_files(tmp_path):
     return shutil.copytree(EXAMPLES["demo"], tmp_path / "demo")
+
+
+@pytest.fixture
+def babi_folder(tmp_path):
+    """Made-up files in bAbI's form. The dialogues show inn_b with another party size than the KB does."""
+
+    def kb_lines(gap, **sizes):
+        return "".join(
+            f"1 {name} R_number{gap}{size}\n1 {name} R_owner{gap}{name[-1]}x\n" for name, size in sizes.items()
+        )
+
+    talk = "1 hi\thello\n2 a table for two\ti'm on it\n3 <SILENCE>\tapi_call two\n"
+    talk += kb_lines(" ", inn_b="two") + "6 <SILENCE>\ttry inn_b\n7 thanks\tbye\n\n"
+    (tmp_path / babi5.KB_FILE).write_text(kb_lines("\t", inn_a="two", inn_b="four", inn_c="six"))
+    for split, name in babi5.SPLIT_FILES.items():
+        (tmp_path / name).write_text(talk * (3 if split == "oov" else 2))
+    return tmp_path
 
 
 @pytest.fixture(scope="session")

@@ -137,5 +137,8 @@ SPEC = CorpusSpec(
         "kb.labels": {"phone": "phone number", "pricerange": "price range", "food": "type of food"},
         # Its writers spell one name in three cases, and the paper scores in lower case.
         "model.lowercase": True,
+        # Its users never name an unknown restaurant, nor search by address or phone.
+        "generate.searches_per_fact": 0,
+        "generate.refusals_per_row": 0,
     },
 )

@@ -66,3 +66,7 @@ class CorpusSpec:
     files: Sequence[RemoteFile] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Changes to every recipe. The user's own changes win."""
+    recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Changes to single recipes, by name."""
+    further_tests: Sequence[str] = ()
+    """Splits that are scored along with the test split, under names of their own."""

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora import camrest, own
+from ke_core.corpora import babi5, camrest, own
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.errors import InputError
 from ke_core.home import ke_home
 from ke_core.kb.table import TABLE
-from ke_core.recipes import KBSettings, Recipe, make_recipe
+from ke_core.recipes import KBSettings, Recipe, default_recipe, make_recipe
 
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
 EXAMPLES = {"demo": Path(__file__).parents[1] / "examples" / "demo"}
-PUBLISHED = {"camrest": camrest.SPEC}
+PUBLISHED = {"babi5": babi5.SPEC, "camrest": camrest.SPEC}
 CORPORA = [*EXAMPLES, *PUBLISHED]
 
 
@@ -46,7 +46,11 @@ class Source:
         return chosen
 
     def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
-        return make_recipe(name, {**spec_of(self.corpus).settings, **overrides})
+        spec, name = spec_of(self.corpus), name or default_recipe()
+        return make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
+
+    def splits_scored_with(self, split: str) -> list[str]:
+        return [split, *(spec_of(self.corpus).further_tests if split == "test" else [])]
 
     def read(self, settings: KBSettings) -> Corpus:
         return spec_of(self.corpus).read(self.files, settings)

@@ -26,8 +26,13 @@ SORTS_AS_TEXT = r"^(\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?|\d\d:\d\d(:\d\d)?)$"
 class Amounts:
     replacements: list[tuple[str, str]]
     """What turns a cell into a plain number, in order."""
-    spellings: dict[float, str]
-    """For each number, a cell that has it."""
+    numbers: dict[str, float]
+    """For each cell, its number."""
+
+    @property
+    def spellings(self) -> dict[float, str]:
+        """For each number, the first cell that has it."""
+        return {number: text for text, number in reversed(self.numbers.items())}
 
     def as_number(self, text: exp.Expr) -> exp.Expr:
         for old, new in self.replacements:
@@ -59,7 +64,7 @@ def read_amounts(kb: Table, column: str) -> Amounts:
     plain = str.maketrans(dict(marks))
     return Amounts(
         [(affix, "") for affix in sorted(affixes - {""}, key=lambda affix: (-len(affix), affix))] + marks,
-        {float(number.translate(plain)): text for text, number in reversed(numbers.items())},
+        {text: float(number.translate(plain)) for text, number in numbers.items()},
     )
 
 

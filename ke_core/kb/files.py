@@ -13,6 +13,7 @@ import polars as pl
 
 from ke_core.errors import InputError
 from ke_core.kb.table import Table, identifier, make_table
+from ke_core.limits import LIMITS, check_limit
 from ke_core.recipes import KBSettings
 from ke_core.textfile import parse_json, read_bytes, read_json_lines, read_text, tidy
 
@@ -44,6 +45,7 @@ def _frame(grid: Grid, path: Path) -> pl.DataFrame:
     if len(grid) < start + 2:
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
     (header_place, header), *rows = grid[start:]
+    check_limit(sum(map(bool, header)), "columns", path)
     columns = {position: identifier(text) for position, text in enumerate(header) if text}
     for name, count in Counter(columns.values()).items():
         if count > 1:
@@ -52,6 +54,7 @@ def _frame(grid: Grid, path: Path) -> pl.DataFrame:
             )
     first, last = min(columns), max(columns)
     for place, cells in rows:
+        check_limit(max(len(cell or "") for cell in cells), "characters", f"{path}, {place}, a cell")
         # Left of the header is where pandas and R put their row numbers.
         for position, cell in enumerate(cells[first:], start=first):
             if cell and position not in columns:
@@ -76,6 +79,7 @@ def _cell(value: Any) -> str | None:
 
 def _delimited(path: Path) -> Grid:
     lines = read_text(path).split("\n")
+    check_limit(len(lines) - lines.count("") - 1, "lines", path)
     if lines[0].startswith("sep="):  # Excel's hint; the rows themselves show the same.
         lines[0] = ""
 
@@ -102,6 +106,7 @@ def _records(records: Iterable[tuple[str, Any]], path: Path) -> Grid:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {place}: expected an object with one key for each column.")
     keys = list(dict.fromkeys(key for _, record in placed for key in record))
+    check_limit(len(keys), "columns", path)
     rows = [(place, [_cell(record.get(key)) for key in keys]) for place, record in placed]
     return [("the keys", [_cell(key) for key in keys]), *rows]
 
@@ -109,6 +114,7 @@ def _records(records: Iterable[tuple[str, Any]], path: Path) -> Grid:
 def _listed_records(records: Any, path: Path) -> Grid:
     if not isinstance(records, list):
         raise InputError(f"{path}: expected a list of objects, one for each row.")
+    check_limit(len(records), "rows", path)
     return _records(((f"row {number}", record) for number, record in enumerate(records, start=1)), path)
 
 
@@ -122,7 +128,9 @@ def _json_lines(path: Path) -> Grid:
 
 def _parquet(path: Path) -> Grid:
     try:
-        return _listed_records(pl.read_parquet(read_bytes(path)).to_dicts(), path)
+        frame = pl.read_parquet(read_bytes(path), n_rows=LIMITS["rows"] + 1)
+        check_limit(len(frame), "rows", path)
+        return _listed_records(frame.to_dicts(), path)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from error
 
@@ -132,6 +140,7 @@ def _workbook(path: Path) -> Grid:
         sheet = fastexcel.read_excel(read_bytes(path)).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
     except fastexcel.FastExcelError as error:
         raise InputError(f"{path}: not a readable xlsx workbook.") from error
+    check_limit(sheet.height - 1, "rows", path)
     # A workbook stores a date as its midnight.
     cells = sheet.to_polars().select(pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"))
     return [(f"row {number}", [_cell(cell) for cell in row]) for number, row in enumerate(cells.rows(), start=1)]

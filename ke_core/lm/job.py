@@ -4,8 +4,18 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-SCRATCH = "scratch"
-"""The base model that starts untrained."""
+SCRATCH = {
+    "scratch": {"model_type": "gpt2", "n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512},
+    "scratch-llama": {
+        "model_type": "llama",
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "hidden_size": 128,
+        "intermediate_size": 512,
+        "max_position_embeddings": 512,
+    },
+}
+"""The base models that start untrained, with their shapes."""
 DRILL_PREFIX = "drill-"
 """Starts the id of each drill's template."""
 REPORT_MARK = "ke-report "
@@ -34,6 +44,7 @@ class Job:
     base: str
     lowercase: bool
     trim_vocabulary: bool
+    name_tokens: str
     dropout: bool
     tokens: int | None
     passes: float

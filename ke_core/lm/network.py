@@ -9,7 +9,6 @@ from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
     GenerationConfig,
-    GPT2Config,
     GPT2Tokenizer,
     PreTrainedModel,
     PreTrainedTokenizerBase,
@@ -20,17 +19,16 @@ from ke_core.lm.encoding import chat_template
 from ke_core.lm.job import SCRATCH, Job
 
 SCRATCH_VOCABULARY = 2000
-SCRATCH_SHAPE = {"n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512}
 DEFAULT_CONTEXT = 2048
 DEFAULT_REPLY_TOKENS = 150
 
 
 def load_base(job: Job, texts: Iterable[str]) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """`texts` are read only to make the vocabulary of a model from scratch."""
-    if job.base == SCRATCH:
+    if job.base in SCRATCH:
         tokenizer = GPT2Tokenizer().train_new_from_iterator(texts, SCRATCH_VOCABULARY, show_progress=False)
         ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
-        config = tuned(GPT2Config(vocab_size=len(tokenizer), **ends, **SCRATCH_SHAPE), job.dropout)
+        config = tuned(AutoConfig.for_model(vocab_size=len(tokenizer), **ends, **SCRATCH[job.base]), job.dropout)
         model = AutoModelForCausalLM.from_config(config)
     else:
         try:

@@ -21,6 +21,7 @@ from ke_core.lm.chaining import chain_dialogues
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.job import OWNER_VARIABLE, REPORT_MARK, SCRATCH, Job
 from ke_core.lm.learner import Learner, make_accelerator
+from ke_core.lm.name_tokens import add_name_tokens, names_to_add
 from ke_core.lm.schedule import plan_steps, rate_factor
 from ke_core.lm.steering import Steering, steering_steps
 
@@ -34,13 +35,14 @@ def train(job: Job) -> None:
     set_seed(job.seed)
 
     model, tokenizer = network.load_base(job, dataset.texts(job))
+    add_name_tokens(model, tokenizer, names_to_add(job))
     encoder, context = Encoder(tokenizer), network.context_tokens(model)
     data = dataset.encode(job, encoder, context)
     steering = Steering(job, encoder, context, data.real_count) if job.steering_rounds else None
 
     head_tokens = data.reply_vocabulary if job.trim_vocabulary else None
     if head_tokens is not None:
-        network.trim_head(model, torch.from_numpy(head_tokens), freeze_inputs=job.base != SCRATCH)
+        network.trim_head(model, torch.from_numpy(head_tokens), freeze_inputs=job.base not in SCRATCH)
     learner = Learner(model, accelerator, head_tokens, job.micro_batch_tokens, job.momentum)
     for report in _run_steps(job, accelerator, learner, data, steering, context):
         if accelerator.is_main_process:

@@ -70,7 +70,12 @@ class Judge:
 
 def recall_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[Score]:
     """`kb_recall`, then `kb_recall.<column>` for each column."""
-    signature = f"ke-audit|wordings:{'steering' if settings.split == 'dev' else 'audit'}"
     groups = {"kb_recall": answers}
     groups |= {f"kb_recall.{column}": rows for (column,), rows in answers.group_by("column", maintain_order=True)}
-    return [bootstrap(name, [(right, 1) for right in rows["right"]], signature) for name, rows in groups.items()]
+    return [
+        bootstrap(name, [(right, 1) for right in rows["right"]], signature(settings)) for name, rows in groups.items()
+    ]
+
+
+def signature(settings: EvaluateSettings) -> str:
+    return f"ke-audit|wordings:{'steering' if settings.split == 'dev' else 'audit'}"

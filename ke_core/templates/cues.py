@@ -56,7 +56,7 @@ VAGUE_COUNTS = {
 REFERS_BACK = _words(
     r"yes|no|sorry|afraid|also|too|well|another|other|else|instead|though|but|first|next|one|same|still"
 )
-BEYOND_ONE_ROW = [NEGATION, UNIVERSAL, NUMBER, PAIR, REFERS_BACK, *VAGUE_COUNTS]
+BEYOND_ONE_ROW = [NEGATION, RANKING, UNIVERSAL, NUMBER, PAIR, REFERS_BACK, *VAGUE_COUNTS]
 """A sentence with one of these means something only in its own dialogue."""
 BEFORE_VERB = re.compile(r"\b(?:to|i|you|we|just|please|can|may)\s+$", re.IGNORECASE)
 AFTER_VERB = re.compile(r" (?:for|about|me|us|them|if)\b", re.IGNORECASE)

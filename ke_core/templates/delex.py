@@ -2,14 +2,16 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ke_core.dialogue import Dialogue, Turn
 from ke_core.kb.mentions import Value
 from ke_core.kb.table import Table
 from ke_core.templates import slots
-from ke_core.templates.claims import Claims, ClaimTracker, Span, Unexplained
+from ke_core.templates.claim_tracker import ClaimTracker
+from ke_core.templates.claims import Claims, Span, Unexplained
 from ke_core.templates.goal_query import GoalQuery
+from ke_core.templates.ordering import Order, order_of_offers, place_of
 from ke_core.templates.reading import DialogueReader, ReadTurn
 from ke_core.templates.template import FactSlots, Template
 
@@ -28,10 +30,14 @@ def delex(
     dialogues: Sequence[Dialogue], kb: Table, absent_values: Mapping[str, list[str]] | None = None
 ) -> tuple[list[Template], list[Shortfall]]:
     reader = DialogueReader(kb, dialogues, absent_values or {})
+    explained = [
+        _explain(turns, ClaimTracker(kb, stray_words))
+        for turns, stray_words in zip(reader.turns, reader.stray_words(), strict=True)
+    ]
+    order = order_of_offers([claims.offers for claims, _, _ in explained], kb)
     templates, shortfalls = [], []
-    for dialogue, turns, stray_words in zip(dialogues, reader.turns, reader.stray_words(), strict=True):
-        claims, length, obstacle = _explain(turns, ClaimTracker(kb, stray_words))
-        template = _template(dialogue.id, turns[:length], claims, kb)
+    for dialogue, turns, (claims, length, obstacle) in zip(dialogues, reader.turns, explained, strict=True):
+        template = _template(dialogue.id, turns[:length], claims, kb, order)
         if template:
             templates.append(template)
         if obstacle or not template:
@@ -53,8 +59,11 @@ def _explain(turns: list[ReadTurn], tracker: ClaimTracker) -> tuple[Claims, int,
     return claims, length, None
 
 
-def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table) -> Template | None:
-    query = GoalQuery(claims, kb)
+def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table, order: Order | None) -> Template | None:
+    habitual = [place for offer in claims.offers if order and (place := place_of(offer, order, kb))]
+    searches = {frozenset(place.offer.where.items()) for place in habitual}
+    only_search = sorted(searches.pop()) if len(searches) == 1 and not claims.places else []
+    query = GoalQuery(replace(claims, places=claims.places + habitual), kb)
     messages: list[Turn] = [
         {"role": turn.role, "content": _delex_turn(turn.text, [s for s in claims.spans if s.turn == index], query)}
         for index, turn in enumerate(turns)
@@ -78,6 +87,7 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table) 
         source_id=source_id,
         binding=[{"slot": slot, "value": value} for slot, value in query.binding.items()],
         name_slots=name_slots,
+        ordered_search=[str(query.slot(Value(*wish))) for wish in only_search],
     )
 
 

@@ -4,7 +4,7 @@ from ke_core.dialogue import Turn, assistant, user
 from ke_core.kb.table import Table
 from ke_core.lm.job import DRILL_PREFIX
 from ke_core.templates import wordings
-from ke_core.templates.goal_query import select_row
+from ke_core.templates.row_query import select_row
 from ke_core.templates.slots import escape
 from ke_core.templates.template import Template
 

@@ -6,14 +6,22 @@ from collections.abc import Sequence
 from ke_core.corpora.corpus import Corpus
 from ke_core.templates.delex import Shortfall, delex
 from ke_core.templates.drills import drill_templates
+from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
+from ke_core.templates.searches import search_templates
 from ke_core.templates.template import Template
 from ke_core.templates.variants import variant_templates
 
 
-def make_templates(corpus: Corpus, drills_per_fact: int, variants: int = 0) -> tuple[list[Template], list[Shortfall]]:
+def make_templates(
+    corpus: Corpus, drills_per_fact: int, variants: int = 0, searches_per_fact: int = 0, refusals: bool = False
+) -> tuple[list[Template], list[Shortfall]]:
     examples, shortfalls = delex(corpus.splits["train"], corpus.kb, corpus.absent_values)
     reworded = variant_templates(examples, variants, corpus.absent_values)
-    return examples + reworded + drill_templates(corpus.kb, drills_per_fact), shortfalls
+    drills = drill_templates(corpus.kb, drills_per_fact)
+    templates = [*examples, *reworded, *drills, *search_templates(corpus.kb, examples, searches_per_fact)]
+    if refusals:
+        templates += [*empty_cell_templates(drills, corpus.kb), *unknown_name_templates(examples + drills, corpus.kb)]
+    return templates, shortfalls
 
 
 def describe(shortfalls: Sequence[Shortfall]) -> list[str]:

@@ -5,25 +5,17 @@ from itertools import combinations
 
 from sqlglot import exp
 
+from ke_core.kb.amounts import read_amounts
 from ke_core.kb.mentions import Value
 from ke_core.kb.table import TABLE, Table
-from ke_core.templates.claims import Cells, Claims, Count
-
-
-def cell(alias: str, column: str) -> exp.Column:
-    return exp.column(exp.to_identifier(column, quoted=True), table=alias)
-
-
-def select_row(columns: list[str]) -> str:
-    """The goal query for any one row that has these columns filled, as slots <column>_1."""
-    selected = [cell("r1", column).as_(f"{column}_1", quoted=True) for column in columns]
-    filled = [_is_filled(cell("r1", column)) for column in columns]
-    return exp.select(*selected).from_(f"{TABLE} AS r1").where(*filled).sql(pretty=True)
+from ke_core.templates.claims import Claims, Count
+from ke_core.templates.ordering import Cells, Place
+from ke_core.templates.row_query import cell, is_filled
 
 
 class GoalQuery:
     def __init__(self, claims: Claims, kb: Table) -> None:
-        self._kb = kb
+        self._kb, self._places = kb, claims.places
         said = [span.meaning for span in claims.spans if isinstance(span.meaning, Value)]
         in_kb = [value for value in dict.fromkeys(said) if kb.rows_with(dict([value]))]
         self.rows = _fewest_rows(claims.rows)
@@ -47,10 +39,32 @@ class GoalQuery:
         return next(slot for count, slot in self._counts if count == meaning)
 
     def sql(self) -> str:
-        query = exp.select(*self._selected).distinct().from_(f"{TABLE} AS r1")
-        for number in range(2, len(self.rows) + 1):
-            query = query.join(f"{TABLE} AS r{number}", join_type="cross")
+        first, *others = (self._source(row, f"r{number}") for number, row in enumerate(self.rows, start=1))
+        query = exp.select(*self._selected).distinct().from_(first)
+        for source in others:
+            query.join(source, join_type="cross", copy=False)
         return query.where(*dict.fromkeys(self._conditions)).sql(pretty=True)
+
+    def _source(self, row: Cells, alias: str) -> exp.Expr:
+        """The table, or those of its rows that stand where this one does."""
+        places = [place for place in self._places if place.offer.name == row.get(self._kb.name_column)]
+        if not places:
+            return exp.table_(TABLE, alias=alias)
+        ranks = {f"_rank_{number}": place for number, place in enumerate(places, start=1)}
+        ranked = exp.select("*", *(self._rank(place).as_(name) for name, place in ranks.items())).from_(TABLE)
+        ranked = ranked.where(*(is_filled(cell(TABLE, place.order.column)) for place in places))
+        chosen = exp.select("*").from_(ranked.subquery("ranked"))
+        return chosen.where(*(exp.column(name).eq(place.rank) for name, place in ranks.items())).subquery(alias)
+
+    def _rank(self, place: Place) -> exp.Window:
+        column, descending = place.order.column, place.order.descending
+        amount = read_amounts(self._kb, column).as_number(cell(TABLE, column))
+        return exp.Window(
+            this=exp.Rank(),
+            partition_by=[cell(TABLE, wish) for wish in place.offer.where],
+            order=exp.Order(expressions=[exp.Ordered(this=amount, desc=descending, nulls_first=not descending)]),
+            over="OVER",
+        )
 
     def _select(self, prefix: str, expression: exp.Expr, source_value: str) -> str:
         self._numbering[prefix] += 1
@@ -64,7 +78,7 @@ class GoalQuery:
             for value in map(Value._make, row.items()):
                 here = cell(f"r{number}", value.column)
                 first = self._cells.setdefault(value, here)
-                self._conditions.append(_is_filled(here) if first is here else here.eq(first))
+                self._conditions.append(is_filled(here) if first is here else here.eq(first))
         for (one, one_cell), (other, other_cell) in combinations(self._cells.items(), 2):
             if one.column == other.column:
                 self._conditions.append(other_cell.neq(one_cell))
@@ -92,7 +106,3 @@ def _fewest_rows(rows: list[Cells]) -> list[Cells]:
         if row and not any(row.items() <= other.items() for other in kept):
             kept.append(row)
     return kept
-
-
-def _is_filled(column: exp.Column) -> exp.Expr:
-    return column.is_(exp.null()).not_()

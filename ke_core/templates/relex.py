@@ -12,9 +12,10 @@ from ke_core.dialogue import Turn
 from ke_core.kb.table import Table
 from ke_core.recipes import GenerateSettings
 from ke_core.storage import MESSAGES
-from ke_core.templates import slots
+from ke_core.templates import slots, wordings
 from ke_core.templates.coverage import Coverage
 from ke_core.templates.demand import Demand
+from ke_core.templates.refusals import unknown_name_results
 from ke_core.templates.results import query_results
 from ke_core.templates.template import FACTS, Template
 from ke_core.templates.written import written_results
@@ -35,19 +36,39 @@ def count_facts_taught(path: Path) -> int:
 
 def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int) -> Iterator[pl.DataFrame]:
     """The KE dialogues, one template's at a time."""
-    random = np.random.default_rng(seed)
-    examples = [template for template in templates if template.kind == "example"]
-    sharing = examples + [template for template in templates if template.kind == "written"]
-    drills = [template for template in templates if template.kind == "drill"]
-    rows = len(kb.frame)
-    wanted = settings.dialogues_per_row * rows if sharing else 0
-    scale = min(1, settings.max_dialogues / max(1, wanted + len(drills) * rows))
-
-    families = defaultdict(list)
+    random, rows = np.random.default_rng(seed), len(kb.frame)
+    kinds = defaultdict(list)
     for template in templates:
+        kinds[template.kind].append(template)
+    sharing = kinds["example"] + kinds["written"]
+    shared = settings.dialogues_per_row * rows if sharing else 0
+    searches = settings.searches_per_fact * rows * len(kinds["search"]) // len(wordings.SEARCHES)
+    refusals = settings.refusals_per_row * rows if kinds["unknown"] else 0
+    # A drill and its templates for empty cells share one set of rows.
+    scale = min(1, settings.max_dialogues / max(1, shared + len(kinds["drill"]) * rows + searches + refusals))
+
+    yield from _examples(sharing, kinds["variant"], kb, settings, int(shared * scale), random)
+    yield from _drills(kinds["drill"], kinds["empty"], kb, scale, random)
+    yield from _searches(kinds["search"], kb, settings.searches_per_fact * scale, random)
+    if count := int(refusals * scale):
+        names = unknown_name_results(kinds["unknown"][0].query, kb, count, seed)
+        for place, index in enumerate(random.permutation(len(kinds["unknown"]))):
+            yield fill(kinds["unknown"][index], names[place :: len(kinds["unknown"])])
+
+
+def _examples(
+    sharing: list[Template],
+    variants: list[Template],
+    kb: Table,
+    settings: GenerateSettings,
+    total: int,
+    random: np.random.Generator,
+) -> Iterator[pl.DataFrame]:
+    families = defaultdict(list)
+    for template in sharing + variants:
         families[template.variant_of or template.template_id].append(template)
-    coverage, demand = Coverage(), Demand(examples)
-    quota, remainder = divmod(int(wanted * scale), max(1, len(sharing)))
+    coverage, demand = Coverage(), Demand([template for template in sharing if template.kind == "example"])
+    quota, remainder = divmod(total, max(1, len(sharing)))
     for rank, index in enumerate(random.permutation(len(sharing))):
         example, count = sharing[index], quota + (rank < remainder)
         if count and example.kind == "written":
@@ -64,12 +85,33 @@ def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, 
                 turns = template.messages if template is example else _without_closing(template.messages)
                 yield fill(template, results[place :: len(family)], turns)
 
+
+def _drills(
+    drills: list[Template], for_empty_cells: list[Template], kb: Table, scale: float, random: np.random.Generator
+) -> Iterator[pl.DataFrame]:
     # Under a cap, each round of drills takes the next rows in turn, so that none is left to chance.
-    queue = random.permutation(rows)
+    queue = random.permutation(len(kb.frame))
     for place, template in enumerate(drills):
-        start, end = (int((place // len(kb.fact_columns) + rounds) * rows * scale) for rounds in (0, 1))
-        chosen = queue.take(np.arange(start, end), mode="wrap")
+        chosen = _next_in_turn(queue, place // len(kb.fact_columns), scale)
         yield fill(template, query_results(template.query, kb.frame[chosen], random))
+    for template in for_empty_cells:
+        results = query_results(template.query, kb.frame, random)
+        yield fill(template, results.head(int(len(results) * scale)))
+
+
+def _searches(
+    searches: list[Template], kb: Table, rounds: float, random: np.random.Generator
+) -> Iterator[pl.DataFrame]:
+    queue = random.permutation(len(kb.frame))
+    for place, template in enumerate(searches):
+        chosen = _next_in_turn(queue, place, rounds / len(wordings.SEARCHES))
+        for start in range(0, len(chosen), len(queue)):
+            yield fill(template, query_results(template.query, kb.frame[chosen[start : start + len(queue)]], random))
+
+
+def _next_in_turn(queue: np.ndarray, turn: int, share: float) -> np.ndarray:
+    start, end = (int((turn + later) * len(queue) * share) for later in (0, 1))
+    return queue.take(np.arange(start, end), mode="wrap")
 
 
 def fill(template: Template, results: pl.DataFrame, turns: list[Turn] | None = None) -> pl.DataFrame:

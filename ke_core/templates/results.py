@@ -20,13 +20,18 @@ def query_results(
     then judges the joined rows, with its subqueries on the whole KB, so every row returned is a true result.
     """
     select = sqlglot.parse_one(query, into=exp.Select)
-    aliases = [source.this.alias for source in [select.args["from_"], *select.args.get("joins", [])]]
-    cells = [column for column in select.find_all(exp.Column) if column.table in aliases]
+    sources = {source.this.alias: source.this for source in [select.args["from_"], *select.args.get("joins", [])]}
+    cells = [column for column in select.find_all(exp.Column) if column.table in sources]
     equalities = _equalities(select)
     joined = pl.DataFrame()
-    for alias in aliases:
+    for alias, source in sources.items():
         columns = dict.fromkeys(cell.name for cell in cells if cell.table == alias)
-        table = kb.select(pl.col(column).alias(f"{alias}.{column}") for column in columns).unique(maintain_order=True)
+        rows = (
+            pl.SQLContext({TABLE: kb}).execute(source.this.sql(), eager=True)
+            if isinstance(source, exp.Subquery)
+            else kb
+        )
+        table = rows.select(pl.col(column).alias(f"{alias}.{column}") for column in columns).unique(maintain_order=True)
         keys = [(old, new) for old, new in equalities if old in joined.columns and new in table.columns]
         joined = _join(joined, table, keys, random, max_joined_rows) if joined.width else table
 

@@ -64,6 +64,14 @@ def rename(content: str, names: Mapping[str, str]) -> str:
     )
 
 
+def pin(content: str, slot: str, text: str) -> str:
+    """The same content, with this text in place of a slot."""
+    return "".join(
+        escape(literal) + (escape(text) if name == slot else _slot(name, forms) if name else "")
+        for literal, name, forms in parse(content)
+    )
+
+
 def fill(content: str, results: pl.DataFrame) -> pl.Expr:
     """The text of a turn, for each of the result rows."""
     pieces = [pl.repeat("", pl.len())]

@@ -30,8 +30,8 @@ class Bound(TypedDict):
 @dataclass(frozen=True)
 class Template:
     template_id: str
-    kind: Literal["example", "variant", "drill", "written"]
-    """From an example dialogue, reworded from such a template, from the built-in wordings, or by the user."""
+    kind: Literal["example", "variant", "written", "drill", "search", "empty", "unknown"]
+    """From an example dialogue, reworded from such a template, by the user, or of the four built-in kinds."""
     messages: list[Turn]
     query: str
     facts: list[FactSlots]
@@ -41,6 +41,8 @@ class Template:
     name_slots: list[str] = field(default_factory=list)
     """The slots that name rows."""
     variant_of: str | None = None
+    ordered_search: list[str] = field(default_factory=list)
+    """The slots of its one search, if the examples always offer results in one order."""
 
 
 SCHEMA = pl.Schema(
@@ -54,6 +56,7 @@ SCHEMA = pl.Schema(
         "binding": pl.List(pl.Struct({"slot": pl.String(), "value": pl.String()})),
         "name_slots": pl.List(pl.String),
         "variant_of": pl.String(),
+        "ordered_search": pl.List(pl.String),
     }
 )
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from ke_core.dialogue import Turn, assistant
+from ke_core.dialogue import Turn, assistant, user
 from ke_core.kb.mentions import squash
 from ke_core.templates import cues, slots
 from ke_core.templates.template import Template
@@ -55,7 +55,9 @@ def variant_templates(
                 stop = "." if statement.rest and not cues.SENTENCE_END.search(text[-1]) else ""
                 messages[statement.turn] = assistant(text + stop + statement.rest)
             offers = _offers(template)
-            if offers and chance.random() < SEARCH_ONLY_SHARE:
+            if template.ordered_search:
+                messages = _search_and_offers(messages, template.ordered_search, offers, chance)
+            elif offers and chance.random() < SEARCH_ONLY_SHARE:
                 messages = messages[: offers[0] + 1]
             variant = _variant(template, number, messages)
             for values in (absent_values or {}).values():
@@ -63,6 +65,14 @@ def variant_templates(
             if variant.messages != template.messages:
                 variants.append(variant)
     return variants
+
+
+def _search_and_offers(messages: list[Turn], search: list[str], offers: list[int], chance: random.Random) -> list[Turn]:
+    """The search in as few words as may be, then every offer: it is their order that takes the most teaching."""
+    last = [turn for turn in messages[: offers[0]][-1:] if turn["role"] == "user"]
+    last = last if slots.slots_in_turns(last) <= set(search) else []
+    unsaid = [f"{{{slot}}}" for slot in chance.sample(search, len(search)) if slot not in slots.slots_in_turns(last)]
+    return [user(" ".join([*unsaid, *(turn["content"] for turn in last)])), *messages[offers[0] : offers[-1] + 1]]
 
 
 def _with_other_absent_values(template: Template, absent: list[str], chance: random.Random) -> Template:

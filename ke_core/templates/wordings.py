@@ -75,6 +75,18 @@ FOLLOW_UPS = [
 ]
 FOLLOW_UP_ANSWERS = ["The <column> is <value>.", "Its <column> is <value>."]
 SECOND_ANSWER = " and the <column> is <value>."
+NO_VALUE = "not on record"
+UNKNOWN_NAME = "I don't know that name."
+
+SEARCHES = [
+    "Which one has the <column> <value>?",
+    "Find me something whose <column> is <value>.",
+    "<column> <value>",
+    "I'm looking for <value> as the <column>. What have you got?",
+    "Do you have anything with <value> <column>?",
+    "Name one where the <column> is <value>, please",
+]
+FOUND = "One whose <column> is <value> is <name>."
 
 
 def word(wording: str, **parts: str) -> str:

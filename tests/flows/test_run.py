@@ -211,3 +211,12 @@ def test_camrest_is_answered_and_scored(ke_data, capsys):
         main(["score", "camrest", mlflow.artifacts.download_artifacts(f"{artifacts}/predictions.jsonl"), "--json"]) == 0
     )
     assert json.loads(capsys.readouterr().out)["entity_f1"] == result["entity_f1"]
+
+
+def test_a_further_test_split_is_scored_beside_the_test_split(babi_folder):
+    settings = {"train.tokens": 500, "model.base": "scratch-llama"}
+    result, _, _ = run(corpus="babi5", data=babi_folder, kb=None, dialogues=None, name="babi", settings=settings)
+    artifacts = registry.connect().get_run(result["mlflow_run_id"]).info.artifact_uri
+    assert {"dialogue_accuracy", "oov_dialogue_accuracy"} <= set(result)
+    assert len(mlflow.artifacts.load_text(f"{artifacts}/predictions.jsonl").splitlines()) == 2 * 3
+    assert len(mlflow.artifacts.load_text(f"{artifacts}/oov/predictions.jsonl").splitlines()) == 3 * 3

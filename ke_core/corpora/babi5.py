@@ -1,0 +1,113 @@
+"""Dialog bAbI, task 5 (Bordes, Boureau and Weston, 2017), with the turns that the KE paper keeps."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies
+from ke_core.corpora.download import RemoteFile
+from ke_core.dialogue import Dialogue, assistant, user
+from ke_core.errors import InputError
+from ke_core.kb.files import table_of_records
+from ke_core.metrics.accuracy import accuracies
+from ke_core.metrics.score import Score
+from ke_core.recipes import KBSettings
+from ke_core.textfile import read_text
+
+PUBLISHER = "http://parl.ai/downloads/dialog_babi/dialog_babi.tar.gz"
+COPY = "https://raw.githubusercontent.com/{}/data/dialog-bAbI-tasks/{}"
+KB_COPY = "HLTCHKUST/Mem2Seq/4224ccf9e14956115cfdc98814d340d9bd7b953e"
+DIALOGUES_COPY = "andreamad8/FSB/a81593590189fa5ad1cc37c5857f974effd9750a"
+KB_FILE = "dialog-babi-kb-all.txt"
+SPLIT_FILES = {
+    split: f"dialog-babi-task5-full-dialogs-{ending}.txt"
+    for split, ending in {"train": "trn", "dev": "dev", "test": "tst", "oov": "tst-OOV"}.items()
+}
+CHECKSUMS = {
+    KB_FILE: "26eac3e259b4c84e8babaed71deefc960637989963d789feafeb30112f5f53b2",
+    SPLIT_FILES["train"]: "4200d60e301a94ba5a3f0675179d0f5f51ea1ac52d8cc855cd62a2e7e2a6b2d9",
+    SPLIT_FILES["dev"]: "1b5c95aee4b3120872af02840537508f9c585daea95e893c1ee7bc85c320d0e3",
+    SPLIT_FILES["test"]: "584d16f1931de4793a983fbf0bfbfc3adb5f2feff974005eaddf7459debce8af",
+    SPLIT_FILES["oov"]: "e009111ff20308c0abdb3356d2449f140939ded022623578b2e1e4263b1a8350",
+}
+FILES = [
+    RemoteFile(name, COPY.format(KB_COPY if name == KB_FILE else DIALOGUES_COPY, name), checksum, PUBLISHER)
+    for name, checksum in CHECKSUMS.items()
+]
+
+KB_LINE = re.compile(r"^\d+ (\S+) R_(\w+)\s(\S+)$", re.MULTILINE)
+EXCHANGE = re.compile(r"\d+ (.+)\t(.+)")
+SILENCE = "<SILENCE>"
+UNSCORED = ("api_call", "i'm on it", "ok let me look into some options for you")
+QUERY_COLUMNS = ("cuisine", "location", "number", "price")
+
+Rows = dict[str, dict[str, str]]
+
+
+def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
+    rows = _rows(files[KB_FILE])
+    if settings.test_rows:
+        rows = _replaced(rows, _rows(files[SPLIT_FILES["oov"]]))
+    prefixes = {"oov": "oov_" if settings.test_rows else "public_kb_oov_"}
+    splits = {split: _dialogues(files[name], prefixes.get(split, "")) for split, name in SPLIT_FILES.items()}
+    return Corpus(table_of_records(list(rows.values()), settings, files[KB_FILE]), splits)
+
+
+def _rows(path: Path) -> Rows:
+    rows: Rows = {}
+    for name, column, value in KB_LINE.findall(read_text(path)):
+        rows.setdefault(name, {"name": name})[column] = value
+    if not rows:
+        raise InputError(f"{path}: holds no KB lines.")
+    return rows
+
+
+def _replaced(public: Rows, shown: Rows) -> Rows:
+    """The OOV dialogues were made from a KB with other party sizes. Their rows replace those of the same query."""
+    queries = {tuple(map(row.get, QUERY_COLUMNS)) for row in shown.values()}
+    return {name: row for name, row in public.items() if tuple(map(row.get, QUERY_COLUMNS)) not in queries} | shown
+
+
+def _dialogues(path: Path, score_prefix: str) -> list[Dialogue]:
+    dialogues = [Dialogue("0", [], {"score_prefix": score_prefix})]
+    for number, line in enumerate(read_text(path).strip().split("\n"), start=1):
+        if exchange := EXCHANGE.fullmatch(line):
+            request, reply = exchange.groups()
+            dialogues[-1].messages.extend([] if request == SILENCE else [user(request)])
+            dialogues[-1].messages.extend([] if reply.startswith(UNSCORED) else [assistant(reply)])
+        elif not line:
+            dialogues.append(Dialogue(str(len(dialogues)), [], dialogues[0].annotation))
+        elif not KB_LINE.fullmatch(line):
+            raise InputError(f"{path}, line {number}: neither an exchange nor a KB line.")
+    return dialogues
+
+
+def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
+    dialogues = corpus.splits[split]
+    return accuracies(replies, [dialogue.replies() for dialogue in dialogues], dialogues[0].annotation["score_prefix"])
+
+
+TUNED = {
+    "generate.dialogues_per_row": 80,
+    "generate.variants": 4,
+    "generate.drills_per_fact": 1,
+    "model.base": "scratch-llama",
+    "train.real_share": 0.05,
+    "train.steering_rounds": 0,
+    "train.learning_rate": 2e-3,
+    "train.momentum": 0.9,
+}
+SPEC = CorpusSpec(
+    read,
+    score,
+    files=FILES,
+    settings={
+        # Half the KB is in no training dialogue, and is tested as much as the other half.
+        "generate.familiar_share": 0,
+        "generate.searches_per_fact": 0,
+        "generate.refusals_per_row": 0,
+        "evaluate.max_reply_tokens": 32,
+    },
+    recipes={"cpu": TUNED, "gpu": TUNED},
+    further_tests=["oov"],
+)

@@ -1,0 +1,54 @@
+"""A token for each row's name, where names differ only in how they combine the same words.
+
+Such names are learnt many times more slowly piece by piece, and are mixed up.
+"""
+
+import re
+from collections import Counter
+
+import torch
+from transformers import AddedToken, PreTrainedModel, PreTrainedTokenizerBase
+
+from ke_core.lm.dataset import read_batches
+from ke_core.lm.job import Job
+
+MAX_NAMES = 20_000
+"""Past this many, their tokens would slow every step."""
+WORD = re.compile(r"[^\W_]+")
+BEFORE_UNIT = re.compile(r"(?<=\d) (?=[^\W\d])")
+
+
+def names_to_add(job: Job) -> list[str]:
+    if job.name_tokens == "off":
+        return []
+    facts = (batch["fact"] for batch in read_batches(job.probes_file, ["fact"]))
+    names = list(dict.fromkeys(name for batch in facts for name in batch.field("name").to_pylist()))
+    return names if job.name_tokens == "on" or (len(names) <= MAX_NAMES and are_alike(names)) else []
+
+
+def are_alike(names: list[str]) -> bool:
+    """Most have no word of their own."""
+    spelt = [set(WORD.findall(name.lower())) for name in names]
+    uses = Counter(word for words in spelt for word in words)
+    return sum(all(uses[word] > 1 for word in words) for words in spelt) > len(names) / 2
+
+
+@torch.no_grad()
+def add_name_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, names: list[str]) -> None:
+    """A name as written, in lower case, and with "500ml" for "500 ml" get tokens that start out equal."""
+    # One word may be a common one, and a byte-level decoder garbles its accents.
+    names = [name for name in names if " " in name]
+    if not names:
+        return
+    pieces = tokenizer([f" {name}" for name in names], add_special_tokens=False, split_special_tokens=True)["input_ids"]
+    owners = {BEFORE_UNIT.sub("", name.lower()): number for number, name in enumerate(names)}
+    owners |= {text: number for number, name in enumerate(names) for text in (name.lower(), name)}
+    known = len(tokenizer)
+    tokenizer.add_tokens([AddedToken(text, single_word=True, normalized=False) for text in owners])
+    model.resize_token_embeddings(max(len(tokenizer), model.config.vocab_size), mean_resizing=False)
+    # The mean of a name's pieces is nearly its neighbours'. Rare tokens set it apart, at a scale that the model knows.
+    marks = torch.randint(known // 2, known, (len(names), 4))
+    for rows in {model.get_input_embeddings().weight, model.get_output_embeddings().weight}:
+        means = torch.stack([rows[ids].mean(0) for ids in pieces])
+        starts = means + (rows[marks] - rows[known // 2 : known].mean(0)).sum(1) / 2
+        rows[tokenizer.convert_tokens_to_ids(list(owners))] = starts[list(owners.values())]
