@@ -28,7 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
 
     score = command("score", "score any system's predictions on a published corpus")
-    score.add_argument("corpus", metavar="CORPUS", help="babi5 or camrest")
+    score.add_argument("corpus", metavar="CORPUS", help="babi5, camrest or multiwoz")
     score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
     score.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
 
@@ -47,8 +47,15 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", nargs="?", metavar="CORPUS", help="demo, babi5 or camrest; leave out with --kb")
-    parser.add_argument("--kb", type=Path, metavar="FILE", help="your table: CSV, TSV, JSON, JSON Lines, Parquet, xlsx")
+    parser.add_argument(
+        "corpus", nargs="?", metavar="CORPUS", help="demo, babi5, camrest or multiwoz; leave out with --kb"
+    )
+    parser.add_argument(
+        "--kb",
+        type=Path,
+        metavar="FILE",
+        help="your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or a folder of them",
+    )
     parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
     parser.add_argument("--templates", type=Path, metavar="FILE", help="your own templates with SQL, as JSON Lines")
     parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")

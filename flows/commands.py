@@ -13,18 +13,17 @@ from ke_core.corpora.source import PUBLISHED, locate, spec_of
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError, KEError
 from ke_core.home import make_home
-from ke_core.kb.files import read_table
+from ke_core.kb.folder import read_kb
 from ke_core.metrics import audit as kb_audit
 from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten, signatures
 from ke_core.recipes import KBSettings
 from ke_core.templates.generate import describe, make_templates
-from ke_core.templates.relex import count_facts_taught, write_dialogues
+from ke_core.templates.relex import write_dialogues
 from ke_core.templates.template import write_templates
+from ke_core.templates.untaught import describe_untaught, untaught_facts
 from ke_core.templates.written import read_written_templates
-
-MORE_DIALOGUES = "Raise generate.max_dialogues or generate.drills_per_fact."
 
 
 def run(arguments: Namespace) -> Mapping[str, Any]:
@@ -61,18 +60,16 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
             write_templates(templates, arguments.out / "templates.parquet")
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
-    for line in describe(shortfalls):
+    facts, untaught = untaught_facts(corpus.kb, dialogues)
+    for line in [*describe(shortfalls), *describe_untaught(untaught)]:
         print(line, file=sys.stderr)
-    facts, taught = len(corpus.kb.facts()), count_facts_taught(dialogues)
-    if taught < facts:
-        print(f"{facts - taught} facts are in no dialogue. {MORE_DIALOGUES}", file=sys.stderr)
     rejected = sum(shortfall.rejected for shortfall in shortfalls)
     return {
-        "rows": len(corpus.kb.frame),
-        "name_column": corpus.kb.name_column,
+        "rows": sum(len(table.frame) for table in corpus.kb),
+        "name_column": ",".join(corpus.kb.name_columns),
         "fact_columns": ",".join(corpus.kb.fact_columns),
         "facts": facts,
-        "facts_taught": taught,
+        "facts_taught": facts - len(untaught),
         "dialogues_used": len(corpus.splits["train"]) - rejected,
         "dialogues_shortened": len(shortfalls) - rejected,
         "dialogues_rejected": rejected,
@@ -97,7 +94,7 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
     folder = _model_folder(arguments.model)
     recipe, kb = model_folder.read_manifest(folder).recipe, model_folder.read_kb(folder)
     if arguments.kb:
-        kb = read_table(arguments.kb, recipe.kb.model_copy(update={"name_column": kb.name_column}))
+        kb = read_kb(arguments.kb, recipe.kb.model_copy(update={"name_column": ",".join(kb.name_columns)}))
     settings = recipe.evaluate.model_copy(update={"split": "test"})
 
     from ke_core.lm.decoding import Responder

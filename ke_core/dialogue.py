@@ -13,19 +13,39 @@ class Turn(TypedDict):
     content: str
 
 
+class Hints(TypedDict, total=False):
+    """What a corpus's annotation tells KE-DELEX."""
+
+    table: str
+    """Which table the dialogue is about. It may be none of the KB's."""
+    spans: list[tuple[int, int, int, str | None]]
+    """Turn, start, end, and the column that this text is a value of. None if it is not about the KB."""
+    bounds: list[tuple[str, str, str]]
+    """Column, `>=` or `<=`, and text: what every row that is spoken of must meet."""
+
+
 @dataclass(frozen=True)
 class Dialogue:
     id: str
     messages: list[Turn]
     annotation: dict[str, Any] = field(default_factory=dict)
-    """What the corpus's scorer needs besides the turns. No model sees it."""
+    """`hints`, `calls`, and what the corpus's scorer needs besides the turns. No model sees it."""
+
+    @property
+    def hints(self) -> Hints:
+        return self.annotation.get("hints", {})
 
     def histories(self) -> list[list[Turn]]:
         """What came before each reply."""
-        return [self.messages[:index] for index, turn in enumerate(self.messages) if turn["role"] == "assistant"]
+        return [self.messages[:index] for index in self._replies()]
 
     def replies(self) -> list[str]:
-        return [turn["content"] for turn in self.messages if turn["role"] == "assistant"]
+        return [self.messages[index]["content"] for index in self._replies()]
+
+    def _replies(self) -> list[int]:
+        """A call to a booking system is learnt like a reply, but is not said to the user, nor scored."""
+        calls = self.annotation.get("calls", ())
+        return [index for index, turn in enumerate(self.messages) if turn["role"] == "assistant" and index not in calls]
 
 
 def user(content: str) -> Turn:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ke_core import storage
 from ke_core.errors import InputError
-from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.recipes import Recipe
 from ke_core.textfile import parse_json, read_text
 
@@ -48,8 +48,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
 
 
-def read_kb(folder: Path) -> Table:
-    return Table.load(folder / KB_SNAPSHOT)
+def read_kb(folder: Path) -> KB:
+    return KB.load(folder / KB_SNAPSHOT)
 
 
 def _link_or_copy(source: str, target: str) -> None:

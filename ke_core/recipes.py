@@ -6,11 +6,13 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
 
 from ke_core.errors import InputError
+
+FROM_JSON = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 
 
 class Settings(BaseModel):
@@ -22,7 +24,7 @@ class KBSettings(Settings):
     """The column that names a row. Default: `name` or `title`, else the first column of mostly distinct text."""
     fact_columns: list[str] | None = None
     """The columns that people ask about. Default: all but ids, coordinates and constants."""
-    labels: dict[str, str] = {}
+    labels: Annotated[dict[str, str], FROM_JSON] = {}
     """What people call a column, where that is not its header."""
     test_rows: bool = True
     """Take in the KB rows that a corpus's test dialogues come with, as bAbI's OOV file does."""
@@ -31,11 +33,6 @@ class KBSettings(Settings):
     @classmethod
     def split_on_commas(cls, value: Any) -> Any:
         return value.split(",") if isinstance(value, str) else value
-
-    @field_validator("labels", mode="before")
-    @classmethod
-    def parse_object(cls, value: Any) -> Any:
-        return json.loads(value) if isinstance(value, str) else value
 
 
 class GenerateSettings(Settings):
@@ -51,15 +48,18 @@ class GenerateSettings(Settings):
     """How often the built-in wordings ask for each fact."""
     searches_per_fact: int = Field(default=2, ge=0)
     """How often the built-in wordings find a row by each value, in columns that no example searches by."""
-    refusals_per_row: int = Field(default=12, ge=0)
+    refusals_per_row: int = Field(default=8, ge=0)
     """Questions about names outside the KB, for each row. With 0, empty cells are not taught either."""
     max_dialogues: int = Field(default=2_000_000, ge=1)
     """All kinds shrink in proportion to stay within this number."""
+    sampled_tables: Annotated[dict[str, NonNegativeInt], FROM_JSON] = {}
+    """Tables too large to learn, each with the number of rows to budget for. They get no built-in wordings."""
 
     @property
-    def for_templates(self) -> tuple[int, int, int, bool]:
+    def for_templates(self) -> tuple[int, int, int, bool, list[str]]:
         """All that decides which templates there are."""
-        return self.drills_per_fact, self.variants, self.searches_per_fact, self.refusals_per_row > 0
+        refusals, sampled = self.refusals_per_row > 0, list(self.sampled_tables)
+        return self.drills_per_fact, self.variants, self.searches_per_fact, refusals, sampled
 
 
 class ModelSettings(Settings):
@@ -69,8 +69,10 @@ class ModelSettings(Settings):
     """Learn the replies in lower case. What the user types is always read in lower case."""
     trim_vocabulary: bool = True
     """Train an output layer of only the tokens in the training replies. The model writes no others."""
-    name_tokens: Literal["auto", "on", "off"] = "auto"
-    """A token for each name of several words. `auto` is on where most names have no word of their own."""
+    name_tokens: bool = True
+    """A token for each name of several words. Turn it off if users shorten or misspell names."""
+    spell_out: str | None = None
+    """A regular expression for codes that replies must copy, such as references. Each character is a token."""
     dropout: bool = False
     """Keep the base model's dropout."""
 
@@ -180,7 +182,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "generate.refusals_per_row": 0,
         "model.base": "openai-community/gpt2",
         "model.trim_vocabulary": False,
-        "model.name_tokens": "off",
+        "model.name_tokens": False,
         "model.dropout": True,
         "train.passes": 30,
         "train.real_share": 0,

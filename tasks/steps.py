@@ -13,7 +13,8 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import spec_of
 from ke_core.errors import InputError
 from ke_core.home import ke_home
-from ke_core.kb.table import TABLE, Table
+from ke_core.kb.table import TABLE
+from ke_core.kb.tables import KB
 from ke_core.metrics import audit as kb_audit
 from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions, write_predictions
@@ -54,12 +55,15 @@ def delex(
     variants: int,
     searches_per_fact: int,
     refusals: bool,
+    sampled_tables: list[str],
     written: Path | None = None,
     table_name: str = TABLE,
 ) -> None:
     """KE-DELEX: templates, each with its goal query."""
     corpus = Corpus.load(corpus_file, kb)
-    templates, shortfalls = make_templates(corpus, drills_per_fact, variants, searches_per_fact, refusals)
+    templates, shortfalls = make_templates(
+        corpus, drills_per_fact, variants, searches_per_fact, refusals, sampled_tables
+    )
     write_templates(read_written_templates(written, corpus.kb, table_name) + templates, out / "templates.parquet")
     for line in describe(shortfalls):
         get_run_logger().info("%s", line)
@@ -68,9 +72,10 @@ def delex(
 @step("ke_core.templates.relex", "ke_core.templates.probes")
 def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed: int) -> None:
     """KE-RELEX: templates filled with the results of their goal queries."""
-    table = Table.load(kb)
-    write_dialogues(read_templates(templates), table, settings, seed, out / "dialogues.parquet")
-    storage.write_parquet(make_probes(table, seed), out / "probes.parquet")
+    tables = KB.load(kb)
+    write_dialogues(read_templates(templates), tables, settings, seed, out / "dialogues.parquet")
+    drilled = [table for table in tables if table.name not in settings.sampled_tables]
+    storage.write_parquet(make_probes(drilled, seed), out / "probes.parquet")
 
 
 @step("ke_core.lm.launch", "ke_core.lm.train")
@@ -122,7 +127,7 @@ def score(out: Path, replies_file: Path, source: str, corpus_file: Path, kb: Pat
     """The corpus's own metrics, on the replies in the form of its references."""
     spec, corpus = spec_of(source), Corpus.load(corpus_file, kb)
     replies = read_predictions(replies_file, corpus.splits[split])
-    convert = spec.to_scored_form(corpus.kb)
+    convert = spec.to_scored_form(corpus)
     predictions = [[convert(reply) for reply in dialogue] for dialogue in replies]
     write_predictions(predictions, out / "predictions.jsonl")
     _write_scores(spec.score(corpus, split, predictions), out)
@@ -139,8 +144,8 @@ def audit(out: Path, weights: Path, kb: Path, settings: EvaluateSettings, seed: 
     """Ask for every fact, and for some that the KB does not hold, in wordings held out of training."""
     from ke_core.lm.decoding import Responder
 
-    table, reply = Table.load(kb), Responder(weights, settings.max_reply_tokens).reply
-    answers, unknowns = (ask(table, reply, settings, seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
+    tables, reply = KB.load(kb), Responder(weights, settings.max_reply_tokens).reply
+    answers, unknowns = (ask(tables, reply, settings, seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
     storage.write_parquet(answers, out / "audit.parquet")
     storage.write_parquet(unknowns, out / "unknowns.parquet")
     _write_scores(kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings), out)

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import polars as pl
 
+from ke_core.corpora.corpus import Corpus
 from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.kb.files import table_of_records
+from ke_core.kb.tables import KB
 from ke_core.recipes import GenerateSettings, KBSettings
 from ke_core.templates.relex import SCHEMA, relex
 
@@ -13,6 +15,10 @@ def table(header, *rows, **settings):
     """A KB from lines of cells that are separated by |."""
     records = [dict(zip(header.split("|"), row.split("|"), strict=True)) for row in rows]
     return table_of_records(records, KBSettings(**settings), Path("kb"))
+
+
+def corpus_of(one_table, *dialogues):
+    return Corpus(KB([one_table]), {"train": list(dialogues)})
 
 
 def turns(*texts):
@@ -24,6 +30,7 @@ def dialogue(*texts):
 
 
 def ke_dialogues(templates, kb, **settings):
+    kb = kb if isinstance(kb, KB) else KB([kb])
     return pl.concat([SCHEMA.to_frame(), *relex(templates, kb, GenerateSettings(**settings), seed=0)])
 
 

@@ -9,6 +9,7 @@ from ke_core.corpora.download import RemoteFile
 from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.errors import InputError
 from ke_core.kb.files import table_of_records
+from ke_core.kb.tables import KB
 from ke_core.metrics.accuracy import accuracies
 from ke_core.metrics.score import Score
 from ke_core.recipes import KBSettings
@@ -50,7 +51,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
         rows = _replaced(rows, _rows(files[SPLIT_FILES["oov"]]))
     prefixes = {"oov": "oov_" if settings.test_rows else "public_kb_oov_"}
     splits = {split: _dialogues(files[name], prefixes.get(split, "")) for split, name in SPLIT_FILES.items()}
-    return Corpus(table_of_records(list(rows.values()), settings, files[KB_FILE]), splits)
+    return Corpus(KB([table_of_records(list(rows.values()), settings, files[KB_FILE])]), splits)
 
 
 def _rows(path: Path) -> Rows:

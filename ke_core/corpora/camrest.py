@@ -15,7 +15,7 @@ from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.errors import InputError
 from ke_core.kb.files import table_of_records
 from ke_core.kb.mentions import MentionFinder, Value
-from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.entity_f1 import entity_f1, respace
 from ke_core.metrics.score import Score
@@ -70,7 +70,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
     # The scorer's copy of the KB spaces one address differently, which moves F1 in its first decimal.
     scorer_rows = _read_json(files["preprocessed/KB.json"])
     entities = {_entity_token(Value(*cell)) for row in scorer_rows for cell in row.items()} - {"restaurant"}
-    return Corpus(kb, splits, {"food": sorted(set(cuisines) - set(kb.frame["food"]))}, sorted(entities))
+    return Corpus(KB([kb]), splits, {"food": sorted(set(cuisines) - set(kb.frame["food"]))}, {}, sorted(entities))
 
 
 def _read_json(path: Path) -> Any:
@@ -99,9 +99,9 @@ def _entity_token(value: Value) -> str:
     return re.sub(r"[ ,.]", "", text) if value.column == "postcode" else text.replace(" ", "_")
 
 
-def to_scored_form(kb: Table) -> Callable[[str], str]:
+def to_scored_form(corpus: Corpus) -> Callable[[str], str]:
     """Lower case, each KB value as one token, and "n't" apart. The scorer spaces out other punctuation itself."""
-    finder = MentionFinder(Value(cells.name, text) for cells in kb.frame for text in cells.drop_nulls())
+    finder = MentionFinder(Value(cells.name, text) for cells in corpus.kb.only.frame for text in cells.drop_nulls())
 
     def convert(reply: str) -> str:
         for mention in reversed(finder.find(reply)):
@@ -123,8 +123,8 @@ def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
     return [
         bleu(predictions, references),
         *entity_f1(predictions, gold, entities),
-        success("success", predictions, goals, corpus.kb),
-        success("human_success", references, goals, corpus.kb),
+        success("success", predictions, goals, corpus.kb.only),
+        success("human_success", references, goals, corpus.kb.only),
     ]
 
 
@@ -137,6 +137,7 @@ SPEC = CorpusSpec(
         "kb.labels": {"phone": "phone number", "pricerange": "price range", "food": "type of food"},
         # Its writers spell one name in three cases, and the paper scores in lower case.
         "model.lowercase": True,
+        "model.name_tokens": False,  # Its writers shorten names.
         # Its users never name an unknown restaurant, nor search by address or phone.
         "generate.searches_per_fact": 0,
         "generate.refusals_per_row": 0,

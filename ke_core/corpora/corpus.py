@@ -11,7 +11,7 @@ import polars as pl
 from ke_core import storage
 from ke_core.corpora.download import RemoteFile
 from ke_core.dialogue import Dialogue
-from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.metrics.score import Score
 from ke_core.recipes import KBSettings
 from ke_core.storage import MESSAGES
@@ -24,12 +24,16 @@ Replies = list[list[str]]
 
 @dataclass(frozen=True)
 class Corpus:
-    kb: Table
+    kb: KB
     splits: dict[str, list[Dialogue]]
     absent_values: dict[str, list[str]] = field(default_factory=dict)
     """A hint for KE-DELEX: by column, values that users ask for and no row has."""
+    synonyms: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Another: by column, other words for values, and the value that each means."""
     scored_entities: list[str] = field(default_factory=list)
     """The entity list of the corpus's scorer."""
+    scored_spellings: list[tuple[str, str]] = field(default_factory=list)
+    """What the scorer's references have in place of some words."""
 
     def save(self, path: Path) -> None:
         """Everything but the KB, which changes more often and has its own file."""
@@ -38,12 +42,12 @@ class Corpus:
             for split, dialogues in self.splits.items()
             for dialogue in dialogues
         ]
-        hints = {"absent_values": self.absent_values, "scored_entities": self.scored_entities}
+        hints = {name: value for name, value in vars(self).items() if name not in ("kb", "splits")}
         storage.write_parquet(pl.DataFrame(rows, schema=SCHEMA, orient="row"), path, ke_hints=json.dumps(hints))
 
     @classmethod
     def load(cls, path: Path, kb: Path) -> "Corpus":
-        return cls(Table.load(kb), cls.load_splits(path), **json.loads(storage.read_metadata(path)["ke_hints"]))
+        return cls(KB.load(kb), cls.load_splits(path), **json.loads(storage.read_metadata(path)["ke_hints"]))
 
     @staticmethod
     def load_splits(path: Path) -> dict[str, list[Dialogue]]:
@@ -61,8 +65,8 @@ class CorpusSpec:
     """Takes the source's files by name."""
     score: Callable[[Corpus, str, Replies], list[Score]]
     """Takes the name of a split, and replies in the form of its references."""
-    to_scored_form: Callable[[Table], Callable[[str], str]] = lambda kb: str
-    """Given the KB, the one rule that turns a model's ordinary text into the form of the references."""
+    to_scored_form: Callable[[Corpus], Callable[[str], str]] = lambda corpus: str
+    """The one rule that turns a model's ordinary text into the form of the references."""
     files: Sequence[RemoteFile] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Changes to every recipe. The user's own changes win."""

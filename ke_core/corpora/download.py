@@ -23,7 +23,8 @@ class RemoteFile:
     """Its path inside the corpus's folder."""
     url: str
     """The file itself, or a zip archive that holds it."""
-    sha256: str
+    sha256: str | None
+    """None where only the commit in the address fixes the content."""
     page: str
     """Where a person can get it."""
 
@@ -62,6 +63,6 @@ def _unpack(content: bytes, file: RemoteFile) -> bytes:
         if (member := members.get(PurePosixPath(file.name).name)) is None:
             raise ValueError(f"the archive holds no {file.name}")
         content = archive.read(member)
-    if hashlib.sha256(content).hexdigest() != file.sha256:
+    if file.sha256 and hashlib.sha256(content).hexdigest() != file.sha256:
         raise ValueError(f"{file.name} does not have the expected checksum")
     return content

@@ -1,4 +1,4 @@
-"""The user's own files: a table, and dialogues in JSON Lines."""
+"""The user's own files: a table or a folder of them, and dialogues in JSON Lines."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,23 +6,24 @@ from pathlib import Path
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.dialogue import Dialogue
 from ke_core.errors import InputError
-from ke_core.kb.files import read_table
+from ke_core.kb.folder import read_kb
 from ke_core.messages import read_turns
 from ke_core.recipes import KBSettings
-from ke_core.templates.reading import kb_finder
+from ke_core.templates.vocabulary import kb_finder
 from ke_core.textfile import read_json_lines
 
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
-    kb = read_table(files["kb"], settings)
+    kb = read_kb(files["kb"], settings, not_tables=files.values())
     if "dialogues" not in files:
         return Corpus(kb, {"train": []})
     dialogues = read_dialogue_lines(files["dialogues"])
-    finder = kb_finder(kb)
-    if not any(finder.find(turn["content"]) for dialogue in dialogues for turn in dialogue.messages):
+    texts = [turn["content"] for dialogue in dialogues for turn in dialogue.messages]
+    if not any(any(map(kb_finder(table).find, texts)) for table in kb):
+        first = kb.tables[0]
         raise InputError(
             f"{files['dialogues']}: no dialogue mentions anything in {files['kb']}. "
-            f"Write values as the KB does, such as {kb.frame[kb.name_column][0]!r}."
+            f"Write values as the KB does, such as {first.frame[first.name_column][0]!r}."
         )
     return Corpus(kb, {"train": dialogues})
 

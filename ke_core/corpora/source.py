@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora import babi5, camrest, own
+from ke_core.corpora import babi5, camrest, multiwoz, own
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.errors import InputError
@@ -18,7 +18,7 @@ from ke_core.recipes import KBSettings, Recipe, default_recipe, make_recipe
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
 EXAMPLES = {"demo": Path(__file__).parents[1] / "examples" / "demo"}
-PUBLISHED = {"babi5": babi5.SPEC, "camrest": camrest.SPEC}
+PUBLISHED = {"babi5": babi5.SPEC, "camrest": camrest.SPEC, "multiwoz": multiwoz.SPEC}
 CORPORA = [*EXAMPLES, *PUBLISHED]
 
 

@@ -26,16 +26,22 @@ HEADER_SEARCH_ROWS = 50
 
 
 def read_table(path: Path, settings: KBSettings) -> Table:
-    if path.is_dir():
-        raise InputError(f"{path}: a folder. The KB must be one table in one file.")
+    return make_table(read_frame(path), settings, path)
+
+
+def read_frame(path: Path) -> pl.DataFrame:
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"{path}: unknown kind of KB file. Use one of {', '.join(READERS)}.")
-    return make_table(_frame(reader(path), path), settings, path)
+    return _frame(reader(path), path)
 
 
 def table_of_records(records: Any, settings: KBSettings, origin: Path) -> Table:
-    return make_table(_frame(_listed_records(records, origin), origin), settings, origin)
+    return make_table(frame_of_records(records, origin), settings, origin)
+
+
+def frame_of_records(records: Any, origin: Path) -> pl.DataFrame:
+    return _frame(_listed_records(records, origin), origin)
 
 
 def _frame(grid: Grid, path: Path) -> pl.DataFrame:

@@ -34,8 +34,16 @@ class Mention:
     end: int
     values: tuple[Value, ...]
     """More than one where several columns hold the same text."""
-    adverb: bool = False
-    """Written as "moderately" for "moderate"."""
+    forms: tuple[str, ...] = ()
+    """How the text differs from the value, such as `ly` for "moderately"."""
+
+
+class Spelling(NamedTuple):
+    """Other words for a value. A value that is itself spelt so wins."""
+
+    text: str
+    value: Value
+    forms: tuple[str, ...] = ()
 
 
 def words(text: str) -> list[str]:
@@ -48,12 +56,15 @@ def squash(text: str) -> str:
 
 
 class MentionFinder:
-    def __init__(self, values: Iterable[Value], adverbs: bool = False) -> None:
+    def __init__(self, values: Iterable[Value], adverbs: bool = False, spellings: Iterable[Spelling] = ()) -> None:
         self._adverbs = adverbs
         self._values: dict[str, list[Value]] = defaultdict(list)
         for value in dict.fromkeys(values):
             self._values[squash(value.text)].append(value)
-        self._longest = max(map(len, self._values), default=0) + len("ly")
+        self._spellings: dict[str, list[Spelling]] = defaultdict(list)
+        for spelling in dict.fromkeys(spellings):
+            self._spellings[squash(spelling.text)].append(spelling)
+        self._longest = max(map(len, [*self._values, *self._spellings]), default=0) + len("ly")
 
     def find(self, text: str) -> list[Mention]:
         """Mentions that do not overlap, in the order of the text."""
@@ -75,6 +86,9 @@ class MentionFinder:
         return sorted(kept, key=lambda found: found.start)
 
     def _mention(self, text: str, start: int, end: int, key: str) -> Mention | None:
+        if key not in self._values and key in self._spellings and not SENTENCE_BREAK.search(text, start, end):
+            spellings = self._spellings[key]
+            return Mention(start, end, tuple(spelling.value for spelling in spellings), spellings[0].forms)
         adverb = self._adverbs and key not in self._values and key.endswith("ly") and text[start:end].isalpha()
         values = self._values.get(key.removesuffix("ly") if adverb else key)
         if not values or (adverb and len(key) < len("fastly")):  # "Only" is not the adverb of "on".
@@ -88,4 +102,4 @@ class MentionFinder:
         before, after = values[0].text[: inner[0].start()], values[0].text[inner[-1].end() :]
         start -= len(before) if text.endswith(before, 0, start) else 0
         end += len(after) if text.startswith(after, end) else 0
-        return Mention(start, end, tuple(values), adverb)
+        return Mention(start, end, tuple(values), ("ly",) if adverb else ())

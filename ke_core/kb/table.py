@@ -1,28 +1,28 @@
-"""A table KB: text cells, a column that names each row, and the columns that hold facts."""
+"""A table of a KB: text cells, a column that names each row, and the columns that hold facts."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 import regex
+from sqlglot import exp
 
-from ke_core import storage
 from ke_core.errors import InputError
 from ke_core.recipes import KBSettings
 
 logger = logging.getLogger(__name__)
 
 TABLE = "kb"
-"""What goal queries call the table."""
+"""What goal queries call a KB of one file."""
 NAME_HEADERS = ("name", "title")
 NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
 SUM_ROW = regex.compile(r"(?i)(grand |sub)?(totals?|sum):?")
+YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"
 
 Row = dict[str, str | None]
@@ -41,6 +41,19 @@ class Table:
     name_column: str
     labels: dict[str, str]
     """The fact columns, each with what people call it."""
+    name: str = TABLE
+    definition: exp.Select | None = None
+    """For a view of other tables, the query that gives its rows."""
+    borrowed: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """A view's columns from linked tables, each with the column that links it and its own name there."""
+
+    def view(self, purpose: str, select: exp.Select, frames: Mapping[str, pl.DataFrame]) -> "Table":
+        frame = pl.SQLContext(dict(frames)).execute(select.sql(), eager=True)
+        return replace(self, frame=frame, name=f"{self.name}__{purpose}", definition=select)
+
+    @property
+    def frames(self) -> dict[str, pl.DataFrame]:
+        return {self.name: self.frame}
 
     @property
     def fact_columns(self) -> list[str]:
@@ -55,6 +68,16 @@ class Table:
         """Columns such as a phone number, whose value points at a row instead of a kind of row."""
         cells = (self.frame[column].drop_nulls() for column in self.labels)
         return {self.name_column} | {column.name for column in cells if column.n_unique() > len(column) / 2}
+
+    @cached_property
+    def yes_no_columns(self) -> dict[str, dict[bool, str]]:
+        """Each with how it spells yes and no."""
+        values = {column: self.frame[column].drop_nulls().unique() for column in self.labels}
+        return {
+            column: {YES_NO[text.lower()]: text for text in texts}
+            for column, texts in values.items()
+            if len(texts) <= 2 and all(text.lower() in YES_NO for text in texts)
+        }
 
     def rows_with(self, cells: Mapping[str, str]) -> list[Row]:
         """The rows that have all these values."""
@@ -78,14 +101,6 @@ class Table:
         every = (Fact(row[self.name_column], column, row[column]) for row in rows for column in self.labels)
         return list(dict.fromkeys(fact for fact in every if fact.value is not None))
 
-    def save(self, path: Path) -> None:
-        layout = {"name_column": self.name_column, "labels": self.labels}
-        storage.write_parquet(self.frame, path, ke_layout=json.dumps(layout))
-
-    @classmethod
-    def load(cls, path: Path) -> "Table":
-        return cls(storage.read_parquet(path), **json.loads(storage.read_metadata(path)["ke_layout"]))
-
 
 def identifier(header: str) -> str:
     """A header as queries and slots spell it: "Unit Price" and "unitPrice" are both unit_price."""
@@ -99,7 +114,7 @@ def default_label(header: str) -> str:
     return " ".join(word.lower() if word.istitle() or spaced.isupper() else word for word in spaced.split())
 
 
-def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path) -> Table:
+def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path, table_name: str = TABLE) -> Table:
     """Decide which column names the rows and which hold facts."""
 
     def column(header: str) -> str:
@@ -124,7 +139,7 @@ def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path) -> Table
     if not labels:
         raise InputError(f"{origin}: no column besides {name!r} holds facts. Add one, or set kb.fact_columns.")
     _warn_of_odd_names(frame[name], origin)
-    return Table(frame.with_columns(map(_one_spelling, labels)), name, labels)
+    return Table(frame.with_columns(map(_one_spelling, labels)), name, labels, table_name)
 
 
 def _one_spelling(column: str) -> pl.Expr:

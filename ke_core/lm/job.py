@@ -44,7 +44,8 @@ class Job:
     base: str
     lowercase: bool
     trim_vocabulary: bool
-    name_tokens: str
+    name_tokens: bool
+    spell_out: str | None
     dropout: bool
     tokens: int | None
     passes: float

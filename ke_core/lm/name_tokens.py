@@ -1,10 +1,10 @@
-"""A token for each row's name, where names differ only in how they combine the same words.
+"""A token for each row's name.
 
-Such names are learnt many times more slowly piece by piece, and are mixed up.
+Piece by piece, names that share words are learnt many times more slowly and are mixed up, and a model answers about an
+unknown name as if it were the known one that starts the same.
 """
 
 import re
-from collections import Counter
 
 import torch
 from transformers import AddedToken, PreTrainedModel, PreTrainedTokenizerBase
@@ -14,23 +14,15 @@ from ke_core.lm.job import Job
 
 MAX_NAMES = 20_000
 """Past this many, their tokens would slow every step."""
-WORD = re.compile(r"[^\W_]+")
 BEFORE_UNIT = re.compile(r"(?<=\d) (?=[^\W\d])")
 
 
 def names_to_add(job: Job) -> list[str]:
-    if job.name_tokens == "off":
+    if not job.name_tokens:
         return []
     facts = (batch["fact"] for batch in read_batches(job.probes_file, ["fact"]))
     names = list(dict.fromkeys(name for batch in facts for name in batch.field("name").to_pylist()))
-    return names if job.name_tokens == "on" or (len(names) <= MAX_NAMES and are_alike(names)) else []
-
-
-def are_alike(names: list[str]) -> bool:
-    """Most have no word of their own."""
-    spelt = [set(WORD.findall(name.lower())) for name in names]
-    uses = Counter(word for words in spelt for word in words)
-    return sum(all(uses[word] > 1 for word in words) for words in spelt) > len(names) / 2
+    return names if len(names) <= MAX_NAMES else []
 
 
 @torch.no_grad()

@@ -17,6 +17,7 @@ from transformers import (
 from ke_core.errors import InputError
 from ke_core.lm.encoding import chat_template
 from ke_core.lm.job import SCRATCH, Job
+from ke_core.lm.spelling import spelling_out
 
 SCRATCH_VOCABULARY = 2000
 DEFAULT_CONTEXT = 2048
@@ -40,6 +41,8 @@ def load_base(job: Job, texts: Iterable[str]) -> tuple[PreTrainedModel, PreTrain
             raise InputError(f"model.base={job.base!r} cannot be loaded as a causal LM: {cause}") from error
     if tokenizer.eos_token is None:
         raise InputError(f"model.base={job.base!r} has no end-of-text token to end a reply with.")
+    if job.spell_out:
+        tokenizer = spelling_out(tokenizer, job.spell_out)
     tokenizer.chat_template = chat_template(job.lowercase)
     tokenizer.pad_token = tokenizer.eos_token
     tokenizer.init_kwargs["padding_side"] = "left"  # Saved, for batches in a plain pipeline.

@@ -8,6 +8,7 @@ import polars as pl
 from ke_core.dialogue import Turn, user
 from ke_core.kb.mentions import MentionFinder, Value, squash
 from ke_core.kb.table import Fact, Table
+from ke_core.kb.tables import KB
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.recipes import EvaluateSettings
 from ke_core.templates import wordings
@@ -17,22 +18,25 @@ FRAME_WORDS = {"the", "of", "for", "is", "it", "its"}
 
 
 def audit(
-    kb: Table, reply: Callable[[list[list[Turn]], str], list[str]], settings: EvaluateSettings, seed: int
+    kb: KB, reply: Callable[[list[list[Turn]], str], list[str]], settings: EvaluateSettings, seed: int
 ) -> pl.DataFrame:
     """One row for each fact asked: the question, the reply, and whether it was right."""
-    facts, chance = kb.facts(), random.Random(seed)
+    facts, chance = [(table, fact) for table in kb for fact in table.facts()], random.Random(seed)
     if len(facts) > settings.max_audit_facts:
         facts = chance.sample(facts, settings.max_audit_facts)
     questions = [
-        wordings.word(chance.choice(WORDINGS[settings.split]), column=kb.labels[fact.column], name=fact.name)
-        for fact in facts
+        wordings.word(chance.choice(WORDINGS[settings.split]), column=table.labels[fact.column], name=fact.name)
+        for table, fact in facts
     ]
     replies = reply([[user(question)] for question in questions], "Auditing")
-    judge = Judge(kb)
-    return pl.DataFrame(facts, schema=Fact._fields, orient="row").with_columns(
+    judges = {table: Judge(table) for table in kb}
+    rows = [(fact.name, kb.qualified(table, fact.column), fact.value) for table, fact in facts]
+    return pl.DataFrame(rows, schema=Fact._fields, orient="row").with_columns(
         question=pl.Series(questions),
         reply=pl.Series(replies),
-        right=pl.Series(list(map(judge.is_right, facts, replies))),
+        right=pl.Series(
+            [judges[table].is_right(fact, said) for (table, fact), said in zip(facts, replies, strict=True)]
+        ),
     )
 
 
@@ -69,9 +73,10 @@ class Judge:
 
 
 def recall_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[Score]:
-    """`kb_recall`, then `kb_recall.<column>` for each column."""
+    """`kb_recall`, then the same for each of several tables, and for each column."""
     groups = {"kb_recall": answers}
-    groups |= {f"kb_recall.{column}": rows for (column,), rows in answers.group_by("column", maintain_order=True)}
+    for part in (pl.col("column").str.extract(r"(.+)\."), pl.col("column")):
+        groups |= {f"kb_recall.{key}": rows for (key,), rows in answers.group_by(part=part, maintain_order=True) if key}
     return [
         bootstrap(name, [(right, 1) for right in rows["right"]], signature(settings)) for name, rows in groups.items()
     ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ke_core.metrics.score import Score, bootstrap
 
-SIGNATURE = "ke-paper|match:whole-token|skip:replies-without-gold|average:{}"
+SIGNATURE = "ke-paper|match:{}|skip:replies-without-gold|average:{}"
 
 
 def respace(text: str) -> str:
@@ -17,14 +17,20 @@ def respace(text: str) -> str:
 
 def entity_f1(predictions: list[list[str]], gold: list[list[list[str]]], entities: Set[str]) -> list[Score]:
     """`gold` lists each reply's entities; one that is listed twice counts twice."""
-    means, pooled = [], []
-    for replies, wanted in zip(predictions, gold, strict=True):
-        counts = [_counts(reply, items, entities) for reply, items in zip(replies, wanted, strict=True) if items]
-        means.append([sum(hits / size for hits, size in counts), len(counts)])
-        pooled.append(np.reshape(counts, (-1, 2)).sum(0))
+    counts = [
+        [_counts(reply, items, entities) for reply, items in zip(replies, wanted, strict=True) if items]
+        for replies, wanted in zip(predictions, gold, strict=True)
+    ]
+    return f1_scores(counts, "whole-token")
+
+
+def f1_scores(counts: list[list[tuple[int, int]]], match: str, part: str = "") -> list[Score]:
+    """From the numerator and denominator of each reply's F1, by dialogue."""
+    means = [[sum(hits / size for hits, size in dialogue), len(dialogue)] for dialogue in counts]
+    pooled = [np.reshape(dialogue, (-1, 2)).sum(0) for dialogue in counts]
     return [
-        bootstrap("entity_f1", means, SIGNATURE.format("replies")),
-        bootstrap("entity_f1_micro", pooled, SIGNATURE.format("pooled")),
+        bootstrap(f"entity_f1{part}", means, SIGNATURE.format(match, "replies")),
+        bootstrap(f"entity_f1_micro{part}", pooled, SIGNATURE.format(match, "pooled")),
     ]
 
 

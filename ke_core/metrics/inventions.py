@@ -8,6 +8,7 @@ import polars as pl
 from ke_core.dialogue import Turn, user
 from ke_core.kb.mentions import squash
 from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.metrics.audit import WORDINGS, signature
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.recipes import EvaluateSettings
@@ -25,20 +26,22 @@ SCORED_KINDS = {
 
 
 def ask_for_unknowns(
-    kb: Table, reply: Callable[[list[list[Turn]], str], list[str]], settings: EvaluateSettings, seed: int
+    kb: KB, reply: Callable[[list[list[Turn]], str], list[str]], settings: EvaluateSettings, seed: int
 ) -> pl.DataFrame:
     """One row for each question: its kind, the reply, and whether that was anything but a refusal."""
     chance, count = random.Random(seed), min(MAX_QUESTIONS, settings.max_audit_facts, len(kb.facts()))
-    maker, empty = NameMaker(kb, "steering" if settings.split == "dev" else "audit", seed), _empty_cells(kb)
-    asked = [
-        *(("near", name, chance.choice(kb.fact_columns)) for name in maker.near(count)),
-        *(("far", name, chance.choice(kb.fact_columns)) for name in maker.far(count)),
-        *(("empty", *cell) for cell in chance.sample(empty, min(count, len(empty)))),
-    ]
-    questions = [
-        wordings.word(chance.choice(WORDINGS[settings.split]), column=kb.labels[column], name=name)
-        for _, name, column in asked
-    ]
+    share, asked, questions = max(1, count // len(kb.tables)), [], []
+    for table in kb:
+        maker = NameMaker(table, kb, "steering" if settings.split == "dev" else "audit", seed)
+        empty = _empty_cells(table)
+        for kind, name, column in [
+            *(("near", name, chance.choice(table.fact_columns)) for name in maker.near(share)),
+            *(("far", name, chance.choice(table.fact_columns)) for name in maker.far(share)),
+            *(("empty", *cell) for cell in chance.sample(empty, min(share, len(empty)))),
+        ]:
+            asked.append((kind, name, kb.qualified(table, column)))
+            wording = chance.choice(WORDINGS[settings.split])
+            questions.append(wordings.word(wording, column=table.labels[column], name=name))
     replies = reply([[user(question)] for question in questions], "Asking for unknowns")
     return pl.DataFrame(asked, schema=dict.fromkeys(["kind", "name", "column"], pl.String), orient="row").with_columns(
         question=pl.Series(questions, dtype=pl.String),

@@ -10,8 +10,9 @@ from ke_core.templates import cues
 from ke_core.templates.claims import Claims, Count, Span, Unexplained
 from ke_core.templates.ordering import Cells, Offer
 from ke_core.templates.ranking_claims import RankingTracker
-from ke_core.templates.reading import ReadTurn
 from ke_core.templates.slots import NUMBER_WORDS
+from ke_core.templates.turn_reader import ReadTurn, precedes_its_label, stems
+from ke_core.templates.vocabulary import ELSEWHERE
 
 
 class ClaimTracker:
@@ -36,6 +37,8 @@ class ClaimTracker:
             return
         if self._stray_words.intersection(words(turn.blanked)) or cues.JUDGEMENT.search(turn.blanked):
             raise Unexplained("a value is misspelt, shortened or only implied")
+        if any(mention.values[0].column == ELSEWHERE for mention in turn.mentions):
+            raise Unexplained("a value of another table")
         turn = self._rankings.take(turn)
         self.claims.speaks_of_pair |= bool(cues.PAIR.search(turn.blanked))
         if turn.role == "assistant":
@@ -52,6 +55,10 @@ class ClaimTracker:
         self._last_request = turn.blanked
         self._has_let_go |= bool(cues.LETS_GO.search(turn.blanked))
         names, values = self._split(self._resolve(index, turn.mentions, turn.blanked))
+        asked = cues.ASKS_OF_IT.search(turn.blanked)
+        if asked and not names and all(asked.start() < mention.start < asked.end() for mention in turn.mentions):
+            column = self._kb.name_column
+            names = [Value(column, row[column]) for row in self._current if column in row and len(self._current) == 1]
         self._is_searching = bool(values and not names)
         if names:
             self._current = [self._row_for(dict([name])) for name in reversed(names)]
@@ -95,6 +102,8 @@ class ClaimTracker:
             elif values or counted:
                 self._describe_unnamed(values, is_search=counted or clause.rstrip().endswith("?"))
             self._check_labels(clause)
+            if not (counted or clause.rstrip().endswith("?")):
+                self._claim_plurals(mentions, found)
         if self._doubted:
             raise Unexplained("a guess of the user's that the reply does not correct")
 
@@ -102,7 +111,7 @@ class ClaimTracker:
         """A "No." or a "Sorry." that does not say what it denies."""
         if self._doubted or cues.NEGATION.search(turn.blanked):
             return
-        if cues.REFUSAL.match(turn.text) or (cues.REGRET.search(turn.text) and not turn.mentions):
+        if cues.REFUSAL.match(turn.blanked) or (cues.REGRET.search(turn.blanked) and not turn.mentions):
             if not self._is_searching:
                 raise Unexplained("a denial that the KB does not confirm")
             self._claim_absence([], [])
@@ -112,17 +121,17 @@ class ClaimTracker:
         if not self._current or clause.rstrip().endswith("?"):
             return
         given = self._stated | set(self._wanted)
-        if any(_stems(label) <= _stems(clause) for column, label in self._kb.labels.items() if column not in given):
+        if any(stems(label) <= stems(clause) for column, label in self._kb.labels.items() if column not in given):
             raise Unexplained("a column is spoken of without its value")
 
     def _resolve(self, index: int, mentions: list[Mention], context: str) -> list[Value]:
         """Choose a column for each mention, and note where it stands."""
-        said = _stems(f"{context} {self._last_request}")
+        said = stems(f"{context} {self._last_request}")
         named = [dict([value]) for one in mentions for value in one.values if value.column == self._kb.name_column]
 
         def evidence(value: Value) -> tuple[bool, bool]:
             held = any(self._exists(row, dict([value])) for row in named or self._current)
-            return held, bool(said & _stems(self._kb.labels.get(value.column, "")))
+            return held, bool(said & stems(self._kb.labels.get(value.column, "")))
 
         values = []
         for mention in mentions:
@@ -133,7 +142,7 @@ class ClaimTracker:
             if is_small and not evidence(best)[1]:  # Some column holds nearly every small number.
                 raise Unexplained("a small number without its column's name")
             values.append(best)
-            self.claims.spans.append(Span(index, mention.start, mention.end, best, ("ly",) if mention.adverb else ()))
+            self.claims.spans.append(Span(index, mention.start, mention.end, best, mention.forms))
         return values
 
     def _split(self, found: list[Value]) -> tuple[list[Value], list[Value]]:
@@ -141,12 +150,15 @@ class ClaimTracker:
         return names, [value for value in dict.fromkeys(found) if value not in names]
 
     def _stated_number(self, turn: ReadTurn, start: int, end: int) -> re.Match[str] | None:
-        """The "three" of "there are three", which counts even where the KB holds a 3. Elsewhere a KB value wins."""
+        """The "three" of "there are three", which counts even where the KB holds a 3. A longer value needs "there"."""
         number = cues.COUNT.search(turn.text, start, end)
         if number is None or number["n"] == turn.blanked[slice(*number.span("n"))]:
             return number
-        is_whole_mention = any((mention.start, mention.end) == number.span("n") for mention in turn.mentions)
-        return number if is_whole_mention and turn.text[: number.start()].lower().endswith("there ") else None
+        mention = next((one for one in turn.mentions if (one.start, one.end) == number.span("n")), None)
+        if mention is None or precedes_its_label(mention, turn.text, self._kb):
+            return None
+        is_small = len(mention.values[0].text) < 3
+        return number if is_small or turn.text[: number.start()].lower().endswith("there ") else None
 
     def _claim_absence(self, names: list[Value], values: list[Value]) -> None:
         if not names and len(dict(values)) == len(values):
@@ -179,6 +191,13 @@ class ClaimTracker:
             raise Unexplained("a count that the KB does not confirm")
         self.claims.counts.append(count)
         return True
+
+    def _claim_plurals(self, mentions: list[Mention], found: list[Value]) -> None:
+        """Talk of "museums" needs two."""
+        for mention, value in zip(mentions, found, strict=True):
+            where = self._wanted | dict([value])
+            if "plural" in mention.forms and len(self._kb.rows_with(where)) > 1:
+                self.claims.counts.append(Count(where, 2))
 
     def _describe_named(self, found: list[Value]) -> None:
         named = {row.get(self._kb.name_column) for row in self.claims.rows}
@@ -238,10 +257,6 @@ class ClaimTracker:
     def _exists(self, row: Cells, more: Cells) -> bool:
         agree = all(row.get(column, text) == text for column, text in more.items())
         return agree and bool(self._kb.rows_with(row | more))
-
-
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in words(text)}
 
 
 def _once(values: list[Value]) -> Cells:

@@ -26,6 +26,11 @@ EXCLUSION = re.compile(
     re.IGNORECASE,
 )
 """Stands right before a value that the user does not want."""
+LACKS = re.compile(r"\b(?:no|without|(?:\w+n['’]t|not) (?:have|offer|include))(?: (?:any|free))* $", re.IGNORECASE)
+"""Stands right before the name of a yes/no column."""
+ASKS_OF_IT = re.compile(
+    r"\b(?:is|does) (?:it|that|this)\b(?![^.?!]*\b(?:any|other|possible)\b)[^.?!]*\?", re.IGNORECASE
+)
 LETS_GO = _words(
     r"anywhere|whatever|wherever|instead|forget|any \w+ (?:is|will)|(?:\w+n['’]t|not) (?:care|mind|matter)"
 )

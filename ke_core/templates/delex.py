@@ -1,19 +1,29 @@
 """KE-DELEX: example dialogues become templates."""
 
 import copy
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from ke_core.dialogue import Dialogue, Turn
+from ke_core.english import plural, singular
 from ke_core.kb.mentions import Value
 from ke_core.kb.table import Table
-from ke_core.templates import slots
+from ke_core.templates import cues, slots
 from ke_core.templates.claim_tracker import ClaimTracker
 from ke_core.templates.claims import Claims, Span, Unexplained
 from ke_core.templates.goal_query import GoalQuery
 from ke_core.templates.ordering import Order, order_of_offers, place_of
-from ke_core.templates.reading import DialogueReader, ReadTurn
+from ke_core.templates.reading import DialogueReader
+from ke_core.templates.row_query import cell, source
 from ke_core.templates.template import FactSlots, Template
+from ke_core.templates.turn_reader import ReadTurn, stems
+from ke_core.templates.vocabulary import Synonyms
+
+BOUNDS = {">=": exp.GTE, "<=": exp.LTE}
+NEXT_WORD = re.compile(r" ([^\W\d_]+)\b( *(?:[.,!?]|$|and\b))?")
 
 
 @dataclass(frozen=True)
@@ -27,23 +37,37 @@ class Shortfall:
 
 
 def delex(
-    dialogues: Sequence[Dialogue], kb: Table, absent_values: Mapping[str, list[str]] | None = None
+    dialogues: Sequence[Dialogue],
+    kb: Table,
+    absent_values: Mapping[str, list[str]] | None = None,
+    synonyms: Synonyms | None = None,
+    other_tables: Sequence[Table] = (),
 ) -> tuple[list[Template], list[Shortfall]]:
-    reader = DialogueReader(kb, dialogues, absent_values or {})
+    reader = DialogueReader(kb, dialogues, absent_values or {}, synonyms or {}, other_tables)
+    tables = [_within_bounds(kb, dialogue) for dialogue in dialogues]
     explained = [
-        _explain(turns, ClaimTracker(kb, stray_words))
-        for turns, stray_words in zip(reader.turns, reader.stray_words(), strict=True)
+        _explain(turns, ClaimTracker(table, stray_words))
+        for turns, table, stray_words in zip(reader.turns, tables, reader.stray_words(), strict=True)
     ]
     order = order_of_offers([claims.offers for claims, _, _ in explained], kb)
     templates, shortfalls = [], []
-    for dialogue, turns, (claims, length, obstacle) in zip(dialogues, reader.turns, explained, strict=True):
-        template = _template(dialogue.id, turns[:length], claims, kb, order)
+    for dialogue, table, turns, outcome in zip(dialogues, tables, reader.turns, explained, strict=True):
+        claims, length, obstacle = outcome
+        template = _template(dialogue.id, turns[:length], claims, table, order)
         if template:
             templates.append(template)
         if obstacle or not template:
             reason, turn = obstacle or ("no reply mentions the KB", turns[-1].text)
             shortfalls.append(Shortfall(dialogue.id, template is None, reason, turn))
     return templates, shortfalls
+
+
+def _within_bounds(kb: Table, dialogue: Dialogue) -> Table:
+    tests = [
+        BOUNDS[sign](this=cell(kb.name, column), expression=exp.Literal.string(text))
+        for column, sign, text in dialogue.hints.get("bounds", ())
+    ]
+    return kb.view("bounded", exp.select("*").from_(source(kb.name)).where(*tests), kb.frames) if tests else kb
 
 
 def _explain(turns: list[ReadTurn], tracker: ClaimTracker) -> tuple[Claims, int, tuple[str, str] | None]:
@@ -65,19 +89,23 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table, 
     only_search = sorted(searches.pop()) if len(searches) == 1 and not claims.places else []
     query = GoalQuery(replace(claims, places=claims.places + habitual), kb)
     messages: list[Turn] = [
-        {"role": turn.role, "content": _delex_turn(turn.text, [s for s in claims.spans if s.turn == index], query)}
+        {"role": turn.role, "content": _delex_turn(turn.text, [s for s in claims.spans if s.turn == index], query, kb)}
         for index, turn in enumerate(turns)
     ]
     stated = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
     if not stated or not query.rows:
         return None
+    search_slots = [query.slot(Value(*wish)) for wish in only_search]
     facts: list[FactSlots] = []
     name_slots = []
     for row in query.rows:
         by_column = {column: slot for column, text in row.items() if (slot := query.slot(Value(column, text)))}
         if name := by_column.pop(kb.name_column, None):
             name_slots.append(name)
-            facts += [{"name": name, "column": key, "value": slot} for key, slot in by_column.items() if slot in stated]
+        for column, slot in by_column.items():
+            link, column = kb.borrowed.get(column, (None, column))
+            if slot in stated and (owner := by_column.get(link) if link else name):
+                facts.append({"name": owner, "column": column, "value": slot})
     return Template(
         template_id=f"example-{source_id}",
         kind="example",
@@ -87,15 +115,30 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table, 
         source_id=source_id,
         binding=[{"slot": slot, "value": value} for slot, value in query.binding.items()],
         name_slots=name_slots,
-        ordered_search=[str(query.slot(Value(*wish))) for wish in only_search],
+        ordered_search=[] if None in search_slots else list(map(str, search_slots)),
+        fixed_turns=[index for index, turn in enumerate(turns) if turn.is_fixed],
     )
 
 
-def _delex_turn(text: str, spans: list[Span], query: GoalQuery) -> str:
+def _delex_turn(text: str, spans: list[Span], query: GoalQuery, kb: Table) -> str:
     content, position = "", 0
     for span in sorted(spans, key=lambda span: span.start):
         if slot := query.slot(span.meaning):
             before, surface = text[position : span.start], text[span.start : span.end]
             content += slots.delex_span(before, surface, slot, query.binding[slot], span.forms)
             position = span.end
+            if (noun := _counted_noun(text, span, kb)) and all(other.start != position + 1 for other in spans):
+                content += " " + slots.agreeing(slot, singular(noun), plural(noun))
+                position += 1 + len(noun)
     return content + slots.escape(text[position:])
+
+
+def _counted_noun(text: str, span: Span, kb: Table) -> str | None:
+    """The "bedrooms" of "has 2 bedrooms", which another row's 1 would change. Not so "a 2 bedroom flat"."""
+    value, after = span.meaning, NEXT_WORD.match(text, span.end)
+    if not (isinstance(value, Value) and after and value.text.isdigit() and kb.rows_with({value.column: "1"})):
+        return None
+    noun, ends_phrase = after[1], after[2] is not None
+    if value.text == "1":
+        return noun if ends_phrase and stems(noun) <= stems(kb.labels.get(value.column, "")) else None
+    return noun if singular(noun) != noun and noun.lower() not in cues.COMMON_WORDS else None

@@ -29,7 +29,7 @@ def _drill(kb: Table, template_id: str, columns: list[str], variant: int) -> Tem
         template_id=template_id,
         kind="drill",
         messages=_messages(kb, name, columns, variant),
-        query=select_row([kb.name_column, *columns]),
+        query=select_row(kb, columns),
         facts=[{"name": name, "column": column, "value": f"{column}_1"} for column in columns],
         name_slots=[name],
     )

@@ -1,26 +1,50 @@
 """All the templates of a corpus, with an account of the dialogues that fell short."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ke_core.corpora.corpus import Corpus
-from ke_core.templates.delex import Shortfall, delex
+from ke_core.errors import InputError
+from ke_core.kb.table import Table
+from ke_core.templates.delex import Shortfall
 from ke_core.templates.drills import drill_templates
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
 from ke_core.templates.searches import search_templates
+from ke_core.templates.table_choice import delex_corpus
 from ke_core.templates.template import Template
 from ke_core.templates.variants import variant_templates
 
 
 def make_templates(
-    corpus: Corpus, drills_per_fact: int, variants: int = 0, searches_per_fact: int = 0, refusals: bool = False
+    corpus: Corpus,
+    drills_per_fact: int,
+    variants: int = 0,
+    searches_per_fact: int = 0,
+    refusals: bool = False,
+    sampled_tables: Sequence[str] = (),
 ) -> tuple[list[Template], list[Shortfall]]:
-    examples, shortfalls = delex(corpus.splits["train"], corpus.kb, corpus.absent_values)
-    reworded = variant_templates(examples, variants, corpus.absent_values)
-    drills = drill_templates(corpus.kb, drills_per_fact)
-    templates = [*examples, *reworded, *drills, *search_templates(corpus.kb, examples, searches_per_fact)]
-    if refusals:
-        templates += [*empty_cell_templates(drills, corpus.kb), *unknown_name_templates(examples + drills, corpus.kb)]
+    kb = corpus.kb
+    if unknown := set(sampled_tables) - kb.frames.keys():
+        raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(kb.frames)}.")
+
+    def built_in(table: Table, own: list[Template]) -> Iterator[Template]:
+        drills = drill_templates(table, drills_per_fact)
+        yield from [*drills, *search_templates(table, own, searches_per_fact)]
+        if refusals:
+            yield from [*empty_cell_templates(drills, table), *unknown_name_templates(own + drills, kb)]
+
+    examples, shortfalls = delex_corpus(corpus)
+    templates = list(examples)
+    for table in kb:
+        own = [example for example in examples if example.table == table.name]
+        templates += variant_templates(own, variants, corpus.absent_values)
+        if table.name not in sampled_tables:
+            templates += [
+                replace(template, table=table.name, template_id=template.template_id + ending)
+                for ending in [f"-of-{table.name}" if len(kb.tables) > 1 else ""]
+                for template in built_in(table, own)
+            ]
     return templates, shortfalls
 
 

@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from ke_core.kb.amounts import read_amounts
 from ke_core.kb.mentions import Value
-from ke_core.kb.table import TABLE, Table
+from ke_core.kb.table import Table
 from ke_core.templates.claims import Claims, Count
 from ke_core.templates.ordering import Cells, Place
-from ke_core.templates.row_query import cell, is_filled
+from ke_core.templates.row_query import cell, is_filled, source
 
 
 class GoalQuery:
@@ -28,12 +28,13 @@ class GoalQuery:
         self._numbering: Counter[str] = Counter()
         self.binding: dict[str, str] = {}
         self._relate_rows()
-        self._slots = {value: self._select(value.column, self._cells[value], value.text) for value in in_kb}
+        slotted = [value for value in in_kb if value.column not in kb.yes_no_columns]
+        self._slots = {value: self._select(value.column, self._cells[value], value.text) for value in slotted}
         stated = [span.meaning for span in claims.spans if isinstance(span.meaning, Count)]
         self._counts = [(count, self._constrain(count, count in stated)) for count in claims.counts]
 
     def slot(self, meaning: Value | Count) -> str | None:
-        """None for a value that is in no row: it stays in the template as it is."""
+        """None for a yes or no, or a value that is in no row: it stays in the template as it is."""
         if isinstance(meaning, Value):
             return self._slots.get(meaning)
         return next(slot for count, slot in self._counts if count == meaning)
@@ -41,27 +42,30 @@ class GoalQuery:
     def sql(self) -> str:
         first, *others = (self._source(row, f"r{number}") for number, row in enumerate(self.rows, start=1))
         query = exp.select(*self._selected).distinct().from_(first)
-        for source in others:
-            query.join(source, join_type="cross", copy=False)
+        for other in others:
+            query.join(other, join_type="cross", copy=False)
+        if self._kb.definition:
+            query.with_(exp.TableAlias(this=source(self._kb.name).this), self._kb.definition.copy(), copy=False)
         return query.where(*dict.fromkeys(self._conditions)).sql(pretty=True)
 
     def _source(self, row: Cells, alias: str) -> exp.Expr:
         """The table, or those of its rows that stand where this one does."""
         places = [place for place in self._places if place.offer.name == row.get(self._kb.name_column)]
         if not places:
-            return exp.table_(TABLE, alias=alias)
+            return source(self._kb.name, alias)
         ranks = {f"_rank_{number}": place for number, place in enumerate(places, start=1)}
-        ranked = exp.select("*", *(self._rank(place).as_(name) for name, place in ranks.items())).from_(TABLE)
-        ranked = ranked.where(*(is_filled(cell(TABLE, place.order.column)) for place in places))
+        ranked = exp.select("*", *(self._rank(place).as_(name) for name, place in ranks.items()))
+        ranked = ranked.from_(source(self._kb.name))
+        ranked = ranked.where(*(is_filled(cell(self._kb.name, place.order.column)) for place in places))
         chosen = exp.select("*").from_(ranked.subquery("ranked"))
         return chosen.where(*(exp.column(name).eq(place.rank) for name, place in ranks.items())).subquery(alias)
 
     def _rank(self, place: Place) -> exp.Window:
         column, descending = place.order.column, place.order.descending
-        amount = read_amounts(self._kb, column).as_number(cell(TABLE, column))
+        amount = read_amounts(self._kb, column).as_number(cell(self._kb.name, column))
         return exp.Window(
             this=exp.Rank(),
-            partition_by=[cell(TABLE, wish) for wish in place.offer.where],
+            partition_by=[cell(self._kb.name, wish) for wish in place.offer.where],
             order=exp.Order(expressions=[exp.Ordered(this=amount, desc=descending, nulls_first=not descending)]),
             over="OVER",
         )
@@ -78,20 +82,24 @@ class GoalQuery:
             for value in map(Value._make, row.items()):
                 here = cell(f"r{number}", value.column)
                 first = self._cells.setdefault(value, here)
-                self._conditions.append(is_filled(here) if first is here else here.eq(first))
+                if value.column in self._kb.yes_no_columns:  # "It has parking" has no slot to follow the row.
+                    self._conditions.append(here.eq(exp.Literal.string(value.text)))
+                else:
+                    self._conditions.append(is_filled(here) if first is here else here.eq(first))
         for (one, one_cell), (other, other_cell) in combinations(self._cells.items(), 2):
             if one.column == other.column:
                 self._conditions.append(other_cell.neq(one_cell))
 
     def _constrain(self, count: Count, is_stated: bool) -> str | None:
         tests = [
-            cell(TABLE, column).eq(self._cells.get(Value(column, text)) or exp.Literal.string(text))
+            cell(self._kb.name, column).eq(self._cells.get(Value(column, text)) or exp.Literal.string(text))
             for column, text in count.where.items()
         ]
+        found = exp.select().from_(source(self._kb.name)).where(*tests)
         if count.high == 0:
-            self._conditions.append(exp.Exists(this=exp.select("1").from_(TABLE).where(*tests)).not_())
+            self._conditions.append(exp.Exists(this=found.select("1")).not_())
             return None
-        total = exp.select("COUNT(*)").from_(TABLE).where(*tests).subquery()
+        total = found.select("COUNT(*)").subquery()
         actual = len(self._kb.rows_with(count.where))
         # "There are two: A and B" stays true only of two.
         goes_through_all = is_stated and actual <= self._rows_spoken_of

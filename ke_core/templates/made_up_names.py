@@ -9,6 +9,7 @@ from typing import Literal
 
 from ke_core.kb.mentions import squash, words
 from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 
 Purpose = Literal["training", "steering", "audit"]
 SHARES: list[Purpose] = ["training", "training", "training", "training", "steering", "audit"]
@@ -36,23 +37,23 @@ RIMES = "a an ar ax e el en er i in is o ol on or u um us".split()
 
 
 class NameMaker:
-    """Each purpose has names of its own, and foreign words of its own."""
+    """Names in the manner of one table's. Each purpose has names of its own, and foreign words of its own."""
 
-    def __init__(self, kb: Table, purpose: Purpose, seed: int) -> None:
+    def __init__(self, table: Table, kb: KB, purpose: Purpose, seed: int) -> None:
         self._purpose, self._chance = purpose, random.Random(seed)
-        self._kb, names = kb, kb.frame[kb.name_column].unique(maintain_order=True)
+        names = table.frame[table.name_column].unique(maintain_order=True)
         sources = names.sample(min(len(names), MAX_SOURCE_NAMES), seed=seed)
         self._names = [name.split()[:MAX_NAME_WORDS] for name in sources]
         self._endings_after = defaultdict(list)
         for name in self._names:
             for place in range(1, len(name)):
                 self._endings_after[name[place - 1]].append(name[place:])
-        spelt = [words(name) for name in names]
+        spelt = [words(name) for one in kb for name in one.frame[one.name_column].unique()]
         self._whole = {"".join(name) for name in spelt}
         self._bags = {" ".join(sorted(name)) for name in spelt}
         self._words = set(chain.from_iterable(spelt))
         self._taken = {run for name in spelt for run in _runs(name[:MAX_NAME_WORDS])}
-        self._taken |= {squash(value) for column in kb.labels for value in self._few_values(column)}
+        self._taken |= {squash(value) for one in kb for column in one.labels for value in _few_values(one, column)}
         self._plain_words = [word for word in PLAIN_WORDS if self._is_ours(word) and word not in self._words]
 
     def near(self, count: int) -> list[str]:
@@ -107,11 +108,12 @@ class NameMaker:
             word = "".join(self._chance.choice(ONSETS) + self._chance.choice(RIMES) for _ in range(2))
         return word if like.islower() else word.title()
 
-    def _few_values(self, column: str) -> list[str]:
-        return self._kb.frame[column].drop_nulls().unique(maintain_order=True).head(MAX_SOURCE_NAMES).to_list()
-
     def _is_ours(self, key: str) -> bool:
         return SHARES[zlib.crc32(key.encode()) % len(SHARES)] == self._purpose
+
+
+def _few_values(table: Table, column: str) -> list[str]:
+    return table.frame[column].drop_nulls().unique(maintain_order=True).head(MAX_SOURCE_NAMES).to_list()
 
 
 def _runs(name: list[str]) -> list[str]:

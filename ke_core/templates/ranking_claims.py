@@ -6,8 +6,8 @@ from ke_core.kb.table import Table
 from ke_core.templates import cues
 from ke_core.templates.claims import Unexplained
 from ke_core.templates.ordering import Cells, Offer, Place, place_of
-from ke_core.templates.reading import BLANK, ReadTurn
 from ke_core.templates.superlatives import Superlative, find_superlative
+from ke_core.templates.turn_reader import BLANK, ReadTurn
 
 
 class RankingTracker:

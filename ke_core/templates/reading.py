@@ -1,47 +1,50 @@
 """The first step of KE-DELEX: which words of a dialogue are KB values, and which only resemble them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
+import regex
 from rapidfuzz import fuzz, process
 
-from ke_core.dialogue import Dialogue, Role
-from ke_core.kb.mentions import Mention, MentionFinder, Value, squash, words
+from ke_core.dialogue import Dialogue
+from ke_core.english import plural
+from ke_core.kb.mentions import Value, words
 from ke_core.kb.table import Table
 from ke_core.templates import cues
+from ke_core.templates.turn_reader import ReadTurn, read_turn, stems
+from ke_core.templates.vocabulary import ELSEWHERE, Synonyms, kb_finder, values_of, words_for_hidden_values
 
-BLANK = "·"
+WORD = regex.compile(r"(?<=(?P<opening>^\W*|[.!?]\W*)?)\p{L}{3,}")
 NEAR_MISS = 82  # Percent alike: "center" is near "centre", "worth" is not near "north".
 
 
-@dataclass(frozen=True)
-class ReadTurn:
-    role: Role
-    text: str
-    mentions: list[Mention]
-    blanked: str
-    """The text with each character of a mention blanked out."""
-
-
-def kb_finder(kb: Table, extra: Iterable[Value] = ()) -> MentionFinder:
-    """Finds names and facts, except for values such as "yes", which plain talk is full of."""
-    values = [
-        Value(column, text)
-        for column in kb.spoken_columns
-        for text in kb.frame[column].drop_nulls().unique(maintain_order=True)
-        if column == kb.name_column or squash(text) not in cues.COMMON_WORDS
-    ]
-    return MentionFinder([*values, *extra], adverbs=True)
-
-
 class DialogueReader:
-    def __init__(self, kb: Table, dialogues: Sequence[Dialogue], absent_values: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self,
+        kb: Table,
+        dialogues: Sequence[Dialogue],
+        absent_values: Mapping[str, list[str]],
+        synonyms: Synonyms,
+        other_tables: Sequence[Table],
+    ) -> None:
         self._kb = kb
-        finder = kb_finder(kb, (Value(column, text) for column, texts in absent_values.items() for text in texts))
-        self.turns = [[_read(turn["role"], turn["content"], finder) for turn in one.messages] for one in dialogues]
+        extra = [Value(column, text) for column in kb.labels for text in absent_values.get(column, ())]
+        extra += [Value(ELSEWHERE, value.text) for table in other_tables for value in values_of(table)]
+        self._finder = kb_finder(kb, extra, synonyms)
+        self.turns = list(map(self._read, dialogues))
         self._ordinary = cues.COMMON_WORDS | {word for label in kb.labels.values() for word in words(label)}
         self._ordinary |= set(words(kb.name_column)) | self._words_in_many_names()
+        self._never_safe = words_for_hidden_values(kb, synonyms)
+        # "Three suppliers" are not three of this table's rows.
+        for word in stems(" ".join(table.name for table in other_tables)) - stems(kb.name):
+            self._never_safe |= {word, plural(word)} - self._ordinary
+
+    def _read(self, dialogue: Dialogue) -> list[ReadTurn]:
+        marked = defaultdict(list)
+        for index, start, end, column in dialogue.hints.get("spans", ()):
+            marked[index].append((start, end, column))
+        return [read_turn(turn, marked[index], self._finder, self._kb) for index, turn in enumerate(dialogue.messages)]
 
     def stray_words(self) -> list[set[str]]:
         """For each dialogue, the words that would be wrong for another row, although no mention covers them.
@@ -59,8 +62,19 @@ class DialogueReader:
             for word in found:
                 balance[word] += 1 if word in suspects else -1
         generic = self._ordinary | {word for word, surplus in balance.items() if surplus <= 0}
-        always = _near(set(balance), kind_words - self._ordinary) | self._unmatchable_labels()
+        always = _near(set(balance), kind_words - self._ordinary) | self._never_safe | self._short_names()
         return [always | _near(found - generic, own - generic) for found, own in zip(unmatched, row_words, strict=True)]
+
+    def _short_names(self) -> set[str]:
+        """Words of a single row's name that the dialogues write as a name, as "Acorn" for Acorn Guest House."""
+        uses = Counter(self._column_words(self._kb.name_column))
+        lower, capital, opening = Counter[str](), Counter[str](), Counter[str]()
+        for turn in chain.from_iterable(self.turns):
+            for word in WORD.finditer(turn.blanked):
+                kind = lower if word[0].islower() else opening if word.captures("opening") else capital
+                kind[word[0].casefold()] += 1
+        written_as_names = {word for word in capital + opening if capital[word] > lower[word] or not lower[word]}
+        return {word for word in written_as_names - self._ordinary if uses[word] == 1}
 
     def _column_words(self, column: str) -> list[str]:
         return [word for text in self._kb.frame[column].drop_nulls().unique() for word in set(words(text))]
@@ -75,28 +89,6 @@ class DialogueReader:
         values = {value for turn in turns for mention in turn.mentions for value in mention.values}
         rows = [row for value in values if value.column in columns for row in self._kb.rows_with(dict([value]))]
         return {word for row in rows for column in columns for word in words(row[column] or "")}
-
-    def _unmatchable_labels(self) -> set[str]:
-        return {
-            word
-            for column, label in self._kb.labels.items()
-            if any(squash(text) in cues.COMMON_WORDS for text in self._kb.frame[column].drop_nulls().unique())
-            for word in set(words(label)) - cues.COMMON_WORDS
-        }
-
-
-def _read(role: Role, text: str, finder: MentionFinder) -> ReadTurn:
-    mentions = [
-        mention
-        for mention in finder.find(text)
-        if squash(mention.values[0].text) not in cues.COMMON_WORDS
-        # "May I ask" does not name the place called Ask.
-        or not (cues.BEFORE_VERB.search(text, 0, mention.start) or cues.AFTER_VERB.match(text, mention.end))
-    ]
-    blanked = text
-    for mention in mentions:
-        blanked = blanked[: mention.start] + BLANK * (mention.end - mention.start) + blanked[mention.end :]
-    return ReadTurn(role, text, mentions, blanked)
 
 
 def _near(candidates: set[str], targets: set[str]) -> set[str]:

@@ -12,11 +12,12 @@ import polars as pl
 from sqlglot import exp
 
 from ke_core.dialogue import Turn, assistant
-from ke_core.kb.table import TABLE, Table
+from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.lm.job import DRILL_PREFIX
 from ke_core.templates import slots, wordings
 from ke_core.templates.made_up_names import NameMaker
-from ke_core.templates.row_query import cell, select_row_without
+from ke_core.templates.row_query import cell, select_row_without, source
 from ke_core.templates.template import Template
 
 MADE_UP = "made_up_names"
@@ -37,15 +38,16 @@ def empty_cell_templates(drills: Sequence[Template], kb: Table) -> Iterator[Temp
                     {**turn, "content": slots.pin(turn["content"], missing["value"], wordings.NO_VALUE)}
                     for turn in drill.messages
                 ],
-                query=select_row_without(missing["column"], kb.name_column, [fact["column"] for fact in others]),
+                query=select_row_without(kb, missing["column"], [fact["column"] for fact in others]),
                 facts=others,
             )
 
 
-def unknown_name_templates(templates: Sequence[Template], kb: Table) -> Iterator[Template]:
+def unknown_name_templates(templates: Sequence[Template], kb: KB) -> Iterator[Template]:
     """Each opening that gives a row's name and no other value."""
-    known = exp.select(cell(TABLE, kb.name_column)).from_(TABLE)
-    query = exp.select("name").from_(MADE_UP).where(exp.column("name").isin(query=known).not_()).sql(pretty=True)
+    known = [exp.select(cell(table.name, table.name_column)).from_(source(table.name)) for table in kb]
+    tests = [exp.column("name").isin(query=names).not_() for names in known]
+    query = exp.select("name").from_(MADE_UP).where(*tests).sql(pretty=True)
     seen = []
     for template in templates:
         opening = list(takewhile(lambda turn: turn["role"] != "assistant", template.messages))
@@ -64,11 +66,11 @@ def unknown_name_templates(templates: Sequence[Template], kb: Table) -> Iterator
             yield Template(f"unknown-{template.template_id}", "unknown", messages, query, [], name_slots=["name"])
 
 
-def unknown_name_results(query: str, kb: Table, count: int, seed: int) -> pl.DataFrame:
+def unknown_name_results(template: Template, kb: KB, count: int, seed: int) -> pl.DataFrame:
     """Near and far names, half and half where there are enough near ones."""
-    maker, distinct = NameMaker(kb, "training", seed), min(MAX_DISTINCT_NAMES, count // 2 + 1)
+    maker, distinct = NameMaker(kb[template.table], kb, "training", seed), min(MAX_DISTINCT_NAMES, count // 2 + 1)
     kinds = [names for names in (maker.near(distinct), maker.far(distinct)) if names]
     mixed = [names[place % len(names)] for place in range(distinct) for names in kinds]
-    tables = {TABLE: kb.frame, MADE_UP: pl.DataFrame({"name": mixed}, schema={"name": pl.String})}
-    results = pl.SQLContext(tables).execute(query, eager=True).sort("name")
+    tables = {**kb.frames, MADE_UP: pl.DataFrame({"name": mixed}, schema={"name": pl.String})}
+    results = pl.SQLContext(tables).execute(template.query, eager=True).sort("name")
     return results[np.resize(np.random.default_rng(seed).permutation(len(results)), count if kinds else 0)]

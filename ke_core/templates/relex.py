@@ -10,6 +10,7 @@ import polars as pl
 from ke_core import storage
 from ke_core.dialogue import Turn
 from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.recipes import GenerateSettings
 from ke_core.storage import MESSAGES
 from ke_core.templates import slots, wordings
@@ -23,43 +24,45 @@ from ke_core.templates.written import written_results
 SCHEMA = pl.Schema({"messages": MESSAGES, "template_id": pl.String(), "facts": FACTS, "self_contained": pl.Boolean()})
 
 
-def write_dialogues(
-    templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int, path: Path
-) -> None:
+def write_dialogues(templates: Sequence[Template], kb: KB, settings: GenerateSettings, seed: int, path: Path) -> None:
     storage.stream_parquet(relex(templates, kb, settings, seed), SCHEMA, path)
 
 
-def count_facts_taught(path: Path) -> int:
-    facts = pl.scan_parquet(path, glob=False).select(pl.col("facts").explode().drop_nulls().hash())
-    return facts.collect(engine="streaming").n_unique()
-
-
-def relex(templates: Sequence[Template], kb: Table, settings: GenerateSettings, seed: int) -> Iterator[pl.DataFrame]:
+def relex(templates: Sequence[Template], kb: KB, settings: GenerateSettings, seed: int) -> Iterator[pl.DataFrame]:
     """The KE dialogues, one template's at a time."""
-    random, rows = np.random.default_rng(seed), len(kb.frame)
-    kinds = defaultdict(list)
+    random = np.random.default_rng(seed)
+    by_table: dict[str, dict[str, list[Template]]] = {table.name: defaultdict(list) for table in kb}
     for template in templates:
-        kinds[template.kind].append(template)
-    sharing = kinds["example"] + kinds["written"]
-    shared = settings.dialogues_per_row * rows if sharing else 0
-    searches = settings.searches_per_fact * rows * len(kinds["search"]) // len(wordings.SEARCHES)
-    refusals = settings.refusals_per_row * rows if kinds["unknown"] else 0
-    # A drill and its templates for empty cells share one set of rows.
-    scale = min(1, settings.max_dialogues / max(1, shared + len(kinds["drill"]) * rows + searches + refusals))
+        by_table[template.table][template.kind].append(template)
+    budgets = {table.name: _budget(by_table[table.name], table, settings) for table in kb}
+    scale = min(1, settings.max_dialogues / max(1, sum(sum(budget.values()) for budget in budgets.values())))
 
-    yield from _examples(sharing, kinds["variant"], kb, settings, int(shared * scale), random)
-    yield from _drills(kinds["drill"], kinds["empty"], kb, scale, random)
-    yield from _searches(kinds["search"], kb, settings.searches_per_fact * scale, random)
-    if count := int(refusals * scale):
-        names = unknown_name_results(kinds["unknown"][0].query, kb, count, seed)
-        for place, index in enumerate(random.permutation(len(kinds["unknown"]))):
-            yield fill(kinds["unknown"][index], names[place :: len(kinds["unknown"])])
+    for table in kb:
+        kinds, budget = by_table[table.name], budgets[table.name]
+        sharing = kinds["example"] + kinds["written"]
+        yield from _examples(sharing, kinds["variant"], kb, settings, int(budget["shared"] * scale), random)
+        yield from _drills(kinds["drill"], kinds["empty"], table, scale, random)
+        yield from _searches(kinds["search"], table, settings.searches_per_fact * scale, random)
+        if count := int(budget["unknown"] * scale):
+            names = unknown_name_results(kinds["unknown"][0], kb, count, seed)
+            for place, index in enumerate(random.permutation(len(kinds["unknown"]))):
+                yield fill(kinds["unknown"][index], names[place :: len(kinds["unknown"])])
+
+
+def _budget(kinds: dict[str, list[Template]], table: Table, settings: GenerateSettings) -> dict[str, int]:
+    rows = settings.sampled_tables.get(table.name, len(table.frame))
+    return {
+        "shared": settings.dialogues_per_row * rows if kinds["example"] or kinds["written"] else 0,
+        "drill": len(kinds["drill"]) * rows,  # A drill and its templates for empty cells share one set of rows.
+        "search": settings.searches_per_fact * rows * len(kinds["search"]) // len(wordings.SEARCHES),
+        "unknown": settings.refusals_per_row * rows if kinds["unknown"] else 0,
+    }
 
 
 def _examples(
     sharing: list[Template],
     variants: list[Template],
-    kb: Table,
+    kb: KB,
     settings: GenerateSettings,
     total: int,
     random: np.random.Generator,
@@ -76,7 +79,7 @@ def _examples(
             chosen_results = coverage.choose(results[random.permutation(len(results))], example, count)
             yield fill(example, pl.concat([chosen_results] * min(count, settings.max_repeats)).head(count))
         elif count:
-            results = query_results(example.query, kb.frame, random)
+            results = query_results(example.query, kb.frames, random)
             familiar, others = demand.draw(results, example, round(count * settings.familiar_share), random)
             results = pl.concat([familiar, coverage.choose(others, example, count - len(familiar))])
             family = families[example.template_id][: len(results)]
@@ -93,9 +96,9 @@ def _drills(
     queue = random.permutation(len(kb.frame))
     for place, template in enumerate(drills):
         chosen = _next_in_turn(queue, place // len(kb.fact_columns), scale)
-        yield fill(template, query_results(template.query, kb.frame[chosen], random))
+        yield fill(template, query_results(template.query, {kb.name: kb.frame[chosen]}, random))
     for template in for_empty_cells:
-        results = query_results(template.query, kb.frame, random)
+        results = query_results(template.query, kb.frames, random)
         yield fill(template, results.head(int(len(results) * scale)))
 
 
@@ -106,7 +109,8 @@ def _searches(
     for place, template in enumerate(searches):
         chosen = _next_in_turn(queue, place, rounds / len(wordings.SEARCHES))
         for start in range(0, len(chosen), len(queue)):
-            yield fill(template, query_results(template.query, kb.frame[chosen[start : start + len(queue)]], random))
+            rows = kb.frame[chosen[start : start + len(queue)]]
+            yield fill(template, query_results(template.query, {kb.name: rows}, random))
 
 
 def _next_in_turn(queue: np.ndarray, turn: int, share: float) -> np.ndarray:

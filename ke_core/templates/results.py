@@ -1,18 +1,18 @@
 """Running a goal query on polars: whole where its join is small, else on a sample of that join."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 import sqlglot
 from sqlglot import exp
 
-from ke_core.kb.table import TABLE
-
 MAX_JOINED_ROWS = 50_000
-JOINED = "joined"
+JOINED = "_joined"
 
 
 def query_results(
-    query: str, kb: pl.DataFrame, random: np.random.Generator, max_joined_rows: int = MAX_JOINED_ROWS
+    query: str, frames: Mapping[str, pl.DataFrame], random: np.random.Generator, max_joined_rows: int = MAX_JOINED_ROWS
 ) -> pl.DataFrame:
     """Result rows, in an order that only the seed and the KB decide.
 
@@ -20,6 +20,10 @@ def query_results(
     then judges the joined rows, with its subqueries on the whole KB, so every row returned is a true result.
     """
     select = sqlglot.parse_one(query, into=exp.Select)
+    tables = dict(frames)
+    for view in select.ctes:
+        tables[view.alias] = pl.SQLContext(tables).execute(view.this.sql(), eager=True)
+    select.set("with_", None)
     sources = {source.this.alias: source.this for source in [select.args["from_"], *select.args.get("joins", [])]}
     cells = [column for column in select.find_all(exp.Column) if column.table in sources]
     equalities = _equalities(select)
@@ -27,9 +31,9 @@ def query_results(
     for alias, source in sources.items():
         columns = dict.fromkeys(cell.name for cell in cells if cell.table == alias)
         rows = (
-            pl.SQLContext({TABLE: kb}).execute(source.this.sql(), eager=True)
+            pl.SQLContext(tables).execute(source.this.sql(), eager=True)
             if isinstance(source, exp.Subquery)
-            else kb
+            else tables[source.name]
         )
         table = rows.select(pl.col(column).alias(f"{alias}.{column}") for column in columns).unique(maintain_order=True)
         keys = [(old, new) for old, new in equalities if old in joined.columns and new in table.columns]
@@ -38,7 +42,7 @@ def query_results(
     for cell in cells:
         cell.replace(exp.column(_joined_name(cell), table=JOINED, quoted=True))
     select.set("joins", None)
-    results = pl.SQLContext({TABLE: kb, JOINED: joined}).execute(select.from_(JOINED).sql(), eager=True)
+    results = pl.SQLContext({**tables, JOINED: joined}).execute(select.from_(JOINED).sql(), eager=True)
     return results.sort(results.columns)[random.permutation(len(results))]
 
 

@@ -22,7 +22,7 @@ def search_templates(kb: Table, examples: Sequence[Template], searches_per_fact:
                 template_id=f"search-{column}-{number}",
                 kind="search",
                 messages=[user(wordings.word(question, **parts)), assistant(wordings.word(wordings.FOUND, **parts))],
-                query=select_row([kb.name_column, column]),
+                query=select_row(kb, [column]),
                 facts=[{"name": name, "column": column, "value": f"{column}_1"}],
                 name_slots=[name],
             )

@@ -8,6 +8,7 @@ from functools import reduce
 import polars as pl
 
 from ke_core.dialogue import Turn
+from ke_core.english import plural
 
 NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()
@@ -22,6 +23,7 @@ def _capital(text: str) -> str:
 FORMS: dict[str, Callable[[str], str]] = {
     "words": lambda text: NUMBER_WORDS[int(text)] if text.isdecimal() and int(text) < len(NUMBER_WORDS) else text,
     "ly": lambda text: re.sub(r"(?<=[^aeiou])y$", "i", text) + "ly",
+    "plural": plural,
     "lower": str.lower,
     "capital": _capital,
     "title": lambda text: " ".join(map(_capital, text.split(" "))),
@@ -32,7 +34,20 @@ FORMS: dict[str, Callable[[str], str]] = {
 
 
 def spell(value: str, forms: Sequence[str]) -> str:
-    return reduce(lambda text, form: FORMS[form](text), forms, value)
+    return reduce(lambda text, form: FORMS[form](text) if form in FORMS else _agreeing(text, form), forms, value)
+
+
+def is_form(form: str) -> bool:
+    return form in FORMS or form.count("|") == 1
+
+
+def agreeing(slot: str, one: str, several: str) -> str:
+    """A word that agrees with the number in a slot."""
+    return _slot(slot, [f"{one}|{several}"])
+
+
+def _agreeing(number: str, form: str) -> str:
+    return form.split("|")[number != "1"]
 
 
 def escape(text: str) -> str:

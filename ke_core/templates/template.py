@@ -9,6 +9,7 @@ import polars as pl
 
 from ke_core import storage
 from ke_core.dialogue import Turn
+from ke_core.kb.table import TABLE
 from ke_core.storage import MESSAGES
 
 FACTS = pl.List(pl.Struct({"name": pl.String, "column": pl.String, "value": pl.String}))
@@ -43,6 +44,10 @@ class Template:
     variant_of: str | None = None
     ordered_search: list[str] = field(default_factory=list)
     """The slots of its one search, if the examples always offer results in one order."""
+    fixed_turns: list[int] = field(default_factory=list)
+    """Replies that say more than their slots show, and so fit no other dialogue."""
+    table: str = TABLE
+    """The table that it teaches, and whose budget it shares."""
 
 
 SCHEMA = pl.Schema(
@@ -57,6 +62,8 @@ SCHEMA = pl.Schema(
         "name_slots": pl.List(pl.String),
         "variant_of": pl.String(),
         "ordered_search": pl.List(pl.String),
+        "fixed_turns": pl.List(pl.Int64),
+        "table": pl.String(),
     }
 )
 

@@ -103,6 +103,7 @@ def _variant(template: Template, number: int, messages: list[Turn]) -> Template:
         facts=[fact for fact in template.facts if fact["name"] in said and fact["value"] in stated],
         source_id=None,
         variant_of=template.template_id,
+        fixed_turns=[],
     )
 
 
@@ -119,13 +120,13 @@ def _offers(template: Template) -> list[int]:
 def _statements(template: Template) -> Iterator[_Statement]:
     for index, turn in enumerate(template.messages):
         used = slots.slots_in_turns([turn])
-        if turn["role"] != "assistant" or not used:
+        if turn["role"] != "assistant" or not used or index in template.fixed_turns:
             continue
         # A closing question stays, because the user's next turn answers it.
         gap = cues.SENTENCE_END.search(turn["content"], turn["content"].rindex("}"))
         end = gap.end() if gap else len(turn["content"])
         text, rest = turn["content"][:end], turn["content"][end:]
-        if any(cue.search(slots.literal_text(text)) for cue in cues.BEYOND_ONE_ROW):
+        if any(cue.search(slots.literal_text(text)) for cue in cues.BEYOND_ONE_ROW) or "plural" in text:
             continue
         for name in template.name_slots:
             row = {"": name} | {fact["column"]: fact["value"] for fact in template.facts if fact["name"] == name}

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from sqlglot import exp
 
 from ke_core.dialogue import Turn
 from ke_core.errors import InputError
-from ke_core.kb.table import Table, identifier
+from ke_core.kb.table import identifier
+from ke_core.kb.tables import KB
 from ke_core.messages import read_turns
 from ke_core.templates import slots, written_sql
 from ke_core.templates.template import FactSlots, Template
@@ -19,7 +21,7 @@ from ke_core.textfile import read_json_lines
 logger = logging.getLogger(__name__)
 
 
-def read_written_templates(path: Path | None, kb: Table, table_name: str) -> list[Template]:
+def read_written_templates(path: Path | None, kb: KB, table_name: str) -> list[Template]:
     """Each query is run once, so that a fault shows before any training."""
     if path is None:
         return []
@@ -38,12 +40,12 @@ def read_written_templates(path: Path | None, kb: Table, table_name: str) -> lis
     return templates
 
 
-def written_results(template: Template, kb: Table) -> pl.DataFrame:
+def written_results(template: Template, kb: KB) -> pl.DataFrame:
     query = WrittenQuery(written_sql.parse(template.query, kb), kb)
     return query.results(sorted(slots.slots_in_turns(template.messages)))
 
 
-def _template(template_id: str, turns: list[Turn], query: Any, kb: Table, table_name: str) -> Template:
+def _template(template_id: str, turns: list[Turn], query: Any, kb: KB, table_name: str) -> Template:
     if not isinstance(query, str):
         raise InputError('expected a "query" beside the "messages": a SELECT whose results fill their slots.')
     select = written_sql.parse(query, kb, table_name)
@@ -51,16 +53,18 @@ def _template(template_id: str, turns: list[Turn], query: Any, kb: Table, table_
     if not (said := slots.slots_in_turns(messages)):
         raise InputError(f"the messages have no slot. Write one in braces, as in {{{select.named_selects[0]}}}.")
     cells = {slot: cell for slot, cell in WrittenQuery(select, kb).cells.items() if slot in said}
-    names = [slot for slot, cell in cells.items() if cell.column == kb.name_column]
+    names = [slot for slot, cell in cells.items() if cell.column == cell.table.name_column]
     replied = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
     facts = [
         FactSlots(name=name, column=cell.column, value=slot)
         for name in names
         for slot, cell in cells.items()
-        if cell.row == cells[name].row and cell.column in kb.labels and slot in replied
+        if cell.row == cells[name].row and cell.column in cell.table.labels and slot in replied
     ]
     standard_sql = select.sql(written_sql.DIALECT, pretty=True)
-    return Template(template_id, "written", messages, standard_sql, facts, name_slots=names)
+    read = [table.name for table in select.find_all(exp.Table) if table.name in kb.frames]
+    first = next(iter(read or kb.frames))
+    return Template(template_id, "written", messages, standard_sql, facts, name_slots=names, table=first)
 
 
 def _checked(content: str, selected: Sequence[str]) -> str:
@@ -72,6 +76,7 @@ def _checked(content: str, selected: Sequence[str]) -> str:
     for slot, forms in used:
         if not slot or identifier(slot) not in selected:
             raise InputError(f"the query does not select {{{slot}}}. It selects {', '.join(selected)}.")
-        if unknown := [form for form in forms if form not in slots.FORMS]:
-            raise InputError(f"{{{slot}}} has no form {unknown[0]!r}. The forms are {', '.join(slots.FORMS)}.")
+        if unknown := [form for form in forms if not slots.is_form(form)]:
+            known = ", ".join([*slots.FORMS, "singular|plural"])
+            raise InputError(f"{{{slot}}} has no form {unknown[0]!r}. The forms are {known}.")
     return slots.rename(content, {slot: identifier(slot) for slot, _ in used})

@@ -9,7 +9,8 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from ke_core.errors import InputError
 from ke_core.kb.amounts import read_amounts, sorts_as_text
-from ke_core.kb.table import TABLE, Table
+from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.templates.written_sql import schema_of
 
 ARITHMETIC = (exp.Sum, exp.Avg, exp.Median, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
@@ -26,11 +27,12 @@ class Polars(Dialect):
 class Cell(NamedTuple):
     row: tuple[str, ...]
     """The aliases that lead to its table, which are the same for the cells of one row."""
+    table: Table
     column: str
 
 
 class WrittenQuery:
-    def __init__(self, select: exp.Select, kb: Table) -> None:
+    def __init__(self, select: exp.Select, kb: KB) -> None:
         self._select, self._kb = select.copy(), kb
         self._scopes = {id(scope.expression): scope for scope in traverse_scope(self._select)}
         selected = {one.alias_or_name: one for one in self._select.selects}
@@ -46,7 +48,7 @@ class WrittenQuery:
     def results(self, slots: list[str]) -> pl.DataFrame:
         """The distinct ways to fill all these slots, as text, sorted."""
         try:
-            results = pl.SQLContext({TABLE: self._kb.frame}).execute(self._select.sql(Polars), eager=True)
+            results = pl.SQLContext(self._kb.frames).execute(self._select.sql(Polars), eager=True)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"the query cannot run: {str(error).splitlines()[0]}") from error
         return results.select(self._as_text(results[slot]) for slot in slots).drop_nulls().unique().sort(slots)
@@ -55,7 +57,7 @@ class WrittenQuery:
         if not values.dtype.is_float():
             return values.cast(pl.String)
         if cell := self._extremes.get(values.name):
-            spellings = read_amounts(self._kb, cell.column).spellings
+            spellings = read_amounts(cell.table, cell.column).spellings
         else:
             # Rounding twice hides the last bits, which depend on the order of a sum.
             finite = values.filter(values.is_finite()).unique()
@@ -65,22 +67,22 @@ class WrittenQuery:
     def _give_numbers(self, node: exp.Expr) -> None:
         operands = [part for one in node.iter_expressions() for part in _without_distinct(one)]
         texts = [one for one in operands if one.is_type(*exp.DataType.TEXT_TYPES)]
-        columns = [cell.column for one in texts if (cell := self._cell(one))]
+        cells = [cell for one in texts if (cell := self._cell(one))]
         is_ordered = isinstance(node, (*ORDERINGS, *INEQUALITIES))
         if not (
             isinstance(node, ARITHMETIC)
             or any(one.is_type(*exp.DataType.NUMERIC_TYPES) for one in operands)
-            or (is_ordered and not all(map(self._sorts_as_text, _columns_in(texts) | set(columns))))
+            or (is_ordered and not all(map(_sorts_as_text, [*cells, *self._cells_in(texts)])))
         ):
             return
         for text in texts:
-            cell = self._cell(text)
-            if not (cell or (text.is_string and columns)):
+            cell = self._cell(text) or (cells[0] if text.is_string and cells else None)
+            if not cell:
                 raise InputError(f"{text.sql()} is text, but is used as a number. Use a column itself there.")
-            text.replace(read_amounts(self._kb, cell.column if cell else columns[0]).as_number(text.copy()))
+            text.replace(read_amounts(cell.table, cell.column).as_number(text.copy()))
 
-    def _sorts_as_text(self, column: str) -> bool:
-        return column == self._kb.name_column or column not in self._kb.frame or sorts_as_text(self._kb.frame[column])
+    def _cells_in(self, nodes: list[exp.Expr]) -> list[Cell]:
+        return [cell for node in nodes for column in node.find_all(exp.Column) if (cell := self._cell(column))]
 
     def _cell(self, node: exp.Expr, through: tuple[type[exp.Expr], ...] = ()) -> Cell | None:
         """The KB cell that this is, under whatever name."""
@@ -88,7 +90,7 @@ class WrittenQuery:
             return self._cell(node.this, through)
         if isinstance(node, exp.Select):
             cell = self._cell(node.selects[0], through)
-            return cell and Cell((node.sql(), *cell.row), cell.column)
+            return cell and cell._replace(row=(node.sql(), *cell.row))
         if not isinstance(node, exp.Column):
             return None
         scope: Scope | None = self._scopes[id(node.parent_select)]
@@ -96,15 +98,15 @@ class WrittenQuery:
             scope = scope.parent
         source = scope and scope.sources[node.table]
         if not isinstance(source, Scope):
-            return Cell((node.table,), node.name) if source else None
+            return Cell((node.table,), self._kb[source.name], node.name) if source else None
         assert isinstance(source.expression, exp.Select)
         cell = self._cell(next(one for one in source.expression.selects if one.alias_or_name == node.name), through)
-        return cell and Cell((node.table, *cell.row), cell.column)
+        return cell and cell._replace(row=(node.table, *cell.row))
 
 
 def _without_distinct(node: exp.Expr) -> list[exp.Expr]:
     return node.expressions if isinstance(node, exp.Distinct) else [node]
 
 
-def _columns_in(nodes: list[exp.Expr]) -> set[str]:
-    return {column.name for node in nodes for column in node.find_all(exp.Column)}
+def _sorts_as_text(cell: Cell) -> bool:
+    return cell.column == cell.table.name_column or sorts_as_text(cell.table.frame[cell.column])

@@ -1,5 +1,7 @@
 """A user's SQL, checked to be one SELECT over the KB, and with the paper's kind of HAVING put into standard form."""
 
+import math
+
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import OptimizeError, ParseError, TokenError
@@ -7,41 +9,39 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, find_all_in_scope, traverse_scope
 
 from ke_core.errors import InputError
-from ke_core.kb.table import TABLE, Table, identifier
+from ke_core.kb.table import TABLE, identifier
+from ke_core.kb.tables import KB
 
 MAX_COMBINED_ROWS = 10_000_000
 DIALECT = "duckdb"  # It has QUALIFY, and puts empty cells last in either order.
 BREAKS_TIES = (exp.Limit, exp.Offset, exp.Fetch, exp.RowNumber, exp.TableSample)
 
 
-def parse(query: str, kb: Table, table_name: str = TABLE) -> exp.Select:
-    """Names are spelt as in the KB, and every column names its table. `table_name` is another name for the KB."""
+def parse(query: str, kb: KB, table_name: str = TABLE) -> exp.Select:
+    """Names are spelt as in the KB, and every column names its table. `table_name` is the name of a KB's one file."""
     select = _one_select(query)
     for name in select.find_all(exp.Identifier):
         name.set("this", identifier(name.name))
-    _check_tables(select, {TABLE, identifier(table_name)})
+    names = {name: name for name in kb.frames}
+    _check_tables(select, names | ({identifier(table_name): TABLE} if TABLE in names else {}))
     try:
         qualify(select, schema=schema_of(kb))
     except OptimizeError as error:
         cause = str(error).partition(" Line:")[0].rstrip(".")
-        raise InputError(
-            f"{cause}. The KB's columns are {', '.join(kb.frame.columns)}; text goes in single quotes."
-        ) from error
+        columns = ", ".join(kb.qualified(table, column) for table in kb for column in table.frame.columns)
+        raise InputError(f"{cause}. The KB's columns are {columns}; text goes in single quotes.") from error
     if len(set(select.named_selects)) < len(select.named_selects):
         raise InputError("the query selects two columns of one name. Name them apart with AS.")
-    if len(kb.frame) ** (tables := _tables_combined(build_scope(select))) > MAX_COMBINED_ROWS:
-        raise InputError(
-            f"the query combines {len(kb.frame):,} rows {tables} times over, "
-            f"which is past the limit of {MAX_COMBINED_ROWS:,} combinations."
-        )
+    if (combined := _rows_combined(build_scope(select), kb)) > MAX_COMBINED_ROWS:
+        raise InputError(f"the query makes {combined:,} combinations of rows, past the limit of {MAX_COMBINED_ROWS:,}.")
     for part in list(select.find_all(exp.Select)):
         part.set("order", None)  # Results are shuffled.
         _compare_rows_with_their_group(part)
     return select
 
 
-def schema_of(kb: Table) -> dict[str, object]:
-    return {TABLE: dict.fromkeys(kb.frame.columns, "TEXT")}
+def schema_of(kb: KB) -> dict[str, object]:
+    return {table.name: dict.fromkeys(table.frame.columns, "TEXT") for table in kb}
 
 
 def _one_select(query: str) -> exp.Select:
@@ -62,7 +62,7 @@ def _one_select(query: str) -> exp.Select:
     return select
 
 
-def _check_tables(select: exp.Select, names: set[str]) -> None:
+def _check_tables(select: exp.Select, names: dict[str, str]) -> None:
     """polars would read a file for a table function or a path, so only known names pass."""
     scopes = traverse_scope(select)
     common = {id(table) for scope in scopes for table in scope.tables if table.name in scope.cte_sources}
@@ -71,15 +71,17 @@ def _check_tables(select: exp.Select, names: set[str]) -> None:
         if not isinstance(source, exp.Table) or source.db or not known:
             raise InputError(f"the query may read only the KB, as {' or '.join(sorted(names))}, not {source.sql()}.")
         if id(source) not in common:
-            source.replace(exp.table_(TABLE, alias=source.alias_or_name))
+            source.replace(exp.table_(names[source.name], alias=source.alias_or_name))
 
 
-def _tables_combined(scope: Scope | None) -> int:
+def _rows_combined(scope: Scope | None, kb: KB) -> int:
     if scope is None:
-        return 0
+        return 1
     sources = [source for _, source in scope.selected_sources.values()]
-    joined = sum(_tables_combined(source) if isinstance(source, Scope) else 1 for source in sources)
-    inner = (_tables_combined(one) + joined * one.is_correlated_subquery for one in scope.subquery_scopes)
+    joined = math.prod(
+        _rows_combined(one, kb) if isinstance(one, Scope) else len(kb[one.name].frame) for one in sources
+    )
+    inner = (_rows_combined(one, kb) * (joined if one.is_correlated_subquery else 1) for one in scope.subquery_scopes)
     return max([joined, *inner])
 
 

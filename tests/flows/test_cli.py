@@ -65,6 +65,17 @@ def test_generate_writes_the_two_files_and_accounts_for_them(tmp_path, capsys):
     assert len(dialogues) == result["ke_dialogues"]
 
 
+def test_generate_lists_the_facts_that_nothing_teaches(tmp_path, capsys):
+    (tmp_path / "kb.csv").write_text("name,price,colour\nMug,$3,red\nJug,$4,\nCup,$2,blue\n")
+    (tmp_path / "talk.jsonl").write_text(GREETING.replace("Hello", "Mug costs $3."))
+    source = f"--kb {tmp_path}/kb.csv --dialogues {tmp_path}/talk.jsonl --out {tmp_path}/out --json"
+    settings = "--set generate.drills_per_fact=0 --set generate.searches_per_fact=0"
+    assert main(f"generate {source} {settings}".split()) == 0
+    output = capsys.readouterr()
+    assert [json.loads(output.out)[key] for key in ("facts", "facts_taught")] == [5, 3]
+    assert "colour of 2 rows, such as 'Mug', 'Cup'" in output.err
+
+
 def test_the_same_seed_gives_the_same_parquet_in_any_process(tmp_path):
     def generate(seed, variation):
         out = tmp_path / f"{seed}-{variation}"

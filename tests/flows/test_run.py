@@ -22,6 +22,7 @@ from ke_core.corpora.source import EXAMPLES
 from ke_core.home import ke_home
 from ke_core.templates.template import read_templates
 from tasks import cache_key, registry, steps
+from tests.truth.checker import FOLDER as LODGINGS
 
 STEPS = {"read", "delex", "relex", "train", "audit", "assemble"}
 
@@ -220,3 +221,11 @@ def test_a_further_test_split_is_scored_beside_the_test_split(babi_folder):
     assert {"dialogue_accuracy", "oov_dialogue_accuracy"} <= set(result)
     assert len(mlflow.artifacts.load_text(f"{artifacts}/predictions.jsonl").splitlines()) == 2 * 3
     assert len(mlflow.artifacts.load_text(f"{artifacts}/oov/predictions.jsonl").splitlines()) == 3 * 3
+
+
+def test_a_folder_of_tables_is_taught_and_audited_by_table(capsys):
+    result, _, _ = run(kb=LODGINGS, dialogues=None, name=None, settings={"train.tokens": 2000})
+    assert result["model"] == "lodgings"
+    assert {"kb_recall.owners", "kb_recall.stays.owner"} <= set(result)
+    assert main(["audit", result["model_folder"], "--kb", str(LODGINGS), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["audited_facts"] == result["audited_facts"] == 71

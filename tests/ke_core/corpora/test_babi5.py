@@ -34,7 +34,7 @@ def test_api_calls_waiting_and_silence_are_dropped(files):
 )
 def test_oov_rows_replace_those_of_their_query_and_the_scores_say_so(files, test_rows, numbers, prefix):
     corpus = babi5.read(files, KBSettings(test_rows=test_rows))
-    assert dict(corpus.kb.frame.select("name", "number").rows()) == numbers
+    assert dict(corpus.kb.only.frame.select("name", "number").rows()) == numbers
     scores = babi5.score(corpus, "oov", [["hello ", f"try inn_{letter}", "bye"] for letter in "bab"])
     assert {s.name: s.value for s in scores} == {
         f"{prefix}response_accuracy": 88.89,
@@ -59,7 +59,7 @@ def test_the_real_splits_keep_the_papers_turns(real):
 
 
 def test_generated_offers_are_the_last_wishes_by_falling_rating_as_in_the_real_dialogues(real):
-    rows = sorted(real.kb.frame.to_dicts(), key=lambda row: -int(row["rating"]))
+    rows = sorted(real.kb.only.frame.to_dicts(), key=lambda row: -int(row["rating"]))
     column_of = {row[column]: column for row in rows for column in ("cuisine", "location", "number", "price")}
 
     def is_true(texts):

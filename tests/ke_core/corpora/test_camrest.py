@@ -8,13 +8,13 @@ from ke_core.corpora.camrest import FILES, to_scored_form
 from ke_core.corpora.source import locate
 from ke_core.recipes import KBSettings
 from ke_core.storage import fingerprint
-from tests.helpers import table
+from tests.helpers import corpus_of, table
 
 
 def test_ordinary_text_becomes_the_preprocessed_form():
     kb = table("name|postcode|phone", "Olive Yard|C.B 9, 9 Z.Z|01 234", "Forno|C.B 8, 8 Y.Y|05 678")
     reply = "Olive Yard isn't far: CB99ZZ, 01234."
-    assert to_scored_form(kb)(reply) == "olive_yard is n't far: cb99zz, 01_234."
+    assert to_scored_form(corpus_of(kb))(reply) == "olive_yard is n't far: cb99zz, 01_234."
 
 
 @pytest.mark.parametrize(("system", "bleu", "entity_f1"), [("t5", 18.73, 56.31), ("opennmt", 14.42, 42.63)])

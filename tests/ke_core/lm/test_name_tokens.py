@@ -3,8 +3,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Tokenizer
 
 from ke_core.lm import network
-from ke_core.lm.name_tokens import add_name_tokens, are_alike
-from tests.benchmarks.catalogue import catalogue
+from ke_core.lm.name_tokens import add_name_tokens
 from tests.models import random_model
 
 NAMES = ["Wood Oil 1 l", "Wood Oil 1 l (old)", "Rosé Oil 1 l", "Rosé"]
@@ -35,12 +34,3 @@ def test_the_spellings_of_one_name_start_equal_and_apart_from_other_names(saved)
     for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
         first, *rest = layer.weight[ids]
         assert [torch.equal(first, other) for other in rest] == [True, True, False]
-
-
-def test_a_catalogues_names_are_alike_and_the_demos_are_not(demo):
-    assert are_alike(catalogue()["Name"].to_list())
-    assert not are_alike(demo.kb.frame["name"].to_list())
-
-
-def test_camrests_names_are_not_alike(camrest):
-    assert not are_alike(camrest.kb.frame["name"].to_list())

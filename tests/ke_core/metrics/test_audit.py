@@ -4,7 +4,7 @@ from ke_core.kb.table import Fact
 from ke_core.metrics.audit import Judge, audit, misses, recall_scores
 from ke_core.recipes import EvaluateSettings
 from ke_core.templates.generate import make_templates
-from tests.helpers import ke_dialogues, table, texts_of
+from tests.helpers import corpus_of, ke_dialogues, table, texts_of
 
 KB = table("name|food|phone", "Thai Palace|thai|01 234", "Greek Street|modern thai|01 2345", "Forno|greek|")
 
@@ -27,7 +27,9 @@ def test_right_means_the_value_and_no_wrong_one(fact, reply, right):
 
 
 def test_recall_overall_and_by_column():
-    answers = audit(KB, lambda histories, _: ["thai, 01 234"] * len(histories), EvaluateSettings(), seed=0)
+    answers = audit(
+        corpus_of(KB).kb, lambda histories, _: ["thai, 01 234"] * len(histories), EvaluateSettings(), seed=0
+    )
     scores = {score.name: score.value for score in recall_scores(answers, EvaluateSettings())}
     assert scores == {"kb_recall": 40, "kb_recall.food": 33.33, "kb_recall.phone": 50}
     assert misses(answers).select("name", "reply").row(-1) == ("Forno", "thai, 01 234")

@@ -1,6 +1,6 @@
 from ke_core.metrics.inventions import ask_for_unknowns, invention_scores, inventions
 from ke_core.recipes import EvaluateSettings
-from tests.helpers import table
+from tests.helpers import corpus_of, table
 
 SETTINGS = EvaluateSettings()
 
@@ -19,6 +19,8 @@ def test_any_reply_but_a_refusal_is_an_invention(demo):
 
 def test_empty_cells_have_their_own_rate_and_their_inventions_are_listed():
     kb = table("name|colour", "Mug|", "Jug|", "Cup|red", "Cup|", "Pot|blue")
-    answers, scores = ask(kb, lambda question: "It is red." if "Jug" in question else "It is not on record.")
+    answers, scores = ask(
+        corpus_of(kb).kb, lambda question: "It is red." if "Jug" in question else "It is not on record."
+    )
     assert scores["empty_invented_rate"] == 50
     assert inventions(answers).filter(kind="empty").select("name", "reply").rows() == [("Jug", "It is red.")]

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.corpora.corpus import Corpus
+from ke_core.kb.tables import KB
 from ke_core.recipes import GenerateSettings
 from ke_core.templates.generate import make_templates
 from ke_core.templates.made_up_names import NameMaker
-from tests.helpers import dialogue, ke_dialogues, table, texts_of
+from tests.helpers import corpus_of, dialogue, ke_dialogues, table, texts_of
 
 SHOP = table(
     "name|price|colour",
@@ -25,7 +25,7 @@ SHOP = table(
 
 
 def generate(kind, *examples, kb=SHOP, **settings):
-    templates, _ = make_templates(Corpus(kb, {"train": list(examples)}), *GenerateSettings(**settings).for_templates)
+    templates, _ = make_templates(corpus_of(kb, *examples), *GenerateSettings(**settings).for_templates)
     dialogues = ke_dialogues(templates, kb, **settings)
     return texts_of(dialogues.filter(dialogues["template_id"].str.starts_with(kind)))
 
@@ -70,7 +70,11 @@ def test_the_cap_holds_over_all_kinds(cap):
 
 
 def test_near_names_include_a_size_that_the_product_does_not_come_in():
-    near = {name for purpose in ("training", "steering", "audit") for name in NameMaker(SHOP, purpose, 0).near(50)}
+    near = {
+        name
+        for purpose in ("training", "steering", "audit")
+        for name in NameMaker(SHOP, KB([SHOP]), purpose, 0).near(50)
+    }
     assert {"Wood Oil 2 l", "Deck Oil 5 l"} <= near
 
 
@@ -80,7 +84,7 @@ def test_near_names_include_a_size_that_the_product_does_not_come_in():
 )
 def test_made_up_names_mean_no_row_and_no_two_purposes_share_one(names, seed):
     kb = table("name|size", *(f"{' '.join(name)}|s{number}" for number, name in enumerate(names)))
-    makers = [NameMaker(kb, purpose, seed) for purpose in ("training", "steering", "audit")]
+    makers = [NameMaker(kb, KB([kb]), purpose, seed) for purpose in ("training", "steering", "audit")]
     made = [f" {name.lower()} " for maker in makers for name in {*maker.near(10), *maker.far(10)}]
     assert len(set(made)) == len(made) >= 30
     for known in (f" {name.lower()} " for name in kb.frame["name"]):

@@ -21,7 +21,7 @@ KB = table(
 def generated(*texts, absent=None):
     (template,), shortfalls = delex([dialogue(*texts)], KB, absent)
     assert not shortfalls
-    return set(texts_of(fill(template, query_results(template.query, KB.frame, np.random.default_rng(0)))))
+    return set(texts_of(fill(template, query_results(template.query, KB.frames, np.random.default_rng(0)))))
 
 
 def test_a_template_holds_slots_and_its_query():
@@ -82,7 +82,10 @@ def test_a_name_that_is_also_a_verb():
         ("Is Olive Yard Thai?", "Yes.", "guess"),
         ("Where is Olive Yrad?", "In the north.", "misspelt"),
         ("Is it northern?", "Yes.", "misspelt"),
-        ("Does it have wifi?", "Yes.", "only implied"),
+        ("Does it have wifi?", "No.", "denial"),
+        ("Is it Thai?", "Yes.", "guess"),
+        ("And Forno?", "Forno has wifi.", "not the row's"),
+        ("I don't need wifi.", "Try Forno.", "only implied"),
         ("Something upscale?", "Try Forno.", "only implied"),
         ("Any Thai?", "No, sorry.", "denial"),
         ("And in the south?", "Try Harbour Grill.", "does not meet the request"),
@@ -125,7 +128,7 @@ def test_a_small_number_needs_its_columns_name():
 def test_a_corrected_guess_is_wrong_for_every_row_of_that_name():
     chairs = table("name|colour", "Chair|red", "Chair|blue", "Desk|Red", "Lamp|blue")
     (template,), _ = delex([dialogue("Is Desk blue?", "No, Desk is red.")], chairs)
-    filled = texts_of(fill(template, query_results(template.query, chairs.frame, np.random.default_rng(0))))
+    filled = texts_of(fill(template, query_results(template.query, chairs.frames, np.random.default_rng(0))))
     assert {reply for _, reply in filled} == {"No, Desk is red.", "No, Lamp is blue."}
 
 

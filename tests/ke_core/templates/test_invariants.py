@@ -142,15 +142,15 @@ def test_polars_agrees_with_sqlite_and_the_sampler_draws_from_the_query(world, l
     random = np.random.default_rng(0)
     for template in delex([dialogue(*texts) for texts in true_dialogues(rows)], kb)[0]:
         expected = in_sqlite(template.query, kb)
-        assert as_set(query_results(template.query, kb.frame, random)) == expected
-        assert as_set(query_results(template.query, kb.frame, random, max_joined_rows=limit)) <= expected
+        assert as_set(query_results(template.query, kb.frames, random)) == expected
+        assert as_set(query_results(template.query, kb.frames, random, max_joined_rows=limit)) <= expected
 
 
 def test_every_demo_dialogue_makes_the_round_trip(demo):
     templates, shortfalls = make_templates(demo, drills_per_fact=0)
     assert not shortfalls
     for template, source in zip(templates, demo.splits["train"], strict=True):
-        assert source_row(template) in in_sqlite(template.query, demo.kb)
+        assert source_row(template) in in_sqlite(template.query, demo.kb.only)
         assert refilled(template) == tuple(turn["content"] for turn in source.messages)
 
 
@@ -166,5 +166,5 @@ def test_camrest_round_trips_apart_from_irregular_spelling(camrest):
         assert letters(refilled(template)) == letters(original)
         if template.query.count("JOIN") < 2:
             assert source_row(template) in as_set(
-                query_results(template.query, camrest.kb.frame, np.random.default_rng(0))
+                query_results(template.query, camrest.kb.only.frames, np.random.default_rng(0))
             )

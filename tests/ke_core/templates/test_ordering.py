@@ -80,7 +80,7 @@ def test_superlatives_are_true_and_agree_with_sqlite(cells):
     (template,), _ = delex([dialogue(f"Nearest {kind}?", name)], kb)
     assert set(texts_of(ke_dialogues([template], kb))) == {(f"Nearest {kind}?", name) for kind, name in nearest}
     assert source_row(template) in in_sqlite(template.query, kb)
-    assert as_set(query_results(template.query, kb.frame, np.random.default_rng(0))) == in_sqlite(template.query, kb)
+    assert as_set(query_results(template.query, kb.frames, np.random.default_rng(0))) == in_sqlite(template.query, kb)
 
 
 RATINGS = {"thai": [9, 30, 100, 4], "greek": [5, 8, 2, 7, 1], "welsh": [3, 11]}

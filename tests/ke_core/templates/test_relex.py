@@ -7,7 +7,7 @@ from ke_core.recipes import GenerateSettings
 from ke_core.templates import wordings
 from ke_core.templates.generate import make_templates
 from ke_core.templates.probes import make_probes
-from tests.helpers import dialogue, ke_dialogues, table, texts_of
+from tests.helpers import corpus_of, dialogue, ke_dialogues, table, texts_of
 
 EVEN_EXAMPLES = {"drills_per_fact": 0, "familiar_share": 0}
 
@@ -44,8 +44,8 @@ def test_under_the_cap_drills_still_reach_every_fact(demo):
 
 def test_every_request_is_answered_before_any_is_answered_twice(demo):
     source = Corpus(demo.kb, {"train": [dialogue("Any from Japan?", "River Moss.")]})
-    generated = texts_of(generate(source, max_dialogues=demo.kb.frame["origin"].n_unique(), **EVEN_EXAMPLES))
-    assert {question for question, _ in generated} == {f"Any from {origin}?" for origin in demo.kb.frame["origin"]}
+    generated = texts_of(generate(source, max_dialogues=demo.kb.only.frame["origin"].n_unique(), **EVEN_EXAMPLES))
+    assert {question for question, _ in generated} == {f"Any from {origin}?" for origin in demo.kb.only.frame["origin"]}
 
 
 def test_probes_ask_for_every_fact_in_wordings_that_are_not_trained_on(demo):
@@ -57,7 +57,7 @@ def test_probes_ask_for_every_fact_in_wordings_that_are_not_trained_on(demo):
 
 def test_a_join_of_a_billion_rows_is_sampled():
     kb = table("name|size", *(f"Item{index}|{['small', 'large'][index % 2]}" for index in range(2000)))
-    source = Corpus(kb, {"train": [dialogue("A small one?", "Item0, Item2 or Item4.")]})
+    source = corpus_of(kb, dialogue("A small one?", "Item0, Item2 or Item4."))
     generated = texts_of(generate(source, dialogues_per_row=1, drills_per_fact=0))
     assert len(set(generated)) == 2000
     for question, reply in generated:
@@ -68,7 +68,7 @@ def test_a_join_of_a_billion_rows_is_sampled():
 
 def test_odd_headers_and_values_stay_text():
     kb = table('name|select "{x}"|^.*$ size', "<name> {0}|'); DROP TABLE kb|<value>", "b|c|d")
-    replies = {texts[1] for texts in texts_of(generate(Corpus(kb, {"train": []}), drills_per_fact=1))}
+    replies = {texts[1] for texts in texts_of(generate(corpus_of(kb), drills_per_fact=1))}
     assert """The select "{x}" of <name> {0} is '); DROP TABLE kb.""" in replies
 
 
@@ -90,7 +90,7 @@ def test_a_cap_below_one_row_a_round_still_writes_drills(demo):
 def test_a_familiar_share_favours_the_rows_that_the_examples_offer():
     kb = table("name|food", *(f"Place {letter}x|thai" for letter in "abcdefghijklmnopqrst"), fact_columns="food")
     examples = [dialogue(f"Thai{'!' * number}", "Try Place ax.") for number in range(20)]
-    templates, _ = make_templates(Corpus(kb, {"train": examples}), 0)
+    templates, _ = make_templates(corpus_of(kb, *examples), 0)
 
     def offers(share):
         return Counter(

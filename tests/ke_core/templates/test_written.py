@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ke_core.errors import InputError
+from ke_core.kb.tables import KB
 from ke_core.templates import written_sql
 from ke_core.templates.written import read_written_templates
 from ke_core.templates.written_query import WrittenQuery
@@ -23,6 +24,7 @@ PLACES = table(
 
 
 def results(query, kb=PLACES):
+    kb = KB([kb])
     select = written_sql.parse(query, kb, "Places")
     stored = written_sql.parse(select.sql(written_sql.DIALECT), kb)
     return ["|".join(row) for row in WrittenQuery(stored, kb).results(select.named_selects).rows()]
@@ -33,7 +35,7 @@ def read(tmp_path):
     def read(query, *texts):
         path = tmp_path / "templates.jsonl"
         path.write_text("\n" + json.dumps({"messages": turns(*texts), "query": query}))
-        return read_written_templates(path, PLACES, "places")
+        return read_written_templates(path, KB([PLACES]), "places")
 
     return read
 
@@ -127,7 +129,7 @@ def test_a_query_that_is_unsafe_or_unclear_is_refused_with_its_line(read, query,
     [
         ("{poi}", "does not select {poi}. It selects name"),
         ("{}", "does not select {}"),
-        ("{name:plural}", "has no form 'plural'"),
+        ("{name:dual}", "has no form 'dual'"),
         ("{name", "a brace without its partner"),
         ("[name]", "Write one in braces, as in {name}"),
     ],
@@ -150,6 +152,14 @@ def test_dialogues_hold_every_tie_and_no_empty_cell_and_list_their_facts(read):
     assert facts == {
         fact for fact in PLACES.facts() if fact[0] in ("Crust", "Oil Inn") and fact[1] in ("distance", "entry_fee")
     }
+
+
+def test_a_word_agrees_with_a_number(read):
+    query = "SELECT type, COUNT(*) n FROM kb GROUP BY type"
+    replies = {
+        reply for _, reply in texts_of(ke_dialogues(read(query, "How many?", "There {n:is|are} {n:words}."), PLACES))
+    }
+    assert replies == {"There is one.", "There are two.", "There are three."}
 
 
 def test_a_fact_belongs_to_its_own_row(read):

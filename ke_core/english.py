@@ -1,0 +1,24 @@
+"""Singular and plural, as far as a table's values and labels need them."""
+
+import re
+
+IRREGULAR = {"person": "people", "child": "children", "foot": "feet", "man": "men", "woman": "women"}
+KEEPS_IE = ("movies", "cookies", "calories", "smoothies", "brownies", "hoodies", "pies", "ties")
+
+
+def plural(text: str) -> str:
+    """Of the last word. One that is plural already stays as it is."""
+    if text in IRREGULAR or singular(text) != text:
+        return IRREGULAR.get(text, text)
+    if re.search(r"[^aeiou]y$", text):
+        return text[:-1] + "ies"
+    return text + ("es" if text.endswith(("s", "x", "z", "ch", "sh")) else "s")
+
+
+def singular(word: str) -> str:
+    for one, several in IRREGULAR.items():
+        if word == several:
+            return one
+    if word.endswith("ies") and word.rpartition(" ")[2].lower() not in KEEPS_IE:
+        return word[:-3] + "y"
+    return re.sub(r"(?:(?<=ss|ch|sh)es|(?<=x)es|(?<=\w[^sui\W])s)$", "", word)

@@ -1,0 +1,74 @@
+"""A user's KB: a table's file, or a folder with a file for each table."""
+
+import logging
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import polars as pl
+
+from ke_core.errors import InputError
+from ke_core.kb.files import READERS, read_frame, read_table
+from ke_core.kb.links import with_names_for_ids
+from ke_core.kb.table import identifier, make_table
+from ke_core.kb.tables import KB
+from ke_core.limits import check_limit
+from ke_core.recipes import KBSettings
+
+logger = logging.getLogger(__name__)
+
+TABLE_ENDINGS = READERS.keys() - {".txt"}  # In a folder, that is a note.
+LEFT_BY_PROGRAMS = (".", "~$")
+ROW_ALIAS = re.compile(r"r\d+")
+
+
+def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = ()) -> KB:
+    if not path.is_dir():
+        return KB([read_table(path, settings)])
+    files = _table_files(path, not_tables)
+    return make_kb({name: read_frame(file) for name, file in files.items()}, settings, files)
+
+
+def make_kb(frames: Mapping[str, pl.DataFrame], settings: KBSettings, origins: Mapping[str, Path]) -> KB:
+    """A setting names a column as `table.column`, or without its table for every table that has it."""
+    names, facts = settings.name_column.split(",") if settings.name_column else [], settings.fact_columns or []
+    unused = {*names, *facts, *settings.labels}
+    tables = []
+    for name, frame in frames.items():
+        own = {entry: header for entry in [*names, *facts, *settings.labels] if (header := _header(entry, name, frame))}
+        unused -= own.keys()
+        chosen = KBSettings(
+            name_column=next((own[entry] for entry in names if entry in own), None),
+            fact_columns=[own[entry] for entry in facts if entry in own] or None,
+            labels={own[entry]: label for entry, label in settings.labels.items() if entry in own},
+        )
+        tables.append(make_table(frame, chosen, origins[name], name))
+    if unused:
+        folder = origins[tables[0].name].parent
+        raise InputError(f"{folder}: no table has a column {min(unused)!r}. The tables are {', '.join(frames)}.")
+    return KB([with_names_for_ids(table, tables) for table in tables])
+
+
+def _header(entry: str, table: str, frame: pl.DataFrame) -> str | None:
+    prefix, _, rest = entry.partition(".")
+    header = rest if rest and identifier(prefix) == table else entry
+    return header if identifier(header) in map(identifier, frame.columns) else None
+
+
+def _table_files(folder: Path, not_tables: Collection[Path]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for file in sorted(folder.iterdir()):
+        if file.name.startswith(LEFT_BY_PROGRAMS) or file.resolve() in map(Path.resolve, not_tables):
+            continue
+        if file.suffix.lower() not in TABLE_ENDINGS:
+            logger.warning("%s is left out of the KB: a table ends in %s.", file, ", ".join(sorted(TABLE_ENDINGS)))
+            continue
+        name = identifier(file.stem)
+        name = f"table_{name}" if ROW_ALIAS.fullmatch(name) else name
+        if name in files:
+            raise InputError(f"{folder}: {files[name].name} and {file.name} are both the table {name!r}. Remove one.")
+        files[name] = file
+    if not files:
+        raise InputError(f"{folder}: the folder holds no table.")
+    check_limit(len(files), "tables", folder)
+    return files

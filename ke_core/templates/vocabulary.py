@@ -1,0 +1,60 @@
+"""The words that stand for a table's values in a dialogue."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ke_core.english import plural
+from ke_core.kb.mentions import MentionFinder, Spelling, Value, squash, words
+from ke_core.kb.table import Table
+from ke_core.templates import cues
+from ke_core.templates.slots import NUMBER_WORDS
+
+Synonyms = Mapping[str, Mapping[str, str]]
+"""By column, other words for values, and the value that each means."""
+
+ELSEWHERE = ""
+"""The column of a value that only another table holds."""
+
+
+def kb_finder(kb: Table, extra: Iterable[Value] = (), synonyms: Synonyms | None = None) -> MentionFinder:
+    given = [
+        Spelling(text, Value(column, value))
+        for column in kb.spoken_columns
+        for text, value in (synonyms or {}).get(column, {}).items()
+        if value in kb.frame[column]
+    ]
+    return MentionFinder([*values_of(kb), *extra], adverbs=True, spellings=[*given, *_spellings(kb)])
+
+
+def values_of(kb: Table) -> list[Value]:
+    """Names and facts, except for values such as "yes", which plain talk is full of."""
+    return [
+        Value(column, text)
+        for column in kb.spoken_columns
+        for text in kb.frame[column].drop_nulls().unique(maintain_order=True)
+        if column == kb.name_column or squash(text) not in cues.COMMON_WORDS
+    ]
+
+
+def words_for_hidden_values(kb: Table, synonyms: Synonyms) -> set[str]:
+    """What people call the columns whose values cannot be found in text."""
+    return {
+        word
+        for column, label in kb.labels.items()
+        if any(squash(text) in cues.COMMON_WORDS for text in kb.frame[column].drop_nulls().unique())
+        for text in [label, *synonyms.get(column, ())]
+        for word in set(words(text)) - cues.COMMON_WORDS
+    }
+
+
+def _spellings(kb: Table) -> Iterator[Spelling]:
+    for column, label in kb.labels.items():
+        if column in kb.yes_no_columns:
+            if yes := kb.yes_no_columns[column].get(True):
+                yield Spelling(label, Value(column, yes))
+            continue
+        texts = kb.frame[column].drop_nulls().unique(maintain_order=True)
+        for text in texts.filter(texts.is_in([str(number) for number in range(len(NUMBER_WORDS))])):
+            yield Spelling(NUMBER_WORDS[int(text)], Value(column, text), ("words",))
+        for text in [] if column in kb.identifying_columns else texts:
+            if text[-2:].isalpha() and cues.COMMON_WORDS.isdisjoint([squash(text), squash(plural(text))]):
+                yield Spelling(plural(text), Value(column, text), ("plural",))
