@@ -9,8 +9,8 @@ import polars as pl
 
 from ke_core.errors import InputError
 from ke_core.kb.files import READERS, read_frame, read_table
-from ke_core.kb.links import with_names_for_ids
-from ke_core.kb.table import identifier, make_table
+from ke_core.kb.links import names_for_ids
+from ke_core.kb.table import NOT_ASKED, guess_name_column, identifier, make_table
 from ke_core.kb.tables import KB
 from ke_core.limits import check_limit
 from ke_core.recipes import KBSettings
@@ -26,19 +26,32 @@ def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = ())
     if not path.is_dir():
         return KB([read_table(path, settings)])
     files = _table_files(path, not_tables)
-    return make_kb({name: read_frame(file) for name, file in files.items()}, settings, files)
+    frames = {name: read_frame(file) for name, file in files.items()}
+    only_ids = [
+        name for name, frame in frames.items() if all(NOT_ASKED.fullmatch(identifier(h)) for h in frame.columns)
+    ]
+    for name in only_ids if len(only_ids) < len(frames) else []:
+        logger.warning("%s is left out of the KB: it holds only ids.", files[name])
+        del frames[name]
+    return make_kb(frames, settings, files)
 
 
 def make_kb(frames: Mapping[str, pl.DataFrame], settings: KBSettings, origins: Mapping[str, Path]) -> KB:
     """A setting names a column as `table.column`, or without its table for every table that has it."""
     names, facts = settings.name_column.split(",") if settings.name_column else [], settings.fact_columns or []
-    unused = {*names, *facts, *settings.labels}
-    tables = []
+    plain = {name: frame.rename(identifier) for name, frame in frames.items()}
+    name_columns = {
+        name: next((identifier(header) for entry in names if (header := _header(entry, name, frame))), None)
+        or guess_name_column(frame.unique(), origins[name])
+        for name, frame in plain.items()
+    }
+    tables, unused = [], {*names, *facts, *settings.labels}
     for name, frame in frames.items():
+        frame = frame.with_columns(names_for_ids(name, plain, name_columns))
         own = {entry: header for entry in [*names, *facts, *settings.labels] if (header := _header(entry, name, frame))}
         unused -= own.keys()
         chosen = KBSettings(
-            name_column=next((own[entry] for entry in names if entry in own), None),
+            name_column=name_columns[name],
             fact_columns=[own[entry] for entry in facts if entry in own] or None,
             labels={own[entry]: label for entry, label in settings.labels.items() if entry in own},
         )
@@ -46,7 +59,7 @@ def make_kb(frames: Mapping[str, pl.DataFrame], settings: KBSettings, origins: M
     if unused:
         folder = origins[tables[0].name].parent
         raise InputError(f"{folder}: no table has a column {min(unused)!r}. The tables are {', '.join(frames)}.")
-    return KB([with_names_for_ids(table, tables) for table in tables])
+    return KB(tables)
 
 
 def _header(entry: str, table: str, frame: pl.DataFrame) -> str | None:

@@ -1,28 +1,35 @@
 """Links between tables: a column that holds the ids or the names of another table's rows."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
 from sqlglot import exp
 
 from ke_core.english import singular
-from ke_core.kb.table import Table, default_label
+from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 
+logger = logging.getLogger(__name__)
 
-def with_names_for_ids(table: Table, tables: Sequence[Table]) -> Table:
-    """Nobody asks for a `supplier_id`, so a column `supplier` is added, with the names that the ids stand for."""
-    for other in tables:
-        for column in dict.fromkeys([other.name, singular(other.name)]):
+
+def names_for_ids(table: str, frames: Mapping[str, pl.DataFrame], name_columns: Mapping[str, str]) -> list[pl.Series]:
+    """Nobody asks for a `supplier_id`, so a column `supplier` gives the names that the ids stand for."""
+    frame, columns = frames[table], []
+    for name, other in frames.items():
+        for column in dict.fromkeys([name, singular(name)]):
             ids = f"{column}_id"
-            key = next((key for key in (ids, "id") if key in other.frame), None)
-            is_link = other.name != table.name and ids in table.frame and column not in table.frame
-            if is_link and key and _points_at(table.frame[ids], other.frame[key]):
-                names = pl.col(ids).replace_strict(other.frame[key], other.frame[other.name_column], default=None)
-                labels = table.labels | {column: default_label(column)}
-                table = replace(table, frame=table.frame.with_columns(names.alias(column)), labels=labels)
-    return table
+            key = next((key for key in (ids, "id") if key in other), None)
+            if name == table or ids not in frame or column in frame or not key:
+                continue
+            # pandas saves the ids of a column with gaps as 1.0 and 2.0.
+            cells, keys = (texts.str.strip_suffix(".0") for texts in (frame[ids], other[key]))
+            if _points_at(cells, keys):
+                columns.append(cells.replace_strict(keys, other[name_columns[name]], default=None).alias(column))
+            else:
+                logger.warning("%s.%s is left out: its ids do not each find one row in %s.%s.", table, ids, name, key)
+    return columns
 
 
 def joined(table: Table, kb: KB) -> Table | None:

@@ -22,6 +22,8 @@ TABLE = "kb"
 NAME_HEADERS = ("name", "title")
 NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
 SUM_ROW = regex.compile(r"(?i)(grand |sub)?(totals?|sum):?")
+OF_A_PERSON = ("contact", "first", "last", "manager", "owner")
+MAX_WORDS_AMONG_AMOUNTS = 3
 YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"
 
@@ -79,6 +81,17 @@ class Table:
             if len(texts) <= 2 and all(text.lower() in YES_NO for text in texts)
         }
 
+    @cached_property
+    def words_among_amounts(self) -> dict[str, list[str]]:
+        """Such as "free" among prices."""
+        found = {}
+        for column in self.labels:
+            texts = self.frame[column].drop_nulls().unique(maintain_order=True)
+            wordy = texts.filter(~texts.str.contains(r"\d"))
+            if 0 < len(wordy) <= min(MAX_WORDS_AMONG_AMOUNTS, len(texts) // 2):
+                found[column] = wordy.to_list()
+        return found
+
     def rows_with(self, cells: Mapping[str, str]) -> list[Row]:
         """The rows that have all these values."""
         candidates = min((self._rows_by_cell.get(cell, []) for cell in cells.items()), key=len, default=self._rows)
@@ -124,7 +137,7 @@ def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path, table_na
 
     headers = {identifier(header): header for header in frame.columns}
     frame = frame.rename(identifier).unique(maintain_order=True)
-    name = column(settings.name_column) if settings.name_column else _guess_name_column(frame, origin)
+    name = column(settings.name_column) if settings.name_column else guess_name_column(frame, origin)
     if frame[name].has_nulls():
         cells = ", ".join(filter(None, frame.filter(frame[name].is_null()).row(0)))
         raise InputError(f"{origin}: the row that holds {cells!r} has no {name}. Name it or remove it.")
@@ -156,7 +169,7 @@ def _warn_of_odd_names(names: pl.Series, origin: Path) -> None:
         logger.warning("%s: the last row, %r, is taught like any other. Remove it if it is a sum.", origin, names[-1])
 
 
-def _guess_name_column(frame: pl.DataFrame, origin: Path) -> str:
+def guess_name_column(frame: pl.DataFrame, origin: Path) -> str:
     for header in NAME_HEADERS:
         if header in frame.columns:
             return header
@@ -167,7 +180,14 @@ def _guess_name_column(frame: pl.DataFrame, origin: Path) -> str:
     ]
     if not distinct_text:
         raise InputError(f"{origin}: no column seems to name the rows. Choose one with --set kb.name_column=HEADER.")
-    return min(distinct_text, key=lambda name: (not name.endswith(NAME_HEADERS), bool(NOT_ASKED.fullmatch(name))))
+    return min(
+        distinct_text,
+        key=lambda name: (
+            not name.endswith(NAME_HEADERS),
+            bool(NOT_ASKED.fullmatch(name)),
+            name.startswith(OF_A_PERSON),
+        ),
+    )
 
 
 def _is_asked_about(cells: pl.Series) -> bool:

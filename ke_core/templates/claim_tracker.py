@@ -35,8 +35,9 @@ class ClaimTracker:
     def read(self, index: int, turn: ReadTurn) -> None:
         if turn.role == "system" and not turn.mentions:  # As true beside one row as beside another.
             return
-        if self._stray_words.intersection(words(turn.blanked)) or cues.JUDGEMENT.search(turn.blanked):
-            raise Unexplained("a value is misspelt, shortened or only implied")
+        strays = [*filter(self._stray_words.__contains__, words(turn.blanked)), *cues.JUDGEMENT.findall(turn.blanked)]
+        if strays:
+            raise Unexplained("a value is misspelt, shortened or only implied", strays[0])
         if any(mention.values[0].column == ELSEWHERE for mention in turn.mentions):
             raise Unexplained("a value of another table")
         turn = self._rankings.take(turn)
@@ -99,8 +100,13 @@ class ClaimTracker:
                 raise Unexplained("a claim about all rows")
             if names:
                 self._describe_named(found)
+                if cues.WHOLE_LIST.search(clause):
+                    self._claim_whole_list(names, values)
             elif values or counted:
                 self._describe_unnamed(values, is_search=counted or clause.rstrip().endswith("?"))
+                if not counted and cues.OF_SEVERAL.search(clause):  # "They are in the north" may mean every row.
+                    for value in values:
+                        self._attach(value, self._current)
             self._check_labels(clause)
             if not (counted or clause.rstrip().endswith("?")):
                 self._claim_plurals(mentions, found)
@@ -191,6 +197,13 @@ class ClaimTracker:
             raise Unexplained("a count that the KB does not confirm")
         self.claims.counts.append(count)
         return True
+
+    def _claim_whole_list(self, names: list[Value], values: list[Value]) -> None:
+        for where in (self._wanted, self._wanted | _once(values)):
+            if len(self._kb.rows_with(where)) == len(names):
+                self.claims.counts.append(Count(dict(where), len(names), len(names)))
+                return
+        raise Unexplained("a claim about all rows")
 
     def _claim_plurals(self, mentions: list[Mention], found: list[Value]) -> None:
         """Talk of "museums" needs two."""

@@ -12,6 +12,10 @@ from ke_core.templates.ordering import Cells, Offer, Place
 class Unexplained(Exception):
     """A turn says something that no goal query would keep true. The message is the reason."""
 
+    def __init__(self, reason: str, word: str | None = None) -> None:
+        super().__init__(reason)
+        self.word = word
+
 
 @dataclass(frozen=True)
 class Count:

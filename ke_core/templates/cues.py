@@ -26,8 +26,18 @@ EXCLUSION = re.compile(
     re.IGNORECASE,
 )
 """Stands right before a value that the user does not want."""
-LACKS = re.compile(r"\b(?:no|without|(?:\w+n['’]t|not) (?:have|offer|include))(?: (?:any|free))* $", re.IGNORECASE)
+LACKS = re.compile(
+    r"\b(?:no|without|(?:\w+n['’]t|not)(?: (?:have|offer|include))?)(?: (?:an?|any|free))* $", re.IGNORECASE
+)
 """Stands right before the name of a yes/no column."""
+ENDS_PHRASE = re.compile(r" *(?:[.,;!?]|$|(?:and|but|though|either|at|right now)\b)")
+OUT_OF_STOCK = _words(r"out of stock|sold out|unavailable")
+IDIOM = _words(r"feel free|(?:good|great|nice|lovely) (?:day|morning|afternoon|evening|night)")
+OF_SEVERAL = _words(r"they|these|those|are|have")
+WHOLE_LIST = re.compile(
+    r"\bjust (?:the )?·|\b(?:our|the) (?:·+ )*(?:·+|\w+s)(?: [\w· ]+?)? are (?:the )?·", re.IGNORECASE
+)
+"""Says that the rows named are all that there are."""
 ASKS_OF_IT = re.compile(
     r"\b(?:is|does) (?:it|that|this)\b(?![^.?!]*\b(?:any|other|possible)\b)[^.?!]*\?", re.IGNORECASE
 )
@@ -48,10 +58,12 @@ RANKING = _words(
 )
 UNIVERSAL = _words(r"all|both|each|every|rest|others|only")
 END_OF_LIST = _words(r"that(?:['’]s| is) (?:it|all|everything)(?=[.!]|$)")
-NUMBER = _words(rf"\w*\d\w*|{_PLURAL_NUMBER}|(?:thir|for|fif|six|seven|eigh|nine)ty|dozens?|hundreds?")
+NUMBER = _words(
+    rf"\w*\d\w*|{_PLURAL_NUMBER}|one(?=-)|(?<=\ba )one|(?:thir|for|fif|six|seven|eigh|nine)ty|dozens?|hundreds?"
+)
 COUNT = _words(rf"(?:^|(?<=[.!?] )|(?:{_FINDING})(?: only| just)?,? )(?P<n>{_PLURAL_NUMBER})")
 PAIR = _words(r"both|either|neither|the other")
-EXACTLY_ONE = _words(r"(?:there is|there['’]s|only|just|have|found|find) (?:one|1)|the only")
+EXACTLY_ONE = _words(r"(?:there is|there['’]s|only|just|have|found|find) (?:one|1)|(?:the|our) only")
 VAGUE_COUNTS = {
     _words(r"multiple|a couple|various|a number of|a variety"): 2,
     _words(r"several|a few"): 3,

@@ -23,6 +23,7 @@ from ke_core.templates.turn_reader import ReadTurn, stems
 from ke_core.templates.vocabulary import Synonyms
 
 BOUNDS = {">=": exp.GTE, "<=": exp.LTE}
+THERE_ARE = re.compile(r"(?<=\b[Tt]here )(?:is|are) $")
 NEXT_WORD = re.compile(r" ([^\W\d_]+)\b( *(?:[.,!?]|$|and\b))?")
 
 
@@ -34,6 +35,7 @@ class Shortfall:
     rejected: bool
     reason: str
     turn: str
+    word: str | None = None
 
 
 def delex(
@@ -57,8 +59,8 @@ def delex(
         if template:
             templates.append(template)
         if obstacle or not template:
-            reason, turn = obstacle or ("no reply mentions the KB", turns[-1].text)
-            shortfalls.append(Shortfall(dialogue.id, template is None, reason, turn))
+            cause = obstacle or ("no reply mentions the KB", turns[-1].text, None)
+            shortfalls.append(Shortfall(dialogue.id, template is None, *cause))
     return templates, shortfalls
 
 
@@ -70,14 +72,14 @@ def _within_bounds(kb: Table, dialogue: Dialogue) -> Table:
     return kb.view("bounded", exp.select("*").from_(source(kb.name)).where(*tests), kb.frames) if tests else kb
 
 
-def _explain(turns: list[ReadTurn], tracker: ClaimTracker) -> tuple[Claims, int, tuple[str, str] | None]:
+def _explain(turns: list[ReadTurn], tracker: ClaimTracker) -> tuple[Claims, int, tuple[str, str, str | None] | None]:
     """The claims up to the last reply that can be explained, that many turns, and what stood in the way of more."""
     claims, length = Claims(), 0
     for index, turn in enumerate(turns):
         try:
             tracker.read(index, turn)
         except Unexplained as reason:
-            return claims, length, (str(reason), turn.text)
+            return claims, length, (str(reason), turn.text, reason.word)
         if turn.role == "assistant":
             claims, length = copy.deepcopy(tracker.claims), index + 1
     return claims, length, None
@@ -93,7 +95,8 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table, 
         for index, turn in enumerate(turns)
     ]
     stated = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
-    if not stated or not query.rows:
+    has_yes_or_no = any(column in kb.yes_no_columns for row in query.rows for column in row)
+    if not (query.rows and (stated or (has_yes_or_no and query.binding))):
         return None
     search_slots = [query.slot(Value(*wish)) for wish in only_search]
     facts: list[FactSlots] = []
@@ -125,9 +128,13 @@ def _delex_turn(text: str, spans: list[Span], query: GoalQuery, kb: Table) -> st
     for span in sorted(spans, key=lambda span: span.start):
         if slot := query.slot(span.meaning):
             before, surface = text[position : span.start], text[span.start : span.end]
+            noun = _counted_noun(text, span, kb) if all(other.start != span.end + 1 for other in spans) else None
+            if noun and (verb := THERE_ARE.search(before)):
+                content += slots.escape(before[: verb.start()]) + slots.agreeing(slot, "is", "are")
+                before = " "
             content += slots.delex_span(before, surface, slot, query.binding[slot], span.forms)
             position = span.end
-            if (noun := _counted_noun(text, span, kb)) and all(other.start != position + 1 for other in spans):
+            if noun:
                 content += " " + slots.agreeing(slot, singular(noun), plural(noun))
                 position += 1 + len(noun)
     return content + slots.escape(text[position:])

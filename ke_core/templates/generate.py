@@ -55,5 +55,6 @@ def describe(shortfalls: Sequence[Shortfall]) -> list[str]:
     return [
         f"{rejected[reason]} rejected, {count - rejected[reason]} shortened: {reason}, "
         f"as in dialogue {examples[reason].source_id}: {examples[reason].turn!r}"
+        + (f" (at {examples[reason].word!r})" if examples[reason].word else "")
         for reason, count in Counter(shortfall.reason for shortfall in shortfalls).most_common()
     ]

@@ -86,6 +86,10 @@ class GoalQuery:
                     self._conditions.append(here.eq(exp.Literal.string(value.text)))
                 else:
                     self._conditions.append(is_filled(here) if first is here else here.eq(first))
+        for value, first in self._cells.items():
+            if wordy := self._kb.words_among_amounts.get(value.column):  # Nothing "costs free".
+                is_wordy = first.isin(*wordy)
+                self._conditions.append(is_wordy if value.text in wordy else is_wordy.not_())
         for (one, one_cell), (other, other_cell) in combinations(self._cells.items(), 2):
             if one.column == other.column:
                 self._conditions.append(other_cell.neq(one_cell))

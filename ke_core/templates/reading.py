@@ -28,14 +28,14 @@ class DialogueReader:
         synonyms: Synonyms,
         other_tables: Sequence[Table],
     ) -> None:
-        self._kb = kb
+        self._kb, self._tables = kb, [kb, *other_tables]
         extra = [Value(column, text) for column in kb.labels for text in absent_values.get(column, ())]
         extra += [Value(ELSEWHERE, value.text) for table in other_tables for value in values_of(table)]
         self._finder = kb_finder(kb, extra, synonyms)
         self.turns = list(map(self._read, dialogues))
         self._ordinary = cues.COMMON_WORDS | {word for label in kb.labels.values() for word in words(label)}
         self._ordinary |= set(words(kb.name_column)) | self._words_in_many_names()
-        self._never_safe = words_for_hidden_values(kb, synonyms)
+        self._never_safe = {word for table in self._tables for word in words_for_hidden_values(table, synonyms)}
         # "Three suppliers" are not three of this table's rows.
         for word in stems(" ".join(table.name for table in other_tables)) - stems(kb.name):
             self._never_safe |= {word, plural(word)} - self._ordinary
@@ -67,7 +67,8 @@ class DialogueReader:
 
     def _short_names(self) -> set[str]:
         """Words of a single row's name that the dialogues write as a name, as "Acorn" for Acorn Guest House."""
-        uses = Counter(self._column_words(self._kb.name_column))
+        names = (name for table in self._tables for name in table.frame[table.name_column].unique())
+        uses = Counter(word for name in names for word in set(words(name)))
         lower, capital, opening = Counter[str](), Counter[str](), Counter[str]()
         for turn in chain.from_iterable(self.turns):
             for word in WORD.finditer(turn.blanked):

@@ -139,4 +139,5 @@ def fill(template: Template, results: pl.DataFrame, turns: list[Turn] | None = N
 
 def _without_closing(messages: list[Turn]) -> list[Turn]:
     replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant"]
-    return messages[: max(index for index in replies if slots.slots_in_turns([messages[index]])) + 1]
+    stating = [index for index in replies if slots.slots_in_turns([messages[index]])]
+    return messages[: max(stating or replies) + 1]

@@ -29,12 +29,15 @@ class ReadTurn:
 
 def read_turn(turn: Turn, marked: Sequence[Marked], finder: MentionFinder, kb: Table) -> ReadTurn:
     text, asides = turn["content"], [(start, end) for start, end, column in marked if column is None]
+    idioms = [idiom.span() for idiom in cues.IDIOM.finditer(text)]
     found = [
         _narrowed(mention, marked)
         for mention in finder.find(text)
-        if not any(start <= mention.start and mention.end <= end for start, end in asides)
+        if not any(start <= mention.start and mention.end <= end for start, end in asides + idioms)
     ]
     mentions = [meant for mention in found if (meant := _as_meant(mention, turn, kb))]
+    if turn["role"] == "assistant":
+        mentions = sorted([*mentions, *_out_of_stock(text, finder, kb)], key=lambda mention: mention.start)
     blanked = text
     for start, end in [*asides, *((mention.start, mention.end) for mention in mentions)]:
         blanked = blanked[:start] + BLANK * (end - start) + blanked[end:]
@@ -77,7 +80,17 @@ def _yes_or_no(mention: Mention, turn: Turn, kb: Table) -> Mention | None:
     start = max(edge for edge in edges if edge <= mention.start)
     end = min(edge for edge in edges if edge >= mention.end)
     no = kb.yes_no_columns[column].get(False)
-    if no and turn["role"] == "assistant" and (lack := cues.LACKS.search(text, start, mention.start)):
+    if turn["role"] != "assistant":
+        return None if cues.NEGATION.search(text, start, end) or cues.LETS_GO.search(text, start, end) else mention
+    lack = cues.LACKS.search(text, start, mention.start)
+    if lack and cues.ENDS_PHRASE.match(text, mention.end):  # Not so "no vegan brushes", which denies a search.
         is_only_negation = not cues.NEGATION.search(text, start, lack.start())
-        return Mention(lack.start(), mention.end, (Value(column, no),)) if is_only_negation else None
-    return None if cues.NEGATION.search(text, start, end) or cues.LETS_GO.search(text, start, end) else mention
+        return Mention(lack.start(), mention.end, (Value(column, no),)) if no and is_only_negation else None
+    return mention
+
+
+def _out_of_stock(text: str, finder: MentionFinder, kb: Table) -> list[Mention]:
+    said = list(cues.OUT_OF_STOCK.finditer(text))
+    columns = [value.column for stock in finder.find("in stock" if said else "") for value in stock.values]
+    noes = tuple(Value(column, no) for column in columns if (no := kb.yes_no_columns.get(column, {}).get(False)))
+    return [Mention(found.start(), found.end(), noes) for found in said if noes]

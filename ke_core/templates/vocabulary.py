@@ -1,5 +1,6 @@
 """The words that stand for a table's values in a dialogue."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ke_core.english import plural
@@ -11,6 +12,7 @@ from ke_core.templates.slots import NUMBER_WORDS
 Synonyms = Mapping[str, Mapping[str, str]]
 """By column, other words for values, and the value that each means."""
 
+MAY_BE_A_NOUN = r"^(\p{L}+[ -]){0,2}\p{L}{2,}$"
 ELSEWHERE = ""
 """The column of a value that only another table holds."""
 
@@ -41,20 +43,26 @@ def words_for_hidden_values(kb: Table, synonyms: Synonyms) -> set[str]:
         word
         for column, label in kb.labels.items()
         if any(squash(text) in cues.COMMON_WORDS for text in kb.frame[column].drop_nulls().unique())
-        for text in [label, *synonyms.get(column, ())]
+        for text in [*_words_for(label), *synonyms.get(column, ())]
         for word in set(words(text)) - cues.COMMON_WORDS
     }
+
+
+def _words_for(label: str) -> list[str]:
+    """A column "has parking" is spoken of as "parking", and "in stock" as "available" too."""
+    bare = re.sub(r"(?i)^(?:has|is) ", "", label)
+    return [bare, *(["in stock", "available"] if {"stock", "available"} & set(words(label)) else [])]
 
 
 def _spellings(kb: Table) -> Iterator[Spelling]:
     for column, label in kb.labels.items():
         if column in kb.yes_no_columns:
             if yes := kb.yes_no_columns[column].get(True):
-                yield Spelling(label, Value(column, yes))
+                yield from (Spelling(text, Value(column, yes)) for text in _words_for(label))
             continue
         texts = kb.frame[column].drop_nulls().unique(maintain_order=True)
         for text in texts.filter(texts.is_in([str(number) for number in range(len(NUMBER_WORDS))])):
             yield Spelling(NUMBER_WORDS[int(text)], Value(column, text), ("words",))
-        for text in [] if column in kb.identifying_columns else texts:
-            if text[-2:].isalpha() and cues.COMMON_WORDS.isdisjoint([squash(text), squash(plural(text))]):
+        for text in texts.filter(texts.str.contains(MAY_BE_A_NOUN)):
+            if cues.COMMON_WORDS.isdisjoint([squash(text), squash(plural(text))]):
                 yield Spelling(plural(text), Value(column, text), ("plural",))

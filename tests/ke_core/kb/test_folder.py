@@ -38,6 +38,26 @@ def test_each_file_is_a_table_and_ids_become_names(folder, notices):
     assert [record.args[0].name for record in notices.records] == ["README.txt"]
 
 
+def test_ids_as_pandas_saves_them_a_table_of_ids_and_a_link_that_fails(folder, notices):
+    (folder / "Order.csv").write_text(FILES["Order.csv"].replace(",7", ",7.0").replace(",8", ",8.0"))
+    (folder / "tags.csv").write_text("order_id,tag_id\n1,2\n")
+    (folder / "vans.csv").write_text("Contact Name,Van Name,maker_id\nDesk,Blue Van,1\nYard,Red Van,2\n")
+    kb = read_kb(folder, KBSettings())
+    assert kb["order"].frame["maker"].to_list() == ["Rose Kiln", "Oxbow", None]
+    assert kb.name_columns == ["order.title", "makers.name", "vans.van_name"]
+    assert "tags.csv is left out" in notices.text
+    assert "vans.maker_id is left out" in notices.text
+
+
+def test_another_tables_yes_or_no_and_shortened_names_are_seen(folder):
+    (folder / "makers.json").write_text(
+        FILES["makers.json"].replace('"York"', '"York", "organic": true').replace('"Ely"', '"Ely", "organic": false')
+    )
+    kb = read_kb(folder, KBSettings())
+    assert filled(kb, "Who makes Rose?", "Rose Kiln, who are organic.") == ({"Rose Kiln, who are organic."}, [])
+    assert filled(kb, "Where is the Kiln?", "In York.")[0] == set()
+
+
 def test_tables_come_back_from_one_file(folder):
     kb = read_kb(folder, KBSettings())
     kb.save(folder / "saved")
@@ -47,7 +67,9 @@ def test_tables_come_back_from_one_file(folder):
 
 
 def test_a_setting_names_one_tables_column_or_every_tables(folder):
-    kb = read_kb(folder, KBSettings(labels={"town": "place", "Makers.town": "home"}, fact_columns="makers.id,town"))
+    kb = read_kb(
+        folder, KBSettings(labels={"town": "place", "Makers.town": "home"}, fact_columns="makers.id,town,maker")
+    )
     assert [table.labels for table in kb] == [{"town": "place", "maker": "maker"}, {"id": "id", "town": "home"}]
 
 
@@ -55,7 +77,7 @@ def test_a_setting_names_one_tables_column_or_every_tables(folder):
     ("files", "settings", "message"),
     [
         ({"order.tsv": "a\tb\nc\td"}, {}, "Order.csv and order.tsv are both the table 'order'"),
-        ({"links.csv": "a_id,b_id\n1,2\n"}, {}, "links.csv: no column seems to name the rows"),
+        ({"links.csv": "a_id,count\n1,2\n"}, {}, "links.csv: no column seems to name the rows"),
         ({}, {"fact_columns": "order.name"}, "no table has a column 'order.name'"),
     ],
 )
