@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import psutil
@@ -28,7 +28,7 @@ from ke_core.lm.steering import Steering, steering_steps
 REPORT_STEPS = 10
 
 
-def train(job: Job) -> None:
+def train_and_exit(job: Job) -> NoReturn:
     accelerator = make_accelerator(job.precision)
     if job.processes not in (None, accelerator.num_processes):
         raise RuntimeError(f"accelerate started {accelerator.num_processes} processes instead of {job.processes}")
@@ -54,6 +54,8 @@ def train(job: Job) -> None:
             network.restore_head(model, torch.from_numpy(head_tokens))
         network.save(model, tokenizer, Path(job.output_folder))
     accelerator.end_training()
+    # Freeing the model can hang: torch holds the GIL while it waits for a gloo thread that needs it.
+    os._exit(0)
 
 
 def _run_steps(
@@ -103,7 +105,7 @@ def main() -> None:
         threading.Thread(target=_exit_with, args=[owner], daemon=True).start()
     transformers.logging.disable_progress_bar()
     try:
-        train(Job.load(Path(sys.argv[1])))
+        train_and_exit(Job.load(Path(sys.argv[1])))
     except InputError as error:
         _report(error=str(error))
         sys.exit(error.exit_status)
