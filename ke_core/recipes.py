@@ -45,7 +45,7 @@ class GenerateSettings(Settings):
     max_repeats: int = Field(default=12, ge=1)
     """How often a written template repeats a result, where it has too few to fill its share."""
     drills_per_fact: int = Field(default=12, ge=0)
-    """How often the built-in wordings ask for each fact."""
+    """How often the built-in wordings ask for each fact. A table without examples gets half as many again."""
     searches_per_fact: int = Field(default=2, ge=0)
     """How often the built-in wordings find a row by each value, in columns that no example searches by."""
     refusals_per_row: int = Field(default=8, ge=0)

@@ -194,7 +194,9 @@ def test_the_command_prints_one_json_object_and_shares_the_cache(first):
 def test_a_flow_starts_in_a_new_home_and_bad_input_inside_it_is_one_message_too(demo_files):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "MLFLOW_"))}
     environment["KE_HOME"] = str(demo_files / "new" / "home")
-    arguments = ["--kb", demo_files / "kb.csv", "--recipe", "tiny", "--set", "generate.drills_per_fact=0"]
+    arguments = ["--kb", demo_files / "kb.csv", "--recipe", "tiny"]
+    for setting in ("drills_per_fact", "searches_per_fact"):
+        arguments += ["--set", f"generate.{setting}=0"]
     process = ke("run", *arguments, env=environment)
     assert (process.returncode, process.stdout) == (2, "")
     assert "Traceback" not in process.stderr
