@@ -44,8 +44,8 @@ class GenerateSettings(Settings):
     """The share of those that favours the values and rows common in the examples. The rest is spread evenly."""
     max_repeats: int = Field(default=12, ge=1)
     """How often a written template repeats a result, where it has too few to fill its share."""
-    drills_per_fact: int = Field(default=12, ge=0)
-    """How often the built-in wordings ask for each fact. A table without examples gets half as many again."""
+    drills_per_fact: int = Field(default=18, ge=0)
+    """How often the built-in wordings ask for each fact."""
     searches_per_fact: int = Field(default=2, ge=0)
     """How often the built-in wordings find a row by each value, in columns that no example searches by."""
     refusals_per_row: int = Field(default=8, ge=0)

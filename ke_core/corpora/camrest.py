@@ -142,4 +142,5 @@ SPEC = CorpusSpec(
         "generate.searches_per_fact": 0,
         "generate.refusals_per_row": 0,
     },
+    recipes={"cpu": {"generate.drills_per_fact": 12}},  # Its many examples state the facts too.
 )

@@ -29,8 +29,7 @@ def make_templates(
         raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(kb.frames)}.")
 
     def built_in(table: Table, own: list[Template]) -> Iterator[Template]:
-        # Without examples, drills must also make up for the facts that filled examples would have stated.
-        drills = drill_templates(table, drills_per_fact if own else drills_per_fact * 3 // 2)
+        drills = drill_templates(table, drills_per_fact)
         yield from [*drills, *search_templates(table, own, searches_per_fact)]
         if refusals:
             yield from [*empty_cell_templates(drills, table), *unknown_name_templates(own + drills, kb)]

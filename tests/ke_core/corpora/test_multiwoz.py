@@ -5,6 +5,7 @@ import json
 import pytest
 
 from ke_core.corpora import multiwoz
+from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.multiwoz_text import normalise
 from ke_core.corpora.source import locate
 from ke_core.metrics.score import flatten
@@ -75,7 +76,10 @@ def corpus(tmp_path_factory):
     texts = {"valListFile.txt": "", "testListFile.txt": "D.json\nE.json", "mapping.pair": "two\t2"}
     for name, text in (texts | {name: json.dumps(content) for name, content in files.items()}).items():
         (folder / name).write_text(text)
-    return read(folder)
+    direct = read(folder)
+    direct.save(folder / "corpus")
+    direct.kb.save(folder / "kb")
+    return Corpus.load(folder / "corpus", folder / "kb")  # As the flow's steps get it.
 
 
 def read(folder):

@@ -31,8 +31,8 @@ def generate(kind, *examples, kb=SHOP, **settings):
 
 
 def test_an_empty_cell_is_taught_as_often_as_a_fact_unless_a_namesake_fills_it():
-    dialogues = [" ".join(texts) for texts in generate("empty", drills_per_fact=8)]
-    assert len(dialogues) == 12  # Half as many again, without examples.
+    dialogues = [" ".join(texts) for texts in generate("empty", drills_per_fact=12)]
+    assert len(dialogues) == 12
     assert all("Wood Oil 5 l" in text and "is not on record" in text for text in dialogues)
     assert not any(re.search(r"price[^.?]* is not on record", text.replace("and the", ".")) for text in dialogues)
 
