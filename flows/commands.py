@@ -18,7 +18,6 @@ from ke_core.metrics import audit as kb_audit
 from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten, signatures
-from ke_core.recipes import KBSettings
 from ke_core.templates.generate import describe, make_templates
 from ke_core.templates.relex import write_dialogues
 from ke_core.templates.template import write_templates
@@ -81,7 +80,8 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
 def score(arguments: Namespace) -> Mapping[str, Any]:
     if arguments.corpus not in PUBLISHED:
         raise InputError(f"{arguments.corpus!r} has no references to score against. Use {', '.join(PUBLISHED)}.")
-    corpus = locate(arguments.corpus, data=arguments.data).read(KBSettings())
+    source = locate(arguments.corpus, data=arguments.data)
+    corpus = source.read(source.recipe("cpu", {}).kb)
     if arguments.split not in (held_out := [split for split in corpus.splits if split != "train"]):
         raise InputError(f"{arguments.corpus} has no split {arguments.split!r} to score. Use {', '.join(held_out)}.")
     replies = read_predictions(arguments.predictions, corpus.splits[arguments.split])
