@@ -83,8 +83,7 @@ class ClaimTracker:
         self._read_bare_denial(turn)
         if cues.END_OF_LIST.search(turn.blanked):
             raise Unexplained("a claim about all rows")
-        edges = [0, *(gap.end() for gap in cues.CLAUSE_BREAK.finditer(turn.blanked)), len(turn.text)]
-        for start, end in pairwise(edges):
+        for start, end in pairwise(cues.clause_edges(turn.blanked)):
             clause = turn.blanked[start:end]
             mentions = [mention for mention in turn.mentions if start <= mention.start < end]
             number = self._stated_number(turn, start, end)

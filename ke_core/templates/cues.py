@@ -78,6 +78,11 @@ BEYOND_ONE_ROW = [NEGATION, RANKING, UNIVERSAL, NUMBER, PAIR, REFERS_BACK, *VAGU
 BEFORE_VERB = re.compile(r"\b(?:to|i|you|we|just|please|can|may)\s+$", re.IGNORECASE)
 AFTER_VERB = re.compile(r" (?:for|about|me|us|them|if)\b", re.IGNORECASE)
 
+
+def clause_edges(text: str) -> list[int]:
+    return [0, *(gap.end() for gap in CLAUSE_BREAK.finditer(text)), len(text)]
+
+
 COMMON_WORDS = frozenset(
     """a about after all also am an and any are as ask at be before but by call can d do false for from get go good
     has have he hello help her here hi how i if in is it its just like ll m may me more my n need new no none not

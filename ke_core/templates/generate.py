@@ -40,9 +40,9 @@ def make_templates(
         own = [example for example in examples if example.table == table.name]
         templates += variant_templates(own, variants, corpus.absent_values)
         if table.name not in sampled_tables:
+            ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""
             templates += [
                 replace(template, table=table.name, template_id=template.template_id + ending)
-                for ending in [f"-of-{table.name}" if len(kb.tables) > 1 else ""]
                 for template in built_in(table, own)
             ]
     return templates, shortfalls

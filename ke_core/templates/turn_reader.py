@@ -76,7 +76,7 @@ def _as_meant(mention: Mention, turn: Turn, kb: Table) -> Mention | None:
 def _yes_or_no(mention: Mention, turn: Turn, kb: Table) -> Mention | None:
     """Yes for "has parking", no for "has no parking", and None where a negation leaves it in doubt."""
     text, column = turn["content"], mention.values[0].column
-    edges = [0, *(gap.end() for gap in cues.CLAUSE_BREAK.finditer(text)), len(text)]
+    edges = cues.clause_edges(text)
     start = max(edge for edge in edges if edge <= mention.start)
     end = min(edge for edge in edges if edge >= mention.end)
     no = kb.yes_no_columns[column].get(False)
