@@ -81,7 +81,7 @@ def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
 TUNED = {
     "generate.dialogues_per_row": 16,
     "generate.variants": 2,
-    "generate.drills_per_fact": 8,
+    "generate.drills_per_fact": 6,
     "train.real_share": 0.6,
 }
 SPEC = CorpusSpec(
