@@ -114,6 +114,43 @@ class TrainSettings(Settings):
     """`auto` is bf16 where the hardware has it."""
 
 
+class TuningSettings(Settings):
+    """Of a short further training. Those that `train` has too mean the same."""
+
+    lora_rank: int = Field(default=0, ge=0)
+    """Train LoRA matrices of this rank, which want about ten times the rate. 0 trains all the layers."""
+    learning_rate: float = Field(default=2e-4, gt=0)
+    batch_tokens: int = Field(default=256, ge=1)
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+
+
+class UpdateSettings(TuningSettings):
+    steering_rounds: int = Field(default=2, ge=0, le=100)
+    drills_per_fact: int = Field(default=12, ge=1)
+    """How often the built-in wordings ask for each changed cell."""
+    drills_per_removed_row: int = Field(default=24, ge=0)
+    """How often they ask about a removed row, which the model learns not to know."""
+    dialogues_per_row: int = Field(default=3, ge=0)
+    """KE dialogues from the examples' templates whose answers changed, for each row that did."""
+    replay: float = Field(default=1, ge=0)
+    """KE dialogues about the whole KB, for each one about a change."""
+    min_replay: int = Field(default=200, ge=1)
+    """The fewest of those."""
+    max_share: float = Field(default=0.3, ge=0, le=1)
+    """Where a larger share of the facts changed, the model is trained from its base again."""
+
+
+class AdaptSettings(TuningSettings):
+    """For a corpus whose dialogues each bring their own KB."""
+
+    tokens: int = Field(default=4000, ge=0)
+    """The token budget for any KB."""
+    tokens_per_fact: int = Field(default=64, ge=1)
+    """What each of its facts adds to that."""
+    templates: int = Field(default=128, ge=1)
+    """How many templates are drawn for a KB."""
+
+
 class LaunchSettings(Settings):
     """Where training runs. A change here never retrains a model."""
 
@@ -123,6 +160,12 @@ class LaunchSettings(Settings):
     """An accelerate configuration file, which then decides machines and processes."""
     checkpoint_steps: int = Field(default=250, ge=1)
     """Steps between checkpoints."""
+    work_pool: str | None = None
+    """A Prefect work pool whose workers adapt to the test KBs. Default: this process does."""
+    concurrency: int = Field(default=2, ge=1)
+    """How many KBs are in that pool's hands at once."""
+    lost_after_seconds: float = Field(default=120, gt=0)
+    """A worker that is silent for this long has lost its KB to another."""
 
 
 class EvaluateSettings(Settings):
@@ -142,6 +185,8 @@ class Recipe(Settings):
     generate: GenerateSettings = GenerateSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    update: UpdateSettings = UpdateSettings()
+    adapt: AdaptSettings = AdaptSettings()
     launch: LaunchSettings = LaunchSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
 
@@ -160,6 +205,11 @@ RECIPES: dict[str, dict[str, Any]] = {
         "train.batch_tokens": 256,
         "train.min_steps": 1,
         "train.learning_rate": 3e-3,
+        "update.learning_rate": 2e-3,
+        "adapt.learning_rate": 2e-3,
+        "adapt.tokens": 500,
+        "adapt.tokens_per_fact": 4,
+        "adapt.templates": 8,
         "evaluate.max_reply_tokens": 24,
     },
     "cpu": {},

@@ -52,7 +52,7 @@ def read_batches(path: str, columns: list[str]) -> Iterator[pyarrow.RecordBatch]
 
 
 def _batches(job: Job) -> Iterator[list[list[Turn]]]:
-    for batch in read_batches(job.corpus_file, ["split", "messages"]):
+    for batch in read_batches(job.corpus_file, ["split", "messages"]) if job.corpus_file else []:
         yield [row["messages"] for row in batch.to_pylist() if row["split"] == "train"]
     for batch in read_batches(job.dialogues_file, ["messages"]):
         yield batch["messages"].to_pylist()

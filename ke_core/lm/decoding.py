@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import transformers
 from tqdm import tqdm
-from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
+from transformers import DynamicCache
 from transformers.pytorch_utils import Conv1D
 
 from ke_core.dialogue import Turn
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.network import context_tokens, has_bf16
+from ke_core.lm.network import Loaded, context_tokens, has_bf16, load
 from ke_core.lm.prefill import Prefill, Prompt, can_prefill
 from ke_core.lm.schedule import split_by_tokens
 
@@ -22,11 +21,10 @@ WINDOW_TOKENS = 16_384
 
 
 class Responder:
-    def __init__(self, folder: Path, max_reply_tokens: int, bf16: bool = True) -> None:
+    def __init__(self, model: Path | Loaded, max_reply_tokens: int, bf16: bool = True) -> None:
         """`bf16` applies where the hardware has it. A near tie between two tokens may then fall the other way."""
-        transformers.logging.disable_progress_bar()
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
-        self._model = AutoModelForCausalLM.from_pretrained(folder).to("cuda" if torch.cuda.is_available() else "cpu")
+        self._model, self._tokenizer = load(model) if isinstance(model, Path) else model
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
         self._bf16 = bf16 and has_bf16(self._model.device)
         for layer in self._model.modules():
             if self._bf16 and isinstance(layer, torch.nn.Linear | Conv1D):

@@ -25,10 +25,12 @@ OWNER_VARIABLE = "KE_OWNER_PID"
 # glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
+Report = dict[str, float]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    corpus_file: str
+    corpus_file: str | None
     dialogues_file: str
     probes_file: str
     """A question for each fact, in the steering wordings."""
@@ -39,6 +41,9 @@ class Job:
     processes: int | None
     """How many there must be; None where an accelerate configuration decides."""
     checkpoint_steps: int
+    goes_on: bool = False
+    """The model is a KE model already, and must keep the words that it has learnt to write."""
+    lora_rank: int = 0
 
     # As in ModelSettings and TrainSettings, which need pydantic.
     base: str

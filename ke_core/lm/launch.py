@@ -12,15 +12,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from tqdm import tqdm
 
 from ke_core.errors import InputError, KEError
-from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job
+from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, Report
+from ke_core.lm.progress import Progress
 from ke_core.recipes import LaunchSettings, ModelSettings, TrainSettings
 
 logger = logging.getLogger(__name__)
-
-Report = dict[str, float]
 
 LOG_TAIL_LINES = 30
 
@@ -95,8 +93,7 @@ def _follow(
     # What an interrupted attempt reported still belongs to the loss curve.
     earlier = map(json.loads, history_path.read_text().splitlines()) if history_path.exists() else []
     reports = {report["step"]: report for report in earlier}
-    bar = None
-    with log_path.open("w") as log, history_path.open("a", buffering=1) as history:
+    with log_path.open("w") as log, history_path.open("a", buffering=1) as history, Progress(on_report) as progress:
         process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True)
         try:
             for line in process.stdout or []:
@@ -107,17 +104,11 @@ def _follow(
                     raise InputError(report["error"])
                 history.write(json.dumps(report) + "\n")
                 reports.setdefault(report["step"], report)
-                if bar is None:
-                    bar = tqdm(desc="Training", total=report["steps"], initial=report["step"], unit="step", smoothing=0)
-                bar.set_postfix(loss=f"{report['loss']:.3f}", refresh=False)
-                bar.update(report["step"] - bar.n)
-                on_report(report)
+                progress(report)
             process.wait()
         finally:
             process.terminate()
             process.wait()
-            if bar is not None:
-                bar.close()
     if process.returncode:
         tail = "\n".join(log_path.read_text().splitlines()[-LOG_TAIL_LINES:])
         raise KEError(f"The trainer ended with status {process.returncode}. The end of {log_path}:\n{tail}")

@@ -29,12 +29,14 @@ def names_to_add(job: Job) -> list[str]:
 def add_name_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, names: list[str]) -> None:
     """A name as written, in lower case, and with "500ml" for "500 ml" get tokens that start out equal."""
     # One word may be a common one, and a byte-level decoder garbles its accents.
-    names = [name for name in names if " " in name]
+    present = tokenizer.get_added_vocab()
+    names = [name for name in names if " " in name and name.lower() not in present]
     if not names:
         return
     pieces = tokenizer([f" {name}" for name in names], add_special_tokens=False, split_special_tokens=True)["input_ids"]
     owners = {BEFORE_UNIT.sub("", name.lower()): number for number, name in enumerate(names)}
     owners |= {text: number for number, name in enumerate(names) for text in (name.lower(), name)}
+    owners = {text: number for text, number in owners.items() if text not in present}
     known = len(tokenizer)
     tokenizer.add_tokens([AddedToken(text, single_word=True, normalized=False) for text in owners])
     model.resize_token_embeddings(max(len(tokenizer), model.config.vocab_size), mean_resizing=False)

@@ -1,9 +1,11 @@
 """The model to train: loading it, trimming its output layer, and saving it as a standard one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+import transformers
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -23,8 +25,15 @@ SCRATCH_VOCABULARY = 2000
 DEFAULT_CONTEXT = 2048
 DEFAULT_REPLY_TOKENS = 150
 
+Loaded = tuple[PreTrainedModel, PreTrainedTokenizerBase]
 
-def load_base(job: Job, texts: Iterable[str]) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+
+def load(folder: Path) -> Loaded:
+    transformers.logging.disable_progress_bar()
+    return AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+
+
+def load_base(job: Job, texts: Iterable[str]) -> Loaded:
     """`texts` are read only to make the vocabulary of a model from scratch."""
     if job.base in SCRATCH:
         tokenizer = GPT2Tokenizer().train_new_from_iterator(texts, SCRATCH_VOCABULARY, show_progress=False)
@@ -77,6 +86,39 @@ def restore_head(model: PreTrainedModel, tokens: torch.Tensor) -> None:
         weights[name] = rows.mean(0).expand(size, *rows.shape[1:]).clone()
         weights[name][tokens] = rows
     _replace_head(model, weights)
+
+
+def learnt_tokens(model: PreTrainedModel) -> torch.Tensor:
+    """Those that a restored output layer was trimmed to. All the others share one row."""
+    rows = model.get_output_embeddings().weight.detach()
+    is_learnt = (rows != rows[rows[:, 0].mode().indices]).any(1)
+    return is_learnt.nonzero()[:, 0] if (~is_learnt).sum() > 1 else torch.arange(len(rows))
+
+
+@torch.no_grad()
+def admit_tokens(model: PreTrainedModel, learnt: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+    """Both sets, sorted. A new token's row starts as its embedding, moved as far as training moved the others."""
+    rows, embeddings = model.get_output_embeddings().weight, model.get_input_embeddings().weight
+    new = wanted[~torch.isin(wanted, learnt)]
+    rows[new] = embeddings[new] + (rows[learnt] - embeddings[learnt]).mean(0)
+    return torch.cat([learnt, new]).sort().values
+
+
+@contextmanager
+def low_rank(model: PreTrainedModel, rank: int) -> Iterator[None]:
+    """Inside, only LoRA matrices and the output layer learn. They are merged at the end. Rank 0 changes nothing."""
+    if not rank:
+        yield
+        return
+    from peft import LoraConfig, get_peft_model
+
+    transposed = any(isinstance(layer, transformers.Conv1D) for layer in model.modules())
+    wrapped = get_peft_model(
+        model, LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear", fan_in_fan_out=transposed)
+    )
+    model.get_output_embeddings().requires_grad_(True)
+    yield
+    wrapped.merge_and_unload()
 
 
 def save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:

@@ -1,0 +1,83 @@
+"""A job's training steps on a loaded model, in the launched trainer and in the caller's own process alike."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from ke_core.errors import InputError
+from ke_core.lm import checkpoints, dataset, network
+from ke_core.lm.chaining import chain_dialogues
+from ke_core.lm.encoding import Encoder
+from ke_core.lm.job import SCRATCH, Job, Report
+from ke_core.lm.learner import Learner
+from ke_core.lm.name_tokens import add_name_tokens, names_to_add
+from ke_core.lm.schedule import plan_steps, rate_factor
+from ke_core.lm.steering import Steering, steering_steps
+
+REPORT_STEPS = 10
+
+
+def fit(
+    job: Job,
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    accelerator: Accelerator,
+    on_report: Callable[[Report], None],
+) -> None:
+    """Train the model in place, and leave it a standard one."""
+    learnt = network.learnt_tokens(model) if job.goes_on and job.trim_vocabulary else None
+    add_name_tokens(model, tokenizer, names_to_add(job))
+    encoder, context = Encoder(tokenizer), network.context_tokens(model)
+    data = dataset.encode(job, encoder, context)
+    steering = Steering(job, encoder, context, data.real_count) if job.steering_rounds else None
+
+    head_tokens = torch.from_numpy(data.reply_vocabulary) if job.trim_vocabulary else None
+    if head_tokens is not None:
+        head_tokens = head_tokens if learnt is None else network.admit_tokens(model, learnt, head_tokens)
+        network.trim_head(model, head_tokens, freeze_inputs=job.base not in SCRATCH)
+    attention = model.config._attn_implementation
+    with network.low_rank(model, job.lora_rank):
+        trimmed = None if head_tokens is None else head_tokens.numpy()
+        learner = Learner(model, accelerator, trimmed, job.micro_batch_tokens, job.momentum)
+        for report in _run_steps(job, accelerator, learner, data, steering, context):
+            if accelerator.is_main_process:
+                on_report(report)
+        accelerator.unwrap_model(model, keep_fp32_wrapper=False)
+    model.eval().set_attn_implementation(attention)
+    if head_tokens is not None:
+        network.restore_head(model, head_tokens)
+
+
+def _run_steps(
+    job: Job, accelerator: Accelerator, learner: Learner, data: dataset.Dataset, steering: Steering | None, context: int
+) -> Iterator[Report]:
+    order, bounds = plan_steps(data.dialogues.lengths, data.real_count, job)
+    steps, work, losses = len(bounds) - 1, Path(job.work_folder), []
+    rounds = steering_steps(steps, job.steering_rounds)
+    done = checkpoints.resume(accelerator, work, order)
+    tokens = int(data.dialogues.lengths[order[: bounds[done]]].sum())
+    for step in range(done + 1, steps + 1):
+        random, report = np.random.default_rng([job.seed, step]), {}
+        dialogues = order[bounds[step - 1] : bounds[step]]
+        batch = data.dialogues.take(dialogues)
+        may_follow = data.self_contained[dialogues] & (random.random(len(dialogues)) < job.chain_share)
+        rate = job.learning_rate * rate_factor(step - 1, steps, job)
+        losses.append(learner.step(chain_dialogues(batch, may_follow, context), rate))
+        tokens += len(batch.ids)
+        if steering and step in rounds:
+            known = steering.ask(learner.likelihoods)
+            upcoming = slice(bounds[step], bounds[min(later for later in [*rounds, steps] if later > step)])
+            order[upcoming] = steering.redraw(order[upcoming], known, random)
+            report["steering_recall"] = 100 * float((known > 0.5).mean())
+        if step % job.checkpoint_steps == 0 and step < steps:
+            checkpoints.save(accelerator, work, order, step)
+        if report or step % REPORT_STEPS == 0 or step in (1, steps):
+            loss = accelerator.reduce(torch.stack(losses).mean(), "mean").item()
+            losses.clear()
+            if not np.isfinite(loss):
+                raise InputError(f"The loss is {loss} at step {step}. Lower the learning rate.")
+            yield report | {"step": step, "steps": steps, "tokens": tokens, "loss": loss, "learning_rate": rate}

@@ -1,0 +1,55 @@
+"""Short further training of a KE model, in this process: for a KB's changes, or for a small KB of its own."""
+
+import copy
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from accelerate.state import AcceleratorState
+from accelerate.utils import set_seed
+
+from ke_core.lm import network
+from ke_core.lm.fitting import fit
+from ke_core.lm.job import Job, Report
+from ke_core.lm.learner import make_accelerator
+from ke_core.recipes import ModelSettings, TrainSettings, TuningSettings
+
+_load_once = lru_cache(maxsize=1)(lambda folder, _version: network.load(folder))
+
+
+def tune(
+    folder: Path,
+    dialogues: Path,
+    probes: Path,
+    model: ModelSettings,
+    settings: TuningSettings,
+    seed: int,
+    tokens: int | None = None,
+    on_report: Callable[[Report], None] = lambda report: None,
+) -> network.Loaded:
+    """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for one pass."""
+    version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
+    tuned = copy.deepcopy(_load_once(folder, tuple(version)))
+    AcceleratorState._reset_state(reset_partial_state=True)  # It would refuse another precision than its first.
+    accelerator = make_accelerator(settings.precision)
+    set_seed(seed)
+    shared = settings.model_dump(include=set(TrainSettings.model_fields))
+    schedule = TrainSettings.model_validate({"steering_rounds": 0, **shared, "tokens": tokens, "min_steps": 1})
+    with tempfile.TemporaryDirectory() as work:
+        job = Job(
+            corpus_file=None,
+            dialogues_file=str(dialogues),
+            probes_file=str(probes),
+            output_folder=work,
+            work_folder=work,
+            seed=seed,
+            processes=1,
+            checkpoint_steps=sys.maxsize,
+            **model.model_dump(),
+            **schedule.model_dump(),
+        )
+        fit(replace(job, goes_on=True, lora_rank=settings.lora_rank), *tuned, accelerator, on_report)
+    return tuned
