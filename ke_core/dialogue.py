@@ -18,10 +18,12 @@ class Hints(TypedDict, total=False):
 
     table: str
     """Which table the dialogue is about. It may be none of the KB's."""
+    rows: list[dict[str, str | None]]
+    """That table's rows for this dialogue alone, where each brings its own KB."""
     spans: list[tuple[int, int, int, str | None]]
     """Turn, start, end, and the column that this text is a value of. None if it is not about the KB."""
     bounds: list[tuple[str, str, str]]
-    """Column, `>=` or `<=`, and text: what every row that is spoken of must meet."""
+    """Column, `=`, `>=` or `<=`, and text: what every row that is spoken of must meet."""
 
 
 @dataclass(frozen=True)

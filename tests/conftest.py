@@ -12,11 +12,14 @@ HOME = Path(tempfile.mkdtemp(prefix="ke-tests-"))
 for variable in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_"))]:
     del os.environ[variable]
 os.environ |= {"KE_HOME": str(HOME), "HF_HUB_OFFLINE": "1"}
+if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads stall on cores that other tests are using.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 import flows  # noqa: E402, F401
 from ke_core.corpora import babi5  # noqa: E402
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
 from ke_core.recipes import KBSettings  # noqa: E402
+from tests import smd_files  # noqa: E402
 
 # Shrinking a failed world takes minutes.
 settings.register_profile(
@@ -54,6 +57,11 @@ def babi_folder(tmp_path):
     for split, name in babi5.SPLIT_FILES.items():
         (tmp_path / name).write_text(talk * (3 if split == "oov" else 2))
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def smd_folder(tmp_path_factory):
+    return smd_files.write(tmp_path_factory.mktemp("smd"))
 
 
 @pytest.fixture(scope="session")

@@ -74,3 +74,5 @@ class CorpusSpec:
     """Changes to single recipes, by name."""
     further_tests: Sequence[str] = ()
     """Splits that are scored along with the test split, under names of their own."""
+    has_own_kbs: bool = False
+    """Its dialogues each bring a KB, to which the model is adapted before it answers them."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora import babi5, camrest, multiwoz, own
+from ke_core.corpora import babi5, camrest, multiwoz, own, smd
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.errors import InputError
@@ -18,7 +18,7 @@ from ke_core.recipes import KBSettings, Recipe, default_recipe, make_recipe
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
 EXAMPLES = {"demo": Path(__file__).parents[1] / "examples" / "demo"}
-PUBLISHED = {"babi5": babi5.SPEC, "camrest": camrest.SPEC, "multiwoz": multiwoz.SPEC}
+PUBLISHED = {"babi5": babi5.SPEC, "camrest": camrest.SPEC, "multiwoz": multiwoz.SPEC, "smd": smd.SPEC}
 CORPORA = [*EXAMPLES, *PUBLISHED]
 
 
@@ -47,7 +47,10 @@ class Source:
 
     def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
         spec, name = spec_of(self.corpus), name or default_recipe()
-        return make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
+        recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
+        if spec.has_own_kbs and (unused := [key for key in overrides if key.startswith("generate.")]):
+            raise InputError(f"{unused[0]}: {self.corpus}'s KE dialogues are made for each KB, by the adapt settings.")
+        return recipe
 
     def splits_scored_with(self, split: str) -> list[str]:
         return [split, *(spec_of(self.corpus).further_tests if split == "test" else [])]

@@ -48,6 +48,10 @@ def sorts_as_text(cells: pl.Series) -> bool:
 
 @lru_cache(maxsize=32)
 def read_amounts(kb: Table, column: str) -> Amounts:
+    if scale := kb.scales.get(column):
+        longest_first = sorted(scale, key=len, reverse=True)
+        places = {text: place for place, text in enumerate(scale)}
+        return Amounts([(text, str(places[text])) for text in longest_first], dict(places))
     numbers, affixes = {}, set()
     units: dict[tuple[str, str], str] = {}
     for text in kb.frame[column].drop_nulls().unique(maintain_order=True):

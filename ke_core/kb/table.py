@@ -48,6 +48,13 @@ class Table:
     """For a view of other tables, the query that gives its rows."""
     borrowed: dict[str, tuple[str, str]] = field(default_factory=dict)
     """A view's columns from linked tables, each with the column that links it and its own name there."""
+    key_columns: list[str] = field(default_factory=list)
+    """Where a name has several rows, the columns that people pick one by, such as a date."""
+    scales: dict[str, list[str]] = field(default_factory=dict)
+    """Columns whose words have an order, with the least first."""
+
+    def with_rows(self, rows: list[Row]) -> "Table":
+        return replace(self, frame=pl.DataFrame(rows, schema=self.frame.schema))
 
     def view(self, purpose: str, select: exp.Select, frames: Mapping[str, pl.DataFrame]) -> "Table":
         frame = pl.SQLContext(dict(frames)).execute(select.sql(), eager=True)

@@ -12,6 +12,7 @@ from ke_core.kb.table import Fact, Table
 
 OWNER = "_table"
 """The stored column that says which table a row belongs to. No identifier begins with an underscore."""
+STORED = ("name", "name_column", "labels", "key_columns", "scales")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,7 @@ class KB:
         return [fact for table in self for fact in table.facts()]
 
     def save(self, path: Path) -> None:
-        layout = [
-            {"name": one.name, "columns": one.frame.columns, "name_column": one.name_column, "labels": one.labels}
-            for one in self
-        ]
+        layout = [{"columns": one.frame.columns} | {name: getattr(one, name) for name in STORED} for one in self]
         rows = pl.concat([table.frame.with_columns(pl.lit(table.name).alias(OWNER)) for table in self], how="diagonal")
         storage.write_parquet(rows, path, ke_tables=json.dumps(layout))
 

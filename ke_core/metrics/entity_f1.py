@@ -1,7 +1,8 @@
 """Entity F1 as the KE authors computed it, and its pooled variant."""
 
 import re
-from collections.abc import Set
+from collections.abc import Callable, Sequence, Set
+from functools import partial
 
 import numpy as np
 
@@ -9,28 +10,41 @@ from ke_core.metrics.score import Score, bootstrap
 
 SIGNATURE = "ke-paper|match:{}|skip:replies-without-gold|average:{}"
 
+Gold = list[list[list[str]]]
+"""By dialogue, each reply's entities. One that is listed twice counts twice."""
+
 
 def respace(text: str) -> str:
     """The authors' tokeniser."""
     return re.sub(r"([.?,!'])", r" \1", text).replace("  ", " ")
 
 
-def entity_f1(predictions: list[list[str]], gold: list[list[list[str]]], entities: Set[str]) -> list[Score]:
-    """`gold` lists each reply's entities; one that is listed twice counts twice."""
+def entity_f1(predictions: list[list[str]], gold: Gold, entities: Set[str], domains: Sequence[str] = ()) -> list[Score]:
+    return f1_scores(predictions, gold, domains, partial(_counts, entities=entities), "whole-token")
+
+
+def f1_scores(
+    predictions: list[list[str]],
+    gold: Gold,
+    domains: Sequence[str],
+    count: Callable[[str, list[str]], tuple[int, int]],
+    match: str,
+) -> list[Score]:
+    """`entity_f1`, `entity_f1_micro`, then `entity_f1.<domain>`. `count` gives a reply's numerator and denominator."""
     counts = [
-        [_counts(reply, items, entities) for reply, items in zip(replies, wanted, strict=True) if items]
+        [count(reply, items) for reply, items in zip(replies, wanted, strict=True) if items]
         for replies, wanted in zip(predictions, gold, strict=True)
     ]
-    return f1_scores(counts, "whole-token")
-
-
-def f1_scores(counts: list[list[tuple[int, int]]], match: str, part: str = "") -> list[Score]:
-    """From the numerator and denominator of each reply's F1, by dialogue."""
-    means = [[sum(hits / size for hits, size in dialogue), len(dialogue)] for dialogue in counts]
+    means = np.array([[sum(hits / size for hits, size in dialogue), len(dialogue)] for dialogue in counts])
     pooled = [np.reshape(dialogue, (-1, 2)).sum(0) for dialogue in counts]
+    by_reply = SIGNATURE.format(match, "replies")
     return [
-        bootstrap(f"entity_f1{part}", means, SIGNATURE.format(match, "replies")),
-        bootstrap(f"entity_f1_micro{part}", pooled, SIGNATURE.format(match, "pooled")),
+        bootstrap("entity_f1", list(means), by_reply),
+        bootstrap("entity_f1_micro", pooled, SIGNATURE.format(match, "pooled")),
+        *(
+            bootstrap(f"entity_f1.{one}", list(means[np.array(domains) == one]), by_reply)
+            for one in sorted(set(domains))
+        ),
     ]
 
 

@@ -1,7 +1,7 @@
 """A score with its interval. Metrics count per dialogue and aggregate after, so resampling is cheap."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,9 @@ class Score:
     """The ends of the 95% bootstrap interval."""
     signature: str
     """The scorer and the settings that affect it."""
+
+    def renamed(self, name: str) -> "Score":
+        return replace(self, name=name)
 
 
 def percentage(totals: np.ndarray) -> float:

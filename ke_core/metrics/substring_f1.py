@@ -1,27 +1,17 @@
 """Entity F1 as the KE authors computed it for MultiWOZ, where a value counts wherever it is a substring."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from ke_core.metrics.entity_f1 import f1_scores
+from ke_core.metrics.entity_f1 import Gold, f1_scores
 from ke_core.metrics.score import Score
-
-MATCH = "substring"
 
 
 def substring_f1(
-    predictions: list[list[str]], gold: list[list[list[str]]], domains: Sequence[str], entities: Sequence[str]
+    predictions: list[list[str]], gold: Gold, domains: Sequence[str], entities: Sequence[str]
 ) -> list[Score]:
-    """`entity_f1`, `entity_f1_micro`, then `entity_f1.<domain>`."""
     wordy = [entity for entity in entities if not any(map(str.isdigit, entity))]
-    counts = [
-        [_counts(reply, items, wordy) for reply, items in zip(replies, wanted, strict=True) if items]
-        for replies, wanted in zip(predictions, gold, strict=True)
-    ]
-    scores = f1_scores(counts, MATCH)
-    for domain in sorted(set(domains)):
-        own = [dialogue for dialogue, about in zip(counts, domains, strict=True) if about == domain]
-        scores += f1_scores(own, MATCH, f".{domain}")[:1]
-    return scores
+    return f1_scores(predictions, gold, domains, partial(_counts, entities=wordy), "substring")
 
 
 def _counts(reply: str, gold: list[str], entities: Sequence[str]) -> tuple[int, int]:

@@ -25,11 +25,20 @@ class Count:
 
 
 @dataclass(frozen=True)
+class Detail:
+    """A value with a slot of its own, whichever other rows have it too."""
+
+    row: tuple[tuple[str, str], ...]
+    """The cells that pick its row out."""
+    value: Value
+
+
+@dataclass(frozen=True)
 class Span:
     turn: int
     start: int
     end: int
-    meaning: Value | Count
+    meaning: Value | Count | Detail
     forms: tuple[str, ...] = ()
 
 
@@ -42,3 +51,5 @@ class Claims:
     offers: list[Offer] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
     speaks_of_pair: bool = False
+    pinned: set[Value] = field(default_factory=set)
+    """Values that stay as they are."""

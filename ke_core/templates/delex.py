@@ -15,16 +15,19 @@ from ke_core.templates import cues, slots
 from ke_core.templates.claim_tracker import ClaimTracker
 from ke_core.templates.claims import Claims, Span, Unexplained
 from ke_core.templates.goal_query import GoalQuery
-from ke_core.templates.ordering import Order, order_of_offers, place_of
+from ke_core.templates.namesake_tracker import NamesakeTracker
+from ke_core.templates.ordering import Order, amount_columns, order_of_offers, place_of
 from ke_core.templates.reading import DialogueReader
 from ke_core.templates.row_query import cell, source
 from ke_core.templates.template import FactSlots, Template
 from ke_core.templates.turn_reader import ReadTurn, stems
 from ke_core.templates.vocabulary import Synonyms
 
-BOUNDS = {">=": exp.GTE, "<=": exp.LTE}
+BOUNDS = {"=": exp.EQ, ">=": exp.GTE, "<=": exp.LTE}
 THERE_ARE = re.compile(r"(?<=\b[Tt]here )(?:is|are) $")
 NEXT_WORD = re.compile(r" ([^\W\d_]+)\b( *(?:[.,!?]|$|and\b))?")
+
+Tracker = ClaimTracker | NamesakeTracker
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,13 @@ def delex(
     other_tables: Sequence[Table] = (),
 ) -> tuple[list[Template], list[Shortfall]]:
     reader = DialogueReader(kb, dialogues, absent_values or {}, synonyms or {}, other_tables)
-    tables = [_within_bounds(kb, dialogue) for dialogue in dialogues]
+    tables = [_within_bounds(_own_table(kb, dialogue), dialogue) for dialogue in dialogues]
     explained = [
-        _explain(turns, ClaimTracker(table, stray_words))
+        _explain(turns, _tracker(table, stray_words, kb))
         for turns, table, stray_words in zip(reader.turns, tables, reader.stray_words(), strict=True)
     ]
-    order = order_of_offers([claims.offers for claims, _, _ in explained], kb)
+    shared = (outcome for outcome, dialogue in zip(explained, dialogues, strict=True) if "rows" not in dialogue.hints)
+    order = order_of_offers([claims.offers for claims, _, _ in shared], kb)
     templates, shortfalls = [], []
     for dialogue, table, turns, outcome in zip(dialogues, tables, reader.turns, explained, strict=True):
         claims, length, obstacle = outcome
@@ -64,6 +68,16 @@ def delex(
     return templates, shortfalls
 
 
+def _own_table(kb: Table, dialogue: Dialogue) -> Table:
+    return kb.with_rows(dialogue.hints["rows"]) if "rows" in dialogue.hints else kb
+
+
+def _tracker(table: Table, stray_words: set[str], whole: Table) -> Tracker:
+    if table.key_columns:
+        return NamesakeTracker(table, stray_words, amount_columns(whole))
+    return ClaimTracker(table, stray_words)
+
+
 def _within_bounds(kb: Table, dialogue: Dialogue) -> Table:
     tests = [
         BOUNDS[sign](this=cell(kb.name, column), expression=exp.Literal.string(text))
@@ -72,7 +86,7 @@ def _within_bounds(kb: Table, dialogue: Dialogue) -> Table:
     return kb.view("bounded", exp.select("*").from_(source(kb.name)).where(*tests), kb.frames) if tests else kb
 
 
-def _explain(turns: list[ReadTurn], tracker: ClaimTracker) -> tuple[Claims, int, tuple[str, str, str | None] | None]:
+def _explain(turns: list[ReadTurn], tracker: Tracker) -> tuple[Claims, int, tuple[str, str, str | None] | None]:
     """The claims up to the last reply that can be explained, that many turns, and what stood in the way of more."""
     claims, length = Claims(), 0
     for index, turn in enumerate(turns):
@@ -101,9 +115,8 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table, 
     search_slots = [query.slot(Value(*wish)) for wish in only_search]
     facts: list[FactSlots] = []
     name_slots = []
-    for row in query.rows:
-        by_column = {column: slot for column, text in row.items() if (slot := query.slot(Value(column, text)))}
-        if name := by_column.pop(kb.name_column, None):
+    for by_column in query.slots_by_row():
+        if (name := by_column.pop(kb.name_column, None)) and name not in name_slots:
             name_slots.append(name)
         for column, slot in by_column.items():
             link, column = kb.borrowed.get(column, (None, column))

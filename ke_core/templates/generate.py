@@ -1,12 +1,13 @@
 """All the templates of a corpus, with an account of the dialogues that fell short."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ke_core.corpora.corpus import Corpus
 from ke_core.errors import InputError
 from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
 from ke_core.templates.delex import Shortfall
 from ke_core.templates.drills import drill_templates
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
@@ -28,24 +29,26 @@ def make_templates(
     if unknown := set(sampled_tables) - kb.frames.keys():
         raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(kb.frames)}.")
 
-    def built_in(table: Table, own: list[Template]) -> Iterator[Template]:
-        drills = drill_templates(table, drills_per_fact)
-        yield from [*drills, *search_templates(table, own, searches_per_fact)]
-        if refusals:
-            yield from [*empty_cell_templates(drills, table), *unknown_name_templates(own + drills, kb)]
-
     examples, shortfalls = delex_corpus(corpus)
     templates = list(examples)
     for table in kb:
         own = [example for example in examples if example.table == table.name]
         templates += variant_templates(own, variants, corpus.absent_values)
         if table.name not in sampled_tables:
-            ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""
-            templates += [
-                replace(template, table=table.name, template_id=template.template_id + ending)
-                for template in built_in(table, own)
-            ]
+            templates += built_in_templates(table, kb, own, drills_per_fact, searches_per_fact, refusals)
     return templates, shortfalls
+
+
+def built_in_templates(
+    table: Table, kb: KB, examples: Sequence[Template], drills_per_fact: int, searches_per_fact: int, refusals: bool
+) -> list[Template]:
+    own = [example for example in examples if example.table == table.name]
+    drills = drill_templates(table, drills_per_fact)
+    templates = [*drills, *search_templates(table, own, searches_per_fact)]
+    if refusals:
+        templates += [*empty_cell_templates(drills, table), *unknown_name_templates(own + drills, kb)]
+    ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""
+    return [replace(template, table=table.name, template_id=template.template_id + ending) for template in templates]
 
 
 def describe(shortfalls: Sequence[Shortfall]) -> list[str]:

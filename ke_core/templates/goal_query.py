@@ -8,14 +8,14 @@ from sqlglot import exp
 from ke_core.kb.amounts import read_amounts
 from ke_core.kb.mentions import Value
 from ke_core.kb.table import Table
-from ke_core.templates.claims import Claims, Count
+from ke_core.templates.claims import Claims, Count, Detail
 from ke_core.templates.ordering import Cells, Place
 from ke_core.templates.row_query import cell, is_filled, source
 
 
 class GoalQuery:
     def __init__(self, claims: Claims, kb: Table) -> None:
-        self._kb, self._places = kb, claims.places
+        self._kb, self._places, self._pinned = kb, claims.places, claims.pinned
         said = [span.meaning for span in claims.spans if isinstance(span.meaning, Value)]
         in_kb = [value for value in dict.fromkeys(said) if kb.rows_with(dict([value]))]
         self.rows = _fewest_rows(claims.rows)
@@ -28,16 +28,28 @@ class GoalQuery:
         self._numbering: Counter[str] = Counter()
         self.binding: dict[str, str] = {}
         self._relate_rows()
-        slotted = [value for value in in_kb if value.column not in kb.yes_no_columns]
+        slotted = [value for value in in_kb if value.column not in kb.yes_no_columns and value not in self._pinned]
         self._slots = {value: self._select(value.column, self._cells[value], value.text) for value in slotted}
+        self._details: dict[tuple[int, str], str] = {}
+        for detail in (span.meaning for span in claims.spans if isinstance(span.meaning, Detail)):
+            self._add_detail(detail)
         stated = [span.meaning for span in claims.spans if isinstance(span.meaning, Count)]
         self._counts = [(count, self._constrain(count, count in stated)) for count in claims.counts]
 
-    def slot(self, meaning: Value | Count) -> str | None:
+    def slot(self, meaning: Value | Count | Detail) -> str | None:
         """None for a yes or no, or a value that is in no row: it stays in the template as it is."""
         if isinstance(meaning, Value):
             return self._slots.get(meaning)
+        if isinstance(meaning, Detail):
+            return self._details[self._number_of(meaning), meaning.value.column]
         return next(slot for count, slot in self._counts if count == meaning)
+
+    def slots_by_row(self) -> list[dict[str, str]]:
+        return [
+            {column: slot for column, text in row.items() if (slot := self.slot(Value(column, text)))}
+            | {column: slot for (owner, column), slot in self._details.items() if owner == number}
+            for number, row in enumerate(self.rows, start=1)
+        ]
 
     def sql(self) -> str:
         first, *others = (self._source(row, f"r{number}") for number, row in enumerate(self.rows, start=1))
@@ -50,14 +62,22 @@ class GoalQuery:
 
     def _source(self, row: Cells, alias: str) -> exp.Expr:
         """The table, or those of its rows that stand where this one does."""
-        places = [place for place in self._places if place.offer.name == row.get(self._kb.name_column)]
+        named = (place for place in self._places if place.offer.name == row.get(self._kb.name_column))
+        places = [place for place in named if place.row.items() <= row.items()]
+        # Here and not in the outer WHERE, or a sample of the join would hold hardly any such rows.
+        pins = [
+            exp.column(column, quoted=True).eq(exp.Literal.string(text))
+            for column, text in row.items()
+            if (column, text) in self._pinned
+        ]
         if not places:
-            return source(self._kb.name, alias)
+            table = source(self._kb.name, None if pins else alias)
+            return exp.select("*").from_(table).where(*pins).subquery(alias) if pins else table
         ranks = {f"_rank_{number}": place for number, place in enumerate(places, start=1)}
         ranked = exp.select("*", *(self._rank(place).as_(name) for name, place in ranks.items()))
         ranked = ranked.from_(source(self._kb.name))
         ranked = ranked.where(*(is_filled(cell(self._kb.name, place.order.column)) for place in places))
-        chosen = exp.select("*").from_(ranked.subquery("ranked"))
+        chosen = exp.select("*").from_(ranked.subquery("ranked")).where(*pins)
         return chosen.where(*(exp.column(name).eq(place.rank) for name, place in ranks.items())).subquery(alias)
 
     def _rank(self, place: Place) -> exp.Window:
@@ -76,6 +96,15 @@ class GoalQuery:
         self._selected.append(exp.alias_(expression, slot, quoted=True))
         self.binding[slot] = source_value
         return slot
+
+    def _add_detail(self, detail: Detail) -> None:
+        number, (column, text) = self._number_of(detail), detail.value
+        if (number, column) not in self._details:
+            self._conditions.append(is_filled(cell(f"r{number}", column)))
+            self._details[number, column] = self._select(column, cell(f"r{number}", column), text)
+
+    def _number_of(self, detail: Detail) -> int:
+        return next(number for number, row in enumerate(self.rows, start=1) if set(detail.row) <= row.items())
 
     def _relate_rows(self) -> None:
         for number, row in enumerate(self.rows, start=1):

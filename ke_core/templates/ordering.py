@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
 
@@ -37,6 +37,8 @@ class Place:
     order: Order
     rank: int
     """From 1. Rows that tie share a rank."""
+    row: Cells = field(default_factory=dict)
+    """Which of the name's rows, if it has several."""
 
 
 @lru_cache(maxsize=4)

@@ -85,7 +85,7 @@ def _examples(
             family = families[example.template_id][: len(results)]
             for place, template in enumerate(family):
                 # A few real dialogues cannot teach thanks and goodbyes alone, but variants need not repeat them.
-                turns = template.messages if template is example else _without_closing(template.messages)
+                turns = template.messages if template is example else without_closing(template)
                 yield fill(template, results[place :: len(family)], turns)
 
 
@@ -137,7 +137,8 @@ def fill(template: Template, results: pl.DataFrame, turns: list[Turn] | None = N
     )
 
 
-def _without_closing(messages: list[Turn]) -> list[Turn]:
+def without_closing(template: Template) -> list[Turn]:
+    messages = template.messages
     replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant"]
     stating = [index for index in replies if slots.slots_in_turns([messages[index]])]
     return messages[: max(stating or replies) + 1]

@@ -7,6 +7,7 @@ from ke_core.kb.mentions import words
 from ke_core.kb.table import Table
 from ke_core.templates.ordering import Order, amount_columns
 
+NEVER = "(?!)"
 # The words for the least and for the most, with the words of a label that they can be about.
 SCALES = [
     ("cheapest|least expensive", "most expensive|dearest|priciest", "price cost fee fare rent"),
@@ -15,6 +16,8 @@ SCALES = [
     ("shortest", "longest", "length duration"),
     ("smallest", "largest|biggest", "size volume capacity"),
     ("(?:worst|lowest)[ -]rated", "(?:best|highest)[ -]rated", "rating stars score"),
+    ("lowest temp(?:erature)?s?|coldest", NEVER, "low"),
+    (NEVER, "highest temp(?:erature)?s?|hottest|warmest", "high"),
 ]
 BEFORE_A_LABEL = ("lowest|least|fewest|smallest|shortest", "highest|most|greatest|largest|biggest|longest")
 RANKS = {"": 1, "second": 2, "third": 3}
@@ -34,7 +37,7 @@ def find_superlative(text: str, kb: Table) -> Superlative | None:
     found = []
     for column in amount_columns(kb):
         label = kb.labels[column]
-        scales = [[f"(?:{end}) {re.escape(label)}" for end in BEFORE_A_LABEL]]
+        scales = [[f"(?:{end}) (?:amount of )?{re.escape(label)}" for end in BEFORE_A_LABEL]]
         scales += [ends for *ends, about in SCALES if set(about.split()) & set(words(label))]
         for descending in (False, True):
             phrases = "|".join(ends[descending] for ends in scales)

@@ -15,7 +15,7 @@ from ke_core.templates.template import Template
 
 
 def delex_corpus(corpus: Corpus) -> tuple[list[Template], list[Shortfall]]:
-    kb, dialogues = corpus.kb, corpus.splits["train"]
+    kb, dialogues = corpus.kb, [one for one in corpus.splits["train"] if one.hints.get("rows") != []]
     candidates = _candidates(dialogues, kb)
     readings: dict[str, list[Template]] = defaultdict(list)
     obstacles: dict[tuple[str, str], Shortfall] = {}
