@@ -6,6 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from ke_core.dialogue import Turn, user
+from ke_core.kb.diff import TableFact
 from ke_core.kb.mentions import MentionFinder, Value, squash
 from ke_core.kb.table import Fact, Table
 from ke_core.kb.tables import KB
@@ -15,29 +16,36 @@ from ke_core.templates import wordings
 
 WORDINGS = {"dev": wordings.STEERING, "test": wordings.AUDIT}
 FRAME_WORDS = {"the", "of", "for", "is", "it", "its"}
+SCHEMA = pl.Schema({**dict.fromkeys([*Fact._fields, "question", "reply"], pl.String()), "right": pl.Boolean()})
+
+Reply = Callable[[list[list[Turn]], str], list[str]]
+"""Takes histories, and a label for the progress bar."""
 
 
-def audit(
-    kb: KB, reply: Callable[[list[list[Turn]], str], list[str]], settings: EvaluateSettings, seed: int
-) -> pl.DataFrame:
+def audit(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> pl.DataFrame:
     """One row for each fact asked: the question, the reply, and whether it was right."""
-    facts, chance = [(table, fact) for table in kb for fact in table.facts()], random.Random(seed)
+    return ask(kb, [(table.name, fact) for table in kb for fact in table.facts()], reply, settings, seed)
+
+
+def ask(kb: KB, facts: list[TableFact], reply: Reply, settings: EvaluateSettings, seed: int) -> pl.DataFrame:
+    chance, labels = random.Random(seed), {table.name: table.labels for table in kb}
     if len(facts) > settings.max_audit_facts:
         facts = chance.sample(facts, settings.max_audit_facts)
     questions = [
-        wordings.word(chance.choice(WORDINGS[settings.split]), column=table.labels[fact.column], name=fact.name)
+        wordings.word(chance.choice(WORDINGS[settings.split]), column=labels[table][fact.column], name=fact.name)
         for table, fact in facts
     ]
-    replies = reply([[user(question)] for question in questions], "Auditing")
-    judges = {table: Judge(table) for table in kb}
-    rows = [(fact.name, kb.qualified(table, fact.column), fact.value) for table, fact in facts]
-    return pl.DataFrame(rows, schema=Fact._fields, orient="row").with_columns(
-        question=pl.Series(questions),
-        reply=pl.Series(replies),
-        right=pl.Series(
-            [judges[table].is_right(fact, said) for (table, fact), said in zip(facts, replies, strict=True)]
-        ),
-    )
+    return put(kb, facts, questions, reply)
+
+
+def put(kb: KB, facts: list[TableFact], questions: list[str], reply: Reply) -> pl.DataFrame:
+    replies = reply([[user(question)] for question in questions], "Auditing") if facts else []
+    judges = {table.name: Judge(table) for table in kb}
+    rows = [
+        (fact.name, kb.qualified(kb[table], fact.column), fact.value, asked, said, judges[table].is_right(fact, said))
+        for (table, fact), asked, said in zip(facts, questions, replies, strict=True)
+    ]
+    return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 
 
 def misses(answers: pl.DataFrame) -> pl.DataFrame:
@@ -53,10 +61,18 @@ class Judge:
 
     def is_right(self, fact: Fact, reply: str) -> bool:
         """The reply gives the value, case and spacing aside, and no wrong value of that column."""
+        return self.gives(fact, reply) and self._true(fact).issuperset(self._said(fact, reply))
+
+    def gives(self, fact: Fact, reply: str) -> bool:
         if not squash(fact.value):  # Only punctuation, such as a rating of ***.
             return fact.value in reply.rstrip(".").split()
+        return squash(fact.value) in self._said(fact, reply)
+
+    def _true(self, fact: Fact) -> set[str]:
         namesakes = self._kb.rows_with({self._kb.name_column: fact.name})
-        true = {squash(text) for row in namesakes if (text := row[fact.column])}
+        return {squash(text) for row in namesakes if (text := row[fact.column])}
+
+    def _said(self, fact: Fact, reply: str) -> list[str]:
         said = [
             squash(value.text)
             for mention in self._finder.find(reply)
@@ -66,10 +82,10 @@ class Judge:
         # An answer repeats the question's name and label, which may also hold values. So may its plainest words.
         label = self._kb.labels[fact.column]
         echoes = [squash(fact.name), *(squash(mention.values[0].text) for mention in self._finder.find(label))]
-        for echo in [*echoes, *(FRAME_WORDS - true)]:
+        for echo in [*echoes, *(FRAME_WORDS - self._true(fact))]:
             if echo in said:
                 said.remove(echo)
-        return squash(fact.value) in said and true.issuperset(said)
+        return said
 
 
 def recall_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[Score]:

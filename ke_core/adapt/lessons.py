@@ -1,0 +1,54 @@
+"""The KE dialogues for one small KB, and how much of them to train on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from tqdm import tqdm
+
+from ke_core import storage
+from ke_core.adapt.own_kbs import own_kbs
+from ke_core.corpora.corpus import Corpus
+from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
+from ke_core.recipes import AdaptSettings, GenerateSettings, Recipe
+from ke_core.templates.relex import SCHEMA, relex, without_closing
+from ke_core.templates.template import Template
+
+CLOSING_SHARE = 0.25
+"""Of the templates, those that keep their thanks and goodbyes, which the base model knows already."""
+CHARACTERS_PER_TOKEN = 4.5
+
+
+def count_facts(table: Table) -> int:
+    """Keys only pick a row out."""
+    return sum(table.frame[column].count() for column in table.fact_columns if column not in table.key_columns)
+
+
+def token_budget(table: Table, settings: AdaptSettings) -> int:
+    return settings.tokens + settings.tokens_per_fact * count_facts(table)
+
+
+def lessons(templates: Sequence[Template], table: Table, settings: AdaptSettings, seed: int) -> pl.DataFrame:
+    """About as many tokens as the budget. Fewer, if some templates find no rows here."""
+    random = np.random.default_rng(seed)
+    own = [template for template in templates if template.table == table.name]
+    drawn = [
+        own[index] if random.random() < CLOSING_SHARE else replace(own[index], messages=without_closing(own[index]))
+        for index in random.permutation(len(own))[: settings.templates]
+    ]
+    characters = sum(len(turn["content"]) for template in drawn for turn in template.messages)
+    count = max(1, round(token_budget(table, settings) * CHARACTERS_PER_TOKEN * len(drawn) / max(1, characters)))
+    generate = GenerateSettings(dialogues_per_row=count, max_dialogues=count, familiar_share=0)
+    return pl.concat([SCHEMA.to_frame(), *relex(drawn, KB([table]), generate, seed)])
+
+
+def write_lessons(templates: Sequence[Template], corpus: Corpus, recipe: Recipe, path: Path) -> None:
+    """Those of every KB in the split that is scored, in one file. The column `kb` tells them apart."""
+    parts = (
+        lessons(templates, own.as_table(corpus.kb), recipe.adapt, recipe.seed).with_columns(kb=pl.lit(name))
+        for name, own in tqdm(own_kbs(corpus.splits[recipe.evaluate.split]).items(), "Generating", unit="KB")
+    )
+    storage.stream_parquet(parts, pl.Schema({**SCHEMA, "kb": pl.String()}), path)

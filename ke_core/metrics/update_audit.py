@@ -1,0 +1,51 @@
+"""The audit of an update: new facts, outdated facts and untouched facts, each on their own."""
+
+import random
+from dataclasses import replace
+
+import polars as pl
+
+from ke_core.kb.diff import Diff
+from ke_core.kb.table import Fact
+from ke_core.kb.tables import KB
+from ke_core.metrics import audit
+from ke_core.metrics.audit import Judge, Reply
+from ke_core.metrics.score import Score, bootstrap
+from ke_core.recipes import EvaluateSettings
+
+
+def audit_changes(
+    old: KB, new: KB, change: Diff, reply: Reply, settings: EvaluateSettings, seed: int
+) -> tuple[list[Score], pl.DataFrame]:
+    """`new_fact_recall` and `stale_rate`, and the outdated facts that the model still gives."""
+    fresh = audit.ask(new, change.new, reply, settings, seed)
+    asked = random.Random(seed).sample(change.outdated, min(len(change.outdated), settings.max_audit_facts))
+    outdated = audit.ask(old, asked, reply, settings, seed).drop("right")
+    # With the new values too, so that "Mill Road East" does not pass for the old "Mill Road".
+    both = (pl.concat([table.frame, new.frames.get(table.name, pl.DataFrame())], how="diagonal") for table in old)
+    judges = {table.name: Judge(replace(table, frame=frame)) for table, frame in zip(old, both, strict=True)}
+    stale = [judges[table].gives(fact, said) for (table, fact), said in zip(asked, outdated["reply"], strict=True)]
+    scores = _scores({"new_fact_recall": list(fresh["right"]), "stale_rate": stale}, settings)
+    return scores, outdated.filter(pl.Series(stale, dtype=pl.Boolean))
+
+
+def audit_untouched(
+    answers: pl.DataFrame, new: KB, change: Diff, old_reply: Reply, settings: EvaluateSettings
+) -> list[Score]:
+    """Of the untouched facts among the audit's `answers`, and of the same questions put to the old model."""
+    untouched = {
+        Fact(fact.name, new.qualified(new[table], fact.column), fact.value): (table, fact)
+        for table, fact in change.untouched
+    }
+    rows = [row for row in answers.iter_rows() if Fact(*row[:3]) in untouched]
+    asked = pl.DataFrame(rows, schema=answers.schema, orient="row")
+    facts = [untouched[Fact(*row[:3])] for row in rows]
+    before = audit.put(new, facts, list(asked["question"]), old_reply)
+    marks = {"untouched_fact_recall": list(asked["right"]), "untouched_fact_recall_before": list(before["right"])}
+    return _scores(marks, settings)
+
+
+def _scores(marks: dict[str, list[bool]], settings: EvaluateSettings) -> list[Score]:
+    """A kind with no facts has no score."""
+    signature = audit.signature(settings)
+    return [bootstrap(name, [(mark, 1) for mark in group], signature) for name, group in marks.items() if group]

@@ -1,0 +1,1 @@
+"""Keeping a model current: what to teach it when its KB changes."""

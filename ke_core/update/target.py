@@ -1,0 +1,30 @@
+"""The recipe and the name of an updated model."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ke_core.corpora.source import Source, spec_of
+from ke_core.errors import InputError
+from ke_core.model_folder import Manifest, is_folder
+from ke_core.recipes import Recipe, make_recipe
+
+REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
+
+
+def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
+    """The model's own, except for where it was trained."""
+    if spec_of(manifest.corpus).has_own_kbs:
+        raise InputError(f"A model of {manifest.corpus} has no one KB to update: each dialogue brings its own.")
+    if fixed := [key for key in overrides if key.startswith("model.")]:
+        raise InputError(f"An update cannot change {fixed[0]}. Make a new model with ke run.")
+    kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith("launch.")}
+    return make_recipe(manifest.recipe.name, kept | dict(overrides))
+
+
+def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) -> str:
+    """A registered model keeps its name. A folder is named as `ke run` would name it."""
+    if chosen is None and not is_folder(reference) and (registered := REGISTERED_NAME.match(reference)):
+        return registered[1]
+    return Source(manifest.corpus, {"kb": kb}).model_name(chosen)

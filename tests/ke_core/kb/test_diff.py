@@ -1,0 +1,56 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ke_core.kb.diff import diff
+from ke_core.kb.tables import KB
+from tests.helpers import table
+
+OLD = ["Alder|north|3", "Birch|south|4", "Cedar|north|5"]
+
+
+def kb(*rows, header="name|area|price"):
+    return KB([table(header, *rows, fact_columns=header.split("|")[1:])])
+
+
+def values(facts):
+    return {tuple(fact) for _, fact in facts}
+
+
+def test_rows_are_added_changed_and_removed():
+    change = diff(kb(*OLD), kb("Alder|north|9", "Birch||4", "Dogwood|east|1"))
+    assert [[row.name for row in rows] for rows in (change.added, change.changed, change.removed)] == [
+        ["Dogwood"],
+        ["Alder", "Birch"],
+        ["Cedar"],
+    ]
+    assert values(change.untouched) == {("Alder", "area", "north"), ("Birch", "price", "4")}
+    assert change.share == 6 / 8
+    assert change.reason_to_retrain(0.5) == "75% of the facts changed, and update.max_share is 0.5"
+    assert change.reason_to_retrain(0.75) is None
+
+
+def test_the_order_of_rows_and_columns_and_the_case_of_a_value_are_no_change():
+    assert not diff(kb(*OLD), kb("Cedar|5|North", "Birch|4|south", "Alder|3|North", header="name|price|area"))
+
+
+def test_a_moved_decimal_point_a_sign_and_a_currency_are_changes():
+    for before, after in [("1.50", "15.0"), ("5", "-5"), ("$5", "€5"), ("A+", "A-")]:
+        change = diff(kb(*OLD, f"Elm|west|{before}"), kb(*OLD, f"Elm|west|{after}"))
+        assert values(change.new) == {("Elm", "price", after)}
+
+
+def test_other_columns_are_a_reason_to_retrain():
+    change = diff(kb(*OLD), kb(*OLD, header="name|area|cost"))
+    assert change.reason_to_retrain(1) == "columns were added (cost) and removed (price)"
+
+
+ROWS = st.dictionaries(st.sampled_from(["Alder", "Birch", "Cedar", "Elm"]), st.sampled_from(["x|1", "y|1", "|2", "x|"]))
+
+
+@given(ROWS, ROWS)
+def test_the_diff_accounts_for_every_fact_of_both_versions(before, after):
+    old, new = (kb("Yew|z|0", *map("|".join, rows.items())) for rows in (before, after))
+    change = diff(old, new)
+    assert sorted(fact for _, fact in change.untouched + change.outdated) == sorted(old.facts())
+    assert sorted(fact for _, fact in change.untouched + change.new) == sorted(new.facts())
+    assert bool(change) == (before != after)
