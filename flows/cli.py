@@ -28,7 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
 
     score = command("score", "score any system's predictions on a published corpus")
-    score.add_argument("corpus", metavar="CORPUS", help="babi5, camrest or multiwoz")
+    score.add_argument("corpus", metavar="CORPUS", help="babi5, camrest, multiwoz or smd")
     score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
     score.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
 
@@ -39,16 +39,30 @@ def build_parser() -> argparse.ArgumentParser:
     audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     audit.add_argument("--kb", type=Path, metavar="FILE", help="audit against this KB instead of the model's own")
 
+    update = command("update", "teach a model the difference between its KB and this one, and register the result")
+    update.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    update.add_argument("--kb", type=Path, required=True, metavar="FILE", help="the whole KB, as it is now")
+    update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
+
+    for takes_settings in (run, generate, update):
+        takes_settings.add_argument(
+            "--set",
+            type=_setting,
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help="change a setting; repeatable",
+        )
     for reads_corpus in (run, generate, score):
         reads_corpus.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the corpus's files")
-    for reports in (run, generate, score, audit):
+    for reports in (run, generate, score, audit, update):
         reports.add_argument("--json", action="store_true", help="print the result as one JSON object")
     return parser
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "corpus", nargs="?", metavar="CORPUS", help="demo, babi5, camrest or multiwoz; leave out with --kb"
+        "corpus", nargs="?", metavar="CORPUS", help="demo, babi5, camrest, multiwoz or smd; leave out with --kb"
     )
     parser.add_argument(
         "--kb",
@@ -59,9 +73,6 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
     parser.add_argument("--templates", type=Path, metavar="FILE", help="your own templates with SQL, as JSON Lines")
     parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")
-    parser.add_argument(
-        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="change one setting; repeatable"
-    )
 
 
 def _setting(text: str) -> tuple[str, str]:

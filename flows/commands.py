@@ -4,11 +4,11 @@ import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
-from pathlib import Path
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from ke_core import model_folder, storage
+from ke_core.adapt.lessons import write_lessons
 from ke_core.corpora.source import PUBLISHED, locate, spec_of
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError, KEError
@@ -23,6 +23,9 @@ from ke_core.templates.relex import write_dialogues
 from ke_core.templates.template import write_templates
 from ke_core.templates.untaught import describe_untaught, untaught_facts
 from ke_core.templates.written import read_written_templates
+from ke_core.update.carry_over import read_next_kb
+from ke_core.update.target import name_of, recipe_of
+from tasks.models import locate_model
 
 
 def run(arguments: Namespace) -> Mapping[str, Any]:
@@ -35,14 +38,25 @@ def run(arguments: Namespace) -> Mapping[str, Any]:
 
     from flows.run import ke_run
 
-    for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
-        handler.addFilter(_is_not_our_error)
     paths = {role: getattr(arguments, role) for role in ("kb", "dialogues", "data", "templates")}
     files = {role: path.absolute() for role, path in paths.items() if path}
-    with redirect_stdout(sys.stderr):
+    with _running_a_flow():
         return ke_run(
             arguments.corpus, recipe=arguments.recipe, settings=dict(arguments.set), name=arguments.name, **files
         )
+
+
+def update(arguments: Namespace) -> Mapping[str, Any]:
+    make_home()
+    folder = locate_model(arguments.model)
+    manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
+    read_next_kb(arguments.kb, model_folder.read_kb(folder), recipe_of(manifest, settings).kb)
+    name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
+
+    from flows.update import ke_update
+
+    with _running_a_flow():
+        return ke_update(arguments.model, arguments.kb.absolute(), settings, name)
 
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:
@@ -51,25 +65,34 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     corpus = source.read(recipe.kb)
     templates, shortfalls = make_templates(corpus, *recipe.generate.for_templates)
     templates = read_written_templates(arguments.templates, corpus.kb, source.table_name) + templates
-    dialogues = arguments.out / "dialogues.parquet"
+    dialogues, has_own_kbs = arguments.out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
     try:
         # Neither file replaces an older one until both are written.
         with storage.atomic(dialogues) as draft:
-            write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
+            if has_own_kbs:
+                write_lessons(templates, corpus, recipe, draft)
+            else:
+                write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
             write_templates(templates, arguments.out / "templates.parquet")
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
-    facts, untaught = untaught_facts(corpus.kb, dialogues)
-    for line in [*describe(shortfalls), *describe_untaught(untaught)]:
+    lines, sizes = describe(shortfalls), {}
+    if not has_own_kbs:
+        facts, untaught = untaught_facts(corpus.kb, dialogues)
+        lines += describe_untaught(untaught)
+        sizes = {
+            "rows": sum(map(len, corpus.kb.frames.values())),
+            "facts": facts,
+            "facts_taught": facts - len(untaught),
+        }
+    for line in lines:
         print(line, file=sys.stderr)
     rejected = sum(shortfall.rejected for shortfall in shortfalls)
     return {
-        "rows": sum(len(table.frame) for table in corpus.kb),
         "name_column": ",".join(corpus.kb.name_columns),
         "fact_columns": ",".join(corpus.kb.fact_columns),
-        "facts": facts,
-        "facts_taught": facts - len(untaught),
-        "dialogues_used": len(corpus.splits["train"]) - rejected,
+        **sizes,
+        "dialogues_used": sum(template.kind == "example" for template in templates),
         "dialogues_shortened": len(shortfalls) - rejected,
         "dialogues_rejected": rejected,
         "templates": len(templates),
@@ -91,8 +114,11 @@ def score(arguments: Namespace) -> Mapping[str, Any]:
 
 
 def audit(arguments: Namespace) -> Mapping[str, Any]:
-    folder = _model_folder(arguments.model)
-    recipe, kb = model_folder.read_manifest(folder).recipe, model_folder.read_kb(folder)
+    folder = locate_model(arguments.model)
+    manifest, kb = model_folder.read_manifest(folder), model_folder.read_kb(folder)
+    recipe = manifest.recipe
+    if spec_of(manifest.corpus).has_own_kbs:
+        raise InputError(f"A model of {manifest.corpus} has no one KB to audit: each dialogue brings its own.")
     if arguments.kb:
         kb = read_kb(arguments.kb, recipe.kb.model_copy(update={"name_column": ",".join(kb.name_columns)}))
     settings = recipe.evaluate.model_copy(update={"split": "test"})
@@ -115,7 +141,7 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
 
 
 def chat(arguments: Namespace) -> None:
-    folder = _model_folder(arguments.model)
+    folder = locate_model(arguments.model)
     recipe = model_folder.read_manifest(folder).recipe
 
     from ke_core.lm.decoding import Responder
@@ -155,17 +181,12 @@ def _typed_lines() -> Iterator[str]:
             return
 
 
-def _model_folder(reference: str) -> Path:
-    # A folder that merely shares a registered model's name, such as generate's output, does not hide the model.
-    if (Path(reference) / model_folder.MANIFEST).is_file() or (
-        "/" in reference and not reference.startswith("models:/")
-    ):
-        return Path(reference)
-
-    from tasks.registry import fetch_model
-
+@contextmanager
+def _running_a_flow() -> Iterator[None]:
+    for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
+        handler.addFilter(_is_not_our_error)
     with redirect_stdout(sys.stderr):
-        return fetch_model(reference)
+        yield
 
 
 def _is_not_our_error(record: logging.LogRecord) -> bool:

@@ -5,10 +5,11 @@ from typing import Any
 
 from prefect import flow
 
+from flows.adapt import adapt_to_each
 from ke_core.corpora.corpus import Corpus
-from ke_core.corpora.source import locate
+from ke_core.corpora.source import locate, spec_of
 from ke_core.storage import fingerprint
-from tasks import steps
+from tasks import adapt_steps, steps, work_pool
 from tasks.outputs import Outputs
 from tasks.publish import Result, publish
 from tasks.tracking import Tracker
@@ -28,7 +29,9 @@ def ke_run(
     """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
     source = locate(corpus, kb, dialogues, data)
     plan = source.recipe(recipe, settings or {})
-    seed = plan.seed
+    seed, adapts = plan.seed, spec_of(source.corpus).has_own_kbs
+    if adapts and plan.launch.work_pool:
+        work_pool.check_pool(plan.launch.work_pool)
 
     with Tracker(source.model_name(name), source.corpus, plan) as tracker:
         read = steps.read(source.corpus, source.files, plan.kb)
@@ -39,26 +42,22 @@ def ke_run(
         filled = steps.relex(all_templates, table, plan.generate, seed)
         generated = filled / "dialogues.parquet"
 
-        trained = steps.train(
-            real,
-            generated,
-            filled / "probes.parquet",
-            plan.model,
-            plan.model.folder,
-            plan.train,
-            seed,
-            launch=plan.launch,
-            on_report=tracker.log_reports,
-        )
+        trained = steps.train_by(plan, real, filled, tracker.log_reports)
         weights = trained / "weights"
 
-        scored = {}
+        scored, adapted, unadapted = {}, None, None
         for split in filter(Corpus.load_splits(real).__contains__, source.splits_scored_with(plan.evaluate.split)):
             replies = steps.answer(weights, real, split, plan.evaluate.max_reply_tokens) / "replies.jsonl"
+            if adapts:
+                unadapted = steps.score(replies, source.corpus, real, table, split)
+                base = adapt_steps.Base.of(weights, all_templates, table, plan)
+                by_kb = adapt_to_each(adapt_steps.split_kbs(real, split), base, plan.launch, tracker)
+                adapted = adapt_steps.merge(real, split, replies, by_kb)
+                replies = adapted / "replies.jsonl"
             scored[split] = steps.score(replies, source.corpus, real, table, split)
-        audited = steps.audit(weights, table, plan.evaluate, seed)
+        audited = None if adapts else steps.audit(weights, table, plan.evaluate, seed)
 
         files = {"kb": table, "corpus": real, "templates": all_templates, "dialogues": generated}
         fingerprints = {role: fingerprint(path) for role, path in files.items()}
-        model = steps.assemble(weights, table, all_templates, source.corpus, plan, fingerprints) / "model"
-        return publish(Outputs(files, trained, model, audited, scored), tracker)
+        model = steps.assemble(weights, table, all_templates, real, source.corpus, plan, fingerprints) / "model"
+        return publish(Outputs(files, trained, model, audited, scored, adapted, unadapted), tracker)

@@ -1,10 +1,11 @@
-"""A stored model: a standard Hugging Face folder, plus a manifest, the KB it was taught and its templates."""
+"""A stored model: a standard Hugging Face folder, plus a manifest, its KB, its templates and its examples."""
 
 import os
 import shutil
 from pathlib import Path
 from typing import Literal
 
+import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from ke_core import storage
@@ -16,6 +17,8 @@ from ke_core.textfile import parse_json, read_text
 MANIFEST = "ke_manifest.json"
 KB_SNAPSHOT = "kb.parquet"
 TEMPLATES = "templates.parquet"
+EXAMPLES = "examples.parquet"
+EXAMPLE_SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": storage.MESSAGES})
 
 
 class Manifest(BaseModel):
@@ -27,11 +30,17 @@ class Manifest(BaseModel):
     """SHA-256 of the data that the model was made from."""
 
 
-def assemble(weights: Path, kb: Path, templates: Path, manifest: Manifest, folder: Path) -> None:
+def assemble(weights: Path, kb: Path, templates: Path, corpus: Path, manifest: Manifest, folder: Path) -> None:
     shutil.copytree(weights, folder, copy_function=_link_or_copy)
     shutil.copyfile(kb, folder / KB_SNAPSHOT)
     shutil.copyfile(templates, folder / TEMPLATES)
+    storage.write_parquet(storage.read_parquet(corpus).filter(split="train").select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+def is_folder(reference: str) -> bool:
+    """A folder that merely shares a registered model's name, such as generate's output, does not hide the model."""
+    return (Path(reference) / MANIFEST).is_file() or ("/" in reference and not reference.startswith("models:/"))
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -50,6 +59,11 @@ def read_manifest(folder: Path) -> Manifest:
 
 def read_kb(folder: Path) -> KB:
     return KB.load(folder / KB_SNAPSHOT)
+
+
+def read_examples(folder: Path) -> pl.DataFrame:
+    """The real dialogues that it was trained on. A model may be passed on without them."""
+    return storage.read_parquet(folder / EXAMPLES) if (folder / EXAMPLES).exists() else EXAMPLE_SCHEMA.to_frame()
 
 
 def _link_or_copy(source: str, target: str) -> None:

@@ -1,10 +1,9 @@
 """A function that fills a folder, as a cached Prefect task."""
 
 import inspect
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, Generic, ParamSpec
 
 from filelock import FileLock
 from prefect import task
@@ -20,44 +19,51 @@ _producers: dict[Path, State] = {}
 """The task run behind each output folder. Prefect cannot draw the graph from paths alone."""
 
 
-def step(*modules: str) -> Callable[[Callable[Concatenate[Path, Inputs], None]], Callable[Inputs, Path]]:
+class Step(Generic[Inputs]):
+    def __init__(self, build: Callable[Concatenate[Path, Inputs], None], modules: Sequence[str]) -> None:
+        self._build, self._modules = build, modules
+
+    def __call__(self, *inputs: Inputs.args, **unkeyed: Inputs.kwargs) -> Path:
+        name, folder = self._build.__name__, self._folder(inputs)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+
+        @task(
+            name=name,
+            description=self._build.__doc__,
+            cache_key_fn=lambda *_: f"{name}-{folder.name}",
+            refresh_cache=not _is_intact(folder),
+            persist_result=True,
+            result_serializer="json",
+        )
+        def produce() -> str:
+            with FileLock(folder.with_suffix(".lock")):
+                if not _is_intact(folder):  # Another run may have made it while this one waited.
+                    with atomic(folder) as draft:
+                        draft.mkdir()
+                        self._build(draft, *inputs, **unkeyed)
+                    folder.with_suffix(".sha256").write_text(fingerprint(folder))
+            return str(folder)
+
+        state = _producers[folder] = produce(return_state=True, wait_for=_upstream(inputs))
+        state.result()
+        return folder
+
+    def finished(self, *inputs: Any) -> Path | None:
+        """The folder for these positional arguments, if it is made already."""
+        return folder if _is_intact(folder := self._folder(inputs)) else None
+
+    def _folder(self, inputs: tuple[Any, ...]) -> Path:
+        key = cache_key(inspect.getsource(self._build), source_files(self._modules), inputs)
+        return ke_home() / "cache" / self._build.__name__ / key
+
+
+def step(*modules: str) -> Callable[[Callable[Concatenate[Path, Inputs], None]], Step[Inputs]]:
     """The decorated function fills its first argument, an empty folder; calling it returns the finished folder.
 
     The key is made of the positional arguments (paths by content), the function's source, and `modules` with their
     imports. Keyword arguments are for what cannot change the result.
     """
-
-    def decorate(build: Callable[Concatenate[Path, Inputs], None]) -> Callable[Inputs, Path]:
-        @wraps(build)
-        def run(*inputs: Inputs.args, **unkeyed: Inputs.kwargs) -> Path:
-            key = cache_key(inspect.getsource(build), source_files(modules), inputs)
-            folder = ke_home() / "cache" / build.__name__ / key
-            folder.parent.mkdir(parents=True, exist_ok=True)
-
-            @task(
-                name=build.__name__,
-                description=build.__doc__,
-                cache_key_fn=lambda *_: f"{build.__name__}-{key}",
-                refresh_cache=not _is_intact(folder),
-                persist_result=True,
-                result_serializer="json",
-            )
-            def produce() -> str:
-                with FileLock(folder.with_suffix(".lock")):
-                    if not _is_intact(folder):  # Another run may have made it while this one waited.
-                        with atomic(folder) as draft:
-                            draft.mkdir()
-                            build(draft, *inputs, **unkeyed)
-                        folder.with_suffix(".sha256").write_text(fingerprint(folder))
-                return str(folder)
-
-            state = _producers[folder] = produce(return_state=True, wait_for=_upstream(inputs))
-            state.result()
-            return folder
-
-        return run
-
-    return decorate
+    return lambda build: Step(build, modules)
 
 
 def _is_intact(folder: Path) -> bool:

@@ -3,7 +3,8 @@
 import ast
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def source_files(modules: Iterable[str]) -> list[Path]:
         module = pending.pop()
         if module not in found and module not in NOT_CODE:
             found[module] = _file_of(module)
-            imported = _imports(ast.parse(found[module].read_bytes()))
+            imported = _imports(found[module].read_bytes())
             pending += [name for name in imported if name.startswith("ke_core.") and _file_of(name).is_file()]
     # A module's data, such as camrest_split.json, lies beside it under its name.
     return sorted(
@@ -49,9 +50,12 @@ def _file_of(module: str) -> Path:
     return SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
 
 
-def _imports(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
+@cache
+def _imports(source: bytes) -> list[str]:
+    names = []
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
-            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return names

@@ -1,7 +1,8 @@
 """The folders that a run's steps made, and what is reported from them."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from ke_core import storage
 from ke_core.metrics import audit, inventions
 from ke_core.metrics.score import Score, flatten
+from tasks.adapt_steps import KB_REPORTS
 from tasks.steps import SCORES
 
 
@@ -18,36 +20,64 @@ class Outputs:
     """The Parquet files that the model was made from: kb, corpus, templates and dialogues."""
     trained: Path
     model: Path
-    audited: Path
+    audited: Path | None
+    """None where there is no one KB to audit."""
     scored: dict[str, Path]
     """By split, the chosen one first. Empty for a source without held-out dialogues."""
+    adapted: Path | None = None
+    unadapted: Path | None = None
+    """Where dialogues bring their own KBs: the merged replies, and the scores of the base model."""
+    counts: Mapping[str, float] = field(default_factory=dict)
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """What else a flow reports, as metrics and as tags."""
 
     def scores(self) -> list[Score]:
-        folders = [*self.scored.values(), self.audited]
-        return [Score(**fields) for folder in folders for fields in json.loads((folder / SCORES).read_text())]
+        before = [score.renamed(f"unadapted_{score.name}") for score in _scores(self.unadapted)]
+        return [score for folder in [*self.scored.values(), self.audited] for score in _scores(folder)] + before
 
     def reports(self) -> list[dict[str, float]]:
         return json.loads((self.trained / "reports.json").read_text())
 
-    def answers(self) -> pl.DataFrame:
-        return storage.read_parquet(self.audited / "audit.parquet")
-
-    def inventions(self) -> pl.DataFrame:
-        return inventions.inventions(storage.read_parquet(self.audited / "unknowns.parquet"))
-
-    def predictions(self) -> pl.DataFrame | None:
-        """Of the chosen split."""
-        return next((storage.read_parquet(folder / "predictions.parquet") for folder in self.scored.values()), None)
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Those that this kind of run has. The predictions are of the chosen split."""
+        files = {
+            "audit": (self.audited, "audit.parquet"),
+            "audit_inventions": (self.audited, "unknowns.parquet"),
+            "audit_stale": (self.audited, "stale.parquet"),
+            "predictions": (next(iter(self.scored.values()), None), "predictions.parquet"),
+            "kbs": (self.adapted, KB_REPORTS),
+        }
+        paths = {name: folder / file for name, (folder, file) in files.items() if folder}
+        tables = {name: storage.read_parquet(path) for name, path in paths.items() if path.exists()}
+        if self.audited:
+            tables["audit_misses"] = audit.misses(tables["audit"])
+            tables["audit_inventions"] = inventions.inventions(tables["audit_inventions"])
+        return tables
 
     def metrics(self) -> dict[str, float]:
-        answers, predictions = self.answers(), self.predictions()
+        tables = self.tables()
         sizes = {
-            "audited_facts": len(answers),
-            "audit_misses": len(audit.misses(answers)),
             "templates": storage.count_rows(self.data["templates"]),
             "ke_dialogues": storage.count_rows(self.data["dialogues"]),
             "train_tokens": self.reports()[-1]["tokens"],
         }
-        if predictions is not None:
+        if self.audited:
+            sizes |= {"audited_facts": len(tables["audit"]), "audit_misses": len(tables["audit_misses"])}
+        if (predictions := tables.get("predictions")) is not None:
             sizes |= {"scored_dialogues": predictions["dialogue"].n_unique(), "scored_replies": len(predictions)}
-        return flatten(self.scores()) | sizes
+        if len(kbs := tables.get("kbs", pl.DataFrame())):
+            sizes |= _costs(kbs)
+        return {**flatten(self.scores()), **sizes, **self.counts}
+
+
+def _scores(folder: Path | None) -> list[Score]:
+    return [Score(**fields) for fields in json.loads((folder / SCORES).read_text())] if folder else []
+
+
+def _costs(kbs: pl.DataFrame) -> dict[str, float]:
+    seconds = pl.col("seconds").mean().round(2)
+    totals = kbs.select(
+        pl.col("ke_dialogues").sum(), adapted_kbs=pl.len(), adapt_tokens=pl.col("tokens").sum(), seconds_per_kb=seconds
+    )
+    by_table = kbs.group_by("table").agg(seconds).sort("table")
+    return totals.row(0, named=True) | {f"seconds_per_kb.{table}": mean for table, mean in by_table.iter_rows()}

@@ -11,13 +11,19 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from ke_core import model_folder
-from ke_core.metrics import audit
 from ke_core.metrics.score import signatures
 from ke_core.templates.template import read_templates
 from tasks.outputs import Outputs
 from tasks.tracking import Tracker
 
 SAMPLES = 5
+SAMPLED = {
+    "audit": ("Sample audit replies", ["question", "reply", "value"]),
+    "audit_misses": ("Sample misses", ["question", "reply", "value"]),
+    "audit_stale": ("Sample outdated answers", ["question", "reply", "value"]),
+    "audit_inventions": ("Sample inventions", ["question", "reply"]),
+    "predictions": ("Sample replies", ["user", "model", "human"]),
+}
 
 Result = dict[str, str | float]
 
@@ -27,6 +33,7 @@ def publish(outputs: Outputs, tracker: Tracker) -> Result:
     """Log and register in MLflow, and summarise the run."""
     registered = tracker.publish(outputs)
     result: Result = {
+        **outputs.remarks,
         **outputs.metrics(),
         **signatures(outputs.scores()),
         "split": model_folder.read_manifest(outputs.model).recipe.evaluate.split,
@@ -44,7 +51,7 @@ def publish(outputs: Outputs, tracker: Tracker) -> Result:
 
 def _summary(outputs: Outputs, result: Result) -> str:
     templates = read_templates(outputs.data["templates"])[:SAMPLES]
-    answers, predictions = outputs.answers(), outputs.predictions()
+    tables = outputs.tables()
     scores = [(score.name, score.value, f"{score.low} to {score.high}", score.signature) for score in outputs.scores()]
     sections = [
         f"# {_text(result['model'])}, version {result['model_version']}\n\nMLflow run `{result['mlflow_run_id']}`",
@@ -54,10 +61,7 @@ def _summary(outputs: Outputs, result: Result) -> str:
             ["turns", "goal query"],
             [(" ⏎ ".join(turn["content"] for turn in template.messages), template.query) for template in templates],
         ),
-        _sample("Sample audit replies", answers.select("question", "reply", "value")),
-        _sample("Sample misses", audit.misses(answers).select("question", "reply", "value")),
-        _sample("Sample inventions", outputs.inventions().select("question", "reply")),
-        _sample("Sample replies", predictions.select("user", "model", "human")) if predictions is not None else "",
+        *(_sample(title, tables[name][columns]) for name, (title, columns) in SAMPLED.items() if name in tables),
     ]
     return "\n\n".join(filter(None, sections))
 

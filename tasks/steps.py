@@ -102,13 +102,25 @@ def train(
     (out / "reports.json").write_text(json.dumps(reports))
 
 
+def train_by(plan: Recipe, corpus: Path, filled: Path, on_report: Callable[[dict[str, float]], None]) -> Path:
+    taught, model = (filled / "dialogues.parquet", filled / "probes.parquet"), plan.model
+    return train(corpus, *taught, model, model.folder, plan.train, plan.seed, launch=plan.launch, on_report=on_report)
+
+
 @step("ke_core.model_folder")
 def assemble(
-    out: Path, weights: Path, kb: Path, templates: Path, source: str, recipe: Recipe, fingerprints: dict[str, str]
+    out: Path,
+    weights: Path,
+    kb: Path,
+    templates: Path,
+    corpus: Path,
+    source: str,
+    recipe: Recipe,
+    fingerprints: dict[str, str],
 ) -> None:
-    """The model folder: weights, manifest, KB snapshot and templates."""
+    """The model folder: weights, manifest, KB snapshot, templates and examples."""
     manifest = model_folder.Manifest(corpus=source, recipe=recipe, fingerprints=fingerprints)
-    model_folder.assemble(weights, kb, templates, manifest, out / "model")
+    model_folder.assemble(weights, kb, templates, corpus, manifest, out / "model")
 
 
 @step("ke_core.lm.decoding", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
@@ -130,7 +142,7 @@ def score(out: Path, replies_file: Path, source: str, corpus_file: Path, kb: Pat
     convert = spec.to_scored_form(corpus)
     predictions = [[convert(reply) for reply in dialogue] for dialogue in replies]
     write_predictions(predictions, out / "predictions.jsonl")
-    _write_scores(spec.score(corpus, split, predictions), out)
+    write_scores(spec.score(corpus, split, predictions), out)
     side_by_side = [
         {"dialogue": index, "turn": turn, "user": history[-1]["content"], "model": reply, "human": human}
         for index, (dialogue, said) in enumerate(zip(corpus.splits[split], replies, strict=True))
@@ -144,12 +156,18 @@ def audit(out: Path, weights: Path, kb: Path, settings: EvaluateSettings, seed: 
     """Ask for every fact, and for some that the KB does not hold, in wordings held out of training."""
     from ke_core.lm.decoding import Responder
 
-    tables, reply = KB.load(kb), Responder(weights, settings.max_reply_tokens).reply
-    answers, unknowns = (ask(tables, reply, settings, seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
+    _, scores = write_audit(KB.load(kb), Responder(weights, settings.max_reply_tokens).reply, settings, seed, out)
+    write_scores(scores, out)
+
+
+def write_audit(
+    kb: KB, reply: kb_audit.Reply, settings: EvaluateSettings, seed: int, out: Path
+) -> tuple[pl.DataFrame, list[Score]]:
+    answers, unknowns = (ask(kb, reply, settings, seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
     storage.write_parquet(answers, out / "audit.parquet")
     storage.write_parquet(unknowns, out / "unknowns.parquet")
-    _write_scores(kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings), out)
+    return answers, kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings)
 
 
-def _write_scores(scores: list[Score], folder: Path) -> None:
+def write_scores(scores: list[Score], folder: Path) -> None:
     (folder / SCORES).write_text(json.dumps([asdict(score) for score in scores]))

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
 import mlflow
 import polars as pl
@@ -12,7 +13,6 @@ from mlflow.utils.time import get_current_time_millis
 from prefect.runtime import flow_run
 
 from ke_core import model_folder
-from ke_core.metrics import audit
 from ke_core.recipes import Recipe
 from tasks import registry
 from tasks.cache_key import cache_key
@@ -31,6 +31,7 @@ class Tracker:
         self._experiment = registry.experiment_id(self._client)
         self._run_id: str | None = None
         self._logged_steps: set[float] = set()
+        self._logged_kbs: set[str] = set()
 
     def __enter__(self) -> "Tracker":
         return self
@@ -51,9 +52,19 @@ class Tracker:
         self._client.log_batch(self._run(), metrics=metrics)
         self._logged_steps.update(report["step"] for report in reports)
 
+    def log_kb(self, report: dict[str, Any]) -> None:
+        """A nested run for one test KB. It is logged when finished, so a worker that dies leaves none open."""
+        if report["kb"] not in self._logged_kbs:
+            now, tags = get_current_time_millis(), {"mlflow.parentRunId": self._run(), "ke.table": report["table"]}
+            run = self._client.create_run(self._experiment, now - int(1000 * report["seconds"]), tags, report["kb"])
+            costs = [Metric(name, value, now, 0) for name, value in report.items() if isinstance(value, int | float)]
+            self._client.log_batch(run.info.run_id, metrics=costs)
+            self._client.set_terminated(run.info.run_id, end_time=now)
+            self._logged_kbs.add(report["kb"])
+
     def publish(self, outputs: Outputs) -> ModelVersion:
         """Log and register, unless just these outputs already are. Either way, that version becomes the champion."""
-        key = cache_key(self._name, outputs.model, outputs.audited, *outputs.scored.values())
+        key = cache_key(self._name, outputs.model, outputs.audited, outputs.adapted, *outputs.scored.values())
         registered = None if self._run_id else self._find(key)
         if registered is None:
             self._log_results(outputs)
@@ -90,19 +101,17 @@ class Tracker:
         self.log_reports(*outputs.reports())  # A cached or resumed training has a loss curve too.
         now = get_current_time_millis()
         client.log_batch(run, metrics=[Metric(name, value, now, 0) for name, value in outputs.metrics().items()])
+        for name, remark in outputs.remarks.items():
+            client.set_tag(run, f"ke.{name}", remark)
         for name, digest in model_folder.read_manifest(outputs.model).fingerprints.items():
             client.set_tag(run, f"ke.sha256.{name}", digest)
             source = mlflow.data.sources.LocalArtifactDatasetSource(str(outputs.data[name])).to_json()
             client.log_inputs(run, [DatasetInput(Dataset(name, digest[:32], "local", source))])
-        tables = {
-            "scores": pl.DataFrame(outputs.scores()),
-            "audit_misses": audit.misses(outputs.answers()),
-            "audit_inventions": outputs.inventions(),
-            "predictions": outputs.predictions(),
-        }
+        tables = {"scores": pl.DataFrame(outputs.scores()), **outputs.tables()}
         for name, table in tables.items():
-            if table is not None:
-                client.log_table(run, table.to_pandas(), f"{name}.json")
+            client.log_table(run, table.to_pandas(), f"{name}.json")
+        for report in tables.get("kbs", pl.DataFrame()).iter_rows(named=True):
+            self.log_kb(report)
         for place, (split, folder) in enumerate(outputs.scored.items()):
             client.log_artifact(run, str(folder / "predictions.jsonl"), split if place else None)
 

@@ -14,7 +14,6 @@ import pytest
 import transformers
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
-from prefect.testing.utilities import prefect_test_harness
 
 from flows.cli import main
 from flows.run import ke_run
@@ -26,11 +25,7 @@ from tests.truth.checker import FOLDER as LODGINGS
 
 STEPS = {"read", "delex", "relex", "train", "audit", "assemble"}
 
-
-@pytest.fixture(scope="module", autouse=True)
-def prefect_server():
-    with prefect_test_harness(server_startup_timeout=120):
-        yield
+pytestmark = pytest.mark.usefixtures("prefect_server")
 
 
 def run(files=EXAMPLES["demo"], name="teas", **arguments):
@@ -138,7 +133,7 @@ def test_a_step_that_fails_midway_leaves_no_output(first, monkeypatch):
         raise OSError("disk full")
 
     before = set((ke_home() / "cache" / "audit").iterdir())
-    monkeypatch.setattr(steps, "_write_scores", fail)
+    monkeypatch.setattr(steps, "write_scores", fail)
     with pytest.raises(OSError, match="disk full"):
         run(settings={"evaluate.max_audit_facts": 8})
     assert {path.suffix for path in set((ke_home() / "cache" / "audit").iterdir()) - before} == {".lock"}

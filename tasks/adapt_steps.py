@@ -1,0 +1,89 @@
+"""The cached steps for a corpus whose dialogues each bring a KB."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+from pydantic import BaseModel
+
+from ke_core import storage
+from ke_core.adapt import lessons
+from ke_core.adapt.own_kbs import OwnKB, merge_replies, own_kbs
+from ke_core.corpora.corpus import Corpus
+from ke_core.kb.tables import KB
+from ke_core.metrics.predictions import read_predictions, write_predictions
+from ke_core.recipes import AdaptSettings, ModelSettings, Recipe
+from ke_core.templates.probes import make_probes
+from ke_core.templates.template import read_templates
+from tasks.cache import step
+from tasks.cache_key import cache_key
+
+REPORT = "report.json"
+KB_REPORTS = "kbs.parquet"
+
+
+class Base(BaseModel):
+    """What all the KBs of a run start from."""
+
+    weights: Path
+    templates: Path
+    kinds: Path
+    """A KB with a table of each kind."""
+    model: ModelSettings
+    settings: AdaptSettings
+    max_reply_tokens: int
+    seed: int
+    key: str
+    """Of all the above by content, so that the weights are hashed once and not for each KB."""
+
+    @classmethod
+    def of(cls, weights: Path, templates: Path, kinds: Path, plan: Recipe) -> Self:
+        parts: dict[str, Any] = {"weights": weights, "templates": templates, "kinds": kinds, "seed": plan.seed}
+        parts |= {"model": plan.model, "settings": plan.adapt, "max_reply_tokens": plan.evaluate.max_reply_tokens}
+        return cls(**parts, key=cache_key(parts))
+
+
+@step("ke_core.adapt.own_kbs", "ke_core.corpora.corpus")
+def split_kbs(out: Path, corpus_file: Path, split: str) -> None:
+    """A file for each KB of the split, with the turns to answer from it."""
+    for name, own in own_kbs(Corpus.load_splits(corpus_file)[split]).items():
+        (out / f"{name}.json").write_text(own.model_dump_json(), encoding="utf-8")
+
+
+@step("ke_core.adapt.own_kbs", "ke_core.adapt.lessons", "ke_core.lm.tuning", "ke_core.lm.decoding")
+def adapt(out: Path, kb: Path, base_key: str, *, base: Base) -> None:
+    """Generate this KB's dialogues, train a copy of the base model on them, and answer with it."""
+    from ke_core.lm.decoding import Responder
+    from ke_core.lm.tuning import tune
+
+    start, own = time.perf_counter(), OwnKB.model_validate_json(kb.read_bytes())
+    table = own.as_table(KB.load(base.kinds))
+    dialogues = lessons.lessons(read_templates(base.templates), table, base.settings, base.seed)
+    taught = out / "dialogues.parquet", out / "probes.parquet"
+    storage.write_parquet(dialogues, taught[0])
+    storage.write_parquet(make_probes([], base.seed), taught[1])
+
+    reports, budget = [{"tokens": 0.0}], lessons.token_budget(table, base.settings)
+    model: Any = base.weights
+    if len(dialogues):
+        model = tune(base.weights, *taught, base.model, base.settings, base.seed, budget, reports.append)
+    replies = Responder(model, base.max_reply_tokens).reply(own.model_dump()["histories"])
+    (out / "replies.json").write_text(json.dumps(replies))
+    sizes = {"facts": lessons.count_facts(table), "ke_dialogues": len(dialogues), "tokens": int(reports[-1]["tokens"])}
+    ending = {"loss": reports[-1].get("loss"), "seconds": time.perf_counter() - start}
+    (out / REPORT).write_text(json.dumps({"table": own.table, **sizes, **ending}))
+
+
+def read_report(name: str, folder: Path) -> dict[str, Any]:
+    return {"kb": name} | json.loads((folder / REPORT).read_text())
+
+
+@step("ke_core.adapt.own_kbs", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
+def merge(out: Path, corpus_file: Path, split: str, unadapted: Path, adapted: dict[str, Path]) -> None:
+    """The replies of the whole split, and what each KB cost."""
+    dialogues = Corpus.load_splits(corpus_file)[split]
+    by_kb = {name: json.loads((folder / "replies.json").read_text()) for name, folder in adapted.items()}
+    write_predictions(merge_replies(dialogues, read_predictions(unadapted, dialogues), by_kb), out / "replies.jsonl")
+    storage.write_parquet(pl.DataFrame([read_report(*one) for one in adapted.items()]), out / KB_REPORTS)

@@ -1,0 +1,81 @@
+"""The cached steps of an update."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from ke_core import model_folder, storage
+from ke_core.kb.diff import diff
+from ke_core.kb.tables import KB
+from ke_core.metrics import update_audit
+from ke_core.recipes import EvaluateSettings, GenerateSettings, KBSettings, ModelSettings, UpdateSettings
+from ke_core.templates.template import read_templates, write_templates
+from ke_core.update import carry_over, lessons
+from tasks.cache import step
+from tasks.steps import write_audit, write_scores
+
+
+@step("ke_core.update.carry_over")
+def read_next(out: Path, kb: Path, old_kb: Path, settings: KBSettings) -> None:
+    """The new KB, read as the model's own was."""
+    carry_over.read_next_kb(kb, KB.load(old_kb), settings).save(out / "kb.parquet")
+
+
+@step("ke_core.update.carry_over", "ke_core.model_folder")
+def carry(out: Path, model: Path, kb: Path, settings: GenerateSettings) -> None:
+    """The model's templates and example dialogues, as far as they hold for the new KB."""
+    new = KB.load(kb)
+    change = diff(model_folder.read_kb(model), new)
+    templates = carry_over.next_templates(read_templates(model / model_folder.TEMPLATES), new, change, settings)
+    write_templates(templates, out / "templates.parquet")
+    storage.write_parquet(
+        carry_over.current_examples(model_folder.read_examples(model), change), out / "corpus.parquet"
+    )
+
+
+@step("ke_core.update.lessons")
+def relex_changes(
+    out: Path, templates: Path, old_kb: Path, kb: Path, generate: GenerateSettings, settings: UpdateSettings, seed: int
+) -> None:
+    """KE dialogues for the answers that changed, and a replay of the rest."""
+    old, new = KB.load(old_kb), KB.load(kb)
+    dialogues = lessons.lessons(read_templates(templates), old, new, diff(old, new), generate, settings, seed)
+    storage.write_parquet(dialogues, out / "dialogues.parquet")
+    storage.write_parquet(lessons.probes_for(dialogues, new, seed), out / "probes.parquet")
+
+
+@step("ke_core.lm.tuning")
+def teach(
+    out: Path,
+    model: Path,
+    dialogues: Path,
+    probes: Path,
+    model_settings: ModelSettings,
+    settings: UpdateSettings,
+    seed: int,
+    *,
+    on_report: Callable[[dict[str, float]], None],
+) -> None:
+    """Train the model further on those dialogues."""
+    from ke_core.lm import network
+    from ke_core.lm.progress import Progress
+    from ke_core.lm.tuning import tune
+
+    with Progress(on_report) as progress:
+        tuned = tune(model, dialogues, probes, model_settings, settings, seed, on_report=progress)
+    network.save(*tuned, out / "weights")
+    (out / "reports.json").write_text(json.dumps(progress.reports))
+
+
+@step("ke_core.lm.decoding", "ke_core.metrics.update_audit", "ke_core.metrics.inventions", "ke_core.model_folder")
+def audit_update(out: Path, weights: Path, old_model: Path, kb: Path, settings: EvaluateSettings, seed: int) -> None:
+    """The audit, and new, outdated and untouched facts each on their own."""
+    from ke_core.lm.decoding import Responder
+
+    old, new = model_folder.read_kb(old_model), KB.load(kb)
+    change, reply = diff(old, new), Responder(weights, settings.max_reply_tokens).reply
+    answers, scores = write_audit(new, reply, settings, seed, out)
+    of_changes, stale = update_audit.audit_changes(old, new, change, reply, settings, seed)
+    old_reply = Responder(old_model, settings.max_reply_tokens).reply
+    storage.write_parquet(stale, out / "stale.parquet")
+    write_scores(scores + of_changes + update_audit.audit_untouched(answers, new, change, old_reply, settings), out)

@@ -1,0 +1,83 @@
+"""`ke update` on real Prefect and MLflow, with the tiny recipe."""
+
+import json
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file
+
+from flows.cli import main
+from flows.run import ke_run
+from ke_core import model_folder
+from ke_core.corpora.source import EXAMPLES
+from tasks import registry
+
+HEADER, *ROWS = (EXAMPLES["demo"] / "kb.csv").read_text().splitlines()
+CHANGED = [HEADER, *(row.replace("$7.70", "$7.75") for row in ROWS[1:])]
+
+
+@pytest.fixture(scope="module")
+def first(prefect_server):
+    return ke_run("demo", recipe="tiny", name="shop")
+
+
+@pytest.fixture
+def update(first, tmp_path, capsys):
+    def run(lines, *options, model="models:/shop/1", status=0):
+        (tmp_path / "next.csv").write_text("\n".join(lines))
+        capsys.readouterr()
+        assert main(["update", model, "--kb", str(tmp_path / "next.csv"), "--json", *options]) == status
+        output = capsys.readouterr()
+        return output.err if status else json.loads(output.out)
+
+    return run
+
+
+def champion():
+    return int(registry.connect().get_model_version_by_alias("shop", "champion").version)
+
+
+def weights(result):
+    return load_file(Path(result["model_folder"], "model.safetensors"))
+
+
+def test_a_reordered_kb_changes_nothing(update):
+    before = champion()
+    assert update([HEADER, *reversed(ROWS)])["outcome"] == "unchanged"
+    assert champion() == before
+
+
+def test_a_small_change_is_taught_audited_and_registered_and_can_be_updated_again(first, update):
+    result = update(CHANGED)
+    assert (result["outcome"], result["rows_changed"], result["rows_removed"]) == ("updated", 1, 1)
+    assert result["model_version"] == champion() > first["model_version"]
+    assert result["train_tokens"] < first["train_tokens"]
+    logged = registry.connect().get_run(result["mlflow_run_id"]).data
+    assert {"new_fact_recall", "stale_rate", "untouched_fact_recall"} <= set(logged.metrics)
+    assert "$7.75" in model_folder.read_kb(Path(result["model_folder"])).only.frame["price"]
+    assert update(CHANGED, model="shop")["outcome"] == "unchanged"
+    assert update([HEADER, *ROWS], model="shop")["rows_added"] == 1
+
+
+def test_lora_leaves_a_standard_model_and_trains_only_its_matrices(first, update):
+    old, new = weights(first), weights(update(CHANGED, "--set", "update.lora_rank=2"))
+    assert old.keys() == new.keys()
+    assert old["transformer.h.0.ln_1.weight"].equal(new["transformer.h.0.ln_1.weight"])
+    assert not old["transformer.h.0.mlp.c_fc.weight"].equal(new["transformer.h.0.mlp.c_fc.weight"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [([HEADER, *ROWS[:10]], "75% of the facts changed"), ([HEADER.replace("price", "cost"), *ROWS], "added (cost)")],
+)
+def test_a_large_change_or_another_schema_is_a_full_run_that_says_so(update, lines, reason):
+    result = update(lines, "--set", "train.tokens=2000")
+    assert result["outcome"] == "retrained"
+    assert reason in result["reason"]
+
+
+def test_an_empty_kb_and_another_base_model_are_refused(update):
+    before = champion()
+    assert "next.csv" in update([HEADER], status=2)
+    assert "cannot change model.base" in update(CHANGED, "--set", "model.base=other", status=2)
+    assert champion() == before
