@@ -1,6 +1,7 @@
 """The `ke` command line. It imports nothing heavy until a command runs."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -86,6 +87,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     from flows import commands
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack the letters of a KB's names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     notices = logging.getLogger("ke_core")
     notices.handlers, notices.propagate = [logging.StreamHandler()], False
     notices.setLevel(logging.INFO)

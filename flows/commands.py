@@ -63,7 +63,7 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
-    templates, shortfalls = make_templates(corpus, *recipe.generate.for_templates)
+    templates, shortfalls = make_templates(corpus, recipe.generate.for_templates)
     templates = read_written_templates(arguments.templates, corpus.kb, source.table_name) + templates
     dialogues, has_own_kbs = arguments.out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
     try:

@@ -37,7 +37,7 @@ def ke_run(
         read = steps.read(source.corpus, source.files, plan.kb)
         table, real = read / "kb.parquet", read / "corpus.parquet"
         written = (templates, source.table_name) if templates else ()
-        delexed = steps.delex(real, table, *plan.generate.for_templates, *written)
+        delexed = steps.delex(real, table, plan.generate.for_templates, *written)
         all_templates = delexed / "templates.parquet"
         filled = steps.relex(all_templates, table, plan.generate, seed)
         generated = filled / "dialogues.parquet"

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
 
@@ -35,6 +35,16 @@ class KBSettings(Settings):
         return value.split(",") if isinstance(value, str) else value
 
 
+class TemplateSettings(NamedTuple):
+    """All that decides which templates there are."""
+
+    drills_per_fact: int
+    variants: int = 0
+    searches_per_fact: int = 0
+    refusals: bool = False
+    sampled_tables: tuple[str, ...] = ()
+
+
 class GenerateSettings(Settings):
     dialogues_per_row: int = Field(default=52, ge=0)
     """KE dialogues filled from the example dialogues' and the written templates, for each KB row."""
@@ -56,10 +66,9 @@ class GenerateSettings(Settings):
     """Tables too large to learn, each with the number of rows to budget for. They get no built-in wordings."""
 
     @property
-    def for_templates(self) -> tuple[int, int, int, bool, list[str]]:
-        """All that decides which templates there are."""
-        refusals, sampled = self.refusals_per_row > 0, list(self.sampled_tables)
-        return self.drills_per_fact, self.variants, self.searches_per_fact, refusals, sampled
+    def for_templates(self) -> TemplateSettings:
+        refusals, sampled = self.refusals_per_row > 0, tuple(self.sampled_tables)
+        return TemplateSettings(self.drills_per_fact, self.variants, self.searches_per_fact, refusals, sampled)
 
 
 class ModelSettings(Settings):

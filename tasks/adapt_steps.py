@@ -15,7 +15,6 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.kb.tables import KB
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.recipes import AdaptSettings, ModelSettings, Recipe
-from ke_core.templates.probes import make_probes
 from ke_core.templates.template import read_templates
 from tasks.cache import step
 from tasks.cache_key import cache_key
@@ -52,28 +51,21 @@ def split_kbs(out: Path, corpus_file: Path, split: str) -> None:
         (out / f"{name}.json").write_text(own.model_dump_json(), encoding="utf-8")
 
 
-@step("ke_core.adapt.own_kbs", "ke_core.adapt.lessons", "ke_core.lm.tuning", "ke_core.lm.decoding")
+@step("ke_core.adapt.own_kbs", "ke_core.adapt.lessons", "ke_core.adapt.adapting", "ke_core.lm.decoding")
 def adapt(out: Path, kb: Path, base_key: str, *, base: Base) -> None:
     """Generate this KB's dialogues, train a copy of the base model on them, and answer with it."""
+    from ke_core.adapt.adapting import adapted
     from ke_core.lm.decoding import Responder
-    from ke_core.lm.tuning import tune
 
     start, own = time.perf_counter(), OwnKB.model_validate_json(kb.read_bytes())
     table = own.as_table(KB.load(base.kinds))
     dialogues = lessons.lessons(read_templates(base.templates), table, base.settings, base.seed)
-    taught = out / "dialogues.parquet", out / "probes.parquet"
-    storage.write_parquet(dialogues, taught[0])
-    storage.write_parquet(make_probes([], base.seed), taught[1])
-
-    reports, budget = [{"tokens": 0.0}], lessons.token_budget(table, base.settings)
-    model: Any = base.weights
-    if len(dialogues):
-        model = tune(base.weights, *taught, base.model, base.settings, base.seed, budget, reports.append)
+    budget = lessons.token_budget(table, base.settings)
+    model, trained = adapted(base.weights, dialogues, budget, base.model, base.settings, base.seed, out)
     replies = Responder(model, base.max_reply_tokens).reply(own.model_dump()["histories"])
     (out / "replies.json").write_text(json.dumps(replies))
-    sizes = {"facts": lessons.count_facts(table), "ke_dialogues": len(dialogues), "tokens": int(reports[-1]["tokens"])}
-    ending = {"loss": reports[-1].get("loss"), "seconds": time.perf_counter() - start}
-    (out / REPORT).write_text(json.dumps({"table": own.table, **sizes, **ending}))
+    report = {"table": own.table, "facts": lessons.count_facts(table), **trained}
+    (out / REPORT).write_text(json.dumps(report | {"seconds": time.perf_counter() - start}))
 
 
 def read_report(name: str, folder: Path) -> dict[str, Any]:

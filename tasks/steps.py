@@ -26,6 +26,7 @@ from ke_core.recipes import (
     LaunchSettings,
     ModelSettings,
     Recipe,
+    TemplateSettings,
     TrainSettings,
 )
 from ke_core.templates.generate import describe, make_templates
@@ -51,19 +52,13 @@ def delex(
     out: Path,
     corpus_file: Path,
     kb: Path,
-    drills_per_fact: int,
-    variants: int,
-    searches_per_fact: int,
-    refusals: bool,
-    sampled_tables: list[str],
+    settings: TemplateSettings,
     written: Path | None = None,
     table_name: str = TABLE,
 ) -> None:
     """KE-DELEX: templates, each with its goal query."""
     corpus = Corpus.load(corpus_file, kb)
-    templates, shortfalls = make_templates(
-        corpus, drills_per_fact, variants, searches_per_fact, refusals, sampled_tables
-    )
+    templates, shortfalls = make_templates(corpus, settings)
     write_templates(read_written_templates(written, corpus.kb, table_name) + templates, out / "templates.parquet")
     for line in describe(shortfalls):
         get_run_logger().info("%s", line)

@@ -38,28 +38,26 @@ def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = ())
 
 def make_kb(frames: Mapping[str, pl.DataFrame], settings: KBSettings, origins: Mapping[str, Path]) -> KB:
     """A setting names a column as `table.column`, or without its table for every table that has it."""
-    names, facts = settings.name_column.split(",") if settings.name_column else [], settings.fact_columns or []
+    names = settings.name_column.split(",") if settings.name_column else []
     plain = {name: frame.rename(identifier) for name, frame in frames.items()}
     name_columns = {
         name: next((identifier(header) for entry in names if (header := _header(entry, name, frame))), None)
         or guess_name_column(frame.unique(), origins[name])
         for name, frame in plain.items()
     }
-    tables, unused = [], {*names, *facts, *settings.labels}
-    for name, frame in frames.items():
-        frame = frame.with_columns(names_for_ids(name, plain, name_columns))
-        own = {entry: header for entry in [*names, *facts, *settings.labels] if (header := _header(entry, name, frame))}
-        unused -= own.keys()
-        chosen = KBSettings(
-            name_column=name_columns[name],
-            fact_columns=[own[entry] for entry in facts if entry in own] or None,
-            labels={own[entry]: label for entry, label in settings.labels.items() if entry in own},
-        )
-        tables.append(make_table(frame, chosen, origins[name], name))
-    if unused:
-        folder = origins[tables[0].name].parent
-        raise InputError(f"{folder}: no table has a column {min(unused)!r}. The tables are {', '.join(frames)}.")
-    return KB(tables)
+    linked = {name: frame.with_columns(names_for_ids(name, plain, name_columns)) for name, frame in frames.items()}
+    for entry in sorted({*names, *(settings.fact_columns or []), *settings.labels}):
+        if not any(_header(entry, name, frame) for name, frame in linked.items()):
+            folder = next(iter(origins.values())).parent
+            raise InputError(f"{folder}: no table has a column {entry!r}. The tables are {', '.join(frames)}.")
+    own = {name: _own_settings(settings, name, frame, name_columns[name]) for name, frame in linked.items()}
+    return KB([make_table(frame, own[name], origins[name], name) for name, frame in linked.items()])
+
+
+def _own_settings(settings: KBSettings, table: str, frame: pl.DataFrame, name_column: str) -> KBSettings:
+    facts = [header for entry in settings.fact_columns or [] if (header := _header(entry, table, frame))]
+    labels = {header: label for entry, label in settings.labels.items() if (header := _header(entry, table, frame))}
+    return KBSettings(name_column=name_column, fact_columns=facts or None, labels=labels)
 
 
 def _header(entry: str, table: str, frame: pl.DataFrame) -> str | None:

@@ -8,6 +8,7 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.errors import InputError
 from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
+from ke_core.recipes import TemplateSettings
 from ke_core.templates.delex import Shortfall
 from ke_core.templates.drills import drill_templates
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
@@ -17,35 +18,29 @@ from ke_core.templates.template import Template
 from ke_core.templates.variants import variant_templates
 
 
-def make_templates(
-    corpus: Corpus,
-    drills_per_fact: int,
-    variants: int = 0,
-    searches_per_fact: int = 0,
-    refusals: bool = False,
-    sampled_tables: Sequence[str] = (),
-) -> tuple[list[Template], list[Shortfall]]:
+def make_templates(corpus: Corpus, settings: TemplateSettings) -> tuple[list[Template], list[Shortfall]]:
     kb = corpus.kb
-    if unknown := set(sampled_tables) - kb.frames.keys():
+    if unknown := set(settings.sampled_tables) - kb.frames.keys():
         raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(kb.frames)}.")
 
     examples, shortfalls = delex_corpus(corpus)
     templates = list(examples)
     for table in kb:
         own = [example for example in examples if example.table == table.name]
-        templates += variant_templates(own, variants, corpus.absent_values)
-        if table.name not in sampled_tables:
-            templates += built_in_templates(table, kb, own, drills_per_fact, searches_per_fact, refusals)
+        templates += variant_templates(own, settings.variants, corpus.absent_values)
+        templates += built_in_templates(table, kb, own, settings)
     return templates, shortfalls
 
 
 def built_in_templates(
-    table: Table, kb: KB, examples: Sequence[Template], drills_per_fact: int, searches_per_fact: int, refusals: bool
+    table: Table, kb: KB, examples: Sequence[Template], settings: TemplateSettings
 ) -> list[Template]:
+    if table.name in settings.sampled_tables:
+        return []
     own = [example for example in examples if example.table == table.name]
-    drills = drill_templates(table, drills_per_fact)
-    templates = [*drills, *search_templates(table, own, searches_per_fact)]
-    if refusals:
+    drills = drill_templates(table, settings.drills_per_fact)
+    templates = [*drills, *search_templates(table, own, settings.searches_per_fact)]
+    if settings.refusals:
         templates += [*empty_cell_templates(drills, table), *unknown_name_templates(own + drills, kb)]
     ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""
     return [replace(template, table=table.name, template_id=template.template_id + ending) for template in templates]

@@ -76,11 +76,7 @@ def next_templates(templates: Sequence[Template], kb: KB, change: Diff, settings
 
     own = [template for template in own if still_runs(template.query)]
     examples = [template for template in own if template.kind == "example"]
-    drills, _, searches, refusals, sampled = settings.for_templates
-    taught = (table for table in kb if table.name not in sampled)
-    return own + [
-        one for table in taught for one in built_in_templates(table, kb, examples, drills, searches, refusals)
-    ]
+    return own + [one for table in kb for one in built_in_templates(table, kb, examples, settings.for_templates)]
 
 
 def current_examples(examples: pl.DataFrame, change: Diff) -> pl.DataFrame:

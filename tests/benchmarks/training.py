@@ -101,7 +101,7 @@ def _real_dialogues(corpus):
 
 
 def _reply_vocabulary(corpus, recipe, encoder):
-    templates, _ = make_templates(corpus, *recipe.generate.for_templates)
+    templates, _ = make_templates(corpus, recipe.generate.for_templates)
     generated = [
         turns for part in relex(templates, corpus.kb, recipe.generate, 0) for turns in part["messages"].to_list()
     ]

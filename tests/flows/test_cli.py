@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -86,3 +87,10 @@ def test_the_same_seed_gives_the_same_parquet_in_any_process(tmp_path):
         return fingerprint(out)
 
     assert generate(1, "1") == generate(1, "4") != generate(2, "1")
+
+
+def test_a_result_is_printed_to_a_pipe_that_lacks_its_letters(tmp_path, monkeypatch):
+    (tmp_path / "kb.csv").write_text("name,価格\nMug,$3\nJug,$4\n", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main(f"generate --kb {tmp_path}/kb.csv --recipe tiny --out {tmp_path}/out".split()) == 0
+    assert rb"\u4fa1\u683c" in pipe.buffer.getvalue()

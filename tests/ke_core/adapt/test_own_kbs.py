@@ -11,7 +11,7 @@ from ke_core.adapt.lessons import lessons, token_budget
 from ke_core.adapt.own_kbs import merge_replies, own_kbs
 from ke_core.corpora import smd_tables
 from ke_core.corpora.source import locate
-from ke_core.recipes import AdaptSettings, KBSettings
+from ke_core.recipes import AdaptSettings, KBSettings, TemplateSettings
 from ke_core.templates.generate import make_templates
 from tests.helpers import texts_of
 from tests.smd_files import DAYS, KBS, TRAFFIC
@@ -24,7 +24,7 @@ def corpus(smd_folder):
 
 @pytest.fixture(scope="module")
 def templates(corpus):
-    templates, shortfalls = make_templates(corpus, drills_per_fact=0)
+    templates, shortfalls = make_templates(corpus, TemplateSettings(drills_per_fact=0))
     assert shortfalls == []
     return templates
 

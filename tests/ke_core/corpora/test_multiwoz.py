@@ -10,6 +10,7 @@ from ke_core.corpora.multiwoz_text import normalise
 from ke_core.corpora.source import locate
 from ke_core.metrics.score import flatten
 from ke_core.metrics.substring_f1 import substring_f1
+from ke_core.recipes import TemplateSettings
 from ke_core.templates.generate import make_templates
 from tests.helpers import ke_dialogues, texts_of
 
@@ -88,7 +89,9 @@ def read(folder):
 
 
 def generated(corpus, source):
-    templates = [template for template in make_templates(corpus, 0)[0] if template.source_id == source]
+    templates = [
+        template for template in make_templates(corpus, TemplateSettings(0))[0] if template.source_id == source
+    ]
     return sorted(texts_of(ke_dialogues(templates, corpus.kb)))
 
 

@@ -10,7 +10,7 @@ from flows.cli import main
 from ke_core.corpora import smd, smd_tables
 from ke_core.corpora.source import locate
 from ke_core.errors import InputError
-from ke_core.recipes import KBSettings
+from ke_core.recipes import KBSettings, TemplateSettings
 from ke_core.storage import fingerprint, read_parquet
 from ke_core.templates.generate import make_templates
 from ke_core.templates.relex import fill
@@ -30,7 +30,9 @@ def test_known_scores_are_reproduced(ke_data, capsys):
 def test_real_dialogues_are_results_of_their_own_queries(ke_data):
     corpus = locate("smd").read(KBSettings())
     dialogues = {dialogue.id: dialogue for dialogue in corpus.splits["train"][:300]}
-    templates, _ = make_templates(replace(corpus, splits={"train": list(dialogues.values())}), drills_per_fact=0)
+    templates, _ = make_templates(
+        replace(corpus, splits={"train": list(dialogues.values())}), TemplateSettings(drills_per_fact=0)
+    )
     assert len(templates) > 150
     for template in templates:
         source = dialogues[template.source_id]
@@ -76,7 +78,7 @@ def test_words_that_fit_only_some_rows_are_not_spread_to_others(smd_folder, tmp_
     frames = corpus.kb[domain].with_rows(corpus.splits["train"][0].hints["rows"]).frames
     filled = [
         texts
-        for template in make_templates(corpus, drills_per_fact=0)[0]
+        for template in make_templates(corpus, TemplateSettings(drills_per_fact=0))[0]
         if template.source_id == "train-0"
         for texts in texts_of(fill(template, query_results(template.query, frames, np.random.default_rng(0))))
     ]

@@ -6,7 +6,7 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.errors import InputError
 from ke_core.kb.folder import read_kb
 from ke_core.kb.tables import KB
-from ke_core.recipes import KBSettings
+from ke_core.recipes import KBSettings, TemplateSettings
 from ke_core.templates.generate import make_templates
 from ke_core.templates.written import read_written_templates
 from tests.helpers import dialogue, ke_dialogues, texts_of, turns
@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 
 def filled(kb, *texts):
-    templates, shortfalls = make_templates(Corpus(kb, {"train": [dialogue(*texts)]}), 0)
+    templates, shortfalls = make_templates(Corpus(kb, {"train": [dialogue(*texts)]}), TemplateSettings(0))
     return {texts[-1] for texts in texts_of(ke_dialogues(templates, kb))}, [one.reason for one in shortfalls]
 
 
@@ -112,6 +112,8 @@ def test_a_written_query_joins_tables(folder):
 
 def test_a_sampled_table_gets_no_built_in_wordings(folder):
     corpus = Corpus(read_kb(folder, KBSettings()), {"train": []})
-    assert {template.table for template in make_templates(corpus, 2, 0, 2, True, ["order"])[0]} == {"makers"}
+    assert {template.table for template in make_templates(corpus, TemplateSettings(2, 0, 2, True, ["order"]))[0]} == {
+        "makers"
+    }
     with pytest.raises(InputError, match="no table 'orders'"):
-        make_templates(corpus, 2, sampled_tables=["orders"])
+        make_templates(corpus, TemplateSettings(2, sampled_tables=["orders"]))

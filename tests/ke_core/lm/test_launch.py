@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from ke_core import storage
 from ke_core.errors import InputError
 from ke_core.lm.launch import train_model
-from ke_core.recipes import make_recipe
+from ke_core.recipes import TemplateSettings, make_recipe
 from ke_core.templates.generate import make_templates
 from ke_core.templates.probes import make_probes
 from ke_core.templates.relex import write_dialogues
@@ -21,7 +21,13 @@ SETTINGS = {"train.tokens": 3000, "train.batch_tokens": 96, "train.precision": "
 def train(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     demo.save(folder / "corpus.parquet")
-    write_dialogues(make_templates(demo, 2)[0], demo.kb, make_recipe("tiny").generate, 0, folder / "dialogues.parquet")
+    write_dialogues(
+        make_templates(demo, TemplateSettings(2))[0],
+        demo.kb,
+        make_recipe("tiny").generate,
+        0,
+        folder / "dialogues.parquet",
+    )
     storage.write_parquet(make_probes(demo.kb, seed=0), folder / "probes.parquet")
 
     def train(name, settings, on_report=lambda report: None):

@@ -8,7 +8,7 @@ from ke_core import storage
 from ke_core.lm import dataset
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.steering import Steering, steering_steps
-from ke_core.recipes import GenerateSettings
+from ke_core.recipes import GenerateSettings, TemplateSettings
 from ke_core.templates.generate import make_templates
 from ke_core.templates.probes import make_probes
 from ke_core.templates.relex import write_dialogues
@@ -20,7 +20,13 @@ REAL = 32
 def job(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     demo.save(folder / "corpus")
-    write_dialogues(make_templates(demo, 4)[0], demo.kb, GenerateSettings(dialogues_per_row=4), 0, folder / "dialogues")
+    write_dialogues(
+        make_templates(demo, TemplateSettings(4))[0],
+        demo.kb,
+        GenerateSettings(dialogues_per_row=4),
+        0,
+        folder / "dialogues",
+    )
     storage.write_parquet(make_probes(demo.kb, seed=0), folder / "probes")
     files = {f"{name}_file": folder / name for name in ("corpus", "dialogues", "probes")}
     return SimpleNamespace(work_folder=folder, **files)

@@ -2,7 +2,7 @@ import pytest
 
 from ke_core.kb.table import Fact
 from ke_core.metrics.audit import Judge, audit, misses, recall_scores
-from ke_core.recipes import EvaluateSettings
+from ke_core.recipes import EvaluateSettings, TemplateSettings
 from ke_core.templates.generate import make_templates
 from tests.helpers import corpus_of, ke_dialogues, table, texts_of
 
@@ -40,7 +40,7 @@ def questions(kb, **settings):
 
 
 def test_no_audit_question_is_in_the_training_data(demo):
-    dialogues = ke_dialogues(make_templates(demo, 64)[0], demo.kb)
+    dialogues = ke_dialogues(make_templates(demo, TemplateSettings(64))[0], demo.kb)
     trained = {text.lower() for texts in texts_of(dialogues) for text in texts}
     asked = {question.lower() for question in questions(demo.kb)}
     assert len(asked) == 200

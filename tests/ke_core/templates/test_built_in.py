@@ -25,7 +25,7 @@ SHOP = table(
 
 
 def generate(kind, *examples, kb=SHOP, **settings):
-    templates, _ = make_templates(corpus_of(kb, *examples), *GenerateSettings(**settings).for_templates)
+    templates, _ = make_templates(corpus_of(kb, *examples), GenerateSettings(**settings).for_templates)
     dialogues = ke_dialogues(templates, kb, **settings)
     return texts_of(dialogues.filter(dialogues["template_id"].str.starts_with(kind)))
 

@@ -8,6 +8,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ke_core.recipes import TemplateSettings
 from ke_core.templates.delex import delex
 from ke_core.templates.generate import make_templates
 from ke_core.templates.relex import fill
@@ -147,7 +148,7 @@ def test_polars_agrees_with_sqlite_and_the_sampler_draws_from_the_query(world, l
 
 
 def test_every_demo_dialogue_makes_the_round_trip(demo):
-    templates, shortfalls = make_templates(demo, drills_per_fact=0)
+    templates, shortfalls = make_templates(demo, TemplateSettings(drills_per_fact=0))
     assert not shortfalls
     for template, source in zip(templates, demo.splits["train"], strict=True):
         assert source_row(template) in in_sqlite(template.query, demo.kb.only)
@@ -159,7 +160,7 @@ def test_camrest_round_trips_apart_from_irregular_spelling(camrest):
         return [re.sub(r"\b(?:an?|the) (?=\w\w)|\W", "", text.lower()) for text in texts]
 
     sources = {source.id: source for source in camrest.splits["train"]}
-    templates, _ = make_templates(camrest, drills_per_fact=0)
+    templates, _ = make_templates(camrest, TemplateSettings(drills_per_fact=0))
     assert len(templates) > 300
     for template in templates:
         original = [turn["content"] for turn in sources[template.source_id].messages[: len(template.messages)]]

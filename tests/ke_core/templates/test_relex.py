@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from ke_core.corpora.corpus import Corpus
-from ke_core.recipes import GenerateSettings
+from ke_core.recipes import GenerateSettings, TemplateSettings
 from ke_core.templates import wordings
 from ke_core.templates.generate import make_templates
 from ke_core.templates.probes import make_probes
@@ -13,7 +13,7 @@ EVEN_EXAMPLES = {"drills_per_fact": 0, "familiar_share": 0}
 
 
 def generate(corpus, **settings):
-    templates, _ = make_templates(corpus, GenerateSettings(**settings).drills_per_fact)
+    templates, _ = make_templates(corpus, TemplateSettings(GenerateSettings(**settings).drills_per_fact))
     return ke_dialogues(templates, corpus.kb, **settings)
 
 
@@ -84,13 +84,13 @@ def test_every_camrest_restaurant_and_fact_is_taught(camrest):
 
 
 def test_a_cap_below_one_row_a_round_still_writes_drills(demo):
-    assert 0 < len(ke_dialogues(make_templates(demo, 12)[0], demo.kb, max_dialogues=30)) <= 30
+    assert 0 < len(ke_dialogues(make_templates(demo, TemplateSettings(12))[0], demo.kb, max_dialogues=30)) <= 30
 
 
 def test_a_familiar_share_favours_the_rows_that_the_examples_offer():
     kb = table("name|food", *(f"Place {letter}x|thai" for letter in "abcdefghijklmnopqrst"), fact_columns="food")
     examples = [dialogue(f"Thai{'!' * number}", "Try Place ax.") for number in range(20)]
-    templates, _ = make_templates(corpus_of(kb, *examples), 0)
+    templates, _ = make_templates(corpus_of(kb, *examples), TemplateSettings(0))
 
     def offers(share):
         return Counter(

@@ -5,7 +5,7 @@ from ke_core.kb.diff import diff
 from ke_core.kb.tables import KB
 from ke_core.metrics import update_audit
 from ke_core.metrics.score import flatten
-from ke_core.recipes import EvaluateSettings, GenerateSettings, UpdateSettings
+from ke_core.recipes import EvaluateSettings, GenerateSettings, TemplateSettings, UpdateSettings
 from ke_core.templates.generate import make_templates
 from ke_core.update.carry_over import current_examples
 from ke_core.update.lessons import lessons
@@ -24,7 +24,7 @@ EXAMPLES = [
 
 @pytest.fixture(scope="module")
 def taught():
-    templates, _ = make_templates(corpus_of(OLD.only, *EXAMPLES), drills_per_fact=2)
+    templates, _ = make_templates(corpus_of(OLD.only, *EXAMPLES), TemplateSettings(drills_per_fact=2))
     return lessons(templates, OLD, NEW, CHANGE, GenerateSettings(), UpdateSettings(min_replay=1, replay=0), seed=0)
 
 
