@@ -9,7 +9,7 @@ from flows.adapt import adapt_to_each
 from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import locate, spec_of
 from ke_core.storage import fingerprint
-from tasks import adapt_steps, steps, work_pool
+from tasks import adapt_steps, steps, train_steps, work_pool
 from tasks.outputs import Outputs
 from tasks.publish import Result, publish
 from tasks.tracking import Tracker
@@ -42,7 +42,7 @@ def ke_run(
         filled = steps.relex(all_templates, table, plan.generate, seed)
         generated = filled / "dialogues.parquet"
 
-        trained = steps.train_by(plan, real, filled, tracker.log_reports)
+        trained = train_steps.train_by(plan, real, table, filled, tracker.log_reports)
         weights = trained / "weights"
 
         scored, adapted, unadapted = {}, None, None

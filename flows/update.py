@@ -12,7 +12,7 @@ from ke_core.storage import fingerprint
 from ke_core.templates.template import read_templates
 from ke_core.update.lessons import changes_written_answers
 from ke_core.update.target import name_of, recipe_of
-from tasks import steps, update_steps
+from tasks import steps, train_steps, update_steps
 from tasks.models import locate_model
 from tasks.outputs import Outputs
 from tasks.publish import Result, publish
@@ -39,11 +39,11 @@ def ke_update(model: str, kb: Path, settings: dict[str, Any] | None = None, name
         if reason := change.reason_to_retrain(plan.update.max_share):
             get_run_logger().warning("Training from the base model, because %s.", reason)
             filled = steps.relex(templates, table, plan.generate, seed)
-            trained = steps.train_by(plan, real, filled, tracker.log_reports)
+            trained = train_steps.train_by(plan, real, table, filled, tracker.log_reports)
         else:
             filled = update_steps.relex_changes(templates, old_table, table, plan.generate, plan.update, seed)
             taught = filled / "dialogues.parquet", filled / "probes.parquet"
-            trained = update_steps.teach(folder, *taught, plan.model, plan.update, seed, on_report=tracker.log_reports)
+            trained = train_steps.teach(folder, *taught, plan.model, plan.update, seed, on_report=tracker.log_reports)
         weights = trained / "weights"
         audited = update_steps.audit_update(weights, folder, table, plan.evaluate, seed)
 

@@ -133,6 +133,13 @@ class TuningSettings(Settings):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
 
 
+class PolishSettings(TuningSettings):
+    dialogues: int = Field(default=0, ge=0)
+    """Real dialogues in a last, short pass after training, beside as many KE dialogues. 0 skips the pass."""
+    direct_share: float = Field(default=0.75, ge=0, le=1)
+    """The share of replies before a dialogue's first offer that this pass leaves out."""
+
+
 class UpdateSettings(TuningSettings):
     steering_rounds: int = Field(default=2, ge=0, le=100)
     drills_per_fact: int = Field(default=12, ge=1)
@@ -194,6 +201,7 @@ class Recipe(Settings):
     generate: GenerateSettings = GenerateSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    polish: PolishSettings = PolishSettings()
     update: UpdateSettings = UpdateSettings()
     adapt: AdaptSettings = AdaptSettings()
     launch: LaunchSettings = LaunchSettings()

@@ -1,7 +1,6 @@
 """The cached steps of a run. Those that need torch import it themselves, so a cached run never does."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from prefect import get_run_logger
 from ke_core import model_folder, storage
 from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import spec_of
-from ke_core.errors import InputError
-from ke_core.home import ke_home
 from ke_core.kb.table import TABLE
 from ke_core.kb.tables import KB
 from ke_core.metrics import audit as kb_audit
@@ -23,11 +20,8 @@ from ke_core.recipes import (
     EvaluateSettings,
     GenerateSettings,
     KBSettings,
-    LaunchSettings,
-    ModelSettings,
     Recipe,
     TemplateSettings,
-    TrainSettings,
 )
 from ke_core.templates.generate import describe, make_templates
 from ke_core.templates.probes import make_probes
@@ -71,35 +65,6 @@ def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed
     write_dialogues(read_templates(templates), tables, settings, seed, out / "dialogues.parquet")
     drilled = [table for table in tables if table.name not in settings.sampled_tables]
     storage.write_parquet(make_probes(drilled, seed), out / "probes.parquet")
-
-
-@step("ke_core.lm.launch", "ke_core.lm.train")
-def train(
-    out: Path,
-    corpus: Path,
-    dialogues: Path,
-    probes: Path,
-    model: ModelSettings,
-    base_folder: Path | None,
-    settings: TrainSettings,
-    seed: int,
-    *,
-    launch: LaunchSettings,
-    on_report: Callable[[dict[str, float]], None],
-) -> None:
-    """Train through `accelerate launch`. `base_folder` is here so that a local base model's content is in the key."""
-    from ke_core.lm.launch import train_model
-
-    if not any(map(storage.count_rows, [corpus, dialogues])):
-        raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
-    work = ke_home() / "checkpoints" / out.name
-    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, out / "weights", work, on_report)
-    (out / "reports.json").write_text(json.dumps(reports))
-
-
-def train_by(plan: Recipe, corpus: Path, filled: Path, on_report: Callable[[dict[str, float]], None]) -> Path:
-    taught, model = (filled / "dialogues.parquet", filled / "probes.parquet"), plan.model
-    return train(corpus, *taught, model, model.folder, plan.train, plan.seed, launch=plan.launch, on_report=on_report)
 
 
 @step("ke_core.model_folder")

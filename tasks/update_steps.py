@@ -1,14 +1,12 @@
 """The cached steps of an update."""
 
-import json
-from collections.abc import Callable
 from pathlib import Path
 
 from ke_core import model_folder, storage
 from ke_core.kb.diff import diff
 from ke_core.kb.tables import KB
 from ke_core.metrics import update_audit
-from ke_core.recipes import EvaluateSettings, GenerateSettings, KBSettings, ModelSettings, UpdateSettings
+from ke_core.recipes import EvaluateSettings, GenerateSettings, KBSettings, UpdateSettings
 from ke_core.templates.template import read_templates, write_templates
 from ke_core.update import carry_over, lessons
 from tasks.cache import step
@@ -42,29 +40,6 @@ def relex_changes(
     dialogues = lessons.lessons(read_templates(templates), old, new, diff(old, new), generate, settings, seed)
     storage.write_parquet(dialogues, out / "dialogues.parquet")
     storage.write_parquet(lessons.probes_for(dialogues, new, seed), out / "probes.parquet")
-
-
-@step("ke_core.lm.tuning")
-def teach(
-    out: Path,
-    model: Path,
-    dialogues: Path,
-    probes: Path,
-    model_settings: ModelSettings,
-    settings: UpdateSettings,
-    seed: int,
-    *,
-    on_report: Callable[[dict[str, float]], None],
-) -> None:
-    """Train the model further on those dialogues."""
-    from ke_core.lm import network
-    from ke_core.lm.progress import Progress
-    from ke_core.lm.tuning import tune
-
-    with Progress(on_report) as progress:
-        tuned = tune(model, dialogues, probes, model_settings, settings, seed, on_report=progress)
-    network.save(*tuned, out / "weights")
-    (out / "reports.json").write_text(json.dumps(progress.reports))
 
 
 @step("ke_core.lm.decoding", "ke_core.metrics.update_audit", "ke_core.metrics.inventions", "ke_core.model_folder")

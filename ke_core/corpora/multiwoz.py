@@ -83,6 +83,9 @@ TUNED = {
     "generate.variants": 2,
     "generate.drills_per_fact": 6,
     "train.real_share": 0.6,
+    "polish.dialogues": 1200,
+    "polish.learning_rate": 1.5e-4,
+    "polish.batch_tokens": 1024,
 }
 SPEC = CorpusSpec(
     read,

@@ -1,6 +1,8 @@
 """Short further training of a KE model, in this process: for a KB's changes, or for a small KB of its own."""
 
 import copy
+import ctypes
+import platform
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,6 +19,8 @@ from ke_core.lm.job import Job, Report
 from ke_core.lm.learner import make_accelerator
 from ke_core.recipes import ModelSettings, TrainSettings, TuningSettings
 
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
 _load_once = lru_cache(maxsize=1)(lambda folder, _version: network.load(folder))
 
 
@@ -31,6 +35,7 @@ def tune(
     on_report: Callable[[Report], None] = lambda report: None,
 ) -> network.Loaded:
     """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for one pass."""
+    _keep_freed_memory()
     version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
     tuned = copy.deepcopy(_load_once(folder, tuple(version)))
     AcceleratorState._reset_state(reset_partial_state=True)  # It would refuse another precision than its first.
@@ -53,3 +58,10 @@ def tune(
         )
         fit(replace(job, goes_on=True, lora_rank=settings.lora_rank), *tuned, accelerator, on_report)
     return tuned
+
+
+def _keep_freed_memory() -> None:
+    """As ALLOCATOR does for the launched trainer. A running process no longer reads those variables."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

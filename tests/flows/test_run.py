@@ -114,6 +114,12 @@ def test_a_setting_redoes_only_the_steps_that_it_matters_to(first, setting, expe
     assert run(settings=setting)[1] == expected
 
 
+def test_a_last_pass_goes_on_from_the_cached_training(first):
+    result, redone, _ = run(settings={"polish.dialogues": 10})
+    assert redone == {"choose_polish", "teach", "audit", "assemble"}
+    assert first[0]["train_tokens"] < result["train_tokens"] < first[0]["train_tokens"] + 2000
+
+
 @pytest.mark.parametrize(("step", "output"), [("relex", "dialogues.parquet"), ("train", "weights/model.safetensors")])
 def test_a_deleted_output_is_made_again_and_nothing_else_is(first, step, output):
     for path in (ke_home() / "cache" / step).glob(f"*/{output}"):

@@ -1,0 +1,65 @@
+"""The dialogues of a last, short pass, against two habits that real dialogues leave in a small model.
+
+It asks one narrowing question after another, since each is likelier than any one offer. And it recites a booking
+reference that it has seen several times, instead of copying the one that it is given.
+"""
+
+import random
+import re
+import string
+
+import polars as pl
+
+from ke_core.dialogue import Turn
+from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.kb.tables import KB
+from ke_core.recipes import PolishSettings
+from ke_core.templates.relex import SCHEMA
+
+KEPT_CHARACTERS = 2
+"""Of a code, so that a phone number keeps its prefix."""
+
+
+def polishing_dialogues(
+    real: pl.DataFrame, generated: pl.DataFrame, kb: KB, codes: str | None, settings: PolishSettings, seed: int
+) -> pl.DataFrame:
+    """Some real dialogues and as many KE dialogues, so that the facts stay."""
+    chance = random.Random(seed)
+    names = MentionFinder(Value(table.name, name) for table in kb for name in table.frame[table.name_column])
+    parts = [real.select("messages", template_id=pl.lit("real"), self_contained=False), generated]
+    drawn = pl.concat(
+        [SCHEMA.to_frame(), *(part.sample(min(settings.dialogues, len(part)), seed=seed) for part in parts)],
+        how="diagonal",
+    )
+    talks = [more_direct(talk, names, settings.direct_share, chance) for talk in drawn["messages"].to_list()]
+    talks = [with_fresh_codes(talk, codes, chance) if codes else talk for talk in talks]
+    return drawn.with_columns(messages=pl.Series(talks, dtype=SCHEMA["messages"]))
+
+
+def more_direct(messages: list[Turn], names: MentionFinder, share: float, chance: random.Random) -> list[Turn]:
+    """Without this share of the replies before the first that names a row. A call stays with its result."""
+    replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant"]
+    offer = next((index for index in replies if names.find(messages[index]["content"])), 0)
+    earlier = [index for index in replies if index < offer and messages[index + 1]["role"] == "user"]
+    dropped = {index for index in earlier if chance.random() < share}
+    return [turn for index, turn in enumerate(messages) if index not in dropped]
+
+
+def with_fresh_codes(messages: list[Turn], codes: str, chance: random.Random) -> list[Turn]:
+    """Only those that a system message gives. Other codes may be facts."""
+    pattern = re.compile(rf"\b(?:{codes})\b", re.IGNORECASE)
+    given = [code[0] for turn in messages if turn["role"] == "system" for code in pattern.finditer(turn["content"])]
+    fresh = {code.lower(): _like(code, chance) for code in given}
+    return [
+        {
+            "role": turn["role"],
+            "content": pattern.sub(lambda code: fresh.get(code[0].lower(), code[0]), turn["content"]),
+        }
+        for turn in messages
+    ]
+
+
+def _like(code: str, chance: random.Random) -> str:
+    alphabets = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
+    kinds = (next((letters for letters in alphabets if sign in letters), sign) for sign in code[KEPT_CHARACTERS:])
+    return code[:KEPT_CHARACTERS] + "".join(map(chance.choice, kinds))

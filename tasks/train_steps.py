@@ -1,0 +1,93 @@
+"""The cached steps that make weights. They import torch themselves, so a cached run never does."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from ke_core import storage
+from ke_core.errors import InputError
+from ke_core.home import ke_home
+from ke_core.kb.tables import KB
+from ke_core.lm.job import Report
+from ke_core.recipes import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
+from ke_core.templates.polishing import polishing_dialogues
+from tasks.cache import step
+
+
+@step("ke_core.lm.launch", "ke_core.lm.train")
+def train(
+    out: Path,
+    corpus: Path,
+    dialogues: Path,
+    probes: Path,
+    model: ModelSettings,
+    base_folder: Path | None,
+    settings: TrainSettings,
+    seed: int,
+    *,
+    launch: LaunchSettings,
+    on_report: Callable[[dict[str, float]], None],
+) -> None:
+    """Train through `accelerate launch`. `base_folder` is here so that a local base model's content is in the key."""
+    from ke_core.lm.launch import train_model
+
+    if not any(map(storage.count_rows, [corpus, dialogues])):
+        raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
+    work = ke_home() / "checkpoints" / out.name
+    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, out / "weights", work, on_report)
+    (out / "reports.json").write_text(json.dumps(reports))
+
+
+@step("ke_core.lm.tuning")
+def teach(
+    out: Path,
+    model: Path,
+    dialogues: Path,
+    probes: Path,
+    model_settings: ModelSettings,
+    settings: TuningSettings,
+    seed: int,
+    earlier: Path | None = None,
+    *,
+    on_report: Callable[[dict[str, float]], None],
+) -> None:
+    """Train the model further on these dialogues. Its steps and tokens count on from the `earlier` reports."""
+    from ke_core.lm import network
+    from ke_core.lm.progress import Progress
+    from ke_core.lm.tuning import tune
+
+    reports = json.loads(earlier.read_text()) if earlier else []
+    done = {name: reports[-1][name] if reports else 0 for name in ("step", "tokens")}
+
+    def count_on(report: Report) -> None:
+        reports.append(report | {name: report[name] + count for name, count in done.items()})
+        on_report(reports[-1])
+
+    with Progress(count_on) as progress:
+        tuned = tune(model, dialogues, probes, model_settings, settings, seed, on_report=progress)
+    network.save(*tuned, out / "weights")
+    (out / "reports.json").write_text(json.dumps(reports))
+
+
+@step("ke_core.templates.polishing")
+def choose_polish(
+    out: Path, corpus: Path, dialogues: Path, kb: Path, codes: str | None, settings: PolishSettings, seed: int
+) -> None:
+    """The dialogues of the last pass."""
+    real, generated = storage.read_parquet(corpus).filter(split="train"), storage.read_parquet(dialogues)
+    storage.write_parquet(
+        polishing_dialogues(real, generated, KB.load(kb), codes, settings, seed), out / "dialogues.parquet"
+    )
+
+
+def train_by(plan: Recipe, corpus: Path, kb: Path, filled: Path, on_report: Callable[[Report], None]) -> Path:
+    dialogues, probes, model, seed = filled / "dialogues.parquet", filled / "probes.parquet", plan.model, plan.seed
+    trained = train(
+        corpus, dialogues, probes, model, model.folder, plan.train, seed, launch=plan.launch, on_report=on_report
+    )
+    if not plan.polish.dialogues:
+        return trained
+    chosen = choose_polish(corpus, dialogues, kb, model.spell_out, plan.polish, seed) / "dialogues.parquet"
+    return teach(
+        trained / "weights", chosen, probes, model, plan.polish, seed, trained / "reports.json", on_report=on_report
+    )

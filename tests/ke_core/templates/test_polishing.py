@@ -1,0 +1,39 @@
+import random
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ke_core.corpora.multiwoz import SPEC
+from ke_core.dialogue import assistant, user
+from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.templates.polishing import more_direct, with_fresh_codes
+from tests.helpers import turns
+
+NAMES = MentionFinder([Value("name", "Elm Lodge")])
+CODES = SPEC.settings["model.spell_out"]
+
+
+def result(text):
+    return {"role": "system", "content": text}
+
+
+def test_only_replies_before_the_first_offer_are_left_out():
+    talk = turns("A room.", "Where?", "East.", "Try Elm Lodge.", "Book it.", "For when?")
+    assert more_direct(talk, NAMES, 1, random.Random(0)) == [talk[0], *talk[2:]]
+    assert more_direct(talk, NAMES, 0, random.Random(0)) == talk
+
+
+def test_a_call_stays_and_so_does_a_dialogue_without_an_offer():
+    booking = [user("Book it."), assistant("hotel day = 'monday'"), result("none"), assistant("Elm Lodge is full.")]
+    for talk in (booking, turns("A taxi.", "Where to?", "Home.", "It is on its way.")):
+        assert more_direct(talk, NAMES, 1, random.Random(0)) == talk
+
+
+@given(st.integers())
+def test_a_given_code_is_new_and_the_reply_still_copies_it(seed):
+    talk = [user("Book TR1234."), result("K7Q2ZZ9A 07123456789"), assistant("TR1234: k7q2zz9a, or call 07123456789.")]
+    request, given_codes, reply = (turn["content"] for turn in with_fresh_codes(talk, CODES, random.Random(seed)))
+    reference, phone = given_codes.split()
+    assert (request, reply) == ("Book TR1234.", f"TR1234: {reference}, or call {phone}.")
+    assert all(re.fullmatch(CODES, code) and code not in talk[1]["content"] for code in (reference, phone))
