@@ -159,6 +159,7 @@ class UpdateSettings(TuningSettings):
 class AdaptSettings(TuningSettings):
     """For a corpus whose dialogues each bring their own KB."""
 
+    learning_rate: float = Field(default=5e-4, gt=0)
     tokens: int = Field(default=4000, ge=0)
     """The token budget for any KB."""
     tokens_per_fact: int = Field(default=64, ge=1)

@@ -10,7 +10,6 @@ from ke_core.lm.job import Report
 
 class Progress:
     def __init__(self, on_report: Callable[[Report], None]) -> None:
-        self.reports: list[Report] = []
         self._on_report = on_report
         self._bar: tqdm | None = None
 
@@ -26,5 +25,4 @@ class Progress:
             self._bar = tqdm(desc="Training", total=report["steps"], initial=report["step"], unit="step", smoothing=0)
         self._bar.set_postfix(loss=f"{report['loss']:.3f}", refresh=False)
         self._bar.update(report["step"] - self._bar.n)
-        self.reports.append(report)
         self._on_report(report)

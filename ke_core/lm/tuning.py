@@ -5,11 +5,13 @@ import ctypes
 import platform
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import set_seed
 
@@ -38,12 +40,10 @@ def tune(
     _keep_freed_memory()
     version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
     tuned = copy.deepcopy(_load_once(folder, tuple(version)))
-    AcceleratorState._reset_state(reset_partial_state=True)  # It would refuse another precision than its first.
-    accelerator = make_accelerator(settings.precision)
     set_seed(seed)
     shared = settings.model_dump(include=set(TrainSettings.model_fields))
     schedule = TrainSettings.model_validate({"steering_rounds": 0, **shared, "tokens": tokens, "min_steps": 1})
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as work, _own_accelerator(settings.precision) as accelerator:
         job = Job(
             corpus_file=None,
             dialogues_file=str(dialogues),
@@ -58,6 +58,16 @@ def tune(
         )
         fit(replace(job, goes_on=True, lora_rank=settings.lora_rank), *tuned, accelerator, on_report)
     return tuned
+
+
+@contextmanager
+def _own_accelerator(precision: str) -> Iterator[Accelerator]:
+    """accelerate's state is global, and refuses another precision than its first."""
+    AcceleratorState._reset_state(reset_partial_state=True)
+    try:
+        yield make_accelerator(precision)
+    finally:
+        AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def _keep_freed_memory() -> None:

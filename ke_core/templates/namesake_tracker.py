@@ -20,6 +20,7 @@ NEW_SUBJECT = re.compile(r",\s+(?=(?:it|there|the)\b)", re.IGNORECASE)
 RANGE = re.compile(r"\s*(?:-|to|through|thru|until)\s*", re.IGNORECASE)
 OTHER_KEYS = re.compile(r"\b(?:other|remaining) days", re.IGNORECASE)
 AFFIRMS = re.compile(r"(?:yes|yep|yeah)\b", re.IGNORECASE)
+PART_OF_DAY = re.compile(r"\b(?:morning|afternoon|evening|(?:to)?night)\b", re.IGNORECASE)
 MIN_LISTED = 3
 
 
@@ -35,7 +36,8 @@ class NamesakeTracker:
         self._order: Order | None = None
 
     def read(self, index: int, turn: ReadTurn) -> None:
-        if strays := [word for word in words(turn.blanked) if word in self._stray_words]:
+        implied = PART_OF_DAY.findall(cues.IDIOM.sub("", turn.blanked))  # It fits only some rows' times.
+        if strays := [word for word in words(turn.blanked) if word in self._stray_words] + implied:
             raise Unexplained("a value is misspelt, shortened or only implied", strays[0])
         turn = self._take_superlative(turn)
         names = {mention.values[0] for mention in turn.mentions if self._is_name(mention)}

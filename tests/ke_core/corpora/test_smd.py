@@ -66,6 +66,7 @@ WEEK = [{"location": "ostley", "today": "monday"} | dict.fromkeys(smd_files.DAYS
         ("schedule", calendar(dinner="5pm", meeting="1pm"), ["When do I eat?", "Dinner is at 5pm."], 1),
         ("schedule", calendar(tennis_activity="5pm", meeting="1pm"), ["When do I play tennis?", "At 5pm."], 1),
         ("schedule", calendar(dinner="5pm", meeting="1pm"), ["When is dinner today?", "At 5pm today."], 0),
+        ("schedule", calendar(dinner="5pm", meeting="9am"), ["When is dinner?", "At 5pm in the evening."], 0),
         ("weather", WEEK, ["How is ostley on monday?", "It is 20F to 30F on monday."], 7),
         ("weather", WEEK, ["How is ostley?", "Expect snow monday to friday."], 0),
     ],
