@@ -8,7 +8,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+)
 
 from ke_core.errors import InputError
 
@@ -127,7 +136,11 @@ class TuningSettings(Settings):
     """Of a short further training. Those that `train` has too mean the same."""
 
     lora_rank: int = Field(default=0, ge=0)
-    """Train LoRA matrices of this rank, which want about ten times the rate. 0 trains all the layers."""
+    """Train LoRA matrices of this rank, which want a higher rate. 0 trains the weights themselves."""
+    top_layers: int = Field(default=0, ge=0)
+    """Without LoRA, train only the output layer and the feed-forward parts of this many top layers. 0 trains all."""
+    wording_weight: float = Field(default=1, gt=0, le=1)
+    """What the wording of a reply counts in the loss, beside the choice among the KB's names and values."""
     learning_rate: float = Field(default=2e-4, gt=0)
     batch_tokens: int = Field(default=256, ge=1)
     precision: Literal["auto", "bf16", "fp32"] = "auto"
@@ -159,11 +172,16 @@ class UpdateSettings(TuningSettings):
 class AdaptSettings(TuningSettings):
     """For a corpus whose dialogues each bring their own KB."""
 
-    learning_rate: float = Field(default=5e-4, gt=0)
-    tokens: int = Field(default=4000, ge=0)
+    top_layers: int = Field(default=3, ge=0)
+    wording_weight: float = Field(default=0.2, gt=0, le=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    batch_tokens: int = Field(default=128, ge=1)
+    tokens: int = Field(default=5000, ge=0)
     """The token budget for any KB."""
     tokens_per_fact: int = Field(default=64, ge=1)
     """What each of its facts adds to that."""
+    table_shares: Annotated[dict[str, PositiveFloat], FROM_JSON] = {}
+    """For a kind of KB that gains little from more, the share of that budget which it gets."""
     templates: int = Field(default=128, ge=1)
     """How many templates are drawn for a KB."""
 
@@ -194,6 +212,22 @@ class EvaluateSettings(Settings):
     """Past this many facts, the audit asks a seeded sample."""
 
 
+class GateSettings(Settings):
+    """What it takes to replace the champion. Tolerances are in points."""
+
+    enabled: bool = True
+    tolerance: float = Field(default=1, ge=0)
+    """How far `kb_recall` may lie below the champion's."""
+    invention_tolerance: float = Field(default=5, ge=0)
+    """How far `invented_rate` may lie above."""
+    dialogue_tolerance: float = Field(default=5, ge=0)
+    """How far `held_out_f1` may lie below."""
+    max_replies: int = Field(default=200, ge=1)
+    """Of the held-out replies that give KB values, the most that are compared."""
+    max_lost_share: float = Field(default=0.2, ge=0, le=1)
+    """A KB is taken for truncated if it is smaller than the champion's by more than this share."""
+
+
 class Recipe(Settings):
     name: str
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -207,10 +241,17 @@ class Recipe(Settings):
     adapt: AdaptSettings = AdaptSettings()
     launch: LaunchSettings = LaunchSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    gate: GateSettings = GateSettings()
 
     def flat(self) -> dict[str, Any]:
         """Every setting under the name that `--set` takes."""
         return dict(_flatten(self.model_dump(mode="json", exclude={"name"})))
+
+    def of_weights(self) -> dict[str, Any]:
+        """The settings that decide what is learnt."""
+        return {
+            key: value for key, value in self.flat().items() if not key.startswith(("launch.", "evaluate.", "gate."))
+        }
 
 
 RECIPES: dict[str, dict[str, Any]] = {

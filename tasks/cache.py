@@ -1,6 +1,8 @@
 """A function that fills a folder, as a cached Prefect task."""
 
 import inspect
+import os
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
@@ -41,11 +43,13 @@ class Step(Generic[Inputs]):
                     with atomic(folder) as draft:
                         draft.mkdir()
                         self._build(draft, *inputs, **unkeyed)
-                    folder.with_suffix(".sha256").write_text(fingerprint(folder))
+                        folder.with_suffix(".sha256").write_text(fingerprint(draft))
+                    shutil.rmtree(work_folder(folder), ignore_errors=True)
             return str(folder)
 
         state = _producers[folder] = produce(return_state=True, wait_for=_upstream(inputs))
         state.result()
+        os.utime(folder)  # Cleaning goes by the last use.
         return folder
 
     def finished(self, *inputs: Any) -> Path | None:
@@ -66,11 +70,17 @@ def step(*modules: str) -> Callable[[Callable[Concatenate[Path, Inputs], None]],
     return lambda build: Step(build, modules)
 
 
+def work_folder(out: Path) -> Path:
+    """Where a step keeps what a later attempt can go on from. It goes only once the step's output is safe."""
+    return ke_home() / "checkpoints" / out.name
+
+
 def _is_intact(folder: Path) -> bool:
     receipt = folder.with_suffix(".sha256")
     return folder.is_dir() and receipt.is_file() and receipt.read_text() == fingerprint(folder)
 
 
 def _upstream(inputs: tuple[Any, ...]) -> list[Any]:
-    paths = [path for path in inputs if isinstance(path, Path)]
+    values = [value for one in inputs for value in (one.values() if isinstance(one, dict) else [one])]
+    paths = [path for path in values if isinstance(path, Path)]
     return [state for folder, state in _producers.items() if any(path.is_relative_to(folder) for path in paths)]

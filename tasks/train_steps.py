@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ke_core import storage
 from ke_core.errors import InputError
-from ke_core.home import ke_home
 from ke_core.kb.tables import KB
 from ke_core.lm.job import Report
 from ke_core.recipes import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
 from ke_core.templates.polishing import polishing_dialogues
-from tasks.cache import step
+from tasks.cache import step, work_folder
+from tasks.live import LiveProgress
 
 
 @step("ke_core.lm.launch", "ke_core.lm.train")
@@ -33,8 +33,8 @@ def train(
 
     if not any(map(storage.count_rows, [corpus, dialogues])):
         raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
-    work = ke_home() / "checkpoints" / out.name
-    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, out / "weights", work, on_report)
+    folders = out / "weights", work_folder(out)
+    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, *folders, _shown(on_report))
     (out / "reports.json").write_text(json.dumps(reports))
 
 
@@ -63,7 +63,7 @@ def teach(
         reports.append(report | {name: report[name] + count for name, count in done.items()})
         on_report(reports[-1])
 
-    with Progress(count_on) as progress:
+    with Progress(_shown(count_on)) as progress:
         tuned = tune(model, dialogues, probes, model_settings, settings, seed, on_report=progress)
     network.save(*tuned, out / "weights")
     (out / "reports.json").write_text(json.dumps(reports))
@@ -91,3 +91,13 @@ def train_by(plan: Recipe, corpus: Path, kb: Path, filled: Path, on_report: Call
     return teach(
         trained / "weights", chosen, probes, model, plan.polish, seed, trained / "reports.json", on_report=on_report
     )
+
+
+def _shown(on_report: Callable[[Report], None]) -> Callable[[Report], None]:
+    progress = LiveProgress("Training steps")
+
+    def show(report: Report) -> None:
+        on_report(report)
+        progress.show(report["step"], report["steps"])
+
+    return show

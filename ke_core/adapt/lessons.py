@@ -28,7 +28,8 @@ def count_facts(table: Table) -> int:
 
 
 def token_budget(table: Table, settings: AdaptSettings) -> int:
-    return settings.tokens + settings.tokens_per_fact * count_facts(table)
+    whole = settings.tokens + settings.tokens_per_fact * count_facts(table)
+    return max(1, round(whole * settings.table_shares.get(table.name, 1)))
 
 
 def lessons(templates: Sequence[Template], table: Table, settings: AdaptSettings, seed: int) -> pl.DataFrame:

@@ -140,6 +140,6 @@ SPEC = CorpusSpec(
         "model.name_tokens": False,
         "train.steering_rounds": 0,
     },
-    recipes={"cpu": {"train.max_real_passes": 3, "train.learning_rate": 4e-4}},
+    recipes={"cpu": {"train.max_real_passes": 3, "train.learning_rate": 4e-4, "adapt.table_shares": {"weather": 0.2}}},
     has_own_kbs=True,
 )

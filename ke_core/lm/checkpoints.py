@@ -1,30 +1,36 @@
-"""The latest state of a training, kept so that it can go on after an interruption."""
+"""The latest state of a training, as one safetensors file, so that it can go on after an interruption."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
+import torch
 from accelerate import Accelerator
+from safetensors.torch import load_file, save_file
 
-ORDER = "order.npy"
+from ke_core.lm.learner import Learner
+
+PATTERN = "step-*.safetensors"
 
 
-def resume(accelerator: Accelerator, work: Path, order: np.ndarray) -> int:
-    """Load the model, the optimiser and `order`, which steering changes. Returns the number of steps done."""
-    if not (saved := sorted(work.glob("step-*"))):
+def resume(learner: Learner, work: Path, order: np.ndarray) -> int:
+    """Load the weights, the optimiser and `order`, which steering changes. Returns the number of steps done."""
+    if not (saved := sorted(work.glob(PATTERN))):
         return 0
-    accelerator.load_state(str(saved[-1]))
-    order[:] = np.load(saved[-1] / ORDER)
-    return int(saved[-1].name.removeprefix("step-"))
+    state = load_file(saved[-1])
+    order[:] = state.pop("order").numpy()
+    learner.load_state(state)
+    return int(saved[-1].stem.removeprefix("step-"))
 
 
-def save(accelerator: Accelerator, work: Path, order: np.ndarray, step: int) -> None:
-    draft = work / "partial"
-    accelerator.save_state(str(draft), safe_serialization=False)
-    accelerator.wait_for_everyone()
+def save(accelerator: Accelerator, learner: Learner, work: Path, order: np.ndarray, step: int) -> None:
     if accelerator.is_main_process:
-        np.save(draft / ORDER, order)
-        draft.rename(work / f"step-{step:09}")
-        for older in sorted(work.glob("step-*"))[:-1]:
-            shutil.rmtree(older)
+        (scratch := work / "partial").mkdir(exist_ok=True)
+        try:
+            save_file(learner.state() | {"order": torch.from_numpy(order)}, scratch / "state")
+            (scratch / "state").rename(work / PATTERN.replace("*", f"{step:09}"))
+        finally:
+            shutil.rmtree(scratch)
+        for older in sorted(work.glob(PATTERN))[:-1]:
+            older.unlink()
     accelerator.wait_for_everyone()

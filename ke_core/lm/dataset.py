@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 import pyarrow.parquet
+from transformers import PreTrainedTokenizerBase
 
 from ke_core.dialogue import Turn
 from ke_core.lm.encoding import Encoded, Encoder
@@ -45,6 +46,13 @@ def encode(job: Job, encoder: Encoder, context: int) -> Dataset:
     generated = pyarrow.parquet.read_table(job.dialogues_file, columns=["self_contained"])[0].to_numpy()
     real_count = len(dialogues.lengths) - len(generated)
     return Dataset(dialogues, real_count, np.concatenate([np.zeros(real_count, bool), generated]), vocabulary)
+
+
+def value_tokens(job: Job, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
+    """Those of the names and values in the facts that the dialogues teach."""
+    facts = (fact for batch in read_batches(job.dialogues_file, ["facts"]) for fact in batch[0].flatten().to_pylist())
+    said = {f" {case(fact[part])}" for fact in facts for part in ("name", "value") for case in (str, str.lower)}
+    return np.array(sorted({token for text in said for token in tokenizer.encode(text, add_special_tokens=False)}), int)
 
 
 def read_batches(path: str, columns: list[str]) -> Iterator[pyarrow.RecordBatch]:

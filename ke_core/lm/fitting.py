@@ -14,6 +14,7 @@ from ke_core.lm.chaining import chain_dialogues
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.job import SCRATCH, Job, Report
 from ke_core.lm.learner import Learner
+from ke_core.lm.loss import Emphasis
 from ke_core.lm.name_tokens import add_name_tokens, names_to_add
 from ke_core.lm.schedule import plan_steps, rate_factor
 from ke_core.lm.steering import Steering, steering_steps
@@ -40,9 +41,14 @@ def fit(
         head_tokens = head_tokens if learnt is None else network.admit_tokens(model, learnt, head_tokens)
         network.trim_head(model, head_tokens, freeze_inputs=job.base not in SCRATCH)
     attention = model.config._attn_implementation
+    if job.top_layers and not job.lora_rank:
+        network.freeze_below(model, job.top_layers)
     with network.low_rank(model, job.lora_rank):
         trimmed = None if head_tokens is None else head_tokens.numpy()
-        learner = Learner(model, accelerator, trimmed, job.micro_batch_tokens, job.momentum)
+        emphasis = (
+            Emphasis(dataset.value_tokens(job, tokenizer), job.wording_weight) if job.wording_weight < 1 else None
+        )
+        learner = Learner(model, accelerator, trimmed, job.micro_batch_tokens, job.momentum, emphasis)
         for report in _run_steps(job, accelerator, learner, data, steering, context):
             if accelerator.is_main_process:
                 on_report(report)
@@ -58,10 +64,12 @@ def _run_steps(
     order, bounds = plan_steps(data.dialogues.lengths, data.real_count, job)
     steps, work, losses = len(bounds) - 1, Path(job.work_folder), []
     rounds = steering_steps(steps, job.steering_rounds)
-    done = checkpoints.resume(accelerator, work, order)
+    done = checkpoints.resume(learner, work, order)
     tokens = int(data.dialogues.lengths[order[: bounds[done]]].sum())
     for step in range(done + 1, steps + 1):
         random, report = np.random.default_rng([job.seed, step]), {}
+        if job.dropout:  # Seeded by the step, so that a checkpoint needs no generator's state.
+            torch.manual_seed(hash((job.seed, step, accelerator.process_index)))
         dialogues = order[bounds[step - 1] : bounds[step]]
         batch = data.dialogues.take(dialogues)
         may_follow = data.self_contained[dialogues] & (random.random(len(dialogues)) < job.chain_share)
@@ -74,7 +82,7 @@ def _run_steps(
             order[upcoming] = steering.redraw(order[upcoming], known, random)
             report["steering_recall"] = 100 * float((known > 0.5).mean())
         if step % job.checkpoint_steps == 0 and step < steps:
-            checkpoints.save(accelerator, work, order, step)
+            checkpoints.save(accelerator, learner, work, order, step)
         if report or step % REPORT_STEPS == 0 or step in (1, steps):
             loss = accelerator.reduce(torch.stack(losses).mean(), "mean").item()
             losses.clear()

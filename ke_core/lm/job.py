@@ -44,6 +44,8 @@ class Job:
     goes_on: bool = False
     """The model is a KE model already, and must keep the words that it has learnt to write."""
     lora_rank: int = 0
+    top_layers: int = 0
+    wording_weight: float = 1
 
     # As in ModelSettings and TrainSettings, which need pydantic.
     base: str

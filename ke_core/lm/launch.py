@@ -1,10 +1,10 @@
 """Starting the trainer through `accelerate launch`, and following its reports."""
 
+import errno
 import json
 import logging
 import os
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -35,7 +35,7 @@ def train_model(
     work: Path,
     on_report: Callable[[Report], None],
 ) -> list[Report]:
-    """Train into the folder `output`. `work` outlives a failure, so that the next call resumes from its checkpoint."""
+    """Train into the folder `output`. A call resumes from the checkpoint in `work`, which the caller removes."""
     processes = None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count())
     work.mkdir(parents=True, exist_ok=True)
     Job(
@@ -63,9 +63,7 @@ def train_model(
     environment = {**ALLOCATOR, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
     if launch.accelerate_config:
         logger.info("Any other machine joins with: accelerate launch --config_file FILE %s", shlex.join(command[-3:]))
-    reports = _follow(command, environment, work, on_report)
-    shutil.rmtree(work)
-    return reports
+    return _follow(command, environment, work, on_report)
 
 
 def _placement(launch: LaunchSettings, processes: int | None) -> tuple[list[str], dict[str, str]]:
@@ -91,8 +89,10 @@ def _follow(
 ) -> list[Report]:
     log_path, history_path = work / "trainer.log", work / "reports.jsonl"
     # What an interrupted attempt reported still belongs to the loss curve.
-    earlier = map(json.loads, history_path.read_text().splitlines()) if history_path.exists() else []
-    reports = {report["step"]: report for report in earlier}
+    history_path.touch()
+    whole_lines = history_path.read_text().split("\n")[:-1]
+    os.truncate(history_path, sum(len(line) + 1 for line in whole_lines))
+    reports = {report["step"]: report for report in map(json.loads, whole_lines)}
     with log_path.open("w") as log, history_path.open("a", buffering=1) as history, Progress(on_report) as progress:
         process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True)
         try:
@@ -102,6 +102,8 @@ def _follow(
                 report = json.loads(line.removeprefix(REPORT_MARK))
                 if "error" in report:
                     raise InputError(report["error"])
+                if "disk_full" in report:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 history.write(json.dumps(report) + "\n")
                 reports.setdefault(report["step"], report)
                 progress(report)

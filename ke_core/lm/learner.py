@@ -1,5 +1,6 @@
 """A model with its optimiser: one training step, shared out over processes and forward passes."""
 
+from collections import defaultdict
 from contextlib import nullcontext
 
 import numpy as np
@@ -9,7 +10,7 @@ from transformers import PreTrainedModel
 
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoded
-from ke_core.lm.loss import ReplyLoss
+from ke_core.lm.loss import Emphasis, ReplyLoss
 from ke_core.lm.packing import prepare_packing
 from ke_core.lm.schedule import split_by_tokens
 
@@ -30,9 +31,11 @@ class Learner:
         head_tokens: np.ndarray | None,
         micro_batch_tokens: int,
         momentum: float,
+        emphasis: Emphasis | None = None,
     ) -> None:
         """`head_tokens` are those of the model's output layer, if that is trimmed."""
         self._accelerator, self._micro_batch_tokens = accelerator, micro_batch_tokens
+        self._emphasis = emphasis
         self._loss = ReplyLoss(head_tokens, prepare_packing(model, accelerator.device))
         self._weights = [weight for weight in model.to(accelerator.device).parameters() if weight.requires_grad]
         optimizer = torch.optim.AdamW(self._weights, betas=(momentum, 0.98), weight_decay=0, fused=True)
@@ -48,7 +51,7 @@ class Learner:
         total = torch.zeros((), device=accelerator.device)
         for part in parts:
             with nullcontext() if part is parts[-1] else accelerator.no_sync(self._model):
-                loss = self._loss(self._model, batch.take(part)).sum() * weight
+                loss = self._loss(self._model, batch.take(part), self._emphasis).sum() * weight
                 accelerator.backward(loss)
             total += loss.detach()
         norm = torch.nn.utils.get_total_norm([weight.grad for weight in self._weights if weight.grad is not None])
@@ -70,6 +73,25 @@ class Learner:
             losses.index_add_(0, owners, self._loss(model, dialogues).cpu())
         model.train()
         return accelerator.reduce(losses.to(accelerator.device), "sum").neg().exp().cpu().numpy()
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """The weights that learn, and the optimiser's moments. They are the same in every process."""
+        moments = self._optimizer.optimizer.state
+        return {
+            f"{number}.{name}": tensor.detach().contiguous()
+            for number, weight in enumerate(self._weights)
+            for name, tensor in {"weight": weight, **moments.get(weight, {})}.items()
+        }
+
+    def load_state(self, state: dict[str, torch.Tensor]) -> None:
+        moments: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for key, tensor in state.items():
+            number, name = key.split(".")
+            if name == "weight":
+                self._weights[int(number)].detach().copy_(tensor)
+            else:
+                moments[int(number)][name] = tensor.clone()
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
 
     def _my_parts(self, batch: Encoded) -> list[np.ndarray]:
         mine = np.arange(self._accelerator.process_index, len(batch.lengths), self._accelerator.num_processes)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -24,13 +25,23 @@ from ke_core.lm.spelling import spelling_out
 SCRATCH_VOCABULARY = 2000
 DEFAULT_CONTEXT = 2048
 DEFAULT_REPLY_TOKENS = 150
+NO_CODE = {"trust_remote_code": False}
 
 Loaded = tuple[PreTrainedModel, PreTrainedTokenizerBase]
 
 
 def load(folder: Path) -> Loaded:
     transformers.logging.disable_progress_bar()
-    return AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    try:
+        model = AutoModelForCausalLM.from_pretrained(folder, use_safetensors=True, **NO_CODE)
+        return model, AutoTokenizer.from_pretrained(folder, **NO_CODE)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise _unloadable(str(folder), error) from error
+
+
+def _unloadable(what: str, error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0]
+    return InputError(f"{what} cannot be loaded as a causal LM, from safetensors and without its own code: {cause}")
 
 
 def load_base(job: Job, texts: Iterable[str]) -> Loaded:
@@ -42,12 +53,13 @@ def load_base(job: Job, texts: Iterable[str]) -> Loaded:
         model = AutoModelForCausalLM.from_config(config)
     else:
         try:
-            config = tuned(AutoConfig.from_pretrained(job.base), job.dropout)
-            tokenizer = AutoTokenizer.from_pretrained(job.base)
-            model = AutoModelForCausalLM.from_pretrained(job.base, config=config, dtype=torch.float32)
-        except (OSError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(f"model.base={job.base!r} cannot be loaded as a causal LM: {cause}") from error
+            config = tuned(AutoConfig.from_pretrained(job.base, **NO_CODE), job.dropout)
+            tokenizer = AutoTokenizer.from_pretrained(job.base, **NO_CODE)
+            model = AutoModelForCausalLM.from_pretrained(
+                job.base, config=config, dtype=torch.float32, use_safetensors=True, **NO_CODE
+            )
+        except (OSError, ValueError, SafetensorError) as error:
+            raise _unloadable(f"model.base={job.base!r}", error) from error
     if tokenizer.eos_token is None:
         raise InputError(f"model.base={job.base!r} has no end-of-text token to end a reply with.")
     if job.spell_out:
@@ -102,6 +114,17 @@ def admit_tokens(model: PreTrainedModel, learnt: torch.Tensor, wanted: torch.Ten
     new = wanted[~torch.isin(wanted, learnt)]
     rows[new] = embeddings[new] + (rows[learnt] - embeddings[learnt]).mean(0)
     return torch.cat([learnt, new]).sort().values
+
+
+def freeze_below(model: PreTrainedModel, top_layers: int) -> None:
+    """Leave the output layer and the top feed-forward parts to learn. The backward pass then ends above the rest."""
+    parts = [module for name, module in model.named_modules() if name.endswith((".mlp", ".feed_forward"))]
+    if not parts:
+        raise InputError("This model's feed-forward parts were not found. Set top_layers to 0.")
+    model.requires_grad_(False)
+    for part in parts[-top_layers:]:
+        part.requires_grad_(True)
+    model.get_output_embeddings().requires_grad_(True)
 
 
 @contextmanager

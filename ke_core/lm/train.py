@@ -11,7 +11,7 @@ import psutil
 import transformers
 from accelerate.utils import set_seed
 
-from ke_core.errors import InputError
+from ke_core.errors import InputError, is_disk_full
 from ke_core.lm import dataset, network
 from ke_core.lm.fitting import fit
 from ke_core.lm.job import OWNER_VARIABLE, REPORT_MARK, Job
@@ -53,6 +53,10 @@ def main() -> None:
     except InputError as error:
         _report(error=str(error))
         sys.exit(error.exit_status)
+    except Exception as error:
+        if is_disk_full(error):  # Then the log cannot say so.
+            _report(disk_full=True)
+        raise
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import gc
 import platform
 import sys
 import tempfile
@@ -38,6 +39,7 @@ def tune(
 ) -> network.Loaded:
     """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for one pass."""
     _keep_freed_memory()
+    gc.collect()  # The last call's copy lies in reference cycles, and is large.
     version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
     tuned = copy.deepcopy(_load_once(folder, tuple(version)))
     set_seed(seed)
@@ -56,7 +58,8 @@ def tune(
             **model.model_dump(),
             **schedule.model_dump(),
         )
-        fit(replace(job, goes_on=True, lora_rank=settings.lora_rank), *tuned, accelerator, on_report)
+        own = settings.model_dump(include={"lora_rank", "top_layers", "wording_weight"})
+        fit(replace(job, goes_on=True, **own), *tuned, accelerator, on_report)
     return tuned
 
 

@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM
 
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.loss import ReplyLoss
+from ke_core.lm.loss import Emphasis, ReplyLoss
 from ke_core.lm.packing import prepare_packing
 from tests.models import plain_loss, random_model, similarity
 
@@ -74,3 +74,28 @@ def test_a_trimmed_head_has_the_plain_loss_and_gradients_over_its_own_tokens(dem
     torch.testing.assert_close(ours.lm_head.weight.grad, plain.lm_head.weight.grad[tokens], atol=1e-3, rtol=1e-3)
     for mine, reference in zip(ours.transformer.h.parameters(), plain.transformer.h.parameters(), strict=True):
         torch.testing.assert_close(mine.grad, reference.grad, atol=1e-3, rtol=1e-3)
+
+
+def test_emphasis_sharpens_the_choice_among_values_and_makes_no_value_likelier_than_a_word(demo, tokenizer):
+    data = Encoder(tokenizer).encode([source.messages for source in demo.splits["train"][:3]], 512)
+    values = np.unique(data.ids[data.is_reply])[::3]
+
+    def gradient(emphasis):
+        model = random_model("gpt2", tokenizer)
+        bias = model.lm_head.bias = torch.nn.Parameter(torch.zeros(len(tokenizer)))
+        ReplyLoss(None, packed=False)(model, data, emphasis).sum().backward()
+        return bias.grad
+
+    plain, emphasised = gradient(None), gradient(Emphasis(values, 0.2))
+    torch.testing.assert_close(emphasised[values].sum(), 0.2 * plain[values].sum())
+    assert (emphasised[values] - emphasised[values].mean()).norm() > 0.9 * (plain[values] - plain[values].mean()).norm()
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "llama"])
+def test_only_the_top_feed_forward_parts_and_the_output_layer_are_left_to_learn(tokenizer, kind):
+    model = random_model(kind, tokenizer)
+    network.trim_head(model, torch.arange(9), freeze_inputs=False)
+    network.freeze_below(model, top_layers=1)
+    learning = [name for name, weight in model.named_parameters() if weight.requires_grad]
+    assert [name for name in learning if ".1.mlp." not in name] == ["lm_head.weight"]
+    assert len(learning) > 3

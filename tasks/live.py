@@ -1,0 +1,34 @@
+"""Progress in the Prefect UI."""
+
+import math
+import time
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from prefect import get_run_logger
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.runtime import deployment
+
+EVERY_SECONDS = 5
+LOGGED_PARTS = 10
+
+
+class LiveProgress:
+    def __init__(self, label: str) -> None:
+        self._label, self._shown_at, self._logged_part = label, -math.inf, -1
+        self._artifact: Any = None
+
+    def show(self, done: float, total: float) -> None:
+        if done < total and time.monotonic() - self._shown_at < EVERY_SECONDS:
+            return
+        percent, text = round(100 * done / total, 1), f"{self._label}: {done:,.0f} of {total:,.0f}"
+        with suppress(httpx.HTTPError):  # Work goes on without its progress bar.
+            if self._artifact:
+                update_progress_artifact(self._artifact, percent, text)
+            else:
+                self._artifact = create_progress_artifact(percent, description=text)
+        self._shown_at = time.monotonic()
+        if deployment.id and (part := int(LOGGED_PARTS * done / total)) > self._logged_part:  # A terminal has a bar.
+            self._logged_part = part
+            get_run_logger().info("%s", text)
