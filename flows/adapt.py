@@ -10,13 +10,14 @@ from ke_core.errors import KEError
 from ke_core.recipes import LaunchSettings
 from tasks import adapt_steps
 from tasks.adapt_steps import Base
+from tasks.live import LiveProgress
 from tasks.tracking import Tracker
 from tasks.work_pool import Outcome, heartbeat, run_on_pool
 
 
-@flow(name="ke-adapt", flow_run_name="{kb.stem}", retries=1)
+@flow(name="ke-adapt", flow_run_name="{kb.stem}", retries=1, result_serializer="json")
 def ke_adapt(kb: Path, base: Base) -> None:
-    """Generate one KB's dialogues, adapt the base model to them, and answer from that KB."""
+    """Adapt the base model to one of SMD's KBs, and answer from it. ke-run starts these runs itself."""
     with heartbeat():
         adapt_steps.adapt(kb, base.key, base=base)
 
@@ -26,11 +27,12 @@ def adapt_to_each(folder: Path, base: Base, launch: LaunchSettings, tracker: Tra
     kbs = {path.stem: path for path in sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))}
     done = {name: adapt_steps.adapt.finished(kb, base.key) for name, kb in kbs.items()}
     runs = {name: {"kb": kb, "base": base} for name, kb in kbs.items() if not done[name]}
-    failures = {}
+    failures, progress = {}, LiveProgress("KBs answered")
     for name, failure in run_on_pool(ke_adapt, runs, launch) if launch.work_pool and runs else _run_here(runs):
         done[name] = result = adapt_steps.adapt.finished(kbs[name], base.key)
         if result:
-            tracker.log_kb(adapt_steps.read_report(name, result))
+            tracker.follow_kb(adapt_steps.read_report(name, result))
+            progress.show(sum(map(bool, done.values())), len(kbs))
         else:
             failures[name] = failure or "its worker has another version of KE Flows, or does not share this $KE_HOME"
     if failures:

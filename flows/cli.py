@@ -5,15 +5,19 @@ import io
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ke_core.errors import KEError
+from ke_core.errors import KEError, Refusal
 
 MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
 
+AddCommand = Callable[[str, str], argparse.ArgumentParser]
+MoreCommands = Callable[[AddCommand], None]
+"""Adds the commands of a higher layer. Each has a `handler` among its defaults."""
 
-def build_parser() -> argparse.ArgumentParser:
+
+def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ke", description="Put a knowledge base (KB) into a small language model.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -22,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = command("run", "generate dialogues, train, score, audit and register a model")
     _add_source(run)
-    run.add_argument("--name", help="register the model as NAME (default: the corpus's or the KB file's name)")
+    add_run_options(run)
 
     generate = command("generate", "write templates.parquet and dialogues.parquet, without training")
     _add_source(generate)
@@ -45,19 +49,22 @@ def build_parser() -> argparse.ArgumentParser:
     update.add_argument("--kb", type=Path, required=True, metavar="FILE", help="the whole KB, as it is now")
     update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
 
+    rollback = command("rollback", "give the champion alias back to the version that had it before")
+    rollback.add_argument("name", metavar="NAME", help="a registered name")
+    rollback.add_argument("--to", type=int, metavar="VERSION", help="give it to this version instead")
+
+    clean = command("clean", "remove old caches and checkpoints; registered models stay whole")
+    clean.add_argument("--older-than", type=float, metavar="DAYS", help="since a run last used them (default: 14)")
+    clean.add_argument("--dry-run", action="store_true", help="only say how much there is to remove")
+
     for takes_settings in (run, generate, update):
-        takes_settings.add_argument(
-            "--set",
-            type=_setting,
-            action="append",
-            default=[],
-            metavar="KEY=VALUE",
-            help="change a setting; repeatable",
-        )
+        add_settings(takes_settings)
     for reads_corpus in (run, generate, score):
         reads_corpus.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the corpus's files")
-    for reports in (run, generate, score, audit, update):
-        reports.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    for reports in (run, generate, score, audit, update, rollback, clean):
+        add_json(reports)
+    if more:
+        more(command)
     return parser
 
 
@@ -65,6 +72,10 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "corpus", nargs="?", metavar="CORPUS", help="demo, babi5, camrest, multiwoz or smd; leave out with --kb"
     )
+    add_own_files(parser)
+
+
+def add_own_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kb",
         type=Path,
@@ -76,6 +87,21 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")
 
 
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--held-out", type=Path, metavar="FILE", help="dialogues on which the gate compares models")
+    parser.add_argument("--name", help="register the model as NAME (default: the corpus's or the KB file's name)")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="change a setting; repeatable"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+
 def _setting(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
@@ -83,8 +109,8 @@ def _setting(text: str) -> tuple[str, str]:
     return key.strip(), value
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) -> int:
+    arguments = build_parser(more).parse_args(argv)
     from flows import commands
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack the letters of a KB's names.
@@ -93,10 +119,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     notices.handlers, notices.propagate = [logging.StreamHandler()], False
     notices.setLevel(logging.INFO)
     try:
-        result = getattr(commands, arguments.command)(arguments)
+        result = (getattr(arguments, "handler", None) or getattr(commands, arguments.command))(arguments)
     except KEError as error:
         print(f"ke: {error}", file=sys.stderr)
-        return error.exit_status
+        if not (isinstance(error, Refusal) and (result := error.result)):
+            return error.exit_status
     except KeyboardInterrupt:
         return 130
     if result is not None:

@@ -1,17 +1,17 @@
 """What each `ke` command does. Prefect, MLflow and torch are imported only by the commands that need them."""
 
-import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from typing import Any
 
+from flows.prefect_session import running_a_flow
 from ke_core import model_folder, storage
 from ke_core.adapt.lessons import write_lessons
-from ke_core.corpora.source import PUBLISHED, locate, spec_of
+from ke_core.corpora.source import PUBLISHED, Source, locate, spec_of
 from ke_core.dialogue import Turn, assistant, user
-from ke_core.errors import InputError, KEError
+from ke_core.errors import InputError
 from ke_core.home import make_home
 from ke_core.kb.folder import read_kb
 from ke_core.metrics import audit as kb_audit
@@ -27,23 +27,29 @@ from ke_core.update.carry_over import read_next_kb
 from ke_core.update.target import name_of, recipe_of
 from tasks.models import locate_model
 
+FILE_ROLES = ("kb", "dialogues", "held_out", "data", "templates")
 
-def run(arguments: Namespace) -> Mapping[str, Any]:
-    # Starting Prefect takes a while, so bad input is refused first.
-    source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
+
+def checked_source(arguments: Namespace) -> Source:
+    """Starting Prefect takes a while, so bad input is refused first."""
+    given = vars(arguments)
+    source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
     corpus = source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
     read_written_templates(arguments.templates, corpus.kb, source.table_name)
     source.model_name(arguments.name)
+    return source
+
+
+def run(arguments: Namespace) -> Mapping[str, Any]:
+    checked_source(arguments)
     make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
 
     from flows.run import ke_run
 
-    paths = {role: getattr(arguments, role) for role in ("kb", "dialogues", "data", "templates")}
-    files = {role: path.absolute() for role, path in paths.items() if path}
-    with _running_a_flow():
-        return ke_run(
-            arguments.corpus, recipe=arguments.recipe, settings=dict(arguments.set), name=arguments.name, **files
-        )
+    files = {role: path.absolute() for role in FILE_ROLES if (path := getattr(arguments, role))}
+    choices = {key: value for key in ("corpus", "recipe", "name") if (value := getattr(arguments, key))}
+    with running_a_flow():
+        return ke_run(**choices, **files, settings=dict(arguments.set))
 
 
 def update(arguments: Namespace) -> Mapping[str, Any]:
@@ -55,7 +61,7 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
 
     from flows.update import ke_update
 
-    with _running_a_flow():
+    with running_a_flow():
         return ke_update(arguments.model, arguments.kb.absolute(), settings, name)
 
 
@@ -158,6 +164,22 @@ def chat(arguments: Namespace) -> None:
             print(flush=True)
 
 
+def rollback(arguments: Namespace) -> Mapping[str, Any]:
+    from tasks import champions, registry
+
+    make_home()
+    with redirect_stdout(sys.stderr), registry.explaining_failures():
+        return champions.roll_back(arguments.name, arguments.to)
+
+
+def clean(arguments: Namespace) -> Mapping[str, Any]:
+    from tasks import cleaning
+
+    make_home()
+    days = cleaning.DEFAULT_DAYS if arguments.older_than is None else arguments.older_than
+    return cleaning.clean(days, arguments.dry_run)
+
+
 def as_text(result: Mapping[str, Any]) -> str:
     """A line for each result, with its interval beside it."""
     lines = []
@@ -179,17 +201,3 @@ def _typed_lines() -> Iterator[str]:
             yield input(prompt)
         except EOFError:
             return
-
-
-@contextmanager
-def _running_a_flow() -> Iterator[None]:
-    for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
-        handler.addFilter(_is_not_our_error)
-    with redirect_stdout(sys.stderr):
-        yield
-
-
-def _is_not_our_error(record: logging.LogRecord) -> bool:
-    """The command prints such an error once; Prefect would repeat it, with tracebacks, for the task and the flow."""
-    is_ours = record.exc_info and isinstance(record.exc_info[1], KEError)
-    return not (is_ours or record.getMessage().startswith("Finished in state Failed"))

@@ -1,48 +1,56 @@
 """The main flow: a KB and dialogues in, a registered model that knows the KB out."""
 
 from pathlib import Path
-from typing import Any
 
-from prefect import flow
-
+from flows import forms
 from flows.adapt import adapt_to_each
+from flows.operating import ke_flow
 from ke_core.corpora.corpus import Corpus
-from ke_core.corpora.source import locate, spec_of
-from ke_core.storage import fingerprint
-from tasks import adapt_steps, steps, train_steps, work_pool
-from tasks.outputs import Outputs
-from tasks.publish import Result, publish
+from ke_core.corpora.source import Source, locate, spec_of
+from ke_core.recipes import Recipe
+from tasks import adapt_steps, gate_steps, pools, steps, train_steps
+from tasks.locks import only_run_for
+from tasks.outputs import Outputs, outcome
+from tasks.publish import Result, publish, unless_refused
 from tasks.tracking import Tracker
 
 
-@flow(name="ke-run")
+@ke_flow("ke-run", "Train")
 def ke_run(
-    corpus: str | None = None,
-    kb: Path | None = None,
-    dialogues: Path | None = None,
-    data: Path | None = None,
-    recipe: str | None = None,
-    settings: dict[str, Any] | None = None,
-    name: str | None = None,
-    templates: Path | None = None,
+    corpus: forms.Corpus = "demo",
+    recipe: forms.Recipe = "auto",
+    name: forms.Name = None,
+    kb: forms.OptionalKB = None,
+    dialogues: forms.Dialogues = None,
+    settings: forms.Settings = None,
+    held_out: forms.HeldOut = None,
+    templates: forms.Templates = None,
+    data: forms.Data = None,
 ) -> Result:
     """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
-    source = locate(corpus, kb, dialogues, data)
-    plan = source.recipe(recipe, settings or {})
+    source = locate(None if kb and corpus == "demo" else corpus, kb, dialogues, data, held_out)
+    return train_and_register(source, templates, source.recipe(recipe, settings or {}), source.model_name(name))
+
+
+def train_and_register(
+    source: Source, templates: Path | None, plan: Recipe, name: str, reason_to_retrain: str | None = None
+) -> Result:
     seed, adapts = plan.seed, spec_of(source.corpus).has_own_kbs
     if adapts and plan.launch.work_pool:
-        work_pool.check_pool(plan.launch.work_pool)
+        pools.check_pool(plan.launch.work_pool)
 
-    with Tracker(source.model_name(name), source.corpus, plan) as tracker:
+    with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
+        inputs = source.input_fingerprints(templates)
         read = steps.read(source.corpus, source.files, plan.kb)
         table, real = read / "kb.parquet", read / "corpus.parquet"
+        gate_steps.admit(name, table, plan)
         written = (templates, source.table_name) if templates else ()
         delexed = steps.delex(real, table, plan.generate.for_templates, *written)
         all_templates = delexed / "templates.parquet"
         filled = steps.relex(all_templates, table, plan.generate, seed)
         generated = filled / "dialogues.parquet"
 
-        trained = train_steps.train_by(plan, real, table, filled, tracker.log_reports)
+        trained = train_steps.train_by(plan, real, table, filled, tracker.follow_training)
         weights = trained / "weights"
 
         scored, adapted, unadapted = {}, None, None
@@ -58,6 +66,9 @@ def ke_run(
         audited = None if adapts else steps.audit(weights, table, plan.evaluate, seed)
 
         files = {"kb": table, "corpus": real, "templates": all_templates, "dialogues": generated}
-        fingerprints = {role: fingerprint(path) for role, path in files.items()}
-        model = steps.assemble(weights, table, all_templates, real, source.corpus, plan, fingerprints) / "model"
-        return publish(Outputs(files, trained, model, audited, scored, adapted, unadapted), tracker)
+        model = steps.assemble(weights, files, source.corpus, plan, inputs) / "model"
+        outputs = Outputs(
+            files, trained, model, audited, scored, adapted, unadapted, remarks=outcome("trained", reason_to_retrain)
+        )
+        result = publish(outputs, gate_steps.judge(name, outputs, plan), tracker)
+    return unless_refused(result)

@@ -28,13 +28,16 @@ class Manifest(BaseModel):
     recipe: Recipe
     fingerprints: dict[str, str]
     """SHA-256 of the data that the model was made from."""
+    inputs: dict[str, str] = {}
+    """SHA-256 of the files that the user gave, apart from the KB."""
 
 
 def assemble(weights: Path, kb: Path, templates: Path, corpus: Path, manifest: Manifest, folder: Path) -> None:
     shutil.copytree(weights, folder, copy_function=_link_or_copy)
     shutil.copyfile(kb, folder / KB_SNAPSHOT)
     shutil.copyfile(templates, folder / TEMPLATES)
-    storage.write_parquet(storage.read_parquet(corpus).filter(split="train").select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
+    examples = storage.read_parquet(corpus).filter(pl.col("split").is_in(["train", "dev"]))
+    storage.write_parquet(examples.select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
 
@@ -62,7 +65,7 @@ def read_kb(folder: Path) -> KB:
 
 
 def read_examples(folder: Path) -> pl.DataFrame:
-    """The real dialogues that it was trained on. A model may be passed on without them."""
+    """The real dialogues that it was trained on, and the held-out ones. A model may be passed on without them."""
     return storage.read_parquet(folder / EXAMPLES) if (folder / EXAMPLES).exists() else EXAMPLE_SCHEMA.to_frame()
 
 

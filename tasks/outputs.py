@@ -1,7 +1,7 @@
 """The folders that a run's steps made, and what is reported from them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,10 +30,12 @@ class Outputs:
     counts: Mapping[str, float] = field(default_factory=dict)
     remarks: Mapping[str, str] = field(default_factory=dict)
     """What else a flow reports, as metrics and as tags."""
+    gate_scores: Sequence[Score] = ()
 
     def scores(self) -> list[Score]:
-        before = [score.renamed(f"unadapted_{score.name}") for score in _scores(self.unadapted)]
-        return [score for folder in [*self.scored.values(), self.audited] for score in _scores(folder)] + before
+        before = [score.renamed(f"unadapted_{score.name}") for score in read_scores(self.unadapted)]
+        own = [score for folder in [*self.scored.values(), self.audited] for score in read_scores(folder)]
+        return [*own, *before, *self.gate_scores]
 
     def reports(self) -> list[dict[str, float]]:
         return json.loads((self.trained / "reports.json").read_text())
@@ -57,6 +59,7 @@ class Outputs:
     def metrics(self) -> dict[str, float]:
         tables = self.tables()
         sizes = {
+            "kb_rows": storage.count_rows(self.data["kb"]),
             "templates": storage.count_rows(self.data["templates"]),
             "ke_dialogues": storage.count_rows(self.data["dialogues"]),
             "train_tokens": self.reports()[-1]["tokens"],
@@ -70,7 +73,11 @@ class Outputs:
         return {**flatten(self.scores()), **sizes, **self.counts}
 
 
-def _scores(folder: Path | None) -> list[Score]:
+def outcome(usual: str, reason_to_retrain: str | None) -> dict[str, str]:
+    return {"outcome": "retrained", "reason": reason_to_retrain} if reason_to_retrain else {"outcome": usual}
+
+
+def read_scores(folder: Path | None) -> list[Score]:
     return [Score(**fields) for fields in json.loads((folder / SCORES).read_text())] if folder else []
 
 

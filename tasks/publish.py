@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -11,8 +12,11 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from ke_core import model_folder
+from ke_core.errors import Refusal
 from ke_core.metrics.score import signatures
 from ke_core.templates.template import read_templates
+from tasks import registry
+from tasks.gate_steps import Verdict
 from tasks.outputs import Outputs
 from tasks.tracking import Tracker
 
@@ -28,33 +32,49 @@ SAMPLED = {
 Result = dict[str, str | float]
 
 
-@task(cache_policy=NO_CACHE)
-def publish(outputs: Outputs, tracker: Tracker) -> Result:
-    """Log and register in MLflow, and summarise the run."""
-    registered = tracker.publish(outputs)
+@task(cache_policy=NO_CACHE, result_serializer="json")
+def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
+    """Log and register in MLflow, move the champion if the gate agrees, and summarise the run."""
+    outputs = replace(outputs, gate_scores=verdict.scores)
+    registered = tracker.register(outputs)
+    tracker.decide(registered, verdict.refusal)
     result: Result = {
         **outputs.remarks,
+        "promoted": not verdict.refusal,
+        **({"refusal": verdict.refusal} if verdict.refusal else {}),
         **outputs.metrics(),
         **signatures(outputs.scores()),
         "split": model_folder.read_manifest(outputs.model).recipe.evaluate.split,
         "fact_columns": ",".join(model_folder.read_kb(outputs.model).fact_columns),
         "model": registered.name,
         "model_version": int(registered.version),
-        "model_folder": str(outputs.model),
+        "model_folder": str(registry.fetch_version(registered)),
         "mlflow_run_id": registered.run_id,
     }
-    create_markdown_artifact(
-        _summary(outputs, result), key="ke-run-summary", description="Scores, templates and replies"
-    )
+    show_summary(_summary(outputs, result, tracker.page_of(registered)))
     return result
 
 
-def _summary(outputs: Outputs, result: Result) -> str:
+def unless_refused(result: Result) -> Result:
+    if "refusal" in result:
+        raise Refusal(
+            f"{result['refusal']} Version {result['model_version']} is kept, but is not the champion.", result
+        )
+    return result
+
+
+def show_summary(markdown: str) -> None:
+    create_markdown_artifact(markdown, key="ke-run-summary", description="What the run found")
+
+
+def _summary(outputs: Outputs, result: Result, link: str) -> str:
     templates = read_templates(outputs.data["templates"])[:SAMPLES]
     tables = outputs.tables()
     scores = [(score.name, score.value, f"{score.low} to {score.high}", score.signature) for score in outputs.scores()]
     sections = [
-        f"# {_text(result['model'])}, version {result['model_version']}\n\nMLflow run `{result['mlflow_run_id']}`",
+        f"# {_text(result['model'])}, version {result['model_version']}",
+        f"**Refused.** {_text(result['refusal'])}" if "refusal" in result else "It is the champion.",
+        f"[Open the run in MLflow]({link})",
         _table("Scores", ["score", "value", "95% interval", "scorer"], scores),
         _table(
             "Sample templates",

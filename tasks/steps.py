@@ -69,18 +69,12 @@ def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed
 
 @step("ke_core.model_folder")
 def assemble(
-    out: Path,
-    weights: Path,
-    kb: Path,
-    templates: Path,
-    corpus: Path,
-    source: str,
-    recipe: Recipe,
-    fingerprints: dict[str, str],
+    out: Path, weights: Path, data: dict[str, Path], source: str, plan: Recipe, inputs: dict[str, str]
 ) -> None:
     """The model folder: weights, manifest, KB snapshot, templates and examples."""
-    manifest = model_folder.Manifest(corpus=source, recipe=recipe, fingerprints=fingerprints)
-    model_folder.assemble(weights, kb, templates, corpus, manifest, out / "model")
+    fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
+    manifest = model_folder.Manifest(corpus=source, recipe=plan, fingerprints=fingerprints, inputs=inputs)
+    model_folder.assemble(weights, data["kb"], data["templates"], data["corpus"], manifest, out / "model")
 
 
 @step("ke_core.lm.decoding", "ke_core.corpora.corpus", "ke_core.metrics.predictions")

@@ -42,15 +42,17 @@ def relex_changes(
     storage.write_parquet(lessons.probes_for(dialogues, new, seed), out / "probes.parquet")
 
 
-@step("ke_core.lm.decoding", "ke_core.metrics.update_audit", "ke_core.metrics.inventions", "ke_core.model_folder")
-def audit_update(out: Path, weights: Path, old_model: Path, kb: Path, settings: EvaluateSettings, seed: int) -> None:
-    """The audit, and new, outdated and untouched facts each on their own."""
+@step("ke_core.lm.decoding", "ke_core.metrics.update_audit", "ke_core.metrics.inventions")
+def audit_update(
+    out: Path, weights: Path, old_kb: Path, old_answers: Path, kb: Path, settings: EvaluateSettings, seed: int
+) -> None:
+    """The audit, and new, outdated and untouched facts each on their own. `old_answers` are to the same questions."""
     from ke_core.lm.decoding import Responder
 
-    old, new = model_folder.read_kb(old_model), KB.load(kb)
+    old, new = KB.load(old_kb), KB.load(kb)
     change, reply = diff(old, new), Responder(weights, settings.max_reply_tokens).reply
     answers, scores = write_audit(new, reply, settings, seed, out)
     of_changes, stale = update_audit.audit_changes(old, new, change, reply, settings, seed)
-    old_reply = Responder(old_model, settings.max_reply_tokens).reply
+    untouched = update_audit.audit_untouched(answers, storage.read_parquet(old_answers), new, change, settings)
     storage.write_parquet(stale, out / "stale.parquet")
-    write_scores(scores + of_changes + update_audit.audit_untouched(answers, new, change, old_reply, settings), out)
+    write_scores(scores + of_changes + untouched, out)

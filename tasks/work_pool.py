@@ -12,15 +12,14 @@ from uuid import UUID
 
 from prefect import Flow, get_run_logger
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import WorkerStatus
 from prefect.deployments import run_deployment
-from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Cancelling, Crashed
 
-from ke_core.errors import InputError, KEError
+from ke_core.errors import KEError
 from ke_core.home import ke_home
 from ke_core.recipes import LaunchSettings
+from tasks.pools import deploy, has_worker
 
 BEAT_SECONDS = 1
 ATTEMPTS = 3
@@ -67,27 +66,13 @@ class _Watch:
         return time.monotonic() - self.since
 
 
-def check_pool(pool: str) -> None:
-    with get_client(sync_client=True) as client:
-        try:
-            client.read_work_pool(pool)
-        except ObjectNotFound:
-            raise InputError(
-                f"launch.work_pool: the Prefect server has no work pool {pool!r}. Set PREFECT_API_URL, "
-                "and start a worker with: prefect worker start --type process --pool NAME"
-            ) from None
-
-
 def run_on_pool(flow: Flow[Any, Any], runs: Mapping[str, dict[str, Any]], launch: LaunchSettings) -> Iterator[Outcome]:
     """`runs` has each one's parameters. The flow must keep a `heartbeat`, and the workers share this $KE_HOME."""
     pool, waiting = str(launch.work_pool), deque(runs)
     attempts: Counter[str] = Counter()
     watched: dict[UUID, _Watch] = {}
+    deployment = deploy(flow, f"on-{pool}", pool)
     with get_client(sync_client=True) as client:
-        entrypoint = f"{flow.fn.__module__}.{flow.fn.__name__}"
-        deployment = client.create_deployment(
-            client.create_flow(flow), pool, entrypoint=entrypoint, work_pool_name=pool, enforce_parameter_schema=False
-        )
         try:
             while waiting or watched:
                 while waiting and len(watched) < launch.concurrency:
@@ -100,8 +85,7 @@ def run_on_pool(flow: Flow[Any, Any], runs: Mapping[str, dict[str, Any]], launch
                     assert state is not None
                     if not state.is_final() and watch.silence((state.id, beat)) > launch.lost_after_seconds:
                         if state.name in ("Scheduled", "Late"):
-                            workers = client.read_workers_for_work_pool(pool)
-                            if all(worker.status != WorkerStatus.ONLINE for worker in workers):
+                            if not has_worker(pool):
                                 raise KEError(f"The work pool {pool!r} has no worker online. Start one, and run again.")
                             continue
                         client.set_flow_run_state(run, state := Crashed(message="Its worker fell silent."), force=True)

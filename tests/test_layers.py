@@ -13,7 +13,13 @@ def imported_by(code):
 
 
 @pytest.mark.parametrize(
-    ("package", "forbidden"), [("ke_core", "prefect mlflow tasks flows"), ("tasks", "flows"), ("ke_core/lm", "polars")]
+    ("package", "forbidden"),
+    [
+        ("ke_core", "prefect mlflow tasks flows deployments"),
+        ("tasks", "flows deployments"),
+        ("flows", "deployments"),
+        ("ke_core/lm", "polars"),
+    ],
 )
 def test_imports_point_one_way(package, forbidden):
     statements = [
@@ -32,6 +38,6 @@ def test_the_trainer_imports_without_the_other_dependencies():
 
 
 def test_generate_imports_neither_torch_nor_a_server(tmp_path):
-    imported = imported_by(f"from flows.cli import main\nmain(['generate', 'demo', '--out', {str(tmp_path)!r}])")
+    imported = imported_by(f"from deployments.cli import main\nmain(['generate', 'demo', '--out', {str(tmp_path)!r}])")
     assert (tmp_path / "dialogues.parquet").exists()
     assert not imported & {"torch", "prefect", "mlflow"}

@@ -7,25 +7,31 @@ from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.dialogue import Dialogue
 from ke_core.errors import InputError
 from ke_core.kb.folder import read_kb
+from ke_core.kb.tables import KB
 from ke_core.messages import read_turns
 from ke_core.recipes import KBSettings
 from ke_core.templates.vocabulary import kb_finder
 from ke_core.textfile import read_json_lines
 
+SPLITS = {"train": "dialogues", "dev": "held_out"}
+
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
     kb = read_kb(files["kb"], settings, not_tables=files.values())
-    if "dialogues" not in files:
-        return Corpus(kb, {"train": []})
-    dialogues = read_dialogue_lines(files["dialogues"])
+    splits = {split: _about(kb, files, role) for split, role in SPLITS.items() if role in files}
+    return Corpus(kb, {"train": []} | splits)
+
+
+def _about(kb: KB, files: Mapping[str, Path], role: str) -> list[Dialogue]:
+    dialogues = read_dialogue_lines(files[role])
     texts = [turn["content"] for dialogue in dialogues for turn in dialogue.messages]
     if not any(any(map(kb_finder(table).find, texts)) for table in kb):
         first = kb.tables[0]
         raise InputError(
-            f"{files['dialogues']}: no dialogue mentions anything in {files['kb']}. "
+            f"{files[role]}: no dialogue mentions anything in {files['kb']}. "
             f"Write values as the KB does, such as {first.frame[first.name_column][0]!r}."
         )
-    return Corpus(kb, {"train": dialogues})
+    return dialogues
 
 
 def read_dialogue_lines(path: Path) -> list[Dialogue]:
@@ -36,5 +42,5 @@ def read_dialogue_lines(path: Path) -> list[Dialogue]:
     return dialogues
 
 
-# These dialogues are all for training, so the audit is the only score.
+# The audit and the gate give all the scores.
 SPEC = CorpusSpec(read, score=lambda corpus, split, replies: [])

@@ -14,6 +14,7 @@ from ke_core.errors import InputError
 from ke_core.home import ke_home
 from ke_core.kb.table import TABLE
 from ke_core.recipes import KBSettings, Recipe, default_recipe, make_recipe
+from ke_core.storage import fingerprint
 
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
@@ -46,11 +47,15 @@ class Source:
         return chosen
 
     def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
-        spec, name = spec_of(self.corpus), name or default_recipe()
+        spec, name = spec_of(self.corpus), default_recipe() if name in (None, "auto") else str(name)
         recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
         if spec.has_own_kbs and (unused := [key for key in overrides if key.startswith("generate.")]):
             raise InputError(f"{unused[0]}: {self.corpus}'s KE dialogues are made for each KB, by the adapt settings.")
         return recipe
+
+    def input_fingerprints(self, templates: Path | None) -> dict[str, str]:
+        files = {**self.files, "templates": templates}
+        return {role: fingerprint(path) for role, path in files.items() if path and role != "kb" and path.exists()}
 
     def splits_scored_with(self, split: str) -> list[str]:
         return [split, *(spec_of(self.corpus).further_tests if split == "test" else [])]
@@ -60,10 +65,14 @@ class Source:
 
 
 def locate(
-    corpus: str | None = None, kb: Path | None = None, dialogues: Path | None = None, data: Path | None = None
+    corpus: str | None = None,
+    kb: Path | None = None,
+    dialogues: Path | None = None,
+    data: Path | None = None,
+    held_out: Path | None = None,
 ) -> Source:
     """Find a source's files, downloading a published corpus that is not here yet."""
-    if (corpus is None) == (kb is None) or (dialogues and not kb):
+    if (corpus is None) == (kb is None) or ((dialogues or held_out) and not kb):
         raise InputError(
             f"Name either a corpus ({', '.join(CORPORA)}) or your own files: --kb FILE [--dialogues FILE]."
         )
@@ -76,7 +85,7 @@ def locate(
         raise InputError(f"--data is for a published corpus: {', '.join(PUBLISHED)}.")
     if corpus:
         kb, dialogues = EXAMPLES[corpus] / "kb.csv", EXAMPLES[corpus] / "dialogues.jsonl"
-    files = {role: path for role, path in {"kb": kb, "dialogues": dialogues}.items() if path}
+    files = {role: path for role, path in {"kb": kb, "dialogues": dialogues, "held_out": held_out}.items() if path}
     for path in files.values():
         if not path.exists():
             raise InputError(f"{path}: no such file.")

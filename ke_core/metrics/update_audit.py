@@ -6,7 +6,6 @@ from dataclasses import replace
 import polars as pl
 
 from ke_core.kb.diff import Diff
-from ke_core.kb.table import Fact
 from ke_core.kb.tables import KB
 from ke_core.metrics import audit
 from ke_core.metrics.audit import Judge, Reply
@@ -30,18 +29,12 @@ def audit_changes(
 
 
 def audit_untouched(
-    answers: pl.DataFrame, new: KB, change: Diff, old_reply: Reply, settings: EvaluateSettings
+    answers: pl.DataFrame, old_answers: pl.DataFrame, new: KB, change: Diff, settings: EvaluateSettings
 ) -> list[Score]:
-    """Of the untouched facts among the audit's `answers`, and of the same questions put to the old model."""
-    untouched = {
-        Fact(fact.name, new.qualified(new[table], fact.column), fact.value): (table, fact)
-        for table, fact in change.untouched
-    }
-    rows = [row for row in answers.iter_rows() if Fact(*row[:3]) in untouched]
-    asked = pl.DataFrame(rows, schema=answers.schema, orient="row")
-    facts = [untouched[Fact(*row[:3])] for row in rows]
-    before = audit.put(new, facts, list(asked["question"]), old_reply)
-    marks = {"untouched_fact_recall": list(asked["right"]), "untouched_fact_recall_before": list(before["right"])}
+    """Of the untouched facts in two audits on the new KB: the new model's and the old one's."""
+    untouched = {(fact.name, new.qualified(new[table], fact.column), fact.value) for table, fact in change.untouched}
+    audits = {"untouched_fact_recall": answers, "untouched_fact_recall_before": old_answers}
+    marks = {name: [row[-1] for row in one.iter_rows() if row[:3] in untouched] for name, one in audits.items()}
     return _scores(marks, settings)
 
 

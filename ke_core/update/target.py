@@ -1,4 +1,4 @@
-"""The recipe and the name of an updated model."""
+"""Whether an update will do, and the recipe and the name of an updated model."""
 
 import re
 from collections.abc import Mapping
@@ -11,15 +11,17 @@ from ke_core.model_folder import Manifest, is_folder
 from ke_core.recipes import Recipe, make_recipe
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
+LATER_ONLY = ("update.", "adapt.")
+"""Settings that a full run on one KB does not read."""
 
 
 def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
-    """The model's own, except for where it was trained."""
+    """The model's own, except for where it was trained and how it passed the gate."""
     if spec_of(manifest.corpus).has_own_kbs:
         raise InputError(f"A model of {manifest.corpus} has no one KB to update: each dialogue brings its own.")
     if fixed := [key for key in overrides if key.startswith("model.")]:
         raise InputError(f"An update cannot change {fixed[0]}. Make a new model with ke run.")
-    kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith("launch.")}
+    kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith(("launch.", "gate."))}
     return make_recipe(manifest.recipe.name, kept | dict(overrides))
 
 
@@ -28,3 +30,13 @@ def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) ->
     if chosen is None and not is_folder(reference) and (registered := REGISTERED_NAME.match(reference)):
         return registered[1]
     return Source(manifest.corpus, {"kb": kb}).model_name(chosen)
+
+
+def reason_to_start_over(champion: Manifest, inputs: Mapping[str, str], plan: Recipe) -> str | None:
+    """An update follows the KB alone."""
+    before, now = (
+        {key: value for key, value in (recipe.of_weights() | dict(files)).items() if not key.startswith(LATER_ONLY)}
+        for recipe, files in [(champion.recipe, champion.inputs), (plan, inputs)]
+    )
+    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    return f"these differ from the champion's: {', '.join(changed)}" if changed else None

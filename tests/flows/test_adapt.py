@@ -5,28 +5,27 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import mlflow
 import psutil
 import pytest
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import FlowFilter
 from prefect.client.schemas.objects import WorkerStatus
 from prefect.settings import get_current_settings
-from prefect.workers.process import ProcessWorker
 
+from deployments.standard import make_pool
 from flows.cli import main
 from flows.run import ke_run
 from ke_core.adapt import lessons
 from ke_core.errors import InputError, KEError
 from ke_core.home import ke_home
 from tasks import registry
+from tests.processes import kill, wait_for
 
 KBS = ["test-0", "test-1", "test-2"]
 
@@ -112,12 +111,6 @@ def test_a_model_without_one_kb_is_neither_audited_nor_updated(first, demo_files
     assert capsys.readouterr().err.count("each dialogue brings its own") == 2
 
 
-def make_pool(name):
-    with get_client(sync_client=True) as client:
-        template = ProcessWorker.get_default_base_job_template()
-        client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
-
-
 def test_a_missing_pool_and_one_without_workers_are_named(first, smd_folder):
     with pytest.raises(InputError, match="no work pool 'idle'"):
         run(smd_folder, launch__work_pool="idle")[0].result()
@@ -127,21 +120,6 @@ def test_a_missing_pool_and_one_without_workers_are_named(first, smd_folder):
     with pytest.raises(KEError, match="no worker online"):
         state.result()
     assert [one.state_name for one in runs] == ["Cancelled"] * 2
-
-
-def kill(worker):
-    with suppress(psutil.NoSuchProcess):
-        for process in [worker, *worker.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-
-
-def wait_for(find):
-    for _ in range(900):
-        if found := find():
-            return found
-        time.sleep(0.2)
-    raise TimeoutError
 
 
 @contextmanager

@@ -2,9 +2,7 @@
 
 import io
 import json
-import os
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -21,6 +19,7 @@ from ke_core.corpora.source import EXAMPLES
 from ke_core.home import ke_home
 from ke_core.templates.template import read_templates
 from tasks import cache_key, registry, steps
+from tests.processes import environment, ke
 from tests.truth.checker import FOLDER as LODGINGS
 
 STEPS = {"read", "delex", "relex", "train", "audit", "assemble"}
@@ -31,6 +30,7 @@ pytestmark = pytest.mark.usefixtures("prefect_server")
 def run(files=EXAMPLES["demo"], name="teas", **arguments):
     """The result, the steps that were not cached, and the flow run's id."""
     arguments = {"kb": files / "kb.csv", "dialogues": files / "dialogues.jsonl"} | arguments
+    arguments["settings"] = {"gate.enabled": False} | arguments.get("settings", {})
     state = ke_run(recipe="tiny", name=name, return_state=True, **arguments)
     result, flow_run = state.result(), state.state_details.flow_run_id
     with get_client(sync_client=True) as client:
@@ -76,6 +76,7 @@ def test_prefect_gets_a_summary(first):
     with get_client(sync_client=True) as client:
         (summary,) = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [first[2]]}))
     assert "How much is {name\\_1}?" in summary.data
+    assert f"/runs/{first[0]['mlflow_run_id']})" in summary.data
     assert "## Sample audit replies" in summary.data
 
 
@@ -162,7 +163,7 @@ def test_chat_and_plain_transformers_give_the_same_replies(first, reference, mon
 
 def test_the_registered_model_is_whole_and_answers_through_mlflow(first):
     assert read_templates(registry.fetch_model("models:/teas/1") / "templates.parquet")[0].source_id == "line-1"
-    (answer,) = mlflow.pyfunc.load_model("models:/teas/1").predict({"messages": [{"role": "user", "content": "Hi"}]})
+    answer = mlflow.pyfunc.load_model("models:/teas/1").predict({"messages": [{"role": "user", "content": "Hi"}]})
     assert answer["choices"][0]["message"]["content"].strip()
 
 
@@ -181,10 +182,6 @@ def test_an_unknown_model_lists_the_known_ones(first, capsys):
     assert "Registered: teas" in capsys.readouterr().err
 
 
-def ke(*arguments, **options):
-    return subprocess.run([Path(sys.executable).with_name("ke"), *arguments], capture_output=True, text=True, **options)
-
-
 def test_the_command_prints_one_json_object_and_shares_the_cache(first):
     process = ke("run", "demo", "--recipe", "tiny", "--json")
     result = json.loads(process.stdout)
@@ -193,12 +190,10 @@ def test_the_command_prints_one_json_object_and_shares_the_cache(first):
 
 
 def test_a_flow_starts_in_a_new_home_and_bad_input_inside_it_is_one_message_too(demo_files):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "MLFLOW_"))}
-    environment["KE_HOME"] = str(demo_files / "new" / "home")
     arguments = ["--kb", demo_files / "kb.csv", "--recipe", "tiny"]
     for setting in ("drills_per_fact", "searches_per_fact"):
         arguments += ["--set", f"generate.{setting}=0"]
-    process = ke("run", *arguments, env=environment)
+    process = ke("run", *arguments, env=environment(demo_files / "new" / "home"))
     assert (process.returncode, process.stdout) == (2, "")
     assert "Traceback" not in process.stderr
     assert process.stderr.count("nothing to train on") == 1

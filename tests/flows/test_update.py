@@ -14,6 +14,7 @@ from tasks import registry
 
 HEADER, *ROWS = (EXAMPLES["demo"] / "kb.csv").read_text().splitlines()
 CHANGED = [HEADER, *(row.replace("$7.70", "$7.75") for row in ROWS[1:])]
+UNGATED = ["--set", "gate.enabled=false"]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def update(first, tmp_path, capsys):
     def run(lines, *options, model="models:/shop/1", status=0):
         (tmp_path / "next.csv").write_text("\n".join(lines))
         capsys.readouterr()
-        assert main(["update", model, "--kb", str(tmp_path / "next.csv"), "--json", *options]) == status
+        assert main(["update", model, "--kb", str(tmp_path / "next.csv"), "--json", *options, *UNGATED]) == status
         output = capsys.readouterr()
         return output.err if status else json.loads(output.out)
 

@@ -1,0 +1,1 @@
+"""Deployments, schedules and work pools, and the servers that `ke up` starts for them."""

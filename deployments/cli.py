@@ -1,0 +1,50 @@
+"""The `ke` command: the commands of flows.cli, and those that set up servers and schedules."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from flows import cli
+from tasks.environment import PORTS
+
+LOCAL_POOL = "ke-local"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.main(argv, _add_commands)
+
+
+def _add_commands(command: cli.AddCommand) -> None:
+    up = command("up", "start the Prefect server, the MLflow server and the deployments, until Ctrl-C")
+    for server, port in PORTS.items():
+        up.add_argument(f"--{server}-port", type=_port, default=port, metavar="PORT", help="default: %(default)s")
+    up.set_defaults(handler=_up)
+
+    nightly = command("nightly", "keep a model true to your files, on a schedule")
+    cli.add_own_files(nightly)
+    cli.add_run_options(nightly)
+    cli.add_settings(nightly)
+    nightly.add_argument("--cron", default="0 2 * * *", help="when to run (default: %(default)s)")
+    nightly.add_argument("--timezone", metavar="ZONE", help="such as Europe/Paris (default: this machine's)")
+    nightly.add_argument("--pool", default=LOCAL_POOL, help="the work pool (default: %(default)s, which ke up serves)")
+    nightly.add_argument("--remove", action="store_true", help="remove the schedule of --name or --kb")
+    cli.add_json(nightly)
+    nightly.set_defaults(handler=_nightly)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
+    return int(text)
+
+
+def _up(arguments: argparse.Namespace) -> None:
+    from deployments.up import up
+
+    up(arguments.prefect_port, arguments.mlflow_port, LOCAL_POOL)
+
+
+def _nightly(arguments: argparse.Namespace) -> Mapping[str, Any]:
+    from deployments import nightly
+
+    return nightly.remove(arguments) if arguments.remove else nightly.schedule(arguments, LOCAL_POOL)

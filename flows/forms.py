@@ -1,0 +1,32 @@
+"""The fields that flows share, as the Prefect UI shows them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+Corpus = Annotated[
+    Literal["demo", "babi5", "camrest", "multiwoz", "smd"],
+    Field(description="What to train on. The demo is a small tea shop. For your own data, leave this and give a KB."),
+]
+Recipe = Annotated[
+    Literal["auto", "tiny", "cpu", "gpu", "paper"],
+    Field(description="auto is gpu where there is one, else cpu. tiny takes seconds, and learns little."),
+]
+# The UI would hide an optional field behind a choice of its type and "None". These are plain boxes, and empty is None.
+EMPTY_IS_NONE = BeforeValidator(lambda value: (value.strip() if isinstance(value, str) else value) or None)
+STARTS_EMPTY = Field(json_schema_extra={"default": ""})
+Text = Annotated[str | None, EMPTY_IS_NONE, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
+File = Annotated[Path | None, EMPTY_IS_NONE, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
+
+KB_HELP = "The full path of your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or of a folder of them."
+KB = Annotated[Path, Field(description=KB_HELP)]
+OptionalKB = Annotated[File, Field(description=KB_HELP)]
+Dialogues = Annotated[File, Field(description="The full path of your example dialogues, as JSON Lines.")]
+HeldOut = Annotated[File, Field(description="The full path of further dialogues, on which the gate compares models.")]
+Templates = Annotated[File, Field(description="The full path of your own templates with SQL, as JSON Lines.")]
+Data = Annotated[File, Field(description="The folder of a corpus's files. Without it, they are downloaded.")]
+Name = Annotated[Text, Field(description="The model's name in MLflow. Default: the corpus's or the KB's name.")]
+Settings = Annotated[
+    dict[str, Any] | None, Field(description='Changes to the recipe, such as {"seed": 1, "train.passes": 2}.')
+]

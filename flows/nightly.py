@@ -1,0 +1,43 @@
+"""The nightly flow: as little work as keeps a model true to its files."""
+
+from prefect import get_run_logger
+
+from flows import forms
+from flows.operating import ke_flow
+from flows.run import train_and_register
+from flows.update import update_and_register
+from ke_core import model_folder
+from ke_core.corpora.source import locate
+from ke_core.errors import InputError, Refusal
+from ke_core.update.target import reason_to_start_over
+from tasks import champions
+from tasks.locks import only_run_for
+from tasks.publish import Result
+
+
+@ke_flow("ke-nightly", "Refresh")
+def ke_nightly(
+    kb: forms.KB,
+    dialogues: forms.Dialogues = None,
+    recipe: forms.Recipe = "auto",
+    settings: forms.Settings = None,
+    name: forms.Name = None,
+    held_out: forms.HeldOut = None,
+    templates: forms.Templates = None,
+) -> Result:
+    """Bring a model up to date with its files: by nothing, by an update, or by a full run."""
+    try:
+        source = locate(kb=kb, dialogues=dialogues, held_out=held_out)
+        plan, name = source.recipe(recipe, settings or {}), source.model_name(name)
+        with only_run_for(name):
+            champion = champions.champion_folder(name)
+            if champion is None:
+                return train_and_register(source, templates, plan, name)
+            inputs = source.input_fingerprints(templates)
+            if reason := reason_to_start_over(model_folder.read_manifest(champion), inputs, plan):
+                get_run_logger().warning("Training from the base model, because %s.", reason)
+                return train_and_register(source, templates, plan, name, reason)
+            changeable = {key: value for key, value in plan.flat().items() if not key.startswith("model.")}
+            return update_and_register(champion, kb, changeable, name)
+    except InputError as error:  # Files that arrive empty, cut short or not at all.
+        raise Refusal(str(error)) from error

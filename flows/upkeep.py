@@ -1,0 +1,32 @@
+"""Flows that make no model: rolling one back, and clearing old files."""
+
+from typing import Annotated
+
+from prefect import get_run_logger
+from pydantic import Field
+
+from flows.operating import ke_flow
+from tasks import champions, cleaning
+from tasks.publish import Result
+
+
+@ke_flow("ke-rollback", "Roll back")
+def ke_rollback(
+    name: Annotated[str, Field(description="The model's name in MLflow.")],
+    to: Annotated[int | None, Field(description="A version. Default: the one that was the champion before.")] = None,
+) -> Result:
+    """Give the champion alias back to an earlier version."""
+    result = champions.roll_back(name, to)
+    get_run_logger().info("The champion of %s is version %s.", name, result["model_version"])
+    return result
+
+
+@ke_flow("ke-clean", "Clean")
+def ke_clean(
+    older_than: Annotated[float, Field(ge=0, description="Days since a run last used it.")] = cleaning.DEFAULT_DAYS,
+    dry_run: Annotated[bool, Field(description="Only say how much there is to remove.")] = False,
+) -> Result:
+    """Remove old caches and checkpoints. Registered models stay whole."""
+    result = cleaning.clean(older_than, dry_run)
+    get_run_logger().info("%s", ", ".join(f"{key}: {value}" for key, value in result.items()))
+    return result

@@ -1,0 +1,40 @@
+"""Clearing old caches and checkpoints. Registered models lie whole in MLflow's store, which is never touched."""
+
+import shutil
+import time
+from pathlib import Path
+
+from ke_core.errors import InputError
+from ke_core.home import ke_home
+from tasks.locks import no_runs
+
+DEFAULT_DAYS = 14
+DAY_SECONDS = 24 * 3600
+
+
+def clean(days: float, dry_run: bool) -> dict[str, str | float]:
+    """Remove what no run has used for so many days, and what killed runs left half written."""
+    if not days >= 0:
+        raise InputError(f"{days} is not a number of days from 0 up.")
+    with no_runs():
+        folders = [path for pattern in ("cache/*/*", "checkpoints/*") for path in ke_home().glob(pattern)]
+        oldest = time.time() - days * DAY_SECONDS
+        old = [
+            folder
+            for folder in folders
+            if folder.is_dir() and not folder.is_symlink()
+            if folder.name.startswith(".partial-") or folder.stat().st_mtime <= oldest
+        ]
+        size = _bytes_of(old)
+        for folder in [] if dry_run else old:
+            for suffix in (".sha256", ".lock"):
+                folder.with_suffix(suffix).unlink(missing_ok=True)
+            shutil.rmtree(folder)
+    verb = "removable" if dry_run else "removed"
+    return {f"folders_{verb}": len(old), f"gigabytes_{verb}": round(size / 1e9, 3)}
+
+
+def _bytes_of(folders: list[Path]) -> int:
+    """A model's weights are linked into two folders, and count once."""
+    files = (path.lstat() for folder in folders for path in folder.rglob("*"))
+    return sum({file.st_ino: file.st_size for file in files}.values())

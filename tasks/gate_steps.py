@@ -1,0 +1,70 @@
+"""The promotion gate: a candidate and the champion, both measured on the current KB."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ke_core import gate, model_folder
+from ke_core.dialogue import Dialogue
+from ke_core.errors import Refusal
+from ke_core.kb.diff import diff
+from ke_core.kb.tables import KB
+from ke_core.metrics.held_out import held_out_f1
+from ke_core.metrics.score import Score
+from ke_core.recipes import Recipe
+from ke_core.storage import fingerprint, read_parquet
+from ke_core.update.carry_over import current_examples
+from tasks import champions, steps
+from tasks.cache import step
+from tasks.outputs import Outputs, read_scores
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scores: list[Score] = field(default_factory=list)
+    """Those that the gate adds: the champion's, and the candidate's on held-out dialogues."""
+    refusal: str | None = None
+
+
+@step("ke_core.lm.decoding", "ke_core.metrics.held_out", "ke_core.update.carry_over")
+def answer_held_out(
+    out: Path, weights: Path, examples: Path, old_kb: Path, kb: Path, max_replies: int, max_reply_tokens: int
+) -> None:
+    """Score the held-out dialogues whose facts still hold."""
+    from ke_core.lm.decoding import Responder
+
+    new = KB.load(kb)
+    held = current_examples(read_parquet(examples).filter(split="dev"), diff(KB.load(old_kb), new))
+    dialogues = [Dialogue(*row) for row in held.select("id", "messages").iter_rows()]
+    steps.write_scores(held_out_f1(dialogues, new, Responder(weights, max_reply_tokens).reply, max_replies), out)
+
+
+def admit(name: str, table: Path, plan: Recipe) -> None:
+    """Stop before any training, if the KB has lost much of what the champion's holds."""
+    champion = champions.champion_folder(name) if plan.gate.enabled else None
+    if champion and (reason := gate.truncation(model_folder.read_kb(champion), KB.load(table), plan.gate)):
+        raise Refusal(reason)
+
+
+def judge(name: str, outputs: Outputs, plan: Recipe) -> Verdict:
+    if not (plan.gate.enabled and outputs.audited):
+        return Verdict()
+    candidate, table = outputs.model, outputs.data["kb"]
+    champion = champions.champion_folder(name)
+    if champion and fingerprint(champion) == fingerprint(candidate):  # A finished run, repeated.
+        champion = None
+
+    def held_out(weights: Path) -> list[Score]:
+        if "dev" not in model_folder.read_examples(candidate)["split"]:
+            return []
+        old_table = champion / model_folder.KB_SNAPSHOT if champion else table
+        limits = plan.gate.max_replies, plan.evaluate.max_reply_tokens
+        return read_scores(answer_held_out(weights, candidate / model_folder.EXAMPLES, old_table, table, *limits))
+
+    ours = held_out(outputs.trained / "weights")
+    if not champion:
+        return Verdict(ours)
+    theirs = read_scores(steps.audit(champion, table, plan.evaluate, plan.seed)) + held_out(champion)
+    refusal = gate.regression(read_scores(outputs.audited) + ours, theirs, plan.gate)
+    if version := champions.rolled_back_as(name, candidate):
+        refusal = f"This model was rolled back as version {version}. To restore it, roll back to that version."
+    return Verdict(ours + [one.renamed(f"champion_{one.name}") for one in theirs if one.name in gate.COMPARED], refusal)

@@ -1,0 +1,28 @@
+"""What MLflow stores with a model and runs to serve it, in place of a pickle."""
+
+from pathlib import Path
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel
+
+from ke_core.errors import InputError
+
+
+class ServedModel(PythonModel):
+    _skip_type_hint_validation = True  # MLflow expects a batch, and this takes one request.
+
+    def load_context(self, context: Any) -> None:
+        from ke_core.serving import ChatService
+
+        self._service = ChatService(Path(context.artifacts["model"]), context.model_config["max_reply_tokens"])
+
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+        try:
+            return self._service.complete(model_input)
+        except InputError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+
+set_model(ServedModel())

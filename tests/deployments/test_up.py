@@ -1,0 +1,157 @@
+"""A day with `ke up`, in order, in a real browser. KE_SCREENSHOTS names a folder for the pictures in the docs."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from ke_core.corpora.source import EXAMPLES
+from tests.processes import BIN, environment, family, free_port, ke, kill, running, wait_for
+
+PATIENCE_MS = 30_000
+
+
+class Up:
+    def __init__(self, home):
+        self.variables, self.ports = environment(home), [free_port(), free_port()]
+        self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "train.tokens=3000", env=self.variables)
+        self.command = ["up", f"--prefect-port={self.ports[0]}", f"--mlflow-port={self.ports[1]}"]
+        self.process = psutil.Popen([BIN / "ke", *self.command], env=self.variables, stdout=subprocess.PIPE, text=True)
+        self.prefect, self.mlflow = (self.process.stdout.readline().split()[-1] for _ in range(2))
+
+    def api(self, path, **body):
+        method = "POST" if body or path.endswith("filter") else "GET"
+        response = httpx.request(method, f"{self.prefect}/api/{path}", json=body, timeout=60, trust_env=False)
+        return self.api(path, **body) if response.status_code == 503 else response.raise_for_status().json()
+
+    def ended(self, run_id):
+        final = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+        return wait_for(lambda: (run := self.api(f"flow_runs/{run_id}"))["state_type"] in final and run)
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    up = Up(tmp_path_factory.mktemp("up") / "home")
+    yield up
+    kill(up.process)
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("install chromium to test the pages")
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", loopback_only])
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.set_default_timeout(PATIENCE_MS)
+        expect.set_options(timeout=PATIENCE_MS)
+        yield page
+
+
+def picture(page, name):
+    if folder := os.environ.get("KE_SCREENSHOTS"):
+        page.wait_for_timeout(3000)
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def test_both_servers_are_on_loopback_and_hold_the_earlier_run(up):
+    assert [up.prefect, up.mlflow] == [f"http://127.0.0.1:{port}" for port in up.ports]
+    listening = [one.laddr for each in family(up.process) for one in each.net_connections() if one.status == "LISTEN"]
+    assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert [run["name"] for run in up.api("flow_runs/filter")] == ["Train demo (tiny)"]
+    assert len(up.api("deployments/filter")) == 6
+    foreign = {"Origin": "https://example.org", "Access-Control-Request-Method": "POST"}
+    assert httpx.options(f"{up.prefect}/api/flow_runs/", headers=foreign, trust_env=False).is_client_error
+
+
+def test_a_second_start_and_a_taken_port_are_named(up, tmp_path):
+    again, elsewhere = (ke(*up.command, env=variables) for variables in (up.variables, environment(tmp_path)))
+    assert (again.returncode, elsewhere.returncode) == (2, 2)
+    assert "already runs" in again.stderr
+    assert f"Port {up.ports[0]} is taken" in elsewhere.stderr
+
+
+def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
+    page.goto(f"{up.prefect}/v2/deployments")
+    page.get_by_role("link", name="train", exact=True).click()
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_role("menuitem", name="Custom run").click()
+    page.get_by_role("button", name="Select recipe").click()
+    page.get_by_role("option", name="tiny").click()
+    picture(page, "prefect-form")
+    page.get_by_role("button", name="Submit").click()
+    run_page = up.prefect + page.get_by_role("link", name="View run").get_attribute("href")
+    page.goto("about:blank")  # An open page takes processor time from the run.
+    up.ended(run_page.rpartition("/")[2])
+    page.goto(run_page)
+    expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text(re.compile(r"Training steps: (\d+) of \1"))).to_be_visible()
+    picture(page, "prefect-run")
+    page.get_by_role("link", name="ke-run-summary").click()
+
+    page.goto(page.get_by_role("link", name="Open the run in MLflow").get_attribute("href"))
+    expect(page.get_by_text("demo v2").first).to_be_visible()
+    page.goto(f"{up.mlflow}/#/experiments/1/runs")
+    expect(page.get_by_role("link", name="demo v1").first).to_be_visible()
+    page.get_by_role("checkbox", name="Select all runs").click()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
+    page.get_by_role("button", name="Close").last.click()  # The assistant's panel.
+    page.get_by_role("button", name="Visualizations").click()
+    page.get_by_role("switch", name="Parameters - Show diff only").click()
+    for text in ("train.tokens", "20000", "3000", "kb_recall"):
+        expect(page.get_by_text(text, exact=True).first).to_be_attached()
+    page.set_viewport_size({"width": 1280, "height": 1400})
+    picture(page, "mlflow-compare")
+
+
+def test_cancelling_in_the_ui_leaves_no_process(up, page):
+    before = set(family(up.process))
+    parameters = {"recipe": "tiny", "name": "endless", "settings": {"train.tokens": 50_000_000}}
+    deployment = up.api("deployments/name/ke-run/train")["id"]
+    run = up.api(f"deployments/{deployment}/create_flow_run", parameters=parameters)["id"]
+    wait_for(lambda: up.api("artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}}))
+    started = set(family(up.process)) - before
+    assert running(started, "ke_core.lm.train")
+    page.goto(f"{up.prefect}/v2/runs/flow-run/{run}")
+    page.get_by_role("button", name="Open menu").click()
+    page.get_by_role("menuitem", name="Cancel").click()
+    page.get_by_role("button", name="Cancel Flow Run").click()
+    expect(page.get_by_role("alertdialog")).to_be_hidden()
+    page.goto("about:blank")
+    assert up.ended(run)["state_name"] == "Cancelled"
+    wait_for(lambda: not running(started), 60)
+
+
+def test_a_schedule_fires_and_can_be_removed(up):
+    files = ["--kb", EXAMPLES["demo"] / "kb.csv", "--dialogues", EXAMPLES["demo"] / "dialogues.jsonl"]
+    timing = ["--cron", "* * * * *", "--timezone", "Asia/Tokyo"]
+    made = ke("nightly", *files, "--name", "demo", "--recipe", "tiny", *timing, "--json", env=up.variables)
+    assert json.loads(made.stdout)["next_run"].endswith("+09:00")
+    deployment = up.api("deployments/name/ke-nightly/nightly-demo")
+    assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
+    wanted = {"deployments": {"id": {"any_": [deployment["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
+    run = up.ended(wait_for(lambda: up.api("flow_runs/filter", **wanted))[0]["id"])
+    assert (run["name"], run["state_name"], run["auto_scheduled"]) == ("Refresh demo (tiny)", "Completed", True)
+    assert ke("nightly", "--name", "demo", "--remove", env=up.variables).returncode == 0
+    assert len(up.api("deployments/filter")) == 6
+
+
+def test_ctrl_c_stops_everything(up):
+    started = family(up.process)
+    up.process.send_signal(signal.SIGINT)
+    assert up.process.wait(90) == 0
+    assert not running(started)
+    for port in up.ports:
+        socket.create_server(("127.0.0.1", port)).close()

@@ -1,0 +1,95 @@
+"""What can go wrong overnight, done to the real command: SIGKILL, a full disk, MLflow going away, two first runs."""
+
+import json
+import resource
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+from prefect.settings import get_current_settings
+
+from ke_core.storage import fingerprint
+from tests.processes import BIN, environment, family, free_port, ke, kill, mlflow_process, running, wait_for
+
+RUN = ["run", "demo", "--recipe", "tiny", "--json", "--set", "train.tokens=30000", "--set", "model.dropout=true"]
+RUN += ["--set", "launch.checkpoint_steps=20"]
+
+
+def weights(process):
+    assert process.returncode == 0, process.stderr[-3000:]
+    return fingerprint(Path(json.loads(process.stdout)["model_folder"], "model.safetensors"))
+
+
+@pytest.fixture(scope="module")
+def two_first_runs(tmp_path_factory):
+    variables = environment(tmp_path_factory.mktemp("first") / "home")
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(lambda name: ke(*RUN, "--name", name, env=variables), ["one", "other"]))
+
+
+@pytest.fixture
+def variables(prefect_server, tmp_path):
+    return environment(tmp_path / "home", PREFECT_API_URL=get_current_settings().api.url)
+
+
+@contextmanager
+def past_a_checkpoint(variables):
+    checkpoints = Path(variables["KE_HOME"], "checkpoints")
+    earlier = set(checkpoints.glob("*/step-*"))
+    process = psutil.Popen([BIN / "ke", *RUN], env=variables, stderr=subprocess.PIPE, text=True)
+    try:
+        wait_for(lambda: process.poll() is not None or set(checkpoints.glob("*/step-*")) - earlier)
+        yield process
+    finally:
+        kill(process)
+
+
+def test_two_first_runs_in_a_new_home_both_succeed(two_first_runs):
+    assert weights(two_first_runs[0]) == weights(two_first_runs[1])
+
+
+def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_disk(two_first_runs, variables):
+    with past_a_checkpoint(variables) as process:
+        trainers = running(family(process), "ke_core.lm.train")
+        process.kill()
+        assert trainers
+        wait_for(lambda: not running(trainers), 30)
+    (history,) = Path(variables["KE_HOME"]).glob("checkpoints/*/reports.jsonl")
+    history.write_text(history.read_text() + '{"step": 3')
+
+    with past_a_checkpoint(variables) as process:
+        for trainer in running(family(process), "ke_core.lm.train"):  # Its writes now fail as on a full disk.
+            trainer.rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        message = process.communicate()[1]
+    assert (process.returncode, "The disk is full" in message, "Traceback" in message) == (1, True, False)
+
+    resumed = ke(*RUN, env=variables)
+    assert weights(resumed) == weights(two_first_runs[0])
+    assert " 1/" not in resumed.stderr.partition("Training:")[2][:60]
+    assert not history.exists()
+    client = MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db")
+    assert client.search_runs(["1"])[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
+    assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED", "FAILED", "KILLED"]
+
+
+def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(two_first_runs, variables, tmp_path):
+    port = free_port()
+    store = ["--backend-store-uri", f"sqlite:///{tmp_path}/mlflow.db", "--artifacts-destination", tmp_path / "files"]
+
+    def server():
+        return mlflow_process(port, "server", "--workers", 1, *store, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+
+    variables |= {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+    with server() as first, past_a_checkpoint(variables) as process:
+        kill(first)
+        message = process.communicate()[1]
+    assert (process.returncode, "Traceback" in message) == (1, False)
+    assert f"MLflow at http://127.0.0.1:{port} failed" in message
+    with server():
+        again = ke(*RUN, env=variables)
+    assert weights(again) == weights(two_first_runs[0])
+    assert "Training" not in again.stderr
