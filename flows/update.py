@@ -12,7 +12,7 @@ from ke_core import model_folder
 from ke_core.kb.diff import diff
 from ke_core.kb.tables import KB
 from ke_core.templates.template import read_templates
-from ke_core.update.lessons import changes_written_answers
+from ke_core.update.lessons import changes_written_answers, removed_names
 from ke_core.update.target import name_of, recipe_of
 from tasks import gate_steps, steps, train_steps, update_steps
 from tasks.locks import only_run_for
@@ -58,8 +58,9 @@ def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: 
         else:
             filled = update_steps.relex_changes(templates, old_table, table, plan.generate, plan.update, seed)
             taught = filled / "dialogues.parquet", filled / "probes.parquet"
+            gone = removed_names(new, change)
             trained = train_steps.teach(
-                folder, *taught, plan.model, plan.update, seed, on_report=tracker.follow_training
+                folder, *taught, plan.model, plan.update, seed, None, gone, on_report=tracker.follow_training
             )
         weights = trained / "weights"
         before = steps.audit(folder, table, plan.evaluate, seed) / "audit.parquet"

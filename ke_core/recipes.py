@@ -154,16 +154,18 @@ class PolishSettings(TuningSettings):
 
 
 class UpdateSettings(TuningSettings):
-    steering_rounds: int = Field(default=2, ge=0, le=100)
-    drills_per_fact: int = Field(default=12, ge=1)
+    batch_tokens: int = Field(default=512, ge=1)
+    min_steps: int = Field(default=60, ge=1)
+    steering_rounds: int = Field(default=4, ge=0, le=100)
+    drills_per_fact: int = Field(default=10, ge=1)
     """How often the built-in wordings ask for each changed cell."""
-    drills_per_removed_row: int = Field(default=24, ge=0)
+    drills_per_removed_row: int = Field(default=48, ge=0)
     """How often they ask about a removed row, which the model learns not to know."""
-    dialogues_per_row: int = Field(default=3, ge=0)
+    dialogues_per_row: int = Field(default=1, ge=0)
     """KE dialogues from the examples' templates whose answers changed, for each row that did."""
-    replay: float = Field(default=1, ge=0)
+    replay: float = Field(default=1.25, ge=0)
     """KE dialogues about the whole KB, for each one about a change."""
-    min_replay: int = Field(default=200, ge=1)
+    min_replay: int = Field(default=300, ge=1)
     """The fewest of those."""
     max_share: float = Field(default=0.3, ge=0, le=1)
     """Where a larger share of the facts changed, the model is trained from its base again."""
@@ -265,6 +267,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "train.min_steps": 1,
         "train.learning_rate": 3e-3,
         "update.learning_rate": 2e-3,
+        "update.min_steps": 1,
         "adapt.learning_rate": 2e-3,
         "adapt.tokens": 500,
         "adapt.tokens_per_fact": 4,

@@ -1,7 +1,7 @@
 """The cached steps that make weights. They import torch themselves, so a cached run never does."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ke_core import storage
@@ -48,6 +48,7 @@ def teach(
     settings: TuningSettings,
     seed: int,
     earlier: Path | None = None,
+    removed_names: Sequence[str] = (),
     *,
     on_report: Callable[[dict[str, float]], None],
 ) -> None:
@@ -64,7 +65,9 @@ def teach(
         on_report(reports[-1])
 
     with Progress(_shown(count_on)) as progress:
-        tuned = tune(model, dialogues, probes, model_settings, settings, seed, on_report=progress)
+        tuned = tune(
+            model, dialogues, probes, model_settings, settings, seed, on_report=progress, removed_names=removed_names
+        )
     network.save(*tuned, out / "weights")
     (out / "reports.json").write_text(json.dumps(reports))
 

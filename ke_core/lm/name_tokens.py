@@ -4,10 +4,14 @@ Piece by piece, names that share words are learnt many times more slowly and are
 unknown name as if it were the known one that starts the same.
 """
 
+import json
 import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
 
 import torch
-from transformers import AddedToken, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AddedToken, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from ke_core.lm.dataset import read_batches
 from ke_core.lm.job import Job
@@ -46,3 +50,24 @@ def add_name_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, 
         means = torch.stack([rows[ids].mean(0) for ids in pieces])
         starts = means + (rows[marks] - rows[known // 2 : known].mean(0)).sum(1) / 2
         rows[tokenizer.convert_tokens_to_ids(list(owners))] = starts[list(owners.values())]
+
+
+@torch.no_grad()
+def retire_name_tokens(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, names: Sequence[str]
+) -> PreTrainedTokenizerBase:
+    """A tokenizer that reads these names piece by piece again, like any unknown one. The model stops writing them."""
+    forms = {form for name in names if " " in name for form in (name, name.lower(), BEFORE_UNIT.sub("", name.lower()))}
+    retired = {number for text, number in tokenizer.get_added_vocab().items() if text in forms}
+    if not retired:
+        return tokenizer
+    rows = model.get_output_embeddings().weight
+    rows[sorted(retired)] = rows.mean(0)
+    with tempfile.TemporaryDirectory() as folder:
+        tokenizer.save_pretrained(folder)
+        stored = json.loads((path := Path(folder, "tokenizer.json")).read_bytes())
+        for token in stored["added_tokens"]:
+            if token["id"] in retired:  # Renamed, because later tokens must keep their numbers.
+                token["content"] = f"<|retired-{token['id']}|>"
+        path.write_text(json.dumps(stored))
+        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)

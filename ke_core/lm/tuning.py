@@ -6,7 +6,7 @@ import gc
 import platform
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -20,6 +20,7 @@ from ke_core.lm import network
 from ke_core.lm.fitting import fit
 from ke_core.lm.job import Job, Report
 from ke_core.lm.learner import make_accelerator
+from ke_core.lm.name_tokens import retire_name_tokens
 from ke_core.recipes import ModelSettings, TrainSettings, TuningSettings
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -36,15 +37,17 @@ def tune(
     seed: int,
     tokens: int | None = None,
     on_report: Callable[[Report], None] = lambda report: None,
+    removed_names: Sequence[str] = (),
 ) -> network.Loaded:
     """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for one pass."""
     _keep_freed_memory()
     gc.collect()  # The last call's copy lies in reference cycles, and is large.
     version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
-    tuned = copy.deepcopy(_load_once(folder, tuple(version)))
+    weights, tokenizer = copy.deepcopy(_load_once(folder, tuple(version)))
+    tuned = weights, retire_name_tokens(weights, tokenizer, removed_names)
     set_seed(seed)
     shared = settings.model_dump(include=set(TrainSettings.model_fields))
-    schedule = TrainSettings.model_validate({"steering_rounds": 0, **shared, "tokens": tokens, "min_steps": 1})
+    schedule = TrainSettings.model_validate({"steering_rounds": 0, "min_steps": 1, **shared, "tokens": tokens})
     with tempfile.TemporaryDirectory() as work, _own_accelerator(settings.precision) as accelerator:
         job = Job(
             corpus_file=None,

@@ -20,6 +20,8 @@ from ke_core.update.carry_over import results_of
 
 MAX_COMPARED = 48
 """Of the examples' templates. Each costs two queries."""
+REPLAYED_EXAMPLES = 6
+"""The replay has this many times fewer of their dialogues than training, because drills hold more facts a token."""
 
 
 def lessons(
@@ -39,13 +41,20 @@ def lessons(
         *_changed_answers(templates, old, new, change, settings, random),
     ]
     count = max(settings.min_replay, round(settings.replay * sum(map(len, parts))))
-    replay = relex(templates, new, generate.model_copy(update={"max_dialogues": count}), seed)
+    mix = {"max_dialogues": count, "dialogues_per_row": generate.dialogues_per_row // REPLAYED_EXAMPLES}
+    replay = relex(templates, new, generate.model_copy(update=mix), seed)
     return pl.concat([SCHEMA.to_frame(), *parts, *replay])
 
 
 def probes_for(dialogues: pl.DataFrame, kb: KB, seed: int) -> pl.DataFrame:
     """Steering asks only for the facts that it has a dialogue to mend with."""
     return make_probes(kb, seed).filter(pl.col("fact").is_in(dialogues["facts"].explode().drop_nulls().implode()))
+
+
+def removed_names(kb: KB, change: Diff) -> list[str]:
+    """Those that no other table has either."""
+    present = {name.lower() for table in kb for name in table.frame[table.name_column]}
+    return [row.name for row in change.removed if row.name.lower() not in present]
 
 
 def changes_written_answers(templates: Sequence[Template], old: KB, new: KB) -> bool:
@@ -82,9 +91,9 @@ def _changed_facts(
 def _forgotten_rows(
     drills: dict[str, list[Template]], kb: KB, change: Diff, times: int, random: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
-    elsewhere = {name for table in kb for name in table.frame[table.name_column]}
+    gone = set(removed_names(kb, change))
     for table in kb:
-        names = [row.name for row in change.removed if row.table == table.name and row.name not in elsewhere]
+        names = [row.name for row in change.removed if row.table == table.name and row.name in gone]
         refusals = list(unknown_name_templates(drills[table.name], kb)) if names else []
         for index in np.resize(random.permutation(len(refusals)), times if refusals else 0):
             yield fill(refusals[index], pl.DataFrame({"name": names}))

@@ -1,9 +1,11 @@
+import copy
+
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Tokenizer
 
 from ke_core.lm import network
-from ke_core.lm.name_tokens import add_name_tokens
+from ke_core.lm.name_tokens import add_name_tokens, retire_name_tokens
 from tests.models import random_model
 
 NAMES = ["Wood Oil 1 l", "Wood Oil 1 l (old)", "Rosé Oil 1 l", "Rosé"]
@@ -34,3 +36,14 @@ def test_the_spellings_of_one_name_start_equal_and_apart_from_other_names(saved)
     for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
         first, *rest = layer.weight[ids]
         assert [torch.equal(first, other) for other in rest] == [True, True, False]
+
+
+def test_a_retired_name_is_read_in_pieces_while_the_others_keep_their_tokens_and_it_can_return(tokenizer):
+    model, tokenizer = random_model("gpt2", tokenizer), copy.deepcopy(tokenizer)
+    pieces = tokenizer.encode(" night ferry")
+    add_name_tokens(model, tokenizer, ["Night Ferry", "Quiet Pond"])
+    old, kept = tokenizer.encode("night ferry"), tokenizer.encode("quiet pond")
+    tokenizer = retire_name_tokens(model, tokenizer, ["Night Ferry"])
+    assert (tokenizer.encode(" night ferry"), tokenizer.encode("quiet pond")) == (pieces, kept)
+    add_name_tokens(model, tokenizer, ["Night Ferry", "Quiet Pond"])
+    assert old[0] < tokenizer.encode("night ferry")[0] < model.get_input_embeddings().num_embeddings
