@@ -11,14 +11,15 @@ from ke_core.errors import InputError
 
 
 class ServedModel(PythonModel):
-    _skip_type_hint_validation = True  # MLflow expects a batch, and this takes one request.
+    # MLflow wants `predict` annotated as taking a batch. It takes one request, and so goes without.
+    _skip_type_hint_validation = True
 
     def load_context(self, context: Any) -> None:
         from ke_core.serving import ChatService
 
         self._service = ChatService(Path(context.artifacts["model"]), context.model_config["max_reply_tokens"])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         try:
             return self._service.complete(model_input)
         except InputError as error:

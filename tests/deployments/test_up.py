@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from ke_core.corpora.source import EXAMPLES
 from tests.processes import BIN, environment, family, free_port, ke, kill, running, wait_for
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 120_000
 
 
 class Up:

@@ -138,6 +138,7 @@ def test_cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys
         assert main(["clean", "--json", *options]) == 0
         return next(iter(json.loads(capsys.readouterr().out).values()))
 
+    clean()  # Other tests kill runs, which leaves half-written folders.
     (old := ke_home() / "checkpoints" / "old").mkdir(parents=True)
     os.utime(old, (0, 0))
     assert (clean("--dry-run"), old.exists()) == (1, True)

@@ -74,7 +74,9 @@ def test_the_first_run_does_every_step_and_fills_mlflow(first):
 
 def test_prefect_gets_a_summary(first):
     with get_client(sync_client=True) as client:
-        (summary,) = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [first[2]]}))
+        artifacts = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [first[2]]}))
+    summary, progress = sorted(artifacts, key=lambda artifact: artifact.type)
+    assert progress.data == 100
     assert "How much is {name\\_1}?" in summary.data
     assert f"/runs/{first[0]['mlflow_run_id']})" in summary.data
     assert "## Sample audit replies" in summary.data
@@ -179,7 +181,7 @@ def test_audit_repeats_the_runs_figure_and_takes_another_kb(first, demo_files, c
 
 def test_an_unknown_model_lists_the_known_ones(first, capsys):
     assert main(["chat", "coffees"]) == 2
-    assert "Registered: teas" in capsys.readouterr().err
+    assert "teas" in capsys.readouterr().err.partition("Registered: ")[2]
 
 
 def test_the_command_prints_one_json_object_and_shares_the_cache(first):
