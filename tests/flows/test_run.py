@@ -75,7 +75,7 @@ def test_the_first_run_does_every_step_and_fills_mlflow(first):
 def test_prefect_gets_a_summary(first):
     with get_client(sync_client=True) as client:
         artifacts = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [first[2]]}))
-    summary, progress = sorted(artifacts, key=lambda artifact: artifact.type)
+    (summary,), (progress,) = ([one for one in artifacts if one.type == kind] for kind in ("markdown", "progress"))
     assert progress.data == 100
     assert "How much is {name\\_1}?" in summary.data
     assert f"/runs/{first[0]['mlflow_run_id']})" in summary.data
