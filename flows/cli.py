@@ -33,7 +33,7 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
 
     score = command("score", "score any system's predictions on a published corpus")
-    score.add_argument("corpus", metavar="CORPUS", help="babi5, camrest, multiwoz or smd")
+    score.add_argument("corpus", metavar="CORPUS", help="babi5, camrest, multiwoz, opendialkg or smd")
     score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
     score.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
 
@@ -70,7 +70,10 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "corpus", nargs="?", metavar="CORPUS", help="demo, babi5, camrest, multiwoz or smd; leave out with --kb"
+        "corpus",
+        nargs="?",
+        metavar="CORPUS",
+        help="demo, graph-demo, babi5, camrest, multiwoz, opendialkg or smd; leave out with --kb",
     )
     add_own_files(parser)
 
@@ -82,8 +85,18 @@ def add_own_files(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or a folder of them",
     )
+    parser.add_argument(
+        "--graph",
+        action="append_const",
+        dest="set",
+        const=("kb.graph", "true"),
+        default=[],
+        help="the file holds subject, relation, object triples",
+    )
     parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
-    parser.add_argument("--templates", type=Path, metavar="FILE", help="your own templates with SQL, as JSON Lines")
+    parser.add_argument(
+        "--templates", type=Path, metavar="FILE", help="your own templates with SQL or Cypher, as JSON Lines"
+    )
     parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")
 
 

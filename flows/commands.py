@@ -13,17 +13,14 @@ from ke_core.corpora.source import PUBLISHED, Source, locate, spec_of
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError
 from ke_core.home import make_home
-from ke_core.kb.folder import read_kb
+from ke_core.kb.kinds import read_any_kb
+from ke_core.methods import audit_whole, method_for
 from ke_core.metrics import audit as kb_audit
 from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten, signatures
-from ke_core.templates.generate import describe, make_templates
-from ke_core.templates.relex import write_dialogues
+from ke_core.templates.generate import describe
 from ke_core.templates.template import write_templates
-from ke_core.templates.untaught import describe_untaught, untaught_facts
-from ke_core.templates.written import read_written_templates
-from ke_core.update.carry_over import read_next_kb
 from ke_core.update.target import name_of, recipe_of
 from tasks.models import locate_model
 
@@ -35,7 +32,7 @@ def checked_source(arguments: Namespace) -> Source:
     given = vars(arguments)
     source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
     corpus = source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
-    read_written_templates(arguments.templates, corpus.kb, source.table_name)
+    method_for(corpus.kb).read_written(arguments.templates, corpus.kb, source.table_name)
     source.model_name(arguments.name)
     return source
 
@@ -56,7 +53,8 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
     make_home()
     folder = locate_model(arguments.model)
     manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
-    read_next_kb(arguments.kb, model_folder.read_kb(folder), recipe_of(manifest, settings).kb)
+    old = model_folder.read_kb(folder)
+    method_for(old).read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
     name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
 
     from flows.update import ke_update
@@ -69,8 +67,9 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
-    templates, shortfalls = make_templates(corpus, recipe.generate.for_templates)
-    templates = read_written_templates(arguments.templates, corpus.kb, source.table_name) + templates
+    method = method_for(corpus.kb)
+    templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
+    templates = method.read_written(arguments.templates, corpus.kb, source.table_name) + templates
     dialogues, has_own_kbs = arguments.out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
     try:
         # Neither file replaces an older one until both are written.
@@ -78,24 +77,16 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
             if has_own_kbs:
                 write_lessons(templates, corpus, recipe, draft)
             else:
-                write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
+                method.write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
             write_templates(templates, arguments.out / "templates.parquet")
     except OSError as error:
         raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
-    lines, sizes = describe(shortfalls), {}
-    if not has_own_kbs:
-        facts, untaught = untaught_facts(corpus.kb, dialogues)
-        lines += describe_untaught(untaught)
-        sizes = {
-            "rows": sum(map(len, corpus.kb.frames.values())),
-            "facts": facts,
-            "facts_taught": facts - len(untaught),
-        }
-    for line in lines:
+    sizes, untaught = ({}, []) if has_own_kbs else method.coverage(corpus.kb, dialogues)
+    for line in describe(shortfalls) + untaught:
         print(line, file=sys.stderr)
     rejected = sum(shortfall.rejected for shortfall in shortfalls)
     return {
-        "name_column": ",".join(corpus.kb.name_columns),
+        "name_column": ",".join(corpus.kb.as_tables.name_columns),
         "fact_columns": ",".join(corpus.kb.fact_columns),
         **sizes,
         "dialogues_used": sum(template.kind == "example" for template in templates),
@@ -126,13 +117,15 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
     if spec_of(manifest.corpus).has_own_kbs:
         raise InputError(f"A model of {manifest.corpus} has no one KB to audit: each dialogue brings its own.")
     if arguments.kb:
-        kb = read_kb(arguments.kb, recipe.kb.model_copy(update={"name_column": ",".join(kb.name_columns)}))
+        kb = read_any_kb(
+            arguments.kb, recipe.kb.model_copy(update={"name_column": ",".join(kb.as_tables.name_columns)})
+        )
     settings = recipe.evaluate.model_copy(update={"split": "test"})
 
     from ke_core.lm.decoding import Responder
 
     reply = Responder(folder, settings.max_reply_tokens).reply
-    answers, unknowns = (ask(kb, reply, settings, recipe.seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
+    answers, unknowns, scores = audit_whole(kb, reply, settings, recipe.seed)
     misses = kb_audit.misses(answers)
     listings = {
         "miss: {name}, {column} is {value!r}; the model said {reply!r}": misses,
@@ -142,7 +135,6 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
         for row in rows.iter_rows(named=True):
             print(line.format_map(row), file=sys.stderr if arguments.json else sys.stdout)
     sizes = {"audited_facts": len(answers), "audit_misses": len(misses), "fact_columns": ",".join(kb.fact_columns)}
-    scores = kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings)
     return {**flatten(scores), **sizes, **signatures(scores)}
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 Corpus = Annotated[
-    Literal["demo", "babi5", "camrest", "multiwoz", "smd"],
+    Literal["demo", "graph-demo", "babi5", "camrest", "multiwoz", "opendialkg", "smd"],
     Field(description="What to train on. The demo is a small tea shop. For your own data, leave this and give a KB."),
 ]
 Recipe = Annotated[
@@ -22,11 +22,17 @@ File = Annotated[Path | None, EMPTY_IS_NONE, WithJsonSchema({"type": "string"}),
 KB_HELP = "The full path of your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or of a folder of them."
 KB = Annotated[Path, Field(description=KB_HELP)]
 OptionalKB = Annotated[File, Field(description=KB_HELP)]
+Graph = Annotated[bool, Field(description="The KB is a graph: its file holds subject, relation, object triples.")]
 Dialogues = Annotated[File, Field(description="The full path of your example dialogues, as JSON Lines.")]
 HeldOut = Annotated[File, Field(description="The full path of further dialogues, on which the gate compares models.")]
-Templates = Annotated[File, Field(description="The full path of your own templates with SQL, as JSON Lines.")]
+Templates = Annotated[File, Field(description="The full path of your own templates with SQL or Cypher, as JSON Lines.")]
 Data = Annotated[File, Field(description="The folder of a corpus's files. Without it, they are downloaded.")]
 Name = Annotated[Text, Field(description="The model's name in MLflow. Default: the corpus's or the KB's name.")]
 Settings = Annotated[
     dict[str, Any] | None, Field(description='Changes to the recipe, such as {"seed": 1, "train.passes": 2}.')
 ]
+
+
+def with_graph(settings: dict[str, Any] | None, graph: bool) -> dict[str, Any]:
+    """The box for a graph is a setting, so that a model remembers it."""
+    return ({"kb.graph": True} if graph else {}) | (settings or {})

@@ -24,11 +24,12 @@ def ke_nightly(
     name: forms.Name = None,
     held_out: forms.HeldOut = None,
     templates: forms.Templates = None,
+    graph: forms.Graph = False,
 ) -> Result:
     """Bring a model up to date with its files: by nothing, by an update, or by a full run."""
     try:
         source = locate(kb=kb, dialogues=dialogues, held_out=held_out)
-        plan, name = source.recipe(recipe, settings or {}), source.model_name(name)
+        plan, name = source.recipe(recipe, forms.with_graph(settings, graph)), source.model_name(name)
         with only_run_for(name):
             champion = champions.champion_folder(name)
             if champion is None:

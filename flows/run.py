@@ -26,10 +26,12 @@ def ke_run(
     held_out: forms.HeldOut = None,
     templates: forms.Templates = None,
     data: forms.Data = None,
+    graph: forms.Graph = False,
 ) -> Result:
     """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
     source = locate(None if kb and corpus == "demo" else corpus, kb, dialogues, data, held_out)
-    return train_and_register(source, templates, source.recipe(recipe, settings or {}), source.model_name(name))
+    plan = source.recipe(recipe, forms.with_graph(settings, graph))
+    return train_and_register(source, templates, plan, source.model_name(name))
 
 
 def train_and_register(

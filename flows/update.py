@@ -9,10 +9,10 @@ from pydantic import Field
 from flows import forms
 from flows.operating import ke_flow
 from ke_core import model_folder
-from ke_core.kb.diff import diff
-from ke_core.kb.tables import KB
+from ke_core.kb.kinds import load_kb
+from ke_core.methods import method_for
 from ke_core.templates.template import read_templates
-from ke_core.update.lessons import changes_written_answers, removed_names
+from ke_core.update.lessons import removed_names
 from ke_core.update.target import name_of, recipe_of
 from tasks import gate_steps, steps, train_steps, update_steps
 from tasks.locks import only_run_for
@@ -41,9 +41,10 @@ def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: 
     seed = plan.seed
 
     table = update_steps.read_next(kb, old_table, plan.kb) / "kb.parquet"
-    old, new = KB.load(old_table), KB.load(table)
-    change = diff(old, new)
-    if not (change or changes_written_answers(read_templates(folder / model_folder.TEMPLATES), old, new)):
+    old, new = load_kb(old_table), load_kb(table)
+    method = method_for(new)
+    change = method.diff(old, new)
+    if not (change or method.changes_written_answers(read_templates(folder / model_folder.TEMPLATES), old, new)):
         show_summary("# Unchanged\n\nThe KB holds the same facts as the model's own, so nothing was trained.")
         return {"outcome": "unchanged", **change.counts(), "model": name, "model_folder": str(folder)}
     gate_steps.admit(name, table, plan)
@@ -58,7 +59,7 @@ def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: 
         else:
             filled = update_steps.relex_changes(templates, old_table, table, plan.generate, plan.update, seed)
             taught = filled / "dialogues.parquet", filled / "probes.parquet"
-            gone = removed_names(new, change)
+            gone = removed_names(new.as_tables, change)
             trained = train_steps.teach(
                 folder, *taught, plan.model, plan.update, seed, None, gone, on_report=tracker.follow_training
             )

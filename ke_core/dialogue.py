@@ -24,6 +24,8 @@ class Hints(TypedDict, total=False):
     """Turn, start, end, and the column that this text is a value of. None if it is not about the KB."""
     bounds: list[tuple[str, str, str]]
     """Column, `=`, `>=` or `<=`, and text: what every row that is spoken of must meet."""
+    edges: list[tuple[str, str, str]]
+    """On a graph, the triples that the speakers marked as what they talk about."""
 
 
 @dataclass(frozen=True)

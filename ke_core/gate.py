@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ke_core.kb.tables import KB
+from ke_core.graph.graph import Graph
+from ke_core.kb.kinds import AnyKB
 from ke_core.metrics.score import Score
 from ke_core.recipes import GateSettings
 
@@ -14,7 +15,7 @@ COMPARED = {
 """Each score's better direction, and the setting that says how far it may go the other way."""
 
 
-def truncation(champion: KB, arrived: KB, settings: GateSettings) -> str | None:
+def truncation(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> str | None:
     """Sizes are compared and not names, so rows that are renamed or replaced are no loss. Nor is any one row."""
     for what, before, after in _sizes(champion, arrived):
         if before - after > max(1, settings.max_lost_share * before):
@@ -25,7 +26,11 @@ def truncation(champion: KB, arrived: KB, settings: GateSettings) -> str | None:
     return None
 
 
-def _sizes(old: KB, new: KB) -> Iterator[tuple[str, int, int]]:
+def _sizes(old: AnyKB, new: AnyKB) -> Iterator[tuple[str, int, int]]:
+    if isinstance(old, Graph) and isinstance(new, Graph):
+        yield "triples", len(old.triples), len(new.triples)
+    if isinstance(old, Graph) or isinstance(new, Graph):
+        return
     yield "rows", sum(map(len, old.frames.values())), sum(map(len, new.frames.values()))
     pairs = [(f" in {table.name}", table, new[table.name]) for table in old if table.name in new.frames]
     for place, before, after in [("", old.only, new.only)] if len(old.tables) == len(new.tables) == 1 else pairs:

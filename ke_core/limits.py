@@ -4,10 +4,10 @@ from ke_core.errors import InputError
 
 LIMITS = {
     "bytes": 250_000_000,
-    "rows": 1_000_000,
+    "rows": 2_000_000,
     "tables": 200,
     "columns": 1_000,
-    "lines": 1_000_000,
+    "lines": 2_000_000,
     "messages": 500,
     "characters": 20_000,
 }

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ke_core import storage
 from ke_core.errors import InputError
-from ke_core.kb.tables import KB
+from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.recipes import Recipe
 from ke_core.textfile import parse_json, read_text
 
@@ -60,8 +60,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
 
 
-def read_kb(folder: Path) -> KB:
-    return KB.load(folder / KB_SNAPSHOT)
+def read_kb(folder: Path) -> AnyKB:
+    return load_kb(folder / KB_SNAPSHOT)
 
 
 def read_examples(folder: Path) -> pl.DataFrame:

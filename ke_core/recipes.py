@@ -37,6 +37,14 @@ class KBSettings(Settings):
     """What people call a column, where that is not its header."""
     test_rows: bool = True
     """Take in the KB rows that a corpus's test dialogues come with, as bAbI's OOV file does."""
+    graph: bool = False
+    """The file holds triples, as `--graph` says."""
+    subgraph_nodes: int | None = Field(default=None, ge=2)
+    """Teach only this many of a graph's nodes: those that dialogues name most, and their neighbours."""
+    subgraph_around: Literal["train", "test"] = "train"
+    """The split of those dialogues. The paper's choice is `test`."""
+    as_input: bool = False
+    """A baseline: the model reads what the corpus marks as each reply's facts."""
 
     @field_validator("fact_columns", mode="before")
     @classmethod
@@ -52,11 +60,14 @@ class TemplateSettings(NamedTuple):
     searches_per_fact: int = 0
     refusals: bool = False
     sampled_tables: tuple[str, ...] = ()
+    hub_degree: int = 100
 
 
 class GenerateSettings(Settings):
     dialogues_per_row: int = Field(default=52, ge=0)
-    """KE dialogues filled from the example dialogues' and the written templates, for each KB row."""
+    """KE dialogues filled from the example dialogues' and the written templates, for each KB row or node."""
+    dialogues: int | None = Field(default=None, ge=0)
+    """Their number in all, in place of `dialogues_per_row`."""
     variants: int = Field(default=8, ge=0)
     """Rewordings of each example's template, which share its dialogues."""
     familiar_share: float = Field(default=0.6, ge=0, le=1)
@@ -73,11 +84,19 @@ class GenerateSettings(Settings):
     """All kinds shrink in proportion to stay within this number."""
     sampled_tables: Annotated[dict[str, NonNegativeInt], FROM_JSON] = {}
     """Tables too large to learn, each with the number of rows to budget for. They get no built-in wordings."""
+    hub_degree: int = Field(default=100, ge=1)
+    """A node with more edges is a hub. Sharing one does not explain why a dialogue names two nodes."""
+
+    def shared_dialogues(self, rows: int, all_rows: int) -> int:
+        """How many the examples' and the written templates of these rows share."""
+        return self.dialogues_per_row * rows if self.dialogues is None else self.dialogues * rows // max(1, all_rows)
 
     @property
     def for_templates(self) -> TemplateSettings:
         refusals, sampled = self.refusals_per_row > 0, tuple(self.sampled_tables)
-        return TemplateSettings(self.drills_per_fact, self.variants, self.searches_per_fact, refusals, sampled)
+        return TemplateSettings(
+            self.drills_per_fact, self.variants, self.searches_per_fact, refusals, sampled, self.hub_degree
+        )
 
 
 class ModelSettings(Settings):

@@ -6,8 +6,8 @@ from pathlib import Path
 from ke_core import gate, model_folder
 from ke_core.dialogue import Dialogue
 from ke_core.errors import Refusal
-from ke_core.kb.diff import diff
-from ke_core.kb.tables import KB
+from ke_core.kb.kinds import load_kb
+from ke_core.methods import method_for
 from ke_core.metrics.held_out import held_out_f1
 from ke_core.metrics.score import Score
 from ke_core.recipes import Recipe
@@ -25,23 +25,26 @@ class Verdict:
     refusal: str | None = None
 
 
-@step("ke_core.lm.decoding", "ke_core.metrics.held_out", "ke_core.update.carry_over")
+@step("ke_core.lm.decoding", "ke_core.metrics.held_out", "ke_core.methods")
 def answer_held_out(
     out: Path, weights: Path, examples: Path, old_kb: Path, kb: Path, max_replies: int, max_reply_tokens: int
 ) -> None:
     """Score the held-out dialogues whose facts still hold."""
     from ke_core.lm.decoding import Responder
 
-    new = KB.load(kb)
-    held = current_examples(read_parquet(examples).filter(split="dev"), diff(KB.load(old_kb), new))
+    old, new = load_kb(old_kb), load_kb(kb)
+    change = method_for(new).diff(old if type(old) is type(new) else new, new)
+    held = current_examples(read_parquet(examples).filter(split="dev"), change)
     dialogues = [Dialogue(*row) for row in held.select("id", "messages").iter_rows()]
-    steps.write_scores(held_out_f1(dialogues, new, Responder(weights, max_reply_tokens).reply, max_replies), out)
+    steps.write_scores(
+        held_out_f1(dialogues, new.as_tables, Responder(weights, max_reply_tokens).reply, max_replies), out
+    )
 
 
 def admit(name: str, table: Path, plan: Recipe) -> None:
     """Stop before any training, if the KB has lost much of what the champion's holds."""
     champion = champions.champion_folder(name) if plan.gate.enabled else None
-    if champion and (reason := gate.truncation(model_folder.read_kb(champion), KB.load(table), plan.gate)):
+    if champion and (reason := gate.truncation(model_folder.read_kb(champion), load_kb(table), plan.gate)):
         raise Refusal(reason)
 
 

@@ -47,6 +47,7 @@ class Outputs:
             "audit_inventions": (self.audited, "unknowns.parquet"),
             "audit_stale": (self.audited, "stale.parquet"),
             "predictions": (next(iter(self.scored.values()), None), "predictions.parquet"),
+            "rounds": (self.data["dialogues"].parent, "rounds.parquet"),
             "kbs": (self.adapted, KB_REPORTS),
         }
         paths = {name: folder / file for name, (folder, file) in files.items() if folder}

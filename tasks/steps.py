@@ -10,10 +10,10 @@ from prefect import get_run_logger
 from ke_core import model_folder, storage
 from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import spec_of
+from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.kb.table import TABLE
-from ke_core.kb.tables import KB
-from ke_core.metrics import audit as kb_audit
-from ke_core.metrics import inventions
+from ke_core.methods import audit_whole, method_for
+from ke_core.metrics.audit import Reply
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.metrics.score import Score
 from ke_core.recipes import (
@@ -23,11 +23,8 @@ from ke_core.recipes import (
     Recipe,
     TemplateSettings,
 )
-from ke_core.templates.generate import describe, make_templates
-from ke_core.templates.probes import make_probes
-from ke_core.templates.relex import write_dialogues
+from ke_core.templates.generate import describe
 from ke_core.templates.template import read_templates, write_templates
-from ke_core.templates.written import read_written_templates
 from tasks.cache import step
 
 SCORES = "scores.json"
@@ -41,7 +38,7 @@ def read(out: Path, source: str, files: dict[str, Path], settings: KBSettings) -
     corpus.kb.save(out / "kb.parquet")
 
 
-@step("ke_core.templates.generate", "ke_core.templates.written", "ke_core.corpora.corpus")
+@step("ke_core.methods")
 def delex(
     out: Path,
     corpus_file: Path,
@@ -52,19 +49,22 @@ def delex(
 ) -> None:
     """KE-DELEX: templates, each with its goal query."""
     corpus = Corpus.load(corpus_file, kb)
-    templates, shortfalls = make_templates(corpus, settings)
-    write_templates(read_written_templates(written, corpus.kb, table_name) + templates, out / "templates.parquet")
+    method = method_for(corpus.kb)
+    templates, shortfalls = method.make_templates(corpus, settings)
+    write_templates(method.read_written(written, corpus.kb, table_name) + templates, out / "templates.parquet")
     for line in describe(shortfalls):
         get_run_logger().info("%s", line)
 
 
-@step("ke_core.templates.relex", "ke_core.templates.probes")
+@step("ke_core.methods")
 def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed: int) -> None:
     """KE-RELEX: templates filled with the results of their goal queries."""
-    tables = KB.load(kb)
-    write_dialogues(read_templates(templates), tables, settings, seed, out / "dialogues.parquet")
-    drilled = [table for table in tables if table.name not in settings.sampled_tables]
-    storage.write_parquet(make_probes(drilled, seed), out / "probes.parquet")
+    loaded = load_kb(kb)
+    method = method_for(loaded)
+    rounds = method.write_dialogues(read_templates(templates), loaded, settings, seed, out / "dialogues.parquet")
+    storage.write_parquet(method.make_probes(loaded, settings, seed), out / "probes.parquet")
+    if rounds is not None and len(rounds):
+        storage.write_parquet(rounds, out / "rounds.parquet")
 
 
 @step("ke_core.model_folder")
@@ -105,22 +105,22 @@ def score(out: Path, replies_file: Path, source: str, corpus_file: Path, kb: Pat
     storage.write_parquet(pl.DataFrame(side_by_side), out / "predictions.parquet")
 
 
-@step("ke_core.lm.decoding", "ke_core.metrics.audit", "ke_core.metrics.inventions")
+@step("ke_core.lm.decoding", "ke_core.methods")
 def audit(out: Path, weights: Path, kb: Path, settings: EvaluateSettings, seed: int) -> None:
     """Ask for every fact, and for some that the KB does not hold, in wordings held out of training."""
     from ke_core.lm.decoding import Responder
 
-    _, scores = write_audit(KB.load(kb), Responder(weights, settings.max_reply_tokens).reply, settings, seed, out)
+    _, scores = write_audit(load_kb(kb), Responder(weights, settings.max_reply_tokens).reply, settings, seed, out)
     write_scores(scores, out)
 
 
 def write_audit(
-    kb: KB, reply: kb_audit.Reply, settings: EvaluateSettings, seed: int, out: Path
+    kb: AnyKB, reply: Reply, settings: EvaluateSettings, seed: int, out: Path
 ) -> tuple[pl.DataFrame, list[Score]]:
-    answers, unknowns = (ask(kb, reply, settings, seed) for ask in (kb_audit.audit, inventions.ask_for_unknowns))
+    answers, unknowns, scores = audit_whole(kb, reply, settings, seed)
     storage.write_parquet(answers, out / "audit.parquet")
     storage.write_parquet(unknowns, out / "unknowns.parquet")
-    return answers, kb_audit.recall_scores(answers, settings) + inventions.invention_scores(unknowns, settings)
+    return answers, scores
 
 
 def write_scores(scores: list[Score], folder: Path) -> None:

@@ -165,6 +165,10 @@ class Tracker:
         tables = {"scores": pl.DataFrame(outputs.scores()), **outputs.tables()}
         for name, table in tables.items():
             client.log_table(run, table.to_pandas(), f"{name}.json")
+        if "rounds" in tables:
+            from ke_core.graph.plot import plot_z
+
+            client.log_figure(run, plot_z(tables["rounds"]), "z_over_rounds.png")
         for report in tables.get("kbs", pl.DataFrame()).iter_rows(named=True):
             self._log_kb(report)
         for place, (split, folder) in enumerate(outputs.scored.items()):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ke_core import storage
 from ke_core.errors import InputError
-from ke_core.kb.tables import KB
+from ke_core.kb.kinds import load_kb
 from ke_core.lm.job import Report
 from ke_core.recipes import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
 from ke_core.templates.polishing import polishing_dialogues
@@ -72,14 +72,14 @@ def teach(
     (out / "reports.json").write_text(json.dumps(reports))
 
 
-@step("ke_core.templates.polishing")
+@step("ke_core.templates.polishing", "ke_core.kb.kinds")
 def choose_polish(
     out: Path, corpus: Path, dialogues: Path, kb: Path, codes: str | None, settings: PolishSettings, seed: int
 ) -> None:
     """The dialogues of the last pass."""
     real, generated = storage.read_parquet(corpus).filter(split="train"), storage.read_parquet(dialogues)
     storage.write_parquet(
-        polishing_dialogues(real, generated, KB.load(kb), codes, settings, seed), out / "dialogues.parquet"
+        polishing_dialogues(real, generated, load_kb(kb).as_tables, codes, settings, seed), out / "dialogues.parquet"
     )
 
 

@@ -5,6 +5,8 @@ import polars as pl
 
 from ke_core.corpora.corpus import Corpus
 from ke_core.dialogue import Dialogue, assistant, user
+from ke_core.graph.files import make_graph
+from ke_core.graph.graph import COLUMNS
 from ke_core.kb.files import table_of_records
 from ke_core.kb.tables import KB
 from ke_core.recipes import GenerateSettings, KBSettings
@@ -36,3 +38,9 @@ def ke_dialogues(templates, kb, **settings):
 
 def texts_of(dialogues):
     return [tuple(turn["content"] for turn in messages) for messages in dialogues["messages"].to_list()]
+
+
+def graph_of(*lines, **settings):
+    """A graph from triples whose parts are separated by |."""
+    triples = pl.DataFrame([line.split("|") for line in lines], schema=COLUMNS, orient="row")
+    return make_graph(triples, KBSettings(**settings), Path("graph"))

@@ -4,13 +4,15 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import polars as pl
+from typing_extensions import TypeVar
 
 from ke_core import storage
 from ke_core.corpora.download import RemoteFile
 from ke_core.dialogue import Dialogue
+from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.kb.tables import KB
 from ke_core.metrics.score import Score
 from ke_core.recipes import KBSettings
@@ -20,11 +22,12 @@ SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": MESSAGE
 
 Replies = list[list[str]]
 """For each dialogue of a split, its replies in order."""
+Kind = TypeVar("Kind", bound=AnyKB, default=KB)
 
 
 @dataclass(frozen=True)
-class Corpus:
-    kb: KB
+class Corpus(Generic[Kind]):
+    kb: Kind
     splits: dict[str, list[Dialogue]]
     absent_values: dict[str, list[str]] = field(default_factory=dict)
     """A hint for KE-DELEX: by column, values that users ask for and no row has."""
@@ -45,9 +48,9 @@ class Corpus:
         hints = {name: value for name, value in vars(self).items() if name not in ("kb", "splits")}
         storage.write_parquet(pl.DataFrame(rows, schema=SCHEMA, orient="row"), path, ke_hints=json.dumps(hints))
 
-    @classmethod
-    def load(cls, path: Path, kb: Path) -> "Corpus":
-        return cls(KB.load(kb), cls.load_splits(path), **json.loads(storage.read_metadata(path)["ke_hints"]))
+    @staticmethod
+    def load(path: Path, kb: Path) -> "Corpus[Any]":
+        return Corpus(load_kb(kb), Corpus.load_splits(path), **json.loads(storage.read_metadata(path)["ke_hints"]))
 
     @staticmethod
     def load_splits(path: Path) -> dict[str, list[Dialogue]]:
@@ -61,11 +64,11 @@ class Corpus:
 class CorpusSpec:
     """All that sets one source apart from the others."""
 
-    read: Callable[[Mapping[str, Path], KBSettings], Corpus]
+    read: Callable[[Mapping[str, Path], KBSettings], Corpus[Any]]
     """Takes the source's files by name."""
-    score: Callable[[Corpus, str, Replies], list[Score]]
+    score: Callable[[Corpus[Any], str, Replies], list[Score]]
     """Takes the name of a split, and replies in the form of its references."""
-    to_scored_form: Callable[[Corpus], Callable[[str], str]] = lambda corpus: str
+    to_scored_form: Callable[[Corpus[Any]], Callable[[str], str]] = lambda corpus: str
     """The one rule that turns a model's ordinary text into the form of the references."""
     files: Sequence[RemoteFile] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -76,3 +79,5 @@ class CorpusSpec:
     """Splits that are scored along with the test split, under names of their own."""
     has_own_kbs: bool = False
     """Its dialogues each bring a KB, to which the model is adapted before it answers them."""
+    has_gold_input: bool = False
+    """Its reader heeds `kb.as_input`."""

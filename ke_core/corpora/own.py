@@ -1,12 +1,15 @@
-"""The user's own files: a table or a folder of them, and dialogues in JSON Lines."""
+"""The user's own files: a table, a folder of them or a graph, and dialogues in JSON Lines."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.dialogue import Dialogue
 from ke_core.errors import InputError
-from ke_core.kb.folder import read_kb
+from ke_core.graph.graph import Graph
+from ke_core.graph.subgraph import with_subgraph
+from ke_core.kb.kinds import AnyKB, read_any_kb
 from ke_core.kb.tables import KB
 from ke_core.messages import read_turns
 from ke_core.recipes import KBSettings
@@ -16,10 +19,12 @@ from ke_core.textfile import read_json_lines
 SPLITS = {"train": "dialogues", "dev": "held_out"}
 
 
-def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
-    kb = read_kb(files["kb"], settings, not_tables=files.values())
-    splits = {split: _about(kb, files, role) for split, role in SPLITS.items() if role in files}
-    return Corpus(kb, {"train": []} | splits)
+def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[AnyKB]:
+    kb = read_any_kb(files["kb"], settings, not_tables=files.values())
+    splits: dict[str, list[Dialogue]] = {"train": []} | {
+        split: _about(kb.as_tables, files, role) for split, role in SPLITS.items() if role in files
+    }
+    return Corpus(with_subgraph(kb, splits, settings) if isinstance(kb, Graph) else kb, splits)
 
 
 def _about(kb: KB, files: Mapping[str, Path], role: str) -> list[Dialogue]:
@@ -44,3 +49,4 @@ def read_dialogue_lines(path: Path) -> list[Dialogue]:
 
 # The audit and the gate give all the scores.
 SPEC = CorpusSpec(read, score=lambda corpus, split, replies: [])
+GRAPH_SPEC = replace(SPEC, settings={"kb.graph": True})

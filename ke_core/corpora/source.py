@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora import babi5, camrest, multiwoz, own, smd
+from ke_core.corpora import babi5, camrest, multiwoz, opendialkg, own, smd
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.errors import InputError
@@ -18,13 +18,19 @@ from ke_core.storage import fingerprint
 
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
-EXAMPLES = {"demo": Path(__file__).parents[1] / "examples" / "demo"}
-PUBLISHED = {"babi5": babi5.SPEC, "camrest": camrest.SPEC, "multiwoz": multiwoz.SPEC, "smd": smd.SPEC}
+EXAMPLES = {name: Path(__file__).parents[1] / "examples" / name for name in ("demo", "graph-demo")}
+PUBLISHED = {
+    "babi5": babi5.SPEC,
+    "camrest": camrest.SPEC,
+    "multiwoz": multiwoz.SPEC,
+    "opendialkg": opendialkg.SPEC,
+    "smd": smd.SPEC,
+}
 CORPORA = [*EXAMPLES, *PUBLISHED]
 
 
 def spec_of(corpus: str) -> CorpusSpec:
-    return PUBLISHED.get(corpus, own.SPEC)
+    return {**PUBLISHED, "graph-demo": own.GRAPH_SPEC}.get(corpus, own.SPEC)
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,10 @@ class Source:
         recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
         if spec.has_own_kbs and (unused := [key for key in overrides if key.startswith("generate.")]):
             raise InputError(f"{unused[0]}: {self.corpus}'s KE dialogues are made for each KB, by the adapt settings.")
+        if recipe.kb.as_input and not spec.has_gold_input:
+            raise InputError("kb.as_input: this source does not mark the facts of its replies.")
+        if self.corpus != OWN_FILES and recipe.kb.graph != spec.settings.get("kb.graph", False):
+            raise InputError(f"--graph and kb.graph describe your own --kb file, and do not fit {self.corpus}.")
         return recipe
 
     def input_fingerprints(self, templates: Path | None) -> dict[str, str]:
@@ -60,7 +70,7 @@ class Source:
     def splits_scored_with(self, split: str) -> list[str]:
         return [split, *(spec_of(self.corpus).further_tests if split == "test" else [])]
 
-    def read(self, settings: KBSettings) -> Corpus:
+    def read(self, settings: KBSettings) -> Corpus[Any]:
         return spec_of(self.corpus).read(self.files, settings)
 
 

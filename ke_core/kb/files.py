@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -23,6 +24,7 @@ Grid = list[tuple[str, list[str | None]]]
 NUMBERS_AS_TYPED = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
 NO_VALUE = {"", "-", "–", "—", "?", "N/A", "n/a", "#N/A", "NULL", "null"}
 HEADER_SEARCH_ROWS = 50
+QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 def read_table(path: Path, settings: KBSettings) -> Table:
@@ -30,10 +32,15 @@ def read_table(path: Path, settings: KBSettings) -> Table:
 
 
 def read_frame(path: Path) -> pl.DataFrame:
+    return _frame(read_grid(path), path)
+
+
+def read_grid(path: Path, bare_tabs: bool = False) -> Grid:
+    """With `bare_tabs`, tabs always part cells, as in dumps of triples, whose names may hold quotation marks."""
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"{path}: unknown kind of KB file. Use one of {', '.join(READERS)}.")
-    return _frame(reader(path), path)
+    return _delimited(path, bare_tabs) if reader is _delimited else reader(path)
 
 
 def table_of_records(records: Any, settings: KBSettings, origin: Path) -> Table:
@@ -83,7 +90,7 @@ def _cell(value: Any) -> str | None:
     return None if text in NO_VALUE else text
 
 
-def _delimited(path: Path) -> Grid:
+def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
     lines = read_text(path).split("\n")
     check_limit(len(lines) - lines.count("") - 1, "lines", path)
     if lines[0].startswith("sep="):  # Excel's hint; the rows themselves show the same.
@@ -97,6 +104,9 @@ def _delimited(path: Path) -> Grid:
     place = "line 1"
     try:
         delimiter = max("\t;,|", key=rows_that_agree)
+        if bare_tabs and delimiter == "\t":
+            cells = ([_cell(_unquoted(cell)) for cell in line.split("\t")] for line in lines)
+            return [(f"line {number}", row) for number, row in enumerate(cells, start=1)]
         reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True, strict=True)
         for row in reader:
             grid.append((place, [_cell(cell) for cell in row]))
@@ -104,6 +114,10 @@ def _delimited(path: Path) -> Grid:
     except csv.Error as error:
         raise InputError(f"{path}, {place}: malformed row ({error}). Check its quotation marks.") from error
     return grid
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if QUOTED.fullmatch(cell) else cell
 
 
 def _records(records: Iterable[tuple[str, Any]], path: Path) -> Grid:

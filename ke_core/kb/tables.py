@@ -46,6 +46,13 @@ class KB:
         """A column as settings and results call it."""
         return f"{table.name}.{column}" if len(self.tables) > 1 else column
 
+    def column_of(self, table: str, column: str) -> str:
+        return self.qualified(self[table], column)
+
+    @property
+    def as_tables(self) -> "KB":
+        return self
+
     def facts(self) -> list[Fact]:
         return [fact for table in self for fact in table.facts()]
 

@@ -1,15 +1,14 @@
 """The audit's other half: asking for what the KB does not hold, to see whether the model makes an answer up."""
 
 import random
-from collections.abc import Callable
 
 import polars as pl
 
-from ke_core.dialogue import Turn, user
+from ke_core.dialogue import user
 from ke_core.kb.mentions import squash
 from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
-from ke_core.metrics.audit import WORDINGS, signature
+from ke_core.metrics.audit import WORDINGS, Reply, signature
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.recipes import EvaluateSettings
 from ke_core.templates import wordings
@@ -25,9 +24,7 @@ SCORED_KINDS = {
 }
 
 
-def ask_for_unknowns(
-    kb: KB, reply: Callable[[list[list[Turn]], str], list[str]], settings: EvaluateSettings, seed: int
-) -> pl.DataFrame:
+def ask_for_unknowns(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> pl.DataFrame:
     """One row for each question: its kind, the reply, and whether that was anything but a refusal."""
     chance, count = random.Random(seed), min(MAX_QUESTIONS, settings.max_audit_facts, len(kb.facts()))
     share, asked, questions = max(1, count // len(kb.tables)), [], []
@@ -42,6 +39,11 @@ def ask_for_unknowns(
             asked.append((kind, name, kb.qualified(table, column)))
             wording = chance.choice(WORDINGS[settings.split])
             questions.append(wordings.word(wording, column=table.labels[column], name=name))
+    return put(asked, questions, reply)
+
+
+def put(asked: list[tuple[str, str, str]], questions: list[str], reply: Reply) -> pl.DataFrame:
+    """`asked` holds each question's kind, name and column."""
     replies = reply([[user(question)] for question in questions], "Asking for unknowns")
     return pl.DataFrame(asked, schema=dict.fromkeys(["kind", "name", "column"], pl.String), orient="row").with_columns(
         question=pl.Series(questions, dtype=pl.String),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from ke_core.kb.diff import Diff
+from ke_core.kb.kinds import AnyKB
 from ke_core.kb.tables import KB
 from ke_core.metrics import audit
 from ke_core.metrics.audit import Judge, Reply
@@ -24,21 +25,21 @@ def audit_changes(
     both = (pl.concat([table.frame, new.frames.get(table.name, pl.DataFrame())], how="diagonal") for table in old)
     judges = {table.name: Judge(replace(table, frame=frame)) for table, frame in zip(old, both, strict=True)}
     stale = [judges[table].gives(fact, said) for (table, fact), said in zip(asked, outdated["reply"], strict=True)]
-    scores = _scores({"new_fact_recall": list(fresh["right"]), "stale_rate": stale}, settings)
+    scores = mark_scores({"new_fact_recall": list(fresh["right"]), "stale_rate": stale}, settings)
     return scores, outdated.filter(pl.Series(stale, dtype=pl.Boolean))
 
 
 def audit_untouched(
-    answers: pl.DataFrame, old_answers: pl.DataFrame, new: KB, change: Diff, settings: EvaluateSettings
+    answers: pl.DataFrame, old_answers: pl.DataFrame, new: AnyKB, change: Diff, settings: EvaluateSettings
 ) -> list[Score]:
     """Of the untouched facts in two audits on the new KB: the new model's and the old one's."""
-    untouched = {(fact.name, new.qualified(new[table], fact.column), fact.value) for table, fact in change.untouched}
+    untouched = {(fact.name, new.column_of(table, fact.column), fact.value) for table, fact in change.untouched}
     audits = {"untouched_fact_recall": answers, "untouched_fact_recall_before": old_answers}
     marks = {name: [row[-1] for row in one.iter_rows() if row[:3] in untouched] for name, one in audits.items()}
-    return _scores(marks, settings)
+    return mark_scores(marks, settings)
 
 
-def _scores(marks: dict[str, list[bool]], settings: EvaluateSettings) -> list[Score]:
+def mark_scores(marks: dict[str, list[bool]], settings: EvaluateSettings) -> list[Score]:
     """A kind with no facts has no score."""
     signature = audit.signature(settings)
     return [bootstrap(name, [(mark, 1) for mark in group], signature) for name, group in marks.items() if group]

@@ -6,10 +6,16 @@ from collections.abc import Iterable
 import polars as pl
 
 from ke_core.kb.table import Table
+from ke_core.kb.tables import KB
+from ke_core.recipes import GenerateSettings
 from ke_core.templates import wordings
 from ke_core.templates.template import FACTS
 
 SCHEMA = pl.Schema({"fact": FACTS.inner, **dict.fromkeys(["question", "lead", "answer"], pl.String())})
+
+
+def drilled_probes(kb: KB, settings: GenerateSettings, seed: int) -> pl.DataFrame:
+    return make_probes([table for table in kb if table.name not in settings.sampled_tables], seed)
 
 
 def make_probes(tables: Iterable[Table], seed: int) -> pl.DataFrame:

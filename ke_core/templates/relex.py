@@ -34,7 +34,8 @@ def relex(templates: Sequence[Template], kb: KB, settings: GenerateSettings, see
     by_table: dict[str, dict[str, list[Template]]] = {table.name: defaultdict(list) for table in kb}
     for template in templates:
         by_table[template.table][template.kind].append(template)
-    budgets = {table.name: _budget(by_table[table.name], table, settings) for table in kb}
+    rows = {table.name: settings.sampled_tables.get(table.name, len(table.frame)) for table in kb}
+    budgets = {name: _budget(by_table[name], count, sum(rows.values()), settings) for name, count in rows.items()}
     scale = min(1, settings.max_dialogues / max(1, sum(sum(budget.values()) for budget in budgets.values())))
 
     for table in kb:
@@ -49,10 +50,9 @@ def relex(templates: Sequence[Template], kb: KB, settings: GenerateSettings, see
                 yield fill(kinds["unknown"][index], names[place :: len(kinds["unknown"])])
 
 
-def _budget(kinds: dict[str, list[Template]], table: Table, settings: GenerateSettings) -> dict[str, int]:
-    rows = settings.sampled_tables.get(table.name, len(table.frame))
+def _budget(kinds: dict[str, list[Template]], rows: int, all_rows: int, settings: GenerateSettings) -> dict[str, int]:
     return {
-        "shared": settings.dialogues_per_row * rows if kinds["example"] or kinds["written"] else 0,
+        "shared": settings.shared_dialogues(rows, all_rows) if kinds["example"] or kinds["written"] else 0,
         "drill": len(kinds["drill"]) * rows,  # A drill and its templates for empty cells share one set of rows.
         "search": settings.searches_per_fact * rows * len(kinds["search"]) // len(wordings.SEARCHES),
         "unknown": settings.refusals_per_row * rows if kinds["unknown"] else 0,

@@ -47,7 +47,7 @@ class Template:
     fixed_turns: list[int] = field(default_factory=list)
     """Replies that say more than their slots show, and so fit no other dialogue."""
     table: str = TABLE
-    """The table that it teaches, and whose budget it shares."""
+    """The table that it teaches, and whose budget it shares. For a graph's built-in wordings, their role."""
 
 
 SCHEMA = pl.Schema(

@@ -10,6 +10,12 @@ LISTED_ROWS = 3
 ADVICE = "See generate.max_dialogues, generate.drills_per_fact and generate.sampled_tables."
 
 
+def coverage(kb: KB, dialogues: Path) -> tuple[dict[str, int], list[str]]:
+    facts, untaught = untaught_facts(kb, dialogues)
+    sizes = {"rows": sum(map(len, kb.frames.values())), "facts": facts, "facts_taught": facts - len(untaught)}
+    return sizes, describe_untaught(untaught)
+
+
 def untaught_facts(kb: KB, dialogues: Path) -> tuple[int, pl.DataFrame]:
     """How many facts there are, and the name and column of each that is not taught."""
     stated = pl.scan_parquet(dialogues, glob=False).select(pl.col("facts").explode().drop_nulls().hash())

@@ -1,7 +1,8 @@
 """Templates that users write themselves: JSON Lines of messages with slots, and a goal query."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,14 @@ logger = logging.getLogger(__name__)
 
 
 def read_written_templates(path: Path | None, kb: KB, table_name: str) -> list[Template]:
-    """Each query is run once, so that a fault shows before any training."""
+    make = partial(_template, kb=kb, table_name=table_name)
+    return read_template_lines(path, make, lambda template: not written_results(template, kb).is_empty())
+
+
+def read_template_lines(
+    path: Path | None, make: Callable[[str, list[Turn], Any], Template], has_results: Callable[[Template], bool]
+) -> list[Template]:
+    """`make` takes an id, the turns and the query. Each query is run once, so that a fault shows before training."""
     if path is None:
         return []
     templates = []
@@ -30,8 +38,8 @@ def read_written_templates(path: Path | None, kb: KB, table_name: str) -> list[T
         place = f"{path}, line {number}"
         turns = read_turns(record, place)
         try:
-            templates.append(_template(f"written-{number}", turns, record.get("query"), kb, table_name))
-            if written_results(templates[-1], kb).is_empty():
+            templates.append(make(f"written-{number}", turns, record.get("query")))
+            if not has_results(templates[-1]):
                 logger.warning("%s: the query has no results, so this template teaches nothing.", place)
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
@@ -49,9 +57,8 @@ def _template(template_id: str, turns: list[Turn], query: Any, kb: KB, table_nam
     if not isinstance(query, str):
         raise InputError('expected a "query" beside the "messages": a SELECT whose results fill their slots.')
     select = written_sql.parse(query, kb, table_name)
-    messages: list[Turn] = [{**turn, "content": _checked(turn["content"], select.named_selects)} for turn in turns]
-    if not (said := slots.slots_in_turns(messages)):
-        raise InputError(f"the messages have no slot. Write one in braces, as in {{{select.named_selects[0]}}}.")
+    messages = checked_turns(turns, select.named_selects)
+    said = slots.slots_in_turns(messages)
     cells = {slot: cell for slot, cell in WrittenQuery(select, kb).cells.items() if slot in said}
     names = [slot for slot, cell in cells.items() if cell.column == cell.table.name_column]
     replied = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
@@ -65,6 +72,13 @@ def _template(template_id: str, turns: list[Turn], query: Any, kb: KB, table_nam
     read = [table.name for table in select.find_all(exp.Table) if table.name in kb.frames]
     first = next(iter(read or kb.frames))
     return Template(template_id, "written", messages, standard_sql, facts, name_slots=names, table=first)
+
+
+def checked_turns(turns: list[Turn], selected: Sequence[str]) -> list[Turn]:
+    messages: list[Turn] = [{**turn, "content": _checked(turn["content"], selected)} for turn in turns]
+    if not slots.slots_in_turns(messages):
+        raise InputError(f"the messages have no slot. Write one in braces, as in {{{selected[0]}}}.")
+    return messages
 
 
 def _checked(content: str, selected: Sequence[str]) -> str:

@@ -40,10 +40,17 @@ def lessons(
         *_forgotten_rows(drills, new, change, settings.drills_per_removed_row, random),
         *_changed_answers(templates, old, new, change, settings, random),
     ]
-    count = max(settings.min_replay, round(settings.replay * sum(map(len, parts))))
-    mix = {"max_dialogues": count, "dialogues_per_row": generate.dialogues_per_row // REPLAYED_EXAMPLES}
-    replay = relex(templates, new, generate.model_copy(update=mix), seed)
+    replay = relex(templates, new, replay_settings(generate, settings, sum(map(len, parts))), seed)
     return pl.concat([SCHEMA.to_frame(), *parts, *replay])
+
+
+def replay_settings(generate: GenerateSettings, settings: UpdateSettings, about_changes: int) -> GenerateSettings:
+    mix = {
+        "max_dialogues": max(settings.min_replay, round(settings.replay * about_changes)),
+        "dialogues_per_row": generate.dialogues_per_row // REPLAYED_EXAMPLES,
+        "dialogues": generate.dialogues and generate.dialogues // REPLAYED_EXAMPLES,
+    }
+    return generate.model_copy(update=mix)
 
 
 def probes_for(dialogues: pl.DataFrame, kb: KB, seed: int) -> pl.DataFrame:

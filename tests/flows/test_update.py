@@ -82,3 +82,49 @@ def test_an_empty_kb_and_another_base_model_are_refused(update):
     assert "next.csv" in update([HEADER], status=2)
     assert "cannot change model.base" in update(CHANGED, "--set", "model.base=other", status=2)
     assert champion() == before
+
+
+def test_a_graph_is_trained_audited_and_updated_by_the_same_flows(prefect_server, tmp_path, capsys):
+    files = EXAMPLES["graph-demo"]
+    small = {"train.tokens": 3000, "evaluate.max_audit_facts": 20, "update.min_replay": 20}
+    first = ke_run(
+        kb=files / "kb.csv",
+        dialogues=files / "dialogues.jsonl",
+        graph=True,
+        recipe="tiny",
+        name="parts",
+        settings=small,
+    )
+    assert {"kb_recall.forward", "kb_recall.backward", "invented_rate"} <= first.keys()
+    assert "z_over_rounds.png" in [file.path for file in registry.connect().list_artifacts(first["mlflow_run_id"])]
+
+    def update(text, status):
+        (tmp_path / "next.csv").write_text(text)
+        capsys.readouterr()
+        assert (
+            main(
+                [
+                    "update",
+                    "parts",
+                    "--kb",
+                    str(tmp_path / "next.csv"),
+                    "--json",
+                    "--set=gate.tolerance=100",
+                    "--set=gate.invention_tolerance=100",
+                ]
+            )
+            == status
+        )
+        return capsys.readouterr()
+
+    text = (files / "kb.csv").read_text()
+    assert "looks truncated: it has 20 triples" in update("\n".join(text.splitlines()[:21]), 2).err
+    result = json.loads(update(text.replace("Oslo", "Bergen"), 0).out)
+    assert (result["outcome"], result["rows_added"], result["rows_removed"], result["new_facts"]) == (
+        "updated",
+        1,
+        1,
+        2,
+    )
+    assert {"new_fact_recall", "stale_rate", "untouched_fact_recall", "champion_kb_recall"} <= result.keys()
+    assert model_folder.read_kb(Path(result["model_folder"])).neighbours("Team Puffin", "based_in") == ["Bergen"]

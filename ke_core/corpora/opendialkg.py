@@ -1,0 +1,110 @@
+"""OpenDialKG (Moon et al., 2019): talk about books, films, music and sport, on a graph. It has no official split."""
+
+import csv
+import io
+import random
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies
+from ke_core.corpora.download import RemoteFile
+from ke_core.dialogue import Dialogue, Turn
+from ke_core.errors import InputError
+from ke_core.graph.files import make_graph
+from ke_core.graph.graph import COLUMNS, Graph, as_triple
+from ke_core.graph.subgraph import with_subgraph
+from ke_core.metrics.bleu import bleu
+from ke_core.metrics.hop_precision import hop_precision
+from ke_core.metrics.score import Score
+from ke_core.recipes import KBSettings
+from ke_core.textfile import parse_json, read_text, tidy
+
+PUBLISHER = "https://github.com/facebookresearch/opendialkg"
+FOLDER = "https://raw.githubusercontent.com/facebookresearch/opendialkg/e596daeaf599028aba82c71a488f7abce3099d80/data"
+DIALOGUES, TRIPLES, ENTITIES = "opendialkg.csv", "opendialkg_triples.txt", "opendialkg_entities.txt"
+SPLIT_SEED = 0
+
+
+def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[Graph]:
+    graph = make_graph(_triples(files[TRIPLES]), settings, files[TRIPLES])
+    nodes = {node.lower(): node for node in graph.degrees}
+    rows = csv.DictReader(io.StringIO(read_text(files[DIALOGUES])))
+    if "Messages" not in (rows.fieldnames or []):
+        raise InputError(f"{files[DIALOGUES]}: it has no column Messages.")
+    records = (parse_json(row["Messages"] or "", files[DIALOGUES], rows.line_num) for row in rows)
+    dialogues = [_dialogue(str(number), record, nodes, settings.as_input) for number, record in enumerate(records)]
+    dialogues = [dialogue for dialogue in dialogues if dialogue.replies()]
+    random.Random(SPLIT_SEED).shuffle(dialogues)
+    tenth = len(dialogues) // 10
+    splits = {"train": dialogues[2 * tenth :], "dev": dialogues[tenth : 2 * tenth], "test": dialogues[:tenth]}
+    entities = [tidy(name) for name in read_text(files[ENTITIES]).split("\n") if name.strip()]
+    return Corpus(with_subgraph(graph, splits, settings), splits, scored_entities=entities)
+
+
+def _triples(path: Path) -> pl.DataFrame:
+    rows = [line.split("\t") for line in read_text(path).rstrip("\n").split("\n")]
+    if broken := [number for number, cells in enumerate(rows, start=1) if len(cells) != len(COLUMNS)]:
+        raise InputError(f"{path}, line {broken[0]}: expected a subject, a relation and an object, between tabs.")
+    return pl.DataFrame([list(map(tidy, cells)) for cells in rows], schema=COLUMNS, orient="row")
+
+
+def _dialogue(name: str, events: list[dict[str, Any]], nodes: dict[str, str], with_paths: bool) -> Dialogue:
+    """With `with_paths`, the path that the assistant chose stands before its reply."""
+    messages: list[Turn] = []
+    edges = []
+    chosen: list[str] = []
+    for event in events:
+        if event["type"] == "chat" and (text := tidy(event["message"])):
+            if event["sender"] == "user" or messages:
+                messages += [{"role": "system", "content": ", ".join(chosen)}] if chosen and with_paths else []
+                messages.append({"role": event["sender"], "content": text})
+            chosen = []
+        elif path := event.get("metadata", {}).get("path"):
+            for subject, role, target in path[1]:
+                subject, target = (nodes.get(tidy(end).lower(), end) for end in (subject, target))
+                edges.append(as_triple(subject, role, target))
+                chosen += [f"{subject} {role} {target}"] if event["sender"] == "assistant" else []
+    return Dialogue(name, messages, {"hints": {"edges": edges}})
+
+
+def score(corpus: Corpus[Graph], split: str, replies: Replies) -> list[Score]:
+    dialogues = corpus.splits[split]
+    said, wanted = (
+        [[text.lower() for text in one] for one in group] for group in (replies, map(Dialogue.replies, dialogues))
+    )
+    return [
+        bleu(said, wanted),
+        *hop_precision(replies, dialogues, corpus.splits["train"], corpus.kb, corpus.scored_entities),
+    ]
+
+
+SPEC = CorpusSpec(
+    read,
+    score,
+    files=[RemoteFile(name, f"{FOLDER}/{name}", None, PUBLISHER) for name in (DIALOGUES, TRIPLES, ENTITIES)],
+    settings={
+        "kb.graph": True,
+        "kb.subgraph_nodes": 3000,
+        "generate.dialogues": 12_000,
+        # Its users chat, and never ask as the built-in wordings do.
+        "generate.drills_per_fact": 0,
+        "generate.refusals_per_row": 0,
+        # Replies must be able to repeat any name, in or outside the subgraph.
+        "model.name_tokens": False,
+        "model.trim_vocabulary": False,
+    },
+    recipes={
+        "tiny": {"generate.dialogues": 200, "evaluate.max_audit_facts": 20},
+        "cpu": {
+            "train.max_real_passes": 1,
+            "train.chain_share": 0,
+            "evaluate.max_reply_tokens": 48,
+            "evaluate.max_audit_facts": 200,
+        },
+        "paper": {"kb.subgraph_nodes": 5691},
+    },
+    has_gold_input=True,
+)
