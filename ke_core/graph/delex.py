@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import regex
 
@@ -23,6 +24,7 @@ NOT_NAMES = {"I", "OK", "Ok", "TV"}
 COUNT_OR_ORDER = re.compile(
     rf"(?i)\b(?:{'|'.join(slots.NUMBER_WORDS[2:])}|only|first|second|third|last|newer|older|recent\w*|sequel|prequel)\b"
 )
+LIST_GAP = re.compile(r"[\s\"]*(?:,|,? *(?:and|or|&))[\s\"]*")
 BLANK = "·"
 
 
@@ -62,19 +64,23 @@ class _Reading:
         self.turn = 0
 
     def template(self) -> tuple[Template | None, Unexplained | None]:
-        """It ends with the last reply that adds an edge, or with that reply's last explained sentence."""
+        """It ends with the last reply that names a node and adds an edge, or with that reply's last explained sentence."""
         kept: tuple[Sentence, int] | None = None
         problem = None
         try:
             for sentence in self._explained_replies():
                 edges = len(self._linker.edges)
-                if edges > kept[1] or sentence.turn == kept[0].turn if kept else edges and sentence.nodes:
+                is_telling = edges > (kept[1] if kept else 0) and self._fills_a_slot(sentence)
+                if is_telling or (kept and sentence.turn == kept[0].turn):
                     kept = sentence, edges
         except Unexplained as error:
             problem = error
         if kept is None:
             return None, problem or Unexplained("no reply names a node that an edge links to another")
         return self._made(*kept), problem
+
+    def _fills_a_slot(self, sentence: Sentence) -> bool:
+        return any(spot.node in sentence.nodes and not spot.is_fixed for spot in self._spots[sentence.turn])
 
     def _explained_replies(self) -> Iterator[Sentence]:
         exchange: list[Sentence] = []
@@ -88,6 +94,7 @@ class _Reading:
                     self._linker.add(node, stems_of(" ".join(one.text for one in exchange)) & self._cues)
                 if turn["role"] == "assistant":
                     self._check_links(exchange)
+                    self._check_types(exchange)
                     yield sentence
             if turn["role"] == "assistant":
                 exchange = []
@@ -105,20 +112,44 @@ class _Reading:
                 raise Unexplained("a reply denies, counts or ranks, which no edge shows", found[0])
 
     def _check_links(self, exchange: list[Sentence]) -> None:
+        everyone = [node for sentence in exchange for node in sentence.nodes]
         if not self._linker.edges and not exchange[-1].nodes:  # Such as "Sure!", before any answer.
             exchange = exchange[-1:]
         else:
             while apart := self._linker.apart():
-                if not (self._may_be_indirect(exchange[-1], apart[0]) and self._linker.bridge(apart[0])):
+                if not (self._may_be_indirect(exchange[-1], apart[0]) and self._linker.bridge(apart[0], everyone)):
                     raise Unexplained("no edge links a node to the others", apart[0])
         if len(self._linker.edges) > MAX_EDGES:
             raise Unexplained(f"it needs more than {MAX_EDGES} edges")
-        everyone = [node for sentence in exchange for node in sentence.nodes]
         for sentence in exchange:
+            self._check_neighbours(sentence)
             is_statement = self._dialogue.messages[sentence.turn]["role"] == "assistant" and "?" not in sentence.text
             shown = self._linker.stems_at(sentence.nodes or ([] if is_statement else everyone or self._linker.nodes))
             if claimed := stems_of(sentence.text) & self._cues - shown:
                 raise Unexplained("a verb claims a relation that these nodes lack", min(claimed))
+
+    def _check_neighbours(self, sentence: Sentence) -> None:
+        """The nodes of a list have one role in common, and those of a sentence are next to each other or alike."""
+        roles, types = {node: self._linker.roles_of(node) for node in sentence.nodes}, self._graph.types
+        gaps = re.split(f"{BLANK}+", sentence.text)[1:-1]
+        for (one, other), gap in zip(pairwise(sentence.nodes), gaps, strict=False):
+            if LIST_GAP.fullmatch(gap) and one != other and not roles[one] & roles[other]:
+                raise Unexplained("the nodes of a list have no edge in common", other)
+        if len(roles) < 2 or set.intersection(*({other for _, other in arcs} for arcs in roles.values())):
+            return  # As in "It is a thriller with X".
+        for node in roles:
+            is_next = any(other in roles for _, other in roles[node])
+            if not (
+                is_next or any(roles[node] & roles[one] for one in roles if one != node and types[one] == types[node])
+            ):
+                raise Unexplained("no edge links a node to the others of its sentence", node)
+
+    def _check_types(self, exchange: list[Sentence]) -> None:
+        """A graph may have one node for a book and its film, whose slot would be filled with other films."""
+        present = {self._graph.types[node] for node in self._linker.nodes}
+        for word in words(" ".join(sentence.text for sentence in exchange)) if self._linker.edges else []:
+            if (meant := self._reader.types_meant_by(word)) and not meant & present:
+                raise Unexplained("a word names a type that no node has", word)
 
     def _may_be_indirect(self, sentence: Sentence, node: str) -> bool:
         """A plain "Try X" holds for a node two edges away. "She wrote X" does not."""

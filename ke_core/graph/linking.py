@@ -55,11 +55,11 @@ class Linker:
         joined = Pattern(self.edges, []).reached_from(self.nodes[0]) if self.nodes else set()
         return [node for node in self.nodes if node not in joined]
 
-    def bridge(self, node: str) -> bool:
-        """Join a node through one between: on an annotated path, or to its like, if what they share is no hub."""
+    def bridge(self, node: str, recent: list[str]) -> bool:
+        """Join a node to a recent one through one between. Off an annotated path, they are alike and it is no hub."""
         apart, ways = self.apart(), []
         for middle in self._graph.links(node).keys() - set(self.nodes):
-            for other in self.nodes:
+            for other in recent:
                 if other not in apart and middle in self._graph.links(other):
                     edges = [self._best_edge(end, middle) for end in (other, node)]
                     are_alike = edges[0][1] == edges[1][1] and self._graph.types[other] == self._graph.types[node]
@@ -77,6 +77,10 @@ class Linker:
             self.nodes.append(middle)
             self.edges += edges
         return bool(ways)
+
+    def roles_of(self, node: str) -> set[tuple[str, str]]:
+        """In the pattern, each with the node that it leads from."""
+        return {(role, other) for other, role in Pattern(self.edges, []).arcs_to(node)}
 
     def stems_at(self, nodes: Iterable[str]) -> set[str]:
         """Those of the relations that these nodes have in the pattern."""

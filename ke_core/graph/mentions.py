@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from ke_core.dialogue import Dialogue
-from ke_core.english import plural
+from ke_core.english import plural, singular
 from ke_core.graph.graph import Graph, short_name
 from ke_core.kb.mentions import Mention, MentionFinder, Spelling, Value, words
 
@@ -16,9 +16,12 @@ COMMON_SHARE, MIN_COMMON = 0.03, 20
 """A word that this many dialogues write in lower case is no name."""
 RARE_SHARE = 0.002
 """A word in fewer dialogues is misspelt, or particular to their nodes."""
-TITLE_WORDS = 3
+TITLE_WORDS = 2
 CATEGORY_SHARE = 0.3
 """Of a hub's degree."""
+USUAL_SHARE = 0.3
+"""Of the rate at which nodes of a word's main type are said to be one."""
+MEANS = {"movie": "film", "read": "book"}
 FUNCTION_WORDS = set(
     """a about all am an and any are as at be but by can do for from go has have he her here hi him his how i if in is
     it me my no not of oh ok on one or our she so that the them then there they this to too up us was we what when who
@@ -48,12 +51,21 @@ class NodeReader:
     def __init__(self, graph: Graph, dialogues: Sequence[Dialogue], hub_degree: int) -> None:
         self._graph, self._finder, self._hub_degree = graph, node_finder(graph), hub_degree
         self._type_names, self._stated_types = set(graph.type_arcs["other"]), set(graph.types.values())
+        self._usual_types = {
+            name.lower(): types
+            for name, types in _usual_types(graph)
+            if self.is_hub(name) and name not in self._stated_types
+        }
         written = (regex.findall(r"\p{L}+", " ".join(turn["content"] for turn in one.messages)) for one in dialogues)
         counts = Counter(word for said in written for word in set(said))
         self._common = {
             word for word, count in counts.items() if count >= max(MIN_COMMON, COMMON_SHARE * len(dialogues))
         }
         self._counts, self._rare_below = counts, RARE_SHARE * len(dialogues)
+
+    def types_meant_by(self, word: str) -> set[str] | None:
+        """For a common word such as "book", the types whose nodes the graph often says to be one."""
+        return self._usual_types.get(MEANS.get(singular(word), singular(word))) if word in self._common else None
 
     def is_hub(self, node: str) -> bool:
         return self._graph.degrees[node] > self._hub_degree
@@ -109,6 +121,14 @@ class NodeReader:
     def _links_among(self, node: str, others: set[str]) -> int:
         links = self._graph.links(node)
         return sum(other in links for other in others if other != node)
+
+
+def _usual_types(graph: Graph) -> Iterator[tuple[str, set[str]]]:
+    sizes = Counter(graph.types.values())
+    for name, nodes in graph.type_arcs.group_by("other", maintain_order=True).agg("node").iter_rows():
+        counts = Counter(graph.types[node] for node in nodes)
+        ((main, count),) = counts.most_common(1)
+        yield name, {kind for kind in counts if counts[kind] / sizes[kind] >= USUAL_SHARE * count / sizes[main]}
 
 
 def _spelt_exactly(text: str, mention: Mention) -> list[str]:

@@ -88,6 +88,14 @@ def test_a_book_is_refilled_only_with_books():
     }
 
 
+def test_a_film_that_is_called_a_book_gives_no_template():
+    shelf = [f"Volume {number}|{fact}" for number in range(9) for fact in ("is-a|Book", "is-a|Work", "written_by|Writer Ivy")]
+    graph = graph_of(*("|".join(triple) for triple in FILMS.triples.rows()), *shelf)
+    books = [dialogue("Who wrote the book Quiet Pages?", "Writer Hazel.")] * 20
+    templates, (shortfall,) = delex([*books, dialogue("Who wrote the book Paper Moons?", "Writer Hazel.")], graph, 8)
+    assert (len(templates), shortfall.word) == (20, "book")
+
+
 def test_a_hub_said_as_a_plain_word_stays_and_constrains():
     template, _ = read("Is Salt Road good?", "It is a fine thriller with Actor Amber.", hub_degree=3)
     assert {texts[0][3:-6] for texts in filled(template)} == {"Salt Road", "The Salt Road Home", "Comet"}
@@ -102,6 +110,7 @@ def test_a_hub_said_as_a_plain_word_stays_and_constrains():
         ("Amber is superb.", "not in the graph"),
         ("Actor Fern is in it too.", "no edge links"),
         ("She also starred in The Salt Road Home.", "no edge links"),
+        ("See Harbour Lights, Actor Birch and Salt Road.", "of a list"),
         ("Actor Birch directed it.", "a verb claims"),
         ("Actor Birch is not famous.", "denies, counts or ranks"),
         ("It is their best.", "denies, counts or ranks"),
