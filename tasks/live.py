@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,8 @@ import httpx
 from prefect import get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.runtime import deployment
+
+from ke_core.lm.job import Report
 
 EVERY_SECONDS = 5
 LOGGED_PARTS = 10
@@ -32,3 +35,13 @@ class LiveProgress:
         if deployment.id and (part := int(LOGGED_PARTS * done / total)) > self._logged_part:  # A terminal has a bar.
             self._logged_part = part
             get_run_logger().info("%s", text)
+
+
+def with_progress(on_report: Callable[[Report], None]) -> Callable[[Report], None]:
+    progress = LiveProgress("Training steps")
+
+    def show(report: Report) -> None:
+        on_report(report)
+        progress.show(report["step"], report["steps"])
+
+    return show

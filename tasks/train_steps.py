@@ -11,7 +11,7 @@ from ke_core.lm.job import Report
 from ke_core.recipes import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
 from ke_core.templates.polishing import polishing_dialogues
 from tasks.cache import step, work_folder
-from tasks.live import LiveProgress
+from tasks.live import with_progress
 
 
 @step("ke_core.lm.launch", "ke_core.lm.train")
@@ -34,7 +34,7 @@ def train(
     if not any(map(storage.count_rows, [corpus, dialogues])):
         raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
     folders = out / "weights", work_folder(out)
-    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, *folders, _shown(on_report))
+    reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, *folders, with_progress(on_report))
     (out / "reports.json").write_text(json.dumps(reports))
 
 
@@ -64,7 +64,7 @@ def teach(
         reports.append(report | {name: report[name] + count for name, count in done.items()})
         on_report(reports[-1])
 
-    with Progress(_shown(count_on)) as progress:
+    with Progress(with_progress(count_on)) as progress:
         tuned = tune(
             model, dialogues, probes, model_settings, settings, seed, on_report=progress, removed_names=removed_names
         )
@@ -91,16 +91,8 @@ def train_by(plan: Recipe, corpus: Path, kb: Path, filled: Path, on_report: Call
     if not plan.polish.dialogues:
         return trained
     chosen = choose_polish(corpus, dialogues, kb, model.spell_out, plan.polish, seed) / "dialogues.parquet"
+    if not storage.count_rows(chosen):
+        return trained
     return teach(
         trained / "weights", chosen, probes, model, plan.polish, seed, trained / "reports.json", on_report=on_report
     )
-
-
-def _shown(on_report: Callable[[Report], None]) -> Callable[[Report], None]:
-    progress = LiveProgress("Training steps")
-
-    def show(report: Report) -> None:
-        on_report(report)
-        progress.show(report["step"], report["steps"])
-
-    return show

@@ -1,15 +1,13 @@
 """A job's training steps on a loaded model, in the launched trainer and in the caller's own process alike."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ke_core.errors import InputError
-from ke_core.lm import checkpoints, dataset, network
+from ke_core.lm import dataset, network
 from ke_core.lm.chaining import chain_dialogues
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.job import SCRATCH, Job, Report
@@ -18,8 +16,7 @@ from ke_core.lm.loss import Emphasis
 from ke_core.lm.name_tokens import add_name_tokens, names_to_add
 from ke_core.lm.schedule import plan_steps, rate_factor
 from ke_core.lm.steering import Steering, steering_steps
-
-REPORT_STEPS = 10
+from ke_core.lm.stepping import Step, run_steps
 
 
 def fit(
@@ -50,8 +47,7 @@ def fit(
         )
         learner = Learner(model, accelerator, trimmed, job.micro_batch_tokens, job.momentum, emphasis)
         for report in _run_steps(job, accelerator, learner, data, steering, context):
-            if accelerator.is_main_process:
-                on_report(report)
+            on_report(report)
         accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model.eval().set_attn_implementation(attention)
     if head_tokens is not None:
@@ -62,30 +58,19 @@ def _run_steps(
     job: Job, accelerator: Accelerator, learner: Learner, data: dataset.Dataset, steering: Steering | None, context: int
 ) -> Iterator[Report]:
     order, bounds = plan_steps(data.dialogues.lengths, data.real_count, job)
-    steps, work, losses = len(bounds) - 1, Path(job.work_folder), []
+    steps = len(bounds) - 1
     rounds = steering_steps(steps, job.steering_rounds)
-    done = checkpoints.resume(learner, work, order)
-    tokens = int(data.dialogues.lengths[order[: bounds[done]]].sum())
-    for step in range(done + 1, steps + 1):
-        random, report = np.random.default_rng([job.seed, step]), {}
-        if job.dropout:  # Seeded by the step, so that a checkpoint needs no generator's state.
-            torch.manual_seed(hash((job.seed, step, accelerator.process_index)))
-        dialogues = order[bounds[step - 1] : bounds[step]]
-        batch = data.dialogues.take(dialogues)
+
+    def take_step(step: int, dialogues: np.ndarray) -> Step:
+        random, findings = np.random.default_rng([job.seed, step]), {}
         may_follow = data.self_contained[dialogues] & (random.random(len(dialogues)) < job.chain_share)
         rate = job.learning_rate * rate_factor(step - 1, steps, job)
-        losses.append(learner.step(chain_dialogues(batch, may_follow, context), rate))
-        tokens += len(batch.ids)
+        loss = learner.step(chain_dialogues(data.dialogues.take(dialogues), may_follow, context), rate)
         if steering and step in rounds:
             known = steering.ask(learner.likelihoods)
             upcoming = slice(bounds[step], bounds[min(later for later in [*rounds, steps] if later > step)])
             order[upcoming] = steering.redraw(order[upcoming], known, random)
-            report["steering_recall"] = 100 * float((known > 0.5).mean())
-        if step % job.checkpoint_steps == 0 and step < steps:
-            checkpoints.save(accelerator, learner, work, order, step)
-        if report or step % REPORT_STEPS == 0 or step in (1, steps):
-            loss = accelerator.reduce(torch.stack(losses).mean(), "mean").item()
-            losses.clear()
-            if not np.isfinite(loss):
-                raise InputError(f"The loss is {loss} at step {step}. Lower the learning rate.")
-            yield report | {"step": step, "steps": steps, "tokens": tokens, "loss": loss, "learning_rate": rate}
+            findings["steering_recall"] = 100 * float((known > 0.5).mean())
+        return Step(loss, rate, findings)
+
+    return run_steps(job, accelerator, learner, order, bounds, data.dialogues.lengths, take_step)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Self
 
 SCRATCH = {
     "scratch": {"model_type": "gpt2", "n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512},
@@ -32,7 +33,7 @@ Report = dict[str, float]
 class Job:
     corpus_file: str | None
     dialogues_file: str
-    probes_file: str
+    probes_file: str = ""
     """A question for each fact, in the steering wordings."""
     output_folder: str
     work_folder: str
@@ -74,5 +75,5 @@ class Job:
         path.write_text(json.dumps(asdict(self)))
 
     @classmethod
-    def load(cls, path: Path) -> "Job":
+    def load(cls, path: Path) -> Self:
         return cls(**json.loads(path.read_text()))

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -35,31 +36,33 @@ def train_model(
     work: Path,
     on_report: Callable[[Report], None],
 ) -> list[Report]:
-    """Train into the folder `output`. A call resumes from the checkpoint in `work`, which the caller removes."""
-    processes = None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count())
-    work.mkdir(parents=True, exist_ok=True)
-    Job(
-        corpus_file=str(corpus),
-        dialogues_file=str(dialogues),
-        probes_file=str(probes),
-        output_folder=str(output),
-        work_folder=str(work),
-        seed=seed,
-        processes=processes,
-        checkpoint_steps=launch.checkpoint_steps,
+    """Train a KE model into the folder `output`."""
+    fields = job_fields(model, settings, seed, launch, output, work)
+    job = Job(corpus_file=str(corpus), dialogues_file=str(dialogues), probes_file=str(probes), **fields)
+    return launch_trainer("ke_core.lm.train", job, launch, on_report)
+
+
+def job_fields(
+    model: ModelSettings, settings: TrainSettings, seed: int, launch: LaunchSettings, output: Path, work: Path
+) -> dict[str, Any]:
+    """All but the files to read."""
+    return {
+        "output_folder": str(output),
+        "work_folder": str(work),
+        "seed": seed,
+        "processes": None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count()),
+        "checkpoint_steps": launch.checkpoint_steps,
         **model.model_dump(),
         **settings.model_dump(),
-    ).save(work / "job.json")
-    options, environment = _placement(launch, processes)
-    command = [
-        sys.executable,
-        "-m",
-        "accelerate.commands.launch",
-        *options,
-        "-m",
-        "ke_core.lm.train",
-        str(work / "job.json"),
-    ]
+    }
+
+
+def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: Callable[[Report], None]) -> list[Report]:
+    """A call resumes from the checkpoint in the job's work folder, which the caller removes."""
+    (work := Path(job.work_folder)).mkdir(parents=True, exist_ok=True)
+    job.save(work / "job.json")
+    options, environment = _placement(launch, job.processes)
+    command = [sys.executable, "-m", "accelerate.commands.launch", *options, "-m", module, str(work / "job.json")]
     environment = {**ALLOCATOR, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
     if launch.accelerate_config:
         logger.info("Any other machine joins with: accelerate launch --config_file FILE %s", shlex.join(command[-3:]))
