@@ -11,6 +11,7 @@ from prefect.workers.process import ProcessWorker
 
 from flows.adapt import ke_adapt
 from flows.nightly import ke_nightly
+from flows.recommend import ke_recommend
 from flows.run import ke_run
 from flows.update import ke_update
 from flows.upkeep import ke_clean, ke_rollback
@@ -18,6 +19,7 @@ from tasks.pools import deploy
 
 FLOWS: dict[str, Flow[Any, Any]] = {
     "train": ke_run,
+    "recommend": ke_recommend,
     "update": ke_update,
     "refresh": ke_nightly,
     "roll-back": ke_rollback,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ke_core.errors import KEError, Refusal
 
+PUBLISHED = "babi5, camrest, durecdial, multiwoz, opendialkg, redial or smd"
 MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
 
 AddCommand = Callable[[str, str], argparse.ArgumentParser]
@@ -33,12 +34,13 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
 
     score = command("score", "score any system's predictions on a published corpus")
-    score.add_argument("corpus", metavar="CORPUS", help="babi5, camrest, multiwoz, opendialkg or smd")
+    score.add_argument("corpus", metavar="CORPUS", help=PUBLISHED)
     score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
     score.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
 
     chat = command("chat", "talk to a model; with piped input, one reply for each line")
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
 
     audit = command("audit", "ask a model for every fact in the KB, and list its misses")
     audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -73,7 +75,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
         "corpus",
         nargs="?",
         metavar="CORPUS",
-        help="demo, graph-demo, babi5, camrest, multiwoz, opendialkg or smd; leave out with --kb",
+        help=f"demo, graph-demo, {PUBLISHED}; leave out with --kb",
     )
     add_own_files(parser)
 

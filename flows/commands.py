@@ -9,7 +9,9 @@ from typing import Any
 from flows.prefect_session import running_a_flow
 from ke_core import model_folder, storage
 from ke_core.adapt.lessons import write_lessons
-from ke_core.corpora.source import PUBLISHED, Source, locate, spec_of
+from ke_core.chatting import responder_for
+from ke_core.corpora.recommending import check_recommends, refuse_templates
+from ke_core.corpora.source import EXAMPLES, PUBLISHED, Source, locate, spec_of
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError
 from ke_core.home import make_home
@@ -19,6 +21,8 @@ from ke_core.metrics import audit as kb_audit
 from ke_core.metrics import inventions
 from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten, signatures
+from ke_core.recommend.catalogue import entities_of
+from ke_core.recommend.linking import Linker
 from ke_core.templates.generate import describe
 from ke_core.templates.template import write_templates
 from ke_core.update.target import name_of, recipe_of
@@ -31,22 +35,30 @@ def checked_source(arguments: Namespace) -> Source:
     """Starting Prefect takes a while, so bad input is refused first."""
     given = vars(arguments)
     source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
-    corpus = source.read(source.recipe(arguments.recipe, dict(arguments.set)).kb)
+    recipe = source.recipe(arguments.recipe, dict(arguments.set))
+    corpus = source.read(recipe.kb)
+    if recipe.method == "recommend":
+        refuse_templates(arguments.templates)
+        linker = Linker(entities_of(corpus.kb, recipe.recommend.type_column)["name"].to_list())
+        check_recommends(map(linker.link, corpus.splits["train"]))
     method_for(corpus.kb).read_written(arguments.templates, corpus.kb, source.table_name)
     source.model_name(arguments.name)
     return source
 
 
 def run(arguments: Namespace) -> Mapping[str, Any]:
-    checked_source(arguments)
+    method = checked_source(arguments).recipe(arguments.recipe, dict(arguments.set)).method
     make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
 
+    from flows.recommend import ke_recommend
     from flows.run import ke_run
 
+    # The examples are not in the recommender's form.
+    flow = ke_recommend if method == "recommend" and arguments.corpus not in EXAMPLES else ke_run
     files = {role: path.absolute() for role in FILE_ROLES if (path := getattr(arguments, role))}
     choices = {key: value for key in ("corpus", "recipe", "name") if (value := getattr(arguments, key))}
     with running_a_flow():
-        return ke_run(**choices, **files, settings=dict(arguments.set))
+        return flow(**choices, **files, settings=dict(arguments.set))
 
 
 def update(arguments: Namespace) -> Mapping[str, Any]:
@@ -66,6 +78,8 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
 def generate(arguments: Namespace) -> Mapping[str, Any]:
     source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
+    if recipe.method == "recommend":
+        raise InputError("A recommender learns from real dialogues, so there is nothing to generate. Use ke run.")
     corpus = source.read(recipe.kb)
     method = method_for(corpus.kb)
     templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
@@ -114,6 +128,10 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
     folder = locate_model(arguments.model)
     manifest, kb = model_folder.read_manifest(folder), model_folder.read_kb(folder)
     recipe = manifest.recipe
+    if manifest.kind == "recommend":
+        raise InputError(
+            "A recommender reads its KB and has no facts to audit. ke run scores it on held-out dialogues."
+        )
     if spec_of(manifest.corpus).has_own_kbs:
         raise InputError(f"A model of {manifest.corpus} has no one KB to audit: each dialogue brings its own.")
     if arguments.kb:
@@ -140,20 +158,23 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
 
 def chat(arguments: Namespace) -> None:
     folder = locate_model(arguments.model)
-    recipe = model_folder.read_manifest(folder).recipe
-
-    from ke_core.lm.decoding import Responder
-
-    responder = Responder(folder, recipe.evaluate.max_reply_tokens, bf16=False)  # As a plain pipeline replies.
+    manifest = model_folder.read_manifest(folder)
+    if arguments.candidates and manifest.kind != "recommend":
+        raise InputError(f"--candidates: {arguments.model} is not a recommender.")
+    responder: Any = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
     history: list[Turn] = []
     for line in _typed_lines():
-        if line.strip():
-            history.append(user(line))
-            history.append(assistant(*responder.reply([history])))
-            print(history[-1]["content"], flush=True)
-        else:
+        if not line.strip():
             history.clear()
             print(flush=True)
+            continue
+        history.append(user(line))
+        answer = responder.answer_next(history) if arguments.candidates else None
+        history.append(assistant(answer.response if answer else responder.reply([history])[0]))
+        print(history[-1]["content"], flush=True)
+        if answer:
+            names = "; ".join(responder.names[row] for row in answer.candidates)
+            print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
 
 
 def rollback(arguments: Namespace) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 Corpus = Annotated[
-    Literal["demo", "graph-demo", "babi5", "camrest", "multiwoz", "opendialkg", "smd"],
+    Literal["demo", "graph-demo", "babi5", "camrest", "durecdial", "multiwoz", "opendialkg", "redial", "smd"],
     Field(description="What to train on. The demo is a small tea shop. For your own data, leave this and give a KB."),
 ]
 Recipe = Annotated[

@@ -9,7 +9,7 @@ from flows.update import update_and_register
 from ke_core import model_folder
 from ke_core.corpora.source import locate
 from ke_core.errors import InputError, Refusal
-from ke_core.update.target import reason_to_start_over
+from ke_core.update.target import FIXED, reason_to_start_over
 from tasks import champions
 from tasks.locks import only_run_for
 from tasks.publish import Result
@@ -38,7 +38,7 @@ def ke_nightly(
             if reason := reason_to_start_over(model_folder.read_manifest(champion), inputs, plan):
                 get_run_logger().warning("Training from the base model, because %s.", reason)
                 return train_and_register(source, templates, plan, name, reason)
-            changeable = {key: value for key, value in plan.flat().items() if not key.startswith("model.")}
+            changeable = {key: value for key, value in plan.flat().items() if not key.startswith(FIXED)}
             return update_and_register(champion, kb, changeable, name)
     except InputError as error:  # Files that arrive empty, cut short or not at all.
         raise Refusal(str(error)) from error

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from flows import forms
+from flows import forms, recommend
 from flows.adapt import adapt_to_each
 from flows.operating import ke_flow
 from ke_core.corpora.corpus import Corpus
+from ke_core.corpora.recommending import refuse_templates
 from ke_core.corpora.source import Source, locate, spec_of
 from ke_core.recipes import Recipe
 from tasks import adapt_steps, gate_steps, pools, steps, train_steps
@@ -37,6 +38,9 @@ def ke_run(
 def train_and_register(
     source: Source, templates: Path | None, plan: Recipe, name: str, reason_to_retrain: str | None = None
 ) -> Result:
+    if plan.method == "recommend":
+        refuse_templates(templates)
+        return recommend.train_and_register(source, plan, name, reason_to_retrain)
     seed, adapts = plan.seed, spec_of(source.corpus).has_own_kbs
     if adapts and plan.launch.work_pool:
         pools.check_pool(plan.launch.work_pool)

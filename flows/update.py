@@ -8,6 +8,7 @@ from pydantic import Field
 
 from flows import forms
 from flows.operating import ke_flow
+from flows.recommend import restock_and_register
 from ke_core import model_folder
 from ke_core.kb.kinds import load_kb
 from ke_core.methods import method_for
@@ -41,6 +42,8 @@ def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: 
     seed = plan.seed
 
     table = update_steps.read_next(kb, old_table, plan.kb) / "kb.parquet"
+    if manifest.kind == "recommend":
+        return restock_and_register(folder, table, plan, name)
     old, new = load_kb(old_table), load_kb(table)
     method = method_for(new)
     change = method.diff(old, new)

@@ -14,7 +14,7 @@ class Turn(TypedDict):
 
 
 class Hints(TypedDict, total=False):
-    """What a corpus's annotation tells KE-DELEX."""
+    """What a corpus's annotation tells the method."""
 
     table: str
     """Which table the dialogue is about. It may be none of the KB's."""
@@ -26,6 +26,8 @@ class Hints(TypedDict, total=False):
     """Column, `=`, `>=` or `<=`, and text: what every row that is spoken of must meet."""
     edges: list[tuple[str, str, str]]
     """On a graph, the triples that the speakers marked as what they talk about."""
+    entities: list[tuple[int, int, int, str]]
+    """For a recommender, every mention in order: turn, start, end, and the entity's name."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,17 @@
-"""Singular and plural, as far as a table's values and labels need them."""
+"""A little English: singular and plural, and what tells a name from a word."""
 
 import re
 
+import regex
+
 IRREGULAR = {"person": "people", "child": "children", "foot": "feet", "man": "men", "woman": "women"}
 KEEPS_IE = ("movies", "cookies", "calories", "smoothies", "brownies", "hoodies", "pies", "ties")
+FUNCTION_WORDS = set(
+    """a about all am an and any are as at be but by can do for from go has have he her here hi him his how i if in is
+    it me my no not of oh ok on one or our she so that the them then there they this to too up us was we what when who
+    why will with yes you""".split()
+)
+OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:])[\s\"“'(]*)")
 
 
 def plural(text: str) -> str:

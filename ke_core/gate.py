@@ -11,6 +11,7 @@ COMPARED = {
     "kb_recall": (1, "tolerance"),
     "invented_rate": (-1, "invention_tolerance"),
     "held_out_f1": (1, "dialogue_tolerance"),
+    "held_out_recall": (1, "dialogue_tolerance"),
 }
 """Each score's better direction, and the setting that says how far it may go the other way."""
 

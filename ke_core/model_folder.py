@@ -1,4 +1,4 @@
-"""A stored model: a standard Hugging Face folder, plus a manifest, its KB, its templates and its examples."""
+"""A stored model: its weights, plus a manifest, its KB, its templates and its examples."""
 
 import os
 import shutil
@@ -9,20 +9,21 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from ke_core import storage
+from ke_core.chatting import MANIFEST
 from ke_core.errors import InputError
 from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.recipes import Recipe
 from ke_core.textfile import parse_json, read_text
 
-MANIFEST = "ke_manifest.json"
 KB_SNAPSHOT = "kb.parquet"
 TEMPLATES = "templates.parquet"
 EXAMPLES = "examples.parquet"
+BESIDE_WEIGHTS = (MANIFEST, KB_SNAPSHOT, TEMPLATES, EXAMPLES)
 EXAMPLE_SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": storage.MESSAGES})
 
 
 class Manifest(BaseModel):
-    kind: Literal["ke"] = "ke"
+    kind: Literal["ke", "recommend"] = "ke"
     format_version: int = storage.FORMAT_VERSION
     corpus: str
     recipe: Recipe
@@ -32,10 +33,11 @@ class Manifest(BaseModel):
     """SHA-256 of the files that the user gave, apart from the KB."""
 
 
-def assemble(weights: Path, kb: Path, templates: Path, corpus: Path, manifest: Manifest, folder: Path) -> None:
-    shutil.copytree(weights, folder, copy_function=_link_or_copy)
+def assemble(weights: Path, kb: Path, templates: Path | None, corpus: Path, manifest: Manifest, folder: Path) -> None:
+    shutil.copytree(weights, folder, copy_function=link_or_copy)
     shutil.copyfile(kb, folder / KB_SNAPSHOT)
-    shutil.copyfile(templates, folder / TEMPLATES)
+    if templates:
+        shutil.copyfile(templates, folder / TEMPLATES)
     examples = storage.read_parquet(corpus).filter(pl.col("split").is_in(["train", "dev"]))
     storage.write_parquet(examples.select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
@@ -69,7 +71,7 @@ def read_examples(folder: Path) -> pl.DataFrame:
     return storage.read_parquet(folder / EXAMPLES) if (folder / EXAMPLES).exists() else EXAMPLE_SCHEMA.to_frame()
 
 
-def _link_or_copy(source: str, target: str) -> None:
+def link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:  # Not every file system has hard links.

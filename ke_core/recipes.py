@@ -170,6 +170,8 @@ class PolishSettings(TuningSettings):
     """Real dialogues in a last, short pass after training, beside as many KE dialogues. 0 skips the pass."""
     direct_share: float = Field(default=0.75, ge=0, le=1)
     """The share of replies before a dialogue's first offer that this pass leaves out."""
+    unsaid_only: bool = False
+    """The pass has no real dialogues, and only KE dialogues whose replies say a name or value that no real one does."""
 
 
 class UpdateSettings(TuningSettings):
@@ -207,6 +209,39 @@ class AdaptSettings(TuningSettings):
     """How many templates are drawn for a KB."""
 
 
+class RecommendSettings(Settings):
+    """What a recommender has besides `model` and `train`."""
+
+    type_column: str | None = None
+    """The column of an entity's type. Default: `type`, `kind` or `category`, else the table's name."""
+    encoder: str = "distilbert/distilbert-base-uncased"
+    """A Hugging Face encoder of the entities' texts, or `hashed` for a bag of words."""
+    entity_tokens: int = Field(default=64, ge=4)
+    """How much of an entity's text it reads."""
+    width: int = Field(default=256, ge=1)
+    """Of an entity's embedding."""
+    shortcut_passes: int = Field(default=6, ge=0)
+    """Passes of the entity head alone, before the joint training. 0 leaves its shortcut out, as in the paper."""
+    shortcut_learning_rate: float = Field(default=3e-3, gt=0)
+    backward_tokens: int = Field(default=60_000, ge=0)
+    """The token budget for adapting the right-to-left decoder to reversed text."""
+    backward_history_tokens: int = Field(default=24, ge=0)
+    """How much of the history that decoder reads."""
+
+
+class RespondSettings(Settings):
+    """How a trained recommender answers. A change here never retrains it."""
+
+    ranker: Literal["model", "popularity", "cooccurrence", "recent"] = "model"
+    trigger: bool = True
+    """Without it, the left-to-right decoder decides when to name an entity."""
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    """The trigger's probability from which a reply recommends."""
+    type_pruning: bool = True
+    decoder: Literal["hopskip", "greedy", "beam", "lookahead"] = "hopskip"
+    beams: int = Field(default=4, ge=2, le=8)
+
+
 class LaunchSettings(Settings):
     """Where training runs. A change here never retrains a model."""
 
@@ -231,6 +266,8 @@ class EvaluateSettings(Settings):
     """A reply is cut off after this many tokens."""
     max_audit_facts: int = Field(default=5000, ge=1)
     """Past this many facts, the audit asks a seeded sample."""
+    ablations: bool = False
+    """Score a recommender without each of its parts too."""
 
 
 class GateSettings(Settings):
@@ -242,7 +279,7 @@ class GateSettings(Settings):
     invention_tolerance: float = Field(default=5, ge=0)
     """How far `invented_rate` may lie above."""
     dialogue_tolerance: float = Field(default=5, ge=0)
-    """How far `held_out_f1` may lie below."""
+    """How far `held_out_f1`, or a recommender's `held_out_recall`, may lie below."""
     max_replies: int = Field(default=200, ge=1)
     """Of the held-out replies that give KB values, the most that are compared."""
     max_lost_share: float = Field(default=0.2, ge=0, le=1)
@@ -251,6 +288,7 @@ class GateSettings(Settings):
 
 class Recipe(Settings):
     name: str
+    method: Literal["ke", "recommend"] = "ke"
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds generation, training and the audit's sample."""
     kb: KBSettings = KBSettings()
@@ -260,6 +298,8 @@ class Recipe(Settings):
     polish: PolishSettings = PolishSettings()
     update: UpdateSettings = UpdateSettings()
     adapt: AdaptSettings = AdaptSettings()
+    recommend: RecommendSettings = RecommendSettings()
+    respond: RespondSettings = RespondSettings()
     launch: LaunchSettings = LaunchSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
     gate: GateSettings = GateSettings()
@@ -270,9 +310,8 @@ class Recipe(Settings):
 
     def of_weights(self) -> dict[str, Any]:
         """The settings that decide what is learnt."""
-        return {
-            key: value for key, value in self.flat().items() if not key.startswith(("launch.", "evaluate.", "gate."))
-        }
+        unread = ("launch.", "evaluate.", "gate.", "respond.", *(["recommend."] if self.method == "ke" else []))
+        return {key: value for key, value in self.flat().items() if not key.startswith(unread)}
 
 
 RECIPES: dict[str, dict[str, Any]] = {
@@ -329,6 +368,22 @@ RECIPES: dict[str, dict[str, Any]] = {
         "train.precision": "fp32",
     },
 }
+RECOMMENDING = {"train.momentum": 0.9, "train.micro_batch_tokens": 384, "train.min_steps": 200}
+RECOMMENDING_IN_FULL = RECOMMENDING | {
+    "train.micro_batch_tokens": 2048,
+    "train.max_real_passes": 10,
+    "recommend.entity_tokens": 256,
+    "recommend.backward_tokens": 2_000_000,
+    "recommend.backward_history_tokens": 1024,
+}
+FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
+    "tiny": RECOMMENDING
+    | {"train.min_steps": 1, "recommend.encoder": "hashed", "recommend.width": 32, "recommend.backward_tokens": 2000},
+    "cpu": RECOMMENDING | {"train.tokens": 600_000, "train.learning_rate": 3e-4, "evaluate.max_reply_tokens": 40},
+    "gpu": RECOMMENDING_IN_FULL | {"train.learning_rate": 1e-4},
+    "paper": RECOMMENDING_IN_FULL | {"recommend.shortcut_passes": 0},
+}
+"""What `method=recommend` changes in each recipe."""
 
 
 def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -338,7 +393,9 @@ def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
         raise InputError(f"Unknown recipe {name!r}. The recipes are {', '.join(RECIPES)}.")
     known = Recipe(name=name).flat()
     nested: dict[str, Any] = {"name": name}
-    for key, value in {**RECIPES[name], **(overrides or {})}.items():
+    overrides = overrides or {}
+    of_method = FOR_RECOMMENDERS[name] if overrides.get("method") == "recommend" else {}
+    for key, value in {**RECIPES[name], **of_method, **overrides}.items():
         if key not in known:
             close = [setting for setting in known if setting.endswith(f".{key}")]
             close = close or difflib.get_close_matches(key, known, n=1)

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from ke_core.chatting import responder_for
 from ke_core.dialogue import Role, Turn, assistant
 from ke_core.errors import InputError
 from ke_core.limits import LIMITS
-from ke_core.lm.decoding import Responder
 
 
 class Message(BaseModel):
@@ -30,7 +30,7 @@ class ChatService:
     """Registered models call this class by name, so its signatures are part of the stored format."""
 
     def __init__(self, folder: Path, max_reply_tokens: int) -> None:
-        self._responder = Responder(folder, max_reply_tokens, bf16=False)
+        self._responder = responder_for(folder, max_reply_tokens)
         self._turn_taking = threading.Lock()
 
     def complete(self, request: Any) -> dict[str, Any]:

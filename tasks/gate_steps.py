@@ -5,15 +5,15 @@ from pathlib import Path
 
 from ke_core import gate, model_folder
 from ke_core.dialogue import Dialogue
-from ke_core.errors import Refusal
+from ke_core.errors import InputError, Refusal
 from ke_core.kb.kinds import load_kb
 from ke_core.methods import method_for
 from ke_core.metrics.held_out import held_out_f1
 from ke_core.metrics.score import Score
-from ke_core.recipes import Recipe
+from ke_core.recipes import Recipe, RespondSettings
 from ke_core.storage import fingerprint, read_parquet
 from ke_core.update.carry_over import current_examples
-from tasks import champions, steps
+from tasks import champions, recommend_steps, steps
 from tasks.cache import step
 from tasks.outputs import Outputs, read_scores
 
@@ -44,6 +44,8 @@ def answer_held_out(
 def admit(name: str, table: Path, plan: Recipe) -> None:
     """Stop before any training, if the KB has lost much of what the champion's holds."""
     champion = champions.champion_folder(name) if plan.gate.enabled else None
+    if champion and (kind := model_folder.read_manifest(champion).kind) != plan.method:
+        raise InputError(f"The model {name} is of the method {kind!r}. Give this one another --name.")
     if champion and (reason := gate.truncation(model_folder.read_kb(champion), load_kb(table), plan.gate)):
         raise Refusal(reason)
 
@@ -52,9 +54,7 @@ def judge(name: str, outputs: Outputs, plan: Recipe) -> Verdict:
     if not (plan.gate.enabled and outputs.audited):
         return Verdict()
     candidate, table = outputs.model, outputs.data["kb"]
-    champion = champions.champion_folder(name)
-    if champion and fingerprint(champion) == fingerprint(candidate):  # A finished run, repeated.
-        champion = None
+    champion = _rival(name, candidate)
 
     def held_out(weights: Path) -> list[Score]:
         if "dev" not in model_folder.read_examples(candidate)["split"]:
@@ -67,7 +67,33 @@ def judge(name: str, outputs: Outputs, plan: Recipe) -> Verdict:
     if not champion:
         return Verdict(ours)
     theirs = read_scores(steps.audit(champion, table, plan.evaluate, plan.seed)) + held_out(champion)
+    return _verdict(name, outputs, ours, theirs, plan)
+
+
+def judge_recommender(name: str, outputs: Outputs, plan: Recipe) -> Verdict:
+    """Both rank the current KB's entities for the held-out dialogues."""
+    if not (plan.gate.enabled and (champion := _rival(name, outputs.model))):
+        return Verdict()
+    if "dev" not in model_folder.read_examples(outputs.model)["split"]:
+        return _verdict(name, outputs, [], [], plan)
+
+    def held_out(stocked: Path, settings: RespondSettings) -> list[Score]:
+        ranked = recommend_steps.recommend(stocked / "weights", outputs.data["linked"], "dev", settings, None)
+        return [one.renamed("held_out_recall") for one in read_scores(ranked) if one.name == "new_recall_at_10"]
+
+    stocked = recommend_steps.with_catalogue(champion, outputs.data["kb"])
+    theirs = held_out(stocked, model_folder.read_manifest(champion).recipe.respond)
+    return _verdict(name, outputs, held_out(outputs.trained, plan.respond), theirs, plan)
+
+
+def _rival(name: str, candidate: Path) -> Path | None:
+    """The champion, unless this is a finished run, repeated."""
+    champion = champions.champion_folder(name)
+    return None if champion and fingerprint(champion) == fingerprint(candidate) else champion
+
+
+def _verdict(name: str, outputs: Outputs, ours: list[Score], theirs: list[Score], plan: Recipe) -> Verdict:
     refusal = gate.regression(read_scores(outputs.audited) + ours, theirs, plan.gate)
-    if version := champions.rolled_back_as(name, candidate):
+    if version := champions.rolled_back_as(name, outputs.model):
         refusal = f"This model was rolled back as version {version}. To restore it, roll back to that version."
     return Verdict(ours + [one.renamed(f"champion_{one.name}") for one in theirs if one.name in gate.COMPARED], refusal)

@@ -13,11 +13,13 @@ from ke_core.metrics.score import Score, flatten
 from tasks.adapt_steps import KB_REPORTS
 from tasks.steps import SCORES
 
+SIZES = {"kb": "kb_rows", "templates": "templates", "dialogues": "ke_dialogues"}
+
 
 @dataclass(frozen=True)
 class Outputs:
     data: dict[str, Path]
-    """The Parquet files that the model was made from: kb, corpus, templates and dialogues."""
+    """The Parquet files that the model was made from: kb, corpus, and templates and dialogues or linked."""
     trained: Path
     model: Path
     audited: Path | None
@@ -27,15 +29,18 @@ class Outputs:
     adapted: Path | None = None
     unadapted: Path | None = None
     """Where dialogues bring their own KBs: the merged replies, and the scores of the base model."""
+    compared: Mapping[str, Path] = field(default_factory=dict)
+    """The scores of baselines and ablations, by the names that they begin with."""
     counts: Mapping[str, float] = field(default_factory=dict)
     remarks: Mapping[str, str] = field(default_factory=dict)
     """What else a flow reports, as metrics and as tags."""
     gate_scores: Sequence[Score] = ()
 
     def scores(self) -> list[Score]:
-        before = [score.renamed(f"unadapted_{score.name}") for score in read_scores(self.unadapted)]
+        others = {"unadapted": self.unadapted, **self.compared}
+        beside = [one.renamed(f"{name}_{one.name}") for name, folder in others.items() for one in read_scores(folder)]
         own = [score for folder in [*self.scored.values(), self.audited] for score in read_scores(folder)]
-        return [*own, *before, *self.gate_scores]
+        return [*own, *beside, *self.gate_scores]
 
     def reports(self) -> list[dict[str, float]]:
         return json.loads((self.trained / "reports.json").read_text())
@@ -47,7 +52,7 @@ class Outputs:
             "audit_inventions": (self.audited, "unknowns.parquet"),
             "audit_stale": (self.audited, "stale.parquet"),
             "predictions": (next(iter(self.scored.values()), None), "predictions.parquet"),
-            "rounds": (self.data["dialogues"].parent, "rounds.parquet"),
+            "rounds": (self.data["dialogues"].parent if "dialogues" in self.data else None, "rounds.parquet"),
             "kbs": (self.adapted, KB_REPORTS),
         }
         paths = {name: folder / file for name, (folder, file) in files.items() if folder}
@@ -59,12 +64,10 @@ class Outputs:
 
     def metrics(self) -> dict[str, float]:
         tables = self.tables()
-        sizes = {
-            "kb_rows": storage.count_rows(self.data["kb"]),
-            "templates": storage.count_rows(self.data["templates"]),
-            "ke_dialogues": storage.count_rows(self.data["dialogues"]),
-            "train_tokens": self.reports()[-1]["tokens"],
+        sizes: dict[str, float] = {
+            key: storage.count_rows(self.data[role]) for role, key in SIZES.items() if role in self.data
         }
+        sizes["train_tokens"] = max((report["tokens"] for report in self.reports()), default=0)
         if self.audited:
             sizes |= {"audited_facts": len(tables["audit"]), "audit_misses": len(tables["audit_misses"])}
         if (predictions := tables.get("predictions")) is not None:

@@ -44,7 +44,7 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
         **({"refusal": verdict.refusal} if verdict.refusal else {}),
         **outputs.metrics(),
         **signatures(outputs.scores()),
-        "split": model_folder.read_manifest(outputs.model).recipe.evaluate.split,
+        "split": next(iter(outputs.scored), model_folder.read_manifest(outputs.model).recipe.evaluate.split),
         "fact_columns": ",".join(model_folder.read_kb(outputs.model).fact_columns),
         "model": registered.name,
         "model_version": int(registered.version),
@@ -68,7 +68,7 @@ def show_summary(markdown: str) -> None:
 
 
 def _summary(outputs: Outputs, result: Result, link: str) -> str:
-    templates = read_templates(outputs.data["templates"])[:SAMPLES]
+    templates = read_templates(outputs.data["templates"])[:SAMPLES] if "templates" in outputs.data else []
     tables = outputs.tables()
     scores = [(score.name, score.value, f"{score.low} to {score.high}", score.signature) for score in outputs.scores()]
     sections = [

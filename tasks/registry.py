@@ -27,7 +27,7 @@ EXPERIMENT = "ke-flows"
 CHAMPION = "champion"
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
-SERVING_NEEDS = ("torch", "transformers", "numpy", "pydantic", "tqdm")
+SERVING_NEEDS = ("torch", "transformers", "numpy", "pyarrow", "pydantic", "regex", "tqdm")
 USERS_URI = os.environ.get("MLFLOW_TRACKING_URI")
 
 

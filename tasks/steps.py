@@ -8,8 +8,9 @@ import polars as pl
 from prefect import get_run_logger
 
 from ke_core import model_folder, storage
-from ke_core.corpora.corpus import Corpus
+from ke_core.corpora.corpus import Corpus, Replies
 from ke_core.corpora.source import spec_of
+from ke_core.dialogue import Dialogue
 from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.kb.table import TABLE
 from ke_core.methods import audit_whole, method_for
@@ -73,8 +74,10 @@ def assemble(
 ) -> None:
     """The model folder: weights, manifest, KB snapshot, templates and examples."""
     fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
-    manifest = model_folder.Manifest(corpus=source, recipe=plan, fingerprints=fingerprints, inputs=inputs)
-    model_folder.assemble(weights, data["kb"], data["templates"], data["corpus"], manifest, out / "model")
+    manifest = model_folder.Manifest(
+        kind=plan.method, corpus=source, recipe=plan, fingerprints=fingerprints, inputs=inputs
+    )
+    model_folder.assemble(weights, data["kb"], data.get("templates"), data["corpus"], manifest, out / "model")
 
 
 @step("ke_core.lm.decoding", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
@@ -97,12 +100,16 @@ def score(out: Path, replies_file: Path, source: str, corpus_file: Path, kb: Pat
     predictions = [[convert(reply) for reply in dialogue] for dialogue in replies]
     write_predictions(predictions, out / "predictions.jsonl")
     write_scores(spec.score(corpus, split, predictions), out)
-    side_by_side = [
-        {"dialogue": index, "turn": turn, "user": history[-1]["content"], "model": reply, "human": human}
-        for index, (dialogue, said) in enumerate(zip(corpus.splits[split], replies, strict=True))
+    storage.write_parquet(side_by_side(corpus.splits[split], replies), out / "predictions.parquet")
+
+
+def side_by_side(dialogues: list[Dialogue], replies: Replies) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"dialogue": index, "turn": turn, "user": history[-1]["content"] if history else "", "model": reply}
+        | {"human": human}
+        for index, (dialogue, said) in enumerate(zip(dialogues, replies, strict=True))
         for turn, (history, reply, human) in enumerate(zip(dialogue.histories(), said, dialogue.replies(), strict=True))
-    ]
-    storage.write_parquet(pl.DataFrame(side_by_side), out / "predictions.parquet")
+    )
 
 
 @step("ke_core.lm.decoding", "ke_core.methods")

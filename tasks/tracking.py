@@ -68,7 +68,14 @@ class Tracker:
 
     def register(self, outputs: Outputs) -> ModelVersion:
         """Log and register, unless just these outputs already are."""
-        key = cache_key(self._name, outputs.model, outputs.audited, outputs.adapted, *outputs.scored.values())
+        key = cache_key(
+            self._name,
+            outputs.model,
+            outputs.audited,
+            outputs.adapted,
+            *outputs.scored.values(),
+            *outputs.compared.values(),
+        )
         registered = None if self._run_id else self._find(key)
         if registered is None:
             self._log_results(outputs)

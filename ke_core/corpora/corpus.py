@@ -1,6 +1,7 @@
 """What every source is read into, and what a source must bring."""
 
 import json
+import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,6 +59,13 @@ class Corpus(Generic[Kind]):
         for name, split, messages, annotation in storage.read_parquet(path).iter_rows():
             splits.setdefault(split, []).append(Dialogue(name, messages, json.loads(annotation)))
         return splits
+
+
+def split_by_seed(dialogues: Sequence[Dialogue]) -> dict[str, list[Dialogue]]:
+    """80/10/10, the same every time, for a corpus that has no split of its own."""
+    shuffled, tenth = list(dialogues), len(dialogues) // 10
+    random.Random(0).shuffle(shuffled)
+    return {"train": shuffled[2 * tenth :], "dev": shuffled[tenth : 2 * tenth], "test": shuffled[:tenth]}
 
 
 @dataclass(frozen=True)

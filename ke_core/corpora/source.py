@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora import babi5, camrest, multiwoz, opendialkg, own, smd
+from ke_core.corpora import babi5, camrest, durecdial, multiwoz, opendialkg, own, redial, smd
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.errors import InputError
@@ -22,8 +22,10 @@ EXAMPLES = {name: Path(__file__).parents[1] / "examples" / name for name in ("de
 PUBLISHED = {
     "babi5": babi5.SPEC,
     "camrest": camrest.SPEC,
+    "durecdial": durecdial.SPEC,
     "multiwoz": multiwoz.SPEC,
     "opendialkg": opendialkg.SPEC,
+    "redial": redial.SPEC,
     "smd": smd.SPEC,
 }
 CORPORA = [*EXAMPLES, *PUBLISHED]
@@ -57,6 +59,8 @@ class Source:
         recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
         if spec.has_own_kbs and (unused := [key for key in overrides if key.startswith("generate.")]):
             raise InputError(f"{unused[0]}: {self.corpus}'s KE dialogues are made for each KB, by the adapt settings.")
+        if self.corpus in PUBLISHED and recipe.method != (method := spec.settings.get("method", "ke")):
+            raise InputError(f"method: {self.corpus} is a corpus for the method {method!r}.")
         if recipe.kb.as_input and not spec.has_gold_input:
             raise InputError("kb.as_input: this source does not mark the facts of its replies.")
         if self.corpus != OWN_FILES and recipe.kb.graph != spec.settings.get("kb.graph", False):

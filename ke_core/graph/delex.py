@@ -8,9 +8,10 @@ from itertools import pairwise
 import regex
 
 from ke_core.dialogue import Dialogue, Turn
+from ke_core.english import OPENS_SENTENCE
 from ke_core.graph.graph import Graph
 from ke_core.graph.linking import Linker, cue_stems, stems_of
-from ke_core.graph.mentions import OPENS_SENTENCE, NodeReader, Spot
+from ke_core.graph.mentions import NodeReader, Spot
 from ke_core.graph.pattern import MAX_EDGES, Pattern
 from ke_core.graph.pronouns import neutral
 from ke_core.kb.mentions import words
@@ -64,7 +65,7 @@ class _Reading:
         self.turn = 0
 
     def template(self) -> tuple[Template | None, Unexplained | None]:
-        """It ends with the last reply that names a node and adds an edge, or with that reply's last explained sentence."""
+        """It ends in the last reply that names a node and adds an edge, after the sentences that are explained."""
         kept: tuple[Sentence, int] | None = None
         problem = None
         try:

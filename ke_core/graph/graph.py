@@ -1,7 +1,6 @@
 """A graph KB: triples, and what follows from them alone."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from ke_core import storage
+from ke_core.kb.mentions import short_name
 from ke_core.kb.table import Table, identifier
 from ke_core.kb.tables import KB
 
@@ -19,7 +19,6 @@ METADATA_KEY = "ke_graph"
 REVERSE = "~"
 """A role is a relation as one of its ends sees it: `written_by` for the book, `~written_by` for its author."""
 TYPE_RELATIONS = {"is_a", "isa", "a", "type", "rdf_type", "has_type", "instance_of", "is_instance_of"}
-QUALIFIER = re.compile(r" \([^()]*\)(?: #\d+)?$")
 MAX_LISTED = 5
 """Of a node's neighbours by one role, the most that an answer lists."""
 MAX_REPORTED_ROLES = 40
@@ -33,11 +32,6 @@ def reverse(role: str) -> str:
 
 def as_triple(node: str, role: str, other: str) -> Triple:
     return (other, reverse(role), node) if role.startswith(REVERSE) else (node, role, other)
-
-
-def short_name(node: str) -> str:
-    """People say "Zodiac" for "Zodiac (Crime Fiction Film)"."""
-    return QUALIFIER.sub("", node)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import regex
 
 from ke_core.dialogue import Dialogue
-from ke_core.english import plural, singular
-from ke_core.graph.graph import Graph, short_name
-from ke_core.kb.mentions import Mention, MentionFinder, Spelling, Value, words
+from ke_core.english import FUNCTION_WORDS, OPENS_SENTENCE, plural, singular
+from ke_core.graph.graph import Graph
+from ke_core.kb.mentions import Mention, MentionFinder, Spelling, Value, short_name, words
 
 MIN_NAME_LENGTH = 5
 COMMON_SHARE, MIN_COMMON = 0.03, 20
@@ -22,12 +22,6 @@ CATEGORY_SHARE = 0.3
 USUAL_SHARE = 0.3
 """Of the rate at which nodes of a word's main type are said to be one."""
 MEANS = {"movie": "film", "read": "book"}
-FUNCTION_WORDS = set(
-    """a about all am an and any are as at be but by can do for from go has have he her here hi him his how i if in is
-    it me my no not of oh ok on one or our she so that the them then there they this to too up us was we what when who
-    why will with yes you""".split()
-)
-OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:])[\s\"“'(]*)")
 
 
 @dataclass(frozen=True)

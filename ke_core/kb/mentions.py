@@ -20,6 +20,7 @@ WORD = regex.compile(
 )
 SENTENCE_BREAK = regex.compile(r"([.!?;])\s")
 SHORT_NUMBER_DIGITS = 4  # "4, 5" is not 45, but a phone number may be grouped in any way.
+QUALIFIER = regex.compile(r" \([^()]*\)(?: #\d+)?$")
 INSIDE_CONTRACTION = regex.compile(r"(?<=\w['’])")
 
 
@@ -53,6 +54,11 @@ def words(text: str) -> list[str]:
 def squash(text: str) -> str:
     """What is left of a value once case and spacing are set aside."""
     return "".join(words(text))
+
+
+def short_name(node: str) -> str:
+    """People say "Zodiac" for "Zodiac (Crime Fiction Film)"."""
+    return QUALIFIER.sub("", node)
 
 
 class MentionFinder:

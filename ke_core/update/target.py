@@ -11,6 +11,8 @@ from ke_core.model_folder import Manifest, is_folder
 from ke_core.recipes import Recipe, make_recipe
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
+FIXED = ("method", "model.", "recommend.")
+"""Settings that an update cannot change."""
 LATER_ONLY = ("update.", "adapt.")
 """Settings that a full run on one KB does not read."""
 
@@ -19,7 +21,7 @@ def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
     """The model's own, except for where it was trained and how it passed the gate."""
     if spec_of(manifest.corpus).has_own_kbs:
         raise InputError(f"A model of {manifest.corpus} has no one KB to update: each dialogue brings its own.")
-    if fixed := [key for key in overrides if key.startswith("model.")]:
+    if fixed := [key for key in overrides if key.startswith(FIXED)]:
         raise InputError(f"An update cannot change {fixed[0]}. Make a new model with ke run.")
     kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith(("launch.", "gate."))}
     return make_recipe(manifest.recipe.name, kept | dict(overrides))

@@ -11,7 +11,7 @@ from pathlib import Path
 from ke_core.lm.job import ALLOCATOR
 
 DEFAULT_PARTS = ["training", "decoding", "generation"]
-PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph"]
+PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph", "choosing"]
 AS_THE_TRAINER = {"training", "synthetic"}
 
 MEASURE = """

@@ -89,7 +89,9 @@ def test_a_book_is_refilled_only_with_books():
 
 
 def test_a_film_that_is_called_a_book_gives_no_template():
-    shelf = [f"Volume {number}|{fact}" for number in range(9) for fact in ("is-a|Book", "is-a|Work", "written_by|Writer Ivy")]
+    shelf = [
+        f"Volume {number}|{fact}" for number in range(9) for fact in ("is-a|Book", "is-a|Work", "written_by|Writer Ivy")
+    ]
     graph = graph_of(*("|".join(triple) for triple in FILMS.triples.rows()), *shelf)
     books = [dialogue("Who wrote the book Quiet Pages?", "Writer Hazel.")] * 20
     templates, (shortfall,) = delex([*books, dialogue("Who wrote the book Paper Moons?", "Writer Hazel.")], graph, 8)

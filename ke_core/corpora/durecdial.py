@@ -1,0 +1,97 @@
+"""The English development file of DuRecDial 2.0 (Liu et al., 2021): films, songs, dishes and restaurants."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ke_core.corpora.corpus import Corpus, CorpusSpec, split_by_seed
+from ke_core.corpora.download import RemoteFile
+from ke_core.corpora.recommending import score_replies
+from ke_core.dialogue import Dialogue, assistant, user
+from ke_core.errors import InputError
+from ke_core.kb.mentions import MentionFinder, Value, squash
+from ke_core.kb.table import make_table
+from ke_core.kb.tables import KB
+from ke_core.recipes import KBSettings
+from ke_core.textfile import read_json_lines, tidy
+
+PUBLISHER = "https://github.com/liuzeming01/DuRecDial"
+FILE = "en_dev.txt"
+FOLDER = (
+    "https://raw.githubusercontent.com/huyquangdao/RTCP/8ac92060fab0d779f66c17b5822146ef02e84c79/data/DuRecDial/data"
+)
+FIELDS = {"conversation", "goal_type_list", "goal_topic_list", "knowledge"}
+TYPES = {
+    "Movie recommendation": "film",
+    "Music recommendation": "song",
+    "Food recommendation": "dish",
+    "POI recommendation": "restaurant",
+}
+ATTRIBUTES = {
+    "Stars": "artist",
+    "Sings": "artist",
+    "Director": "director",
+    "Type": "genre",
+    "Specials": "special",
+    "Ingredients": "ingredients",
+    "Address": "address",
+    "Comments": "comments",
+}
+"""The relations that describe an entity, at whichever end it stands, with their columns."""
+GOAL_MARK = re.compile(r"^\[\d+\] ?")
+
+
+def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
+    records = dict(read_json_lines(files[FILE]))
+    for number, record in records.items():
+        if not (isinstance(record, dict) and record.keys() >= FIELDS):
+            raise InputError(f"{files[FILE]}, line {number}: expected the keys {', '.join(sorted(FIELDS))}.")
+    entities = _entities(list(records.values()))
+    dialogues = [_dialogue(str(number), record, entities) for number, record in records.items()]
+    table = make_table(pl.DataFrame(list(entities.values()), infer_schema_length=None), settings, files[FILE])
+    return Corpus(KB([table]), split_by_seed([dialogue for dialogue in dialogues if dialogue.replies()]))
+
+
+def _entities(records: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
+    """There is no catalogue: it is made of all the recommending goals' topics, under their squashed names."""
+    entities: dict[str, dict[str, str]] = {}
+    facts: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for record in records:
+        for goal, topic in zip(record["goal_type_list"], record["goal_topic_list"], strict=False):
+            if goal in TYPES and tidy(topic) != goal:
+                entities.setdefault(squash(topic), {"name": tidy(topic), "type": TYPES[goal]})
+        for subject, relation, target in filter(None, record["knowledge"]):
+            for one, other in [(subject, target), (target, subject)] if relation in ATTRIBUTES else []:
+                facts[squash(one), ATTRIBUTES[relation]].add(tidy(other))
+    for (key, column), values in sorted(facts.items()):
+        if key in entities:
+            entities[key][column] = ", ".join(sorted(values))
+    return entities
+
+
+def _dialogue(name: str, record: dict[str, Any], entities: dict[str, dict[str, str]]) -> Dialogue:
+    """Only the entities of its own goals and triples are looked for, since many a song is called "Run" or "Wish"."""
+    known = map(squash, [*record["goal_topic_list"], *(part for triple in record["knowledge"] for part in triple)])
+    finder = MentionFinder(Value("name", entities[key]["name"]) for key in known if key in entities)
+    speakers = [assistant, user] if record["goal_type_list"][:1] == ["Greetings"] else [user, assistant]
+    texts = [GOAL_MARK.sub("", tidy(text)) for text in record["conversation"]]
+    spans = [
+        (turn, mention.start, mention.end, mention.values[0].text)
+        for turn, text in enumerate(texts)
+        for mention in finder.find(text)
+        if not (text[mention.start : mention.end].isalpha() and text[mention.start : mention.end].islower())
+    ]
+    return Dialogue(name, [speakers[turn % 2](text) for turn, text in enumerate(texts)], {"hints": {"entities": spans}})
+
+
+SPEC = CorpusSpec(
+    read,
+    score_replies,
+    files=[RemoteFile(FILE, f"{FOLDER}/{FILE}", None, PUBLISHER)],
+    settings={"method": "recommend", "evaluate.ablations": True},
+    recipes={"cpu": {"train.tokens": 220_000, "recommend.backward_tokens": 30_000}},
+)

@@ -1,0 +1,1 @@
+"""CoRE-CoG: choosing a KB entity to recommend, and writing a reply around it."""
