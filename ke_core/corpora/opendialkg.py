@@ -2,14 +2,13 @@
 
 import csv
 import io
-import random
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies
+from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies, split_by_seed
 from ke_core.corpora.download import RemoteFile
 from ke_core.dialogue import Dialogue, Turn
 from ke_core.errors import InputError
@@ -25,7 +24,6 @@ from ke_core.textfile import parse_json, read_text, tidy
 PUBLISHER = "https://github.com/facebookresearch/opendialkg"
 FOLDER = "https://raw.githubusercontent.com/facebookresearch/opendialkg/e596daeaf599028aba82c71a488f7abce3099d80/data"
 DIALOGUES, TRIPLES, ENTITIES = "opendialkg.csv", "opendialkg_triples.txt", "opendialkg_entities.txt"
-SPLIT_SEED = 0
 
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[Graph]:
@@ -36,10 +34,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[Graph]:
         raise InputError(f"{files[DIALOGUES]}: it has no column Messages.")
     records = (parse_json(row["Messages"] or "", files[DIALOGUES], rows.line_num) for row in rows)
     dialogues = [_dialogue(str(number), record, nodes, settings.as_input) for number, record in enumerate(records)]
-    dialogues = [dialogue for dialogue in dialogues if dialogue.replies()]
-    random.Random(SPLIT_SEED).shuffle(dialogues)
-    tenth = len(dialogues) // 10
-    splits = {"train": dialogues[2 * tenth :], "dev": dialogues[tenth : 2 * tenth], "test": dialogues[:tenth]}
+    splits = split_by_seed([dialogue for dialogue in dialogues if dialogue.replies()])
     entities = [tidy(name) for name in read_text(files[ENTITIES]).split("\n") if name.strip()]
     return Corpus(with_subgraph(graph, splits, settings), splits, scored_entities=entities)
 
@@ -101,6 +96,10 @@ SPEC = CorpusSpec(
         "cpu": {
             "train.max_real_passes": 1,
             "train.chain_share": 0,
+            "polish.dialogues": 1200,
+            "polish.unsaid_only": True,
+            "polish.direct_share": 0,
+            "polish.batch_tokens": 512,
             "evaluate.max_reply_tokens": 48,
             "evaluate.max_audit_facts": 200,
         },

@@ -1,7 +1,8 @@
-"""The dialogues of a last, short pass, against two habits that real dialogues leave in a small model.
+"""The dialogues of a last, short pass, against three habits that real dialogues leave in a small model.
 
 It asks one narrowing question after another, since each is likelier than any one offer. And it recites a booking
-reference that it has seen several times, instead of copying the one that it is given.
+reference that it has seen several times, instead of copying the one that it is given. And on a large KB it falls back
+on the names that people say most.
 """
 
 import random
@@ -9,9 +10,10 @@ import re
 import string
 
 import polars as pl
+from ahocorasick_rs import AhoCorasick
 
 from ke_core.dialogue import Turn
-from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.kb.mentions import MentionFinder, Value, short_name
 from ke_core.kb.tables import KB
 from ke_core.recipes import PolishSettings
 from ke_core.templates.relex import SCHEMA
@@ -27,6 +29,8 @@ def polishing_dialogues(
     chance = random.Random(seed)
     names = MentionFinder(Value(table.name, name) for table in kb for name in table.frame[table.name_column])
     parts = [real.select("messages", template_id=pl.lit("real"), self_contained=False), generated]
+    if settings.unsaid_only:
+        parts = [with_unsaid_names(generated, real)]
     drawn = pl.concat(
         [SCHEMA.to_frame(), *(part.sample(min(settings.dialogues, len(part)), seed=seed) for part in parts)],
         how="diagonal",
@@ -34,6 +38,17 @@ def polishing_dialogues(
     talks = [more_direct(talk, names, settings.direct_share, chance) for talk in drawn["messages"].to_list()]
     talks = [with_fresh_codes(talk, codes, chance) if codes else talk for talk in talks]
     return drawn.with_columns(messages=pl.Series(talks, dtype=SCHEMA["messages"]))
+
+
+def with_unsaid_names(generated: pl.DataFrame, real: pl.DataFrame) -> pl.DataFrame:
+    """The KE dialogues whose replies hold a name or a value that is in no real dialogue."""
+    facts = generated["facts"].explode().drop_nulls().struct.unnest()
+    names = sorted({short_name(name).lower() for name in pl.concat([facts["name"], facts["value"]]).unique()} - {""})
+    spoken = "\n".join(turn["content"] for talk in real["messages"].to_list() for turn in talk).lower()
+    said = set(AhoCorasick(names).find_matches_as_strings(spoken, overlapping=True))
+    replies = pl.element().filter(pl.element().struct["role"] == "assistant").struct["content"]
+    text = pl.col("messages").list.eval(replies).list.join("\n").str.to_lowercase()
+    return generated.filter(text.str.contains_any([name for name in names if name not in said]))
 
 
 def more_direct(messages: list[Turn], names: MentionFinder, share: float, chance: random.Random) -> list[Turn]:

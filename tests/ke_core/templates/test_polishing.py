@@ -1,13 +1,14 @@
 import random
 import re
 
+import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ke_core.corpora.multiwoz import SPEC
 from ke_core.dialogue import assistant, user
 from ke_core.kb.mentions import MentionFinder, Value
-from ke_core.templates.polishing import more_direct, with_fresh_codes
+from ke_core.templates.polishing import more_direct, with_fresh_codes, with_unsaid_names
 from tests.helpers import turns
 
 NAMES = MentionFinder([Value("name", "Elm Lodge")])
@@ -37,3 +38,15 @@ def test_a_given_code_is_new_and_the_reply_still_copies_it(seed):
     reference, phone = given_codes.split()
     assert (request, reply) == ("Book TR1234.", f"TR1234: {reference}, or call {phone}.")
     assert all(re.fullmatch(CODES, code) and code not in talk[1]["content"] for code in (reference, phone))
+
+
+def test_the_unsaid_names_are_those_that_no_real_dialogue_has():
+    def talk(asked, reply, name, value):
+        return {"messages": turns(asked, reply), "facts": [{"name": name, "column": "by", "value": value}]}
+
+    real = pl.DataFrame([{"messages": turns("I read TIDE.", "By Ivy Oak?")}])
+    rows = [talk("Tide?", "Ivy Oak.", "Tide (Book)", "Ivy Oak"), talk("Mist?", "Ivy Oak.", "Mist", "Ivy Oak")]
+    wanted = talk("Ivy Oak?", "Try Frost.", "Frost (Book)", "Ivy Oak")
+    generated = pl.DataFrame([*rows, wanted])
+    assert with_unsaid_names(generated, real).to_dicts() == [wanted]
+    assert with_unsaid_names(generated.clear(), real).is_empty()
