@@ -31,7 +31,7 @@ def write_kb(path, rows):
 
 
 def write(folder):
-    files = {"kb": write_kb(folder / "shop.csv", ROWS)}
+    files = {"kb": write_kb(folder / "shelves.csv", ROWS)}
     for seed, (role, count) in enumerate({"dialogues": 200, "held_out": 20}.items()):
         files[role] = folder / f"{role}.jsonl"
         files[role].write_text("".join(json.dumps({"messages": one}) + "\n" for one in dialogues(count, seed)))

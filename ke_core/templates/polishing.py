@@ -48,7 +48,8 @@ def with_unsaid_names(generated: pl.DataFrame, real: pl.DataFrame) -> pl.DataFra
     said = set(AhoCorasick(names).find_matches_as_strings(spoken, overlapping=True))
     replies = pl.element().filter(pl.element().struct["role"] == "assistant").struct["content"]
     text = pl.col("messages").list.eval(replies).list.join("\n").str.to_lowercase()
-    return generated.filter(text.str.contains_any([name for name in names if name not in said]))
+    unsaid = [name for name in names if name not in said]
+    return generated.filter(text.str.contains_any(unsaid)) if unsaid else generated.clear()
 
 
 def more_direct(messages: list[Turn], names: MentionFinder, share: float, chance: random.Random) -> list[Turn]:

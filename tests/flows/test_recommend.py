@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("prefect_server")
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    return shop.write(tmp_path_factory.mktemp("shop"))
+    return shop.write(tmp_path_factory.mktemp("shelves"))
 
 
 @pytest.fixture(scope="module")
@@ -48,20 +48,20 @@ def test_it_learns_the_shops_rule_and_logs_its_baselines(trained):
 
 
 def test_it_chats_and_serves(trained, monkeypatch, capsys):
-    said = chat("shop", "I want a game about bees.", monkeypatch, capsys)
+    said = chat("shelves", "I want a game about bees.", monkeypatch, capsys)
     assert said.out.strip() in [offer.format(name="Wax Dice") for offer in shop.OFFERS]
     assert "type game: Wax Dice; " in said.err
-    served = mlflow.pyfunc.load_model("models:/shop@champion")
+    served = mlflow.pyfunc.load_model("models:/shelves@champion")
     completion = served.predict({"messages": [user("I want a game about bees.")]})
     assert completion["choices"][0]["message"]["content"] == said.out.strip()
 
 
 def test_a_new_entity_is_recommended_without_training(trained, tmp_path, monkeypatch, capsys):
-    rows = [row | {"name": "Honey Dice"} if row["name"] == "Wax Dice" else row for row in shop.ROWS]
-    kb = shop.write_kb(tmp_path / "shop.csv", rows)
-    updated = ke_update("shop", kb, {"evaluate.ablations": False}, "restocked")
+    rows = [row | {"name": "Grand Wax Dice"} if row["name"] == "Wax Dice" else row for row in shop.ROWS]
+    kb = shop.write_kb(tmp_path / "shelves.csv", rows)
+    updated = ke_update("shelves", kb, {"evaluate.ablations": False}, "restocked")
     assert (updated["outcome"], updated["train_tokens"]) == ("updated", 0)
-    assert "Honey Dice" in chat("restocked", "I want a game about bees.", monkeypatch, capsys).out
+    assert "Grand Wax Dice" in chat("restocked", "I want a game about bees.", monkeypatch, capsys).out
 
 
 def test_a_night_without_changes_does_nothing(trained, files):
@@ -83,8 +83,8 @@ def test_the_gate_refuses_a_worse_ranker_and_another_method(trained, files):
         ("run --kb KB --set method=recommend", "learns from --dialogues"),
         ("run demo --set method=recommend --templates KB", "takes no templates"),
         ("generate demo --set method=recommend --out unused", "nothing to generate"),
-        ("audit shop", "no facts to audit"),
-        ("update shop --kb KB --set recommend.width=8", "cannot change recommend.width"),
+        ("audit shelves", "no facts to audit"),
+        ("update shelves --kb KB --set recommend.width=8", "cannot change recommend.width"),
     ],
 )
 def test_what_does_not_fit_a_recommender_is_refused(trained, files, command, message, capsys):

@@ -130,11 +130,11 @@ def test_a_deleted_output_is_made_again_and_nothing_else_is(first, step, output)
     assert run()[1] == {step}
 
 
-def test_changed_code_redoes_its_own_step(first, tmp_path, monkeypatch):
+def test_changed_code_redoes_the_steps_that_import_it(first, tmp_path, monkeypatch):
     shutil.copytree(cache_key.SOURCE_ROOT / "ke_core", tmp_path / "ke_core")
     edit(tmp_path / "ke_core" / "templates" / "results.py", "50_000", "50_001")
     monkeypatch.setattr(cache_key, "SOURCE_ROOT", tmp_path)
-    assert run()[1] == {"relex"}
+    assert run()[1] == {"delex", "relex", "audit"}
 
 
 def test_a_step_that_fails_midway_leaves_no_output(first, monkeypatch):
