@@ -23,7 +23,8 @@ def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
         raise InputError("Name the KB to follow with --kb FILE.")
     zone = arguments.timezone or get_localzone_name() or "UTC"
     first = _first_run(arguments.cron, zone)
-    name = checked_source(arguments).model_name(arguments.name)
+    source = checked_source(arguments)
+    name = source.model_name(arguments.name, source.recipe(arguments.recipe, dict(arguments.set)).method)
     files = {role: str(path.absolute()) for role in FILE_ROLES if (path := getattr(arguments, role, None))}
     parameters = files | {"recipe": arguments.recipe or "auto", "settings": dict(arguments.set), "name": name}
     make_home()

@@ -13,6 +13,7 @@ from flows.adapt import ke_adapt
 from flows.nightly import ke_nightly
 from flows.recommend import ke_recommend
 from flows.run import ke_run
+from flows.sweep import ke_sweep
 from flows.update import ke_update
 from flows.upkeep import ke_clean, ke_rollback
 from tasks.pools import deploy
@@ -20,6 +21,7 @@ from tasks.pools import deploy
 FLOWS: dict[str, Flow[Any, Any]] = {
     "train": ke_run,
     "recommend": ke_recommend,
+    "sweep": ke_sweep,
     "update": ke_update,
     "refresh": ke_nightly,
     "roll-back": ke_rollback,

@@ -33,11 +33,6 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     _add_source(generate)
     generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
 
-    score = command("score", "score any system's predictions on a published corpus")
-    score.add_argument("corpus", metavar="CORPUS", help=PUBLISHED)
-    score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
-    score.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
-
     chat = command("chat", "talk to a model; with piped input, one reply for each line")
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
@@ -61,13 +56,54 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
 
     for takes_settings in (run, generate, update):
         add_settings(takes_settings)
-    for reads_corpus in (run, generate, score):
-        reads_corpus.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the corpus's files")
-    for reports in (run, generate, score, audit, update, rollback, clean):
+    for reports in (run, generate, audit, update, rollback, clean):
         add_json(reports)
+    _add_research(command)
     if more:
         more(command)
     return parser
+
+
+def _add_research(command: AddCommand) -> None:
+    score = command("score", "score any system's predictions on a published corpus")
+    _add_split(score)
+    score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
+
+    sweep = command("sweep", "train and score over methods, numbers of templates and seeds, and plot the scores")
+    _add_source(sweep)
+    sweep.add_argument("--methods", default="", metavar="LIST", help="such as ke,no_ke,kb_input")
+    sweep.add_argument("--template-counts", default="all", metavar="LIST", help="for each table, such as 0,10,50,all")
+    sweep.add_argument("--seeds", default="0", metavar="LIST", help="such as 0,1,2")
+    add_settings(sweep)
+
+    report = command("report", "build the results tables from the runs in MLflow")
+    report.add_argument("--recipe", help="of the runs to show (default: gpu if there is one, else cpu)")
+    report.add_argument("--split", choices=["dev", "test"], default="test", help="default: %(default)s")
+    report.add_argument("--into", type=Path, metavar="FILE", help="a Markdown page whose tables to add or replace")
+
+    sheets = command("sheets", "export blinded sheets on which people rate systems' replies")
+    _add_split(sheets)
+    sheets.add_argument("systems", nargs="+", metavar="NAME=PREDICTIONS", help="a system's name, and its file")
+    sheets.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder to write to")
+    sheets.add_argument("--turns", type=int, default=50, help="how many each system answers (default: %(default)s)")
+    sheets.add_argument("--raters", type=int, default=3, help="of humanness (default: %(default)s)")
+    sheets.add_argument("--seed", type=int, default=0, help="of the sample and its order (default: %(default)s)")
+
+    ratings = command("ratings", "read filled sheets into means, agreement and significance")
+    ratings.add_argument("folder", type=Path, metavar="DIR", help="the folder that ke sheets wrote")
+
+    for reports in (score, sweep, sheets, ratings):
+        add_json(reports)
+
+
+def _add_split(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help=PUBLISHED)
+    parser.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
+    _add_data(parser)
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the corpus's files")
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
@@ -78,6 +114,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
         help=f"demo, graph-demo, {PUBLISHED}; leave out with --kb",
     )
     add_own_files(parser)
+    _add_data(parser)
 
 
 def add_own_files(parser: argparse.ArgumentParser) -> None:
@@ -126,7 +163,7 @@ def _setting(text: str) -> tuple[str, str]:
 
 def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) -> int:
     arguments = build_parser(more).parse_args(argv)
-    from flows import commands
+    from flows import commands, research_commands
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack the letters of a KB's names.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -134,7 +171,8 @@ def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) ->
     notices.handlers, notices.propagate = [logging.StreamHandler()], False
     notices.setLevel(logging.INFO)
     try:
-        result = (getattr(arguments, "handler", None) or getattr(commands, arguments.command))(arguments)
+        handlers = vars(commands) | vars(research_commands)
+        result = (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
     except KEError as error:
         print(f"ke: {error}", file=sys.stderr)
         if not (isinstance(error, Refusal) and (result := error.result)):

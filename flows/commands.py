@@ -7,24 +7,16 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from flows.prefect_session import running_a_flow
-from ke_core import model_folder, storage
-from ke_core.adapt.lessons import write_lessons
+from ke_core import api, model_folder
 from ke_core.chatting import responder_for
 from ke_core.corpora.recommending import check_recommends, refuse_templates
-from ke_core.corpora.source import EXAMPLES, PUBLISHED, Source, locate, spec_of
+from ke_core.corpora.source import EXAMPLES, Source, locate
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError
 from ke_core.home import make_home
-from ke_core.kb.kinds import read_any_kb
-from ke_core.methods import audit_whole, method_for
-from ke_core.metrics import audit as kb_audit
-from ke_core.metrics import inventions
-from ke_core.metrics.predictions import read_predictions
-from ke_core.metrics.score import flatten, signatures
+from ke_core.methods import method_for
 from ke_core.recommend.catalogue import entities_of
 from ke_core.recommend.linking import Linker
-from ke_core.templates.generate import describe
-from ke_core.templates.template import write_templates
 from ke_core.update.target import name_of, recipe_of
 from tasks.models import locate_model
 
@@ -76,84 +68,20 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
 
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:
-    source = locate(arguments.corpus, arguments.kb, arguments.dialogues, arguments.data)
-    recipe = source.recipe(arguments.recipe, dict(arguments.set))
-    if recipe.method == "recommend":
-        raise InputError("A recommender learns from real dialogues, so there is nothing to generate. Use ke run.")
-    corpus = source.read(recipe.kb)
-    method = method_for(corpus.kb)
-    templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
-    templates = method.read_written(arguments.templates, corpus.kb, source.table_name) + templates
-    dialogues, has_own_kbs = arguments.out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
-    try:
-        # Neither file replaces an older one until both are written.
-        with storage.atomic(dialogues) as draft:
-            if has_own_kbs:
-                write_lessons(templates, corpus, recipe, draft)
-            else:
-                method.write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
-            write_templates(templates, arguments.out / "templates.parquet")
-    except OSError as error:
-        raise InputError(f"{arguments.out}: cannot write there: {error.strerror or error}.") from error
-    sizes, untaught = ({}, []) if has_own_kbs else method.coverage(corpus.kb, dialogues)
-    for line in describe(shortfalls) + untaught:
-        print(line, file=sys.stderr)
-    rejected = sum(shortfall.rejected for shortfall in shortfalls)
-    return {
-        "name_column": ",".join(corpus.kb.as_tables.name_columns),
-        "fact_columns": ",".join(corpus.kb.fact_columns),
-        **sizes,
-        "dialogues_used": sum(template.kind == "example" for template in templates),
-        "dialogues_shortened": len(shortfalls) - rejected,
-        "dialogues_rejected": rejected,
-        "templates": len(templates),
-        "ke_dialogues": storage.count_rows(dialogues),
-    }
-
-
-def score(arguments: Namespace) -> Mapping[str, Any]:
-    if arguments.corpus not in PUBLISHED:
-        raise InputError(f"{arguments.corpus!r} has no references to score against. Use {', '.join(PUBLISHED)}.")
-    source = locate(arguments.corpus, data=arguments.data)
-    corpus = source.read(source.recipe("cpu", {}).kb)
-    if arguments.split not in (held_out := [split for split in corpus.splits if split != "train"]):
-        raise InputError(f"{arguments.corpus} has no split {arguments.split!r} to score. Use {', '.join(held_out)}.")
-    replies = read_predictions(arguments.predictions, corpus.splits[arguments.split])
-    scores = spec_of(arguments.corpus).score(corpus, arguments.split, replies)
-    sizes = {"split": arguments.split, "scored_dialogues": len(replies), "scored_replies": sum(map(len, replies))}
-    return {**flatten(scores), **sizes, **signatures(scores)}
+    given = {name: getattr(arguments, name) for name in ("corpus", "kb", "dialogues", "templates", "data", "recipe")}
+    return api.generate(api.Setup(**given, settings=dict(arguments.set)), arguments.out)
 
 
 def audit(arguments: Namespace) -> Mapping[str, Any]:
-    folder = locate_model(arguments.model)
-    manifest, kb = model_folder.read_manifest(folder), model_folder.read_kb(folder)
-    recipe = manifest.recipe
-    if manifest.kind == "recommend":
-        raise InputError(
-            "A recommender reads its KB and has no facts to audit. ke run scores it on held-out dialogues."
-        )
-    if spec_of(manifest.corpus).has_own_kbs:
-        raise InputError(f"A model of {manifest.corpus} has no one KB to audit: each dialogue brings its own.")
-    if arguments.kb:
-        kb = read_any_kb(
-            arguments.kb, recipe.kb.model_copy(update={"name_column": ",".join(kb.as_tables.name_columns)})
-        )
-    settings = recipe.evaluate.model_copy(update={"split": "test"})
-
-    from ke_core.lm.decoding import Responder
-
-    reply = Responder(folder, settings.max_reply_tokens).reply
-    answers, unknowns, scores = audit_whole(kb, reply, settings, recipe.seed)
-    misses = kb_audit.misses(answers)
+    found = api.audit(locate_model(arguments.model), arguments.kb)
     listings = {
-        "miss: {name}, {column} is {value!r}; the model said {reply!r}": misses,
-        "invented: {name}, {column} is not in the KB; the model said {reply!r}": inventions.inventions(unknowns).head(),
+        "miss: {name}, {column} is {value!r}; the model said {reply!r}": found.misses,
+        "invented: {name}, {column} is not in the KB; the model said {reply!r}": found.inventions.head(),
     }
     for line, rows in listings.items():
         for row in rows.iter_rows(named=True):
             print(line.format_map(row), file=sys.stderr if arguments.json else sys.stdout)
-    sizes = {"audited_facts": len(answers), "audit_misses": len(misses), "fact_columns": ",".join(kb.fact_columns)}
-    return {**flatten(scores), **sizes, **signatures(scores)}
+    return found.scores
 
 
 def chat(arguments: Namespace) -> None:

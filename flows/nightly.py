@@ -29,7 +29,8 @@ def ke_nightly(
     """Bring a model up to date with its files: by nothing, by an update, or by a full run."""
     try:
         source = locate(kb=kb, dialogues=dialogues, held_out=held_out)
-        plan, name = source.recipe(recipe, forms.with_graph(settings, graph)), source.model_name(name)
+        plan = source.recipe(recipe, forms.with_graph(settings, graph))
+        name = source.model_name(name, plan.method)
         with only_run_for(name):
             champion = champions.champion_folder(name)
             if champion is None:

@@ -1,5 +1,6 @@
 """The CoRE-CoG flow: a catalogue and dialogues in, a registered recommender out."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -42,24 +43,27 @@ def ke_recommend(
 
 
 def train_and_register(source: Source, plan: Recipe, name: str, reason_to_retrain: str | None = None) -> Result:
-    own = plan.recommend
     with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
-        read = steps.read(source.corpus, source.files, plan.kb)
-        table, real = read / "kb.parquet", read / "corpus.parquet"
-        gate_steps.admit(name, table, plan)
-        listed = recommend_steps.list_entities(table, own.type_column)
-        linked = recommend_steps.link(real, listed) / LINKED
-        entities = recommend_steps.encode_entities(listed, own.encoder, own.entity_tokens)
-
-        how = plan.model, plan.model.folder, plan.train, own, plan.seed
-        trained = recommend_steps.train_recommender(
-            linked, entities, *how, launch=plan.launch, on_report=tracker.follow_training
-        )
-        files = {"kb": table, "corpus": real, "linked": linked}
-        model = steps.assemble(trained / "weights", files, source.corpus, plan, source.input_fingerprints(None))
-        outputs = _scored(files, trained, model / "model", plan, outcome("trained", reason_to_retrain))
+        outputs = replace(train_and_score(source, plan, name, tracker), remarks=outcome("trained", reason_to_retrain))
         result = publish(outputs, gate_steps.judge_recommender(name, outputs, plan), tracker)
     return unless_refused(result)
+
+
+def train_and_score(source: Source, plan: Recipe, name: str, tracker: Tracker) -> Outputs:
+    own, read = plan.recommend, steps.read(source.corpus, source.files, plan.kb)
+    table, real = read / "kb.parquet", read / "corpus.parquet"
+    gate_steps.admit(name, table, plan)
+    listed = recommend_steps.list_entities(table, own.type_column)
+    linked = recommend_steps.link(real, listed) / LINKED
+    entities = recommend_steps.encode_entities(listed, own.encoder, own.entity_tokens)
+
+    how = plan.model, plan.model.folder, plan.train, own, plan.seed
+    trained = recommend_steps.train_recommender(
+        linked, entities, *how, launch=plan.launch, on_report=tracker.follow_training
+    )
+    files = {"kb": table, "corpus": real, "linked": linked}
+    model = steps.assemble(trained / "weights", files, source.corpus, plan, source.input_fingerprints(None))
+    return _scored(files, listed, trained, model / "model", plan)
 
 
 def restock_and_register(folder: Path, table: Path, plan: Recipe, name: str) -> Result:
@@ -80,15 +84,18 @@ def restock_and_register(folder: Path, table: Path, plan: Recipe, name: str) -> 
         )
         files = {"kb": table, "corpus": real, "linked": recommend_steps.link(real, listed) / LINKED}
         model = steps.assemble(stocked / "weights", files, manifest.corpus, plan, manifest.inputs)
-        outputs = _scored(files, stocked, model / "model", plan, outcome("updated", None))
+        outputs = replace(_scored(files, listed, stocked, model / "model", plan), remarks=outcome("updated", None))
         result = publish(outputs, gate_steps.judge_recommender(name, outputs, plan), tracker)
     return unless_refused(result)
 
 
-def _scored(files: dict[str, Path], trained: Path, model: Path, plan: Recipe, remarks: dict[str, str]) -> Outputs:
+def _scored(files: dict[str, Path], listed: Path, trained: Path, model: Path, plan: Recipe) -> Outputs:
     splits = Corpus.load_splits(files["corpus"])
     if not (split := next(filter(splits.__contains__, [plan.evaluate.split, "dev"]), None)):
         get_run_logger().warning("There is nothing to score the recommender on. Give --held-out dialogues.")
-        return Outputs(files, trained, model, None, {}, remarks=remarks)
-    scored, compared = recommend_steps.evaluate(trained / "weights", files, split, plan)
-    return Outputs(files, trained, model, None, {split: scored}, compared=compared, remarks=remarks)
+        return Outputs(files, trained, model, None, {})
+    asked = files
+    if (sampled := steps.to_score(files["corpus"], files["kb"], plan.evaluate)) != files["corpus"]:
+        asked = files | {"corpus": sampled, "linked": recommend_steps.link(sampled, listed) / LINKED}
+    scored, compared = recommend_steps.evaluate(trained / "weights", asked, split, plan)
+    return Outputs(files, trained, model, None, {split: scored}, compared=compared)

@@ -1,5 +1,6 @@
 """The main flow: a KB and dialogues in, a registered model that knows the KB out."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from flows import forms, recommend
@@ -32,7 +33,7 @@ def ke_run(
     """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
     source = locate(None if kb and corpus == "demo" else corpus, kb, dialogues, data, held_out)
     plan = source.recipe(recipe, forms.with_graph(settings, graph))
-    return train_and_register(source, templates, plan, source.model_name(name))
+    return train_and_register(source, templates, plan, source.model_name(name, plan.method))
 
 
 def train_and_register(
@@ -41,40 +42,42 @@ def train_and_register(
     if plan.method == "recommend":
         refuse_templates(templates)
         return recommend.train_and_register(source, plan, name, reason_to_retrain)
-    seed, adapts = plan.seed, spec_of(source.corpus).has_own_kbs
+    with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
+        outputs = train_and_score(source, templates, plan, name, tracker)
+        outputs = replace(outputs, remarks=outcome("trained", reason_to_retrain))
+        result = publish(outputs, gate_steps.judge(name, outputs, plan), tracker)
+    return unless_refused(result)
+
+
+def train_and_score(source: Source, templates: Path | None, plan: Recipe, name: str, tracker: Tracker) -> Outputs:
+    seed, has_own_kbs = plan.seed, spec_of(source.corpus).has_own_kbs
+    adapts = has_own_kbs and bool(templates or plan.generate.templates != 0)
     if adapts and plan.launch.work_pool:
         pools.check_pool(plan.launch.work_pool)
 
-    with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
-        inputs = source.input_fingerprints(templates)
-        read = steps.read(source.corpus, source.files, plan.kb)
-        table, real = read / "kb.parquet", read / "corpus.parquet"
-        gate_steps.admit(name, table, plan)
-        written = (templates, source.table_name) if templates else ()
-        delexed = steps.delex(real, table, plan.generate.for_templates, *written)
-        all_templates = delexed / "templates.parquet"
-        filled = steps.relex(all_templates, table, plan.generate, seed)
-        generated = filled / "dialogues.parquet"
+    inputs = source.input_fingerprints(templates)
+    read = steps.read(source.corpus, source.files, plan.kb)
+    table, real = read / "kb.parquet", read / "corpus.parquet"
+    gate_steps.admit(name, table, plan)
+    written = (templates, source.table_name) if templates else ()
+    all_templates = steps.delex(real, table, plan.generate.for_templates, *written) / "templates.parquet"
+    filled = steps.relex(all_templates, table, plan.generate, seed)
 
-        trained = train_steps.train_by(plan, real, table, filled, tracker.follow_training)
-        weights = trained / "weights"
+    trained = train_steps.train_by(plan, real, table, filled, tracker.follow_training)
+    weights = trained / "weights"
 
-        scored, adapted, unadapted = {}, None, None
-        for split in filter(Corpus.load_splits(real).__contains__, source.splits_scored_with(plan.evaluate.split)):
-            replies = steps.answer(weights, real, split, plan.evaluate.max_reply_tokens) / "replies.jsonl"
-            if adapts:
-                unadapted = steps.score(replies, source.corpus, real, table, split)
-                base = adapt_steps.Base.of(weights, all_templates, table, plan)
-                by_kb = adapt_to_each(adapt_steps.split_kbs(real, split), base, plan.launch, tracker)
-                adapted = adapt_steps.merge(real, split, replies, by_kb)
-                replies = adapted / "replies.jsonl"
-            scored[split] = steps.score(replies, source.corpus, real, table, split)
-        audited = None if adapts else steps.audit(weights, table, plan.evaluate, seed)
+    scored, adapted, unadapted, asked = {}, None, None, steps.to_score(real, table, plan.evaluate)
+    for split in filter(Corpus.load_splits(asked).__contains__, source.splits_scored_with(plan.evaluate.split)):
+        replies = steps.answer(weights, asked, split, plan.evaluate.max_reply_tokens) / "replies.jsonl"
+        if adapts:
+            unadapted = steps.score(replies, source.corpus, asked, table, split)
+            base = adapt_steps.Base.of(weights, all_templates, table, plan)
+            by_kb = adapt_to_each(adapt_steps.split_kbs(asked, split), base, plan.launch, tracker)
+            adapted = adapt_steps.merge(asked, split, replies, by_kb)
+            replies = adapted / "replies.jsonl"
+        scored[split] = steps.score(replies, source.corpus, asked, table, split)
+    audited = None if has_own_kbs else steps.audit(weights, table, plan.evaluate, seed)
 
-        files = {"kb": table, "corpus": real, "templates": all_templates, "dialogues": generated}
-        model = steps.assemble(weights, files, source.corpus, plan, inputs) / "model"
-        outputs = Outputs(
-            files, trained, model, audited, scored, adapted, unadapted, remarks=outcome("trained", reason_to_retrain)
-        )
-        result = publish(outputs, gate_steps.judge(name, outputs, plan), tracker)
-    return unless_refused(result)
+    files = {"kb": table, "corpus": real, "templates": all_templates, "dialogues": filled / "dialogues.parquet"}
+    model = steps.assemble(weights, files, source.corpus, plan, inputs) / "model"
+    return Outputs(files, trained, model, audited, scored, adapted, unadapted)

@@ -1,5 +1,6 @@
 """A stored model: its weights, plus a manifest, its KB, its templates and its examples."""
 
+import math
 import os
 import shutil
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Literal
 
 import polars as pl
 from pydantic import BaseModel, ValidationError
+from safetensors import safe_open
 
 from ke_core import storage
 from ke_core.chatting import MANIFEST
 from ke_core.errors import InputError
 from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.recipes import Recipe
+from ke_core.recommend.files import FEATURES
 from ke_core.textfile import parse_json, read_text
 
 KB_SNAPSHOT = "kb.parquet"
@@ -33,12 +36,17 @@ class Manifest(BaseModel):
     """SHA-256 of the files that the user gave, apart from the KB."""
 
 
-def assemble(weights: Path, kb: Path, templates: Path | None, corpus: Path, manifest: Manifest, folder: Path) -> None:
+def assemble(
+    weights: Path, data: dict[str, Path], corpus: str, plan: Recipe, inputs: dict[str, str], folder: Path
+) -> None:
+    """`data` holds the Parquet files that the model was made from, by role."""
+    fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
+    manifest = Manifest(kind=plan.kind, corpus=corpus, recipe=plan, fingerprints=fingerprints, inputs=inputs)
     shutil.copytree(weights, folder, copy_function=link_or_copy)
-    shutil.copyfile(kb, folder / KB_SNAPSHOT)
-    if templates:
-        shutil.copyfile(templates, folder / TEMPLATES)
-    examples = storage.read_parquet(corpus).filter(pl.col("split").is_in(["train", "dev"]))
+    shutil.copyfile(data["kb"], folder / KB_SNAPSHOT)
+    if "templates" in data:
+        shutil.copyfile(data["templates"], folder / TEMPLATES)
+    examples = storage.read_parquet(data["corpus"]).filter(pl.col("split").is_in(["train", "dev"]))
     storage.write_parquet(examples.select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
@@ -69,6 +77,15 @@ def read_kb(folder: Path) -> AnyKB:
 def read_examples(folder: Path) -> pl.DataFrame:
     """The real dialogues that it was trained on, and the held-out ones. A model may be passed on without them."""
     return storage.read_parquet(folder / EXAMPLES) if (folder / EXAMPLES).exists() else EXAMPLE_SCHEMA.to_frame()
+
+
+def count_weights(folder: Path) -> int:
+    """A catalogue's features are data, and do not count."""
+    total = 0
+    for path in set(folder.glob("*.safetensors")) - {folder / FEATURES}:
+        with safe_open(path, "numpy") as tensors:
+            total += sum(math.prod(tensors.get_slice(name).get_shape()) for name in tensors.keys())  # noqa: SIM118
+    return total
 
 
 def link_or_copy(source: str, target: str) -> None:

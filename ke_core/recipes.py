@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from ke_core.errors import InputError
+from ke_core.presets import BASELINES, FOR_RECOMMENDERS, RECIPES
 
 FROM_JSON = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 
@@ -44,7 +45,7 @@ class KBSettings(Settings):
     subgraph_around: Literal["train", "test"] = "train"
     """The split of those dialogues. The paper's choice is `test`."""
     as_input: bool = False
-    """A baseline: the model reads what the corpus marks as each reply's facts."""
+    """The model reads each dialogue's part of the KB. `method=kb_input` sets it."""
 
     @field_validator("fact_columns", mode="before")
     @classmethod
@@ -61,9 +62,12 @@ class TemplateSettings(NamedTuple):
     refusals: bool = False
     sampled_tables: tuple[str, ...] = ()
     hub_degree: int = 100
+    examples: int | None = None
 
 
 class GenerateSettings(Settings):
+    templates: int | None = Field(default=None, ge=0)
+    """Keep only so many of each table's templates from example dialogues. Default: all."""
     dialogues_per_row: int = Field(default=52, ge=0)
     """KE dialogues filled from the example dialogues' and the written templates, for each KB row or node."""
     dialogues: int | None = Field(default=None, ge=0)
@@ -95,13 +99,19 @@ class GenerateSettings(Settings):
     def for_templates(self) -> TemplateSettings:
         refusals, sampled = self.refusals_per_row > 0, tuple(self.sampled_tables)
         return TemplateSettings(
-            self.drills_per_fact, self.variants, self.searches_per_fact, refusals, sampled, self.hub_degree
+            self.drills_per_fact,
+            self.variants,
+            self.searches_per_fact,
+            refusals,
+            sampled,
+            self.hub_degree,
+            self.templates,
         )
 
 
 class ModelSettings(Settings):
     base: str = "distilbert/distilgpt2"
-    """A Hugging Face causal LM, by name or folder, or an untrained one: `scratch` or the larger `scratch-llama`."""
+    """A Hugging Face causal LM, by name or folder, or an untrained one: `scratch`, `scratch-llama`, `scratch-gpt2`."""
     lowercase: bool = False
     """Learn the replies in lower case. What the user types is always read in lower case."""
     trim_vocabulary: bool = True
@@ -135,6 +145,8 @@ class TrainSettings(Settings):
     """How often training pauses to ask for every fact, and turns the next drills toward the missed ones."""
     batch_tokens: int = Field(default=1024, ge=1)
     """Tokens in one optimiser step, over all processes."""
+    batch_replies: int | None = Field(default=None, ge=1)
+    """Replies in one step on average, in place of `batch_tokens`."""
     min_steps: int = Field(default=400, ge=1)
     """A small budget is cut into smaller steps, to make about this many."""
     micro_batch_tokens: int = Field(default=2048, ge=1)
@@ -207,6 +219,13 @@ class AdaptSettings(TuningSettings):
     """For a kind of KB that gains little from more, the share of that budget which it gets."""
     templates: int = Field(default=128, ge=1)
     """How many templates are drawn for a KB."""
+    passes: float | None = Field(default=None, gt=0)
+    """Passes over the KB's dialogues, which the budget then only sizes."""
+    batch_replies: int | None = Field(default=None, ge=1)
+    chain_share: float = Field(default=0.8, ge=0, le=1)
+    momentum: float = Field(default=0.5, ge=0, lt=1)
+    warmup_share: float = Field(default=0.03, ge=0, le=1)
+    decay_share: float = Field(default=0.7, gt=0, le=1)
 
 
 class RecommendSettings(Settings):
@@ -220,9 +239,11 @@ class RecommendSettings(Settings):
     """How much of an entity's text it reads."""
     width: int = Field(default=256, ge=1)
     """Of an entity's embedding."""
-    shortcut_passes: int = Field(default=6, ge=0)
+    shortcut_passes: int = Field(default=5, ge=0)
     """Passes of the entity head alone, before the joint training. 0 leaves its shortcut out, as in the paper."""
-    shortcut_learning_rate: float = Field(default=3e-3, gt=0)
+    shortcut_learning_rate: float = Field(default=1.5e-3, gt=0)
+    later_weight: float = Field(default=2, ge=0)
+    """What the entities that a dialogue names later count together, as targets beside a reply's own."""
     backward_tokens: int = Field(default=60_000, ge=0)
     """The token budget for adapting the right-to-left decoder to reversed text."""
     backward_history_tokens: int = Field(default=24, ge=0)
@@ -264,6 +285,8 @@ class EvaluateSettings(Settings):
     """`dev` scores the dev split and audits in the steering wordings: use it while choosing settings."""
     max_reply_tokens: int = Field(default=150, ge=1)
     """A reply is cut off after this many tokens."""
+    max_dialogues: int | None = Field(default=None, ge=1)
+    """Score only a fixed sample of the split, this large. Dialogues that bring a KB come first."""
     max_audit_facts: int = Field(default=5000, ge=1)
     """Past this many facts, the audit asks a seeded sample."""
     ablations: bool = False
@@ -288,7 +311,7 @@ class GateSettings(Settings):
 
 class Recipe(Settings):
     name: str
-    method: Literal["ke", "recommend"] = "ke"
+    method: Literal["ke", "no_ke", "kb_input", "recommend"] = "ke"
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds generation, training and the audit's sample."""
     kb: KBSettings = KBSettings()
@@ -304,86 +327,19 @@ class Recipe(Settings):
     evaluate: EvaluateSettings = EvaluateSettings()
     gate: GateSettings = GateSettings()
 
+    @property
+    def kind(self) -> Literal["ke", "recommend"]:
+        """Of the model. A baseline's is like a KE model."""
+        return "recommend" if self.method == "recommend" else "ke"
+
     def flat(self) -> dict[str, Any]:
         """Every setting under the name that `--set` takes."""
         return dict(_flatten(self.model_dump(mode="json", exclude={"name"})))
 
     def of_weights(self) -> dict[str, Any]:
         """The settings that decide what is learnt."""
-        unread = ("launch.", "evaluate.", "gate.", "respond.", *(["recommend."] if self.method == "ke" else []))
+        unread = ("launch.", "evaluate.", "gate.", "respond.", *(["recommend."] if self.kind == "ke" else []))
         return {key: value for key, value in self.flat().items() if not key.startswith(unread)}
-
-
-RECIPES: dict[str, dict[str, Any]] = {
-    "tiny": {
-        "generate.dialogues_per_row": 4,
-        "generate.drills_per_fact": 4,
-        "generate.refusals_per_row": 2,
-        "model.base": "scratch",
-        "train.tokens": 20_000,
-        "train.batch_tokens": 256,
-        "train.min_steps": 1,
-        "train.learning_rate": 3e-3,
-        "update.learning_rate": 2e-3,
-        "update.min_steps": 1,
-        "adapt.learning_rate": 2e-3,
-        "adapt.tokens": 500,
-        "adapt.tokens_per_fact": 4,
-        "adapt.templates": 8,
-        "evaluate.max_reply_tokens": 24,
-    },
-    "cpu": {},
-    "gpu": {
-        "generate.dialogues_per_row": 128,
-        "generate.drills_per_fact": 64,
-        "generate.searches_per_fact": 10,
-        "generate.refusals_per_row": 64,
-        "model.base": "openai-community/gpt2",
-        "model.trim_vocabulary": False,
-        "train.batch_tokens": 2048,
-        "train.learning_rate": 3e-4,
-    },
-    "paper": {
-        "generate.dialogues_per_row": 294,  # The paper's 32,361 CamRest dialogues over 110 rows.
-        "generate.variants": 0,
-        "generate.familiar_share": 0,
-        "generate.drills_per_fact": 0,
-        "generate.searches_per_fact": 0,
-        "generate.refusals_per_row": 0,
-        "model.base": "openai-community/gpt2",
-        "model.trim_vocabulary": False,
-        "model.name_tokens": False,
-        "model.dropout": True,
-        "train.passes": 30,
-        "train.real_share": 0,
-        "train.max_real_passes": 30,
-        "train.real_lateness": 0,
-        "train.chain_share": 0,
-        "train.steering_rounds": 0,
-        "train.batch_tokens": 1024,  # About the paper's 32 replies a step.
-        "train.learning_rate": 6.25e-5,
-        "train.momentum": 0.9,
-        "train.warmup_share": 0,
-        "train.decay_share": 1,
-        "train.precision": "fp32",
-    },
-}
-RECOMMENDING = {"train.momentum": 0.9, "train.micro_batch_tokens": 384, "train.min_steps": 200}
-RECOMMENDING_IN_FULL = RECOMMENDING | {
-    "train.micro_batch_tokens": 2048,
-    "train.max_real_passes": 10,
-    "recommend.entity_tokens": 256,
-    "recommend.backward_tokens": 2_000_000,
-    "recommend.backward_history_tokens": 1024,
-}
-FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
-    "tiny": RECOMMENDING
-    | {"train.min_steps": 1, "recommend.encoder": "hashed", "recommend.width": 32, "recommend.backward_tokens": 2000},
-    "cpu": RECOMMENDING | {"train.tokens": 600_000, "train.learning_rate": 3e-4, "evaluate.max_reply_tokens": 40},
-    "gpu": RECOMMENDING_IN_FULL | {"train.learning_rate": 1e-4},
-    "paper": RECOMMENDING_IN_FULL | {"recommend.shortcut_passes": 0},
-}
-"""What `method=recommend` changes in each recipe."""
 
 
 def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -394,8 +350,9 @@ def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
     known = Recipe(name=name).flat()
     nested: dict[str, Any] = {"name": name}
     overrides = overrides or {}
-    of_method = FOR_RECOMMENDERS[name] if overrides.get("method") == "recommend" else {}
-    for key, value in {**RECIPES[name], **of_method, **overrides}.items():
+    method = str(overrides.get("method"))
+    of_method = FOR_RECOMMENDERS[name] if method == "recommend" else {}
+    for key, value in {**RECIPES[name], **of_method, **overrides, **BASELINES.get(method, {})}.items():
         if key not in known:
             close = [setting for setting in known if setting.endswith(f".{key}")]
             close = close or difflib.get_close_matches(key, known, n=1)

@@ -3,7 +3,9 @@
 import inspect
 import os
 import shutil
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
 
@@ -19,6 +21,10 @@ Inputs = ParamSpec("Inputs")
 
 _producers: dict[Path, State] = {}
 """The task run behind each output folder. Prefect cannot draw the graph from paths alone."""
+used_folders: ContextVar[set[Path]] = ContextVar("used_folders")
+"""Where a run collects its steps' folders, to add up what they cost."""
+RECEIPTS = (".sha256", ".seconds", ".lock")
+"""What lies beside a step's folder."""
 
 
 class Step(Generic[Inputs]):
@@ -42,7 +48,9 @@ class Step(Generic[Inputs]):
                 if not _is_intact(folder):  # Another run may have made it while this one waited.
                     with atomic(folder) as draft:
                         draft.mkdir()
+                        start = time.monotonic()
                         self._build(draft, *inputs, **unkeyed)
+                        folder.with_suffix(".seconds").write_text(str(time.monotonic() - start))
                         folder.with_suffix(".sha256").write_text(fingerprint(draft))
                     shutil.rmtree(work_folder(folder), ignore_errors=True)
             return str(folder)
@@ -58,7 +66,9 @@ class Step(Generic[Inputs]):
 
     def _folder(self, inputs: tuple[Any, ...]) -> Path:
         key = cache_key(inspect.getsource(self._build), source_files(self._modules), inputs)
-        return ke_home() / "cache" / self._build.__name__ / key
+        folder = ke_home() / "cache" / self._build.__name__ / key
+        used_folders.get(set()).add(folder)
+        return folder
 
 
 def step(*modules: str) -> Callable[[Callable[Concatenate[Path, Inputs], None]], Step[Inputs]]:
@@ -73,6 +83,12 @@ def step(*modules: str) -> Callable[[Callable[Concatenate[Path, Inputs], None]],
 def work_folder(out: Path) -> Path:
     """Where a step keeps what a later attempt can go on from. It goes only once the step's output is safe."""
     return ke_home() / "checkpoints" / out.name
+
+
+def seconds_of(folders: Iterable[Path]) -> float:
+    """What making them took, whichever run did it. A resumed step counts its last attempt."""
+    receipts = (folder.with_suffix(".seconds") for folder in folders)
+    return sum(float(receipt.read_text()) for receipt in receipts if receipt.exists())
 
 
 def _is_intact(folder: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ke_core.errors import InputError
 from ke_core.home import ke_home
+from tasks.cache import RECEIPTS
 from tasks.locks import no_runs
 
 DEFAULT_DAYS = 14
@@ -27,7 +28,7 @@ def clean(days: float, dry_run: bool) -> dict[str, str | float]:
         ]
         size = _bytes_of(old)
         for folder in [] if dry_run else old:
-            for suffix in (".sha256", ".lock"):
+            for suffix in RECEIPTS:
                 folder.with_suffix(suffix).unlink(missing_ok=True)
             shutil.rmtree(folder)
     verb = "removable" if dry_run else "removed"

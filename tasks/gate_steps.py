@@ -44,7 +44,7 @@ def answer_held_out(
 def admit(name: str, table: Path, plan: Recipe) -> None:
     """Stop before any training, if the KB has lost much of what the champion's holds."""
     champion = champions.champion_folder(name) if plan.gate.enabled else None
-    if champion and (kind := model_folder.read_manifest(champion).kind) != plan.method:
+    if champion and (kind := model_folder.read_manifest(champion).kind) != plan.kind:
         raise InputError(f"The model {name} is of the method {kind!r}. Give this one another --name.")
     if champion and (reason := gate.truncation(model_folder.read_kb(champion), load_kb(table), plan.gate)):
         raise Refusal(reason)

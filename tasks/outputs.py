@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ke_core import storage
+from ke_core import model_folder, storage
 from ke_core.metrics import audit, inventions
 from ke_core.metrics.score import Score, flatten
 from tasks.adapt_steps import KB_REPORTS
@@ -68,6 +68,7 @@ class Outputs:
             key: storage.count_rows(self.data[role]) for role, key in SIZES.items() if role in self.data
         }
         sizes["train_tokens"] = max((report["tokens"] for report in self.reports()), default=0)
+        sizes["parameters"] = model_folder.count_weights(self.model)
         if self.audited:
             sizes |= {"audited_facts": len(tables["audit"]), "audit_misses": len(tables["audit_misses"])}
         if (predictions := tables.get("predictions")) is not None:

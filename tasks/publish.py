@@ -11,9 +11,11 @@ from prefect import task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
-from ke_core import model_folder
+from ke_core import model_folder, storage
 from ke_core.errors import Refusal
+from ke_core.home import ke_home
 from ke_core.metrics.score import signatures
+from ke_core.research.sweep import plot_sweep
 from ke_core.templates.template import read_templates
 from tasks import registry
 from tasks.gate_steps import Verdict
@@ -51,8 +53,22 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
         "model_folder": str(registry.fetch_version(registered)),
         "mlflow_run_id": registered.run_id,
     }
-    show_summary(_summary(outputs, result, tracker.page_of(registered)))
+    show_summary(_summary(outputs, result, tracker.page_of(registered.run_id)))
     return result
+
+
+@task(cache_policy=NO_CACHE, result_serializer="json")
+def publish_sweep(points: pl.DataFrame, scores: Sequence[str], name: str, tracker: Tracker) -> Result:
+    """Log a sweep's table and plot, and summarise it."""
+    plot = plot_sweep(points, scores, name)
+    run_id = tracker.record_sweep(points, plot)
+    with storage.atomic(path := ke_home() / "sweeps" / f"{run_id}.png") as draft:
+        plot.savefig(draft)
+    shown = points.select("point", *(score for score in scores if score in points))
+    link = f"[Open the sweep in MLflow]({tracker.page_of(run_id)})"
+    show_summary(f"# {_text(name)}\n\n{link}\n\n{_table('Scores', shown.columns, shown.rows())}")
+    cells = {f"{score} of {row['point']}": row[score] for row in shown.to_dicts() for score in shown.columns[1:]}
+    return {**cells, "points": len(points), "plot": str(path), "mlflow_run_id": run_id}
 
 
 def unless_refused(result: Result) -> Result:

@@ -9,7 +9,7 @@ from prefect import get_run_logger
 
 from ke_core import model_folder, storage
 from ke_core.corpora.corpus import Corpus, Replies
-from ke_core.corpora.source import spec_of
+from ke_core.corpora.source import Source, spec_of
 from ke_core.dialogue import Dialogue
 from ke_core.kb.kinds import AnyKB, load_kb
 from ke_core.kb.table import TABLE
@@ -34,7 +34,7 @@ SCORES = "scores.json"
 @step("ke_core.corpora.source")
 def read(out: Path, source: str, files: dict[str, Path], settings: KBSettings) -> None:
     """The source's files, as corpus.parquet and kb.parquet."""
-    corpus = spec_of(source).read(files, settings)
+    corpus = Source(source, files).read(settings)
     corpus.save(out / "corpus.parquet")
     corpus.kb.save(out / "kb.parquet")
 
@@ -73,11 +73,13 @@ def assemble(
     out: Path, weights: Path, data: dict[str, Path], source: str, plan: Recipe, inputs: dict[str, str]
 ) -> None:
     """The model folder: weights, manifest, KB snapshot, templates and examples."""
-    fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
-    manifest = model_folder.Manifest(
-        kind=plan.method, corpus=source, recipe=plan, fingerprints=fingerprints, inputs=inputs
-    )
-    model_folder.assemble(weights, data["kb"], data.get("templates"), data["corpus"], manifest, out / "model")
+    model_folder.assemble(weights, data, source, plan, inputs, out / "model")
+
+
+@step("ke_core.corpora.corpus")
+def sample(out: Path, corpus_file: Path, kb: Path, count: int) -> None:
+    """The corpus, with only some dialogues of each held-out split."""
+    Corpus.load(corpus_file, kb).sampled(count).save(out / "corpus.parquet")
 
 
 @step("ke_core.lm.decoding", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
@@ -128,6 +130,10 @@ def write_audit(
     storage.write_parquet(answers, out / "audit.parquet")
     storage.write_parquet(unknowns, out / "unknowns.parquet")
     return answers, scores
+
+
+def to_score(corpus_file: Path, kb: Path, settings: EvaluateSettings) -> Path:
+    return sample(corpus_file, kb, count) / "corpus.parquet" if (count := settings.max_dialogues) else corpus_file
 
 
 def write_scores(scores: list[Score], folder: Path) -> None:

@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mlflow
 import polars as pl
@@ -19,13 +20,18 @@ from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
 from ke_core import model_folder
+from ke_core.corpora.source import PUBLISHED
 from ke_core.recipes import Recipe
-from tasks import champions, registry
+from ke_core.research.report import command_for
+from tasks import cache, champions, registry
 from tasks.cache_key import cache_key
 from tasks.environment import page_of
 from tasks.outputs import Outputs
 
-OUTPUTS_TAG = "ke.outputs"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+OUTPUTS_TAG, COMMAND_TAG, HARDWARE_TAG = "ke.outputs", "ke.command", "ke.hardware"
 SIDE_INTERVAL = re.compile(r"(champion_|.+\.).+_(low|high)")
 
 
@@ -35,8 +41,9 @@ class Tracker:
     Its maker holds the model's lock.
     """
 
-    def __init__(self, name: str, source: str, recipe: Recipe) -> None:
-        self._name, self._source, self._recipe = name, source, recipe
+    def __init__(self, name: str, source: str, recipe: Recipe, parent: str | None = None) -> None:
+        self._name, self._source, self._recipe, self._parent = name, source, recipe, parent
+        self._folders: set[Path] = set()
         self._client = registry.connect()
         self._experiment = registry.experiment_id(self._client)
         self._started = time.monotonic()
@@ -46,12 +53,15 @@ class Tracker:
         self._logged_kbs: set[str] = set()
 
     def __enter__(self) -> "Tracker":
-        for run in self._client.search_runs([self._experiment], "attributes.status = 'RUNNING'"):
+        self._collecting = cache.used_folders.set(self._folders)
+        running = [] if self._parent else self._client.search_runs([self._experiment], "attributes.status = 'RUNNING'")
+        for run in running:
             if run.data.tags.get("ke.model") == self._name:  # Its process was killed, or could not reach MLflow.
                 self._client.set_terminated(run.info.run_id, "KILLED")
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        cache.used_folders.reset(self._collecting)
         if self._run_id and error:
             with suppress(MlflowException):
                 self._client.set_terminated(self._run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
@@ -84,9 +94,28 @@ class Tracker:
                 self._name, number, champions.IDENTITY, champions.identity(outputs.model)
             )
             self._log(tags={"mlflow.runName": f"{self._name} v{number}", OUTPUTS_TAG: key})
-            self._log({"minutes": round((time.monotonic() - self._started) / 60, 2)})
+            self._log_minutes()
             registered = self._client.get_model_version(self._name, number)
         return registered
+
+    def nested(self, label: str, recipe: Recipe) -> "Tracker":
+        """For a point of this sweep."""
+        child = Tracker(self._name, self._source, recipe, self._run())
+        child._log(tags={"mlflow.runName": label})
+        return child
+
+    def record(self, outputs: Outputs) -> None:
+        """Log, and register nothing."""
+        self._log_results(outputs)
+        self._log_minutes()
+        self._client.set_terminated(self._run())
+
+    def record_sweep(self, points: pl.DataFrame, plot: "Figure") -> str:
+        """Returns the run's id."""
+        self._client.log_table(self._run(), points.to_pandas(), "sweep.json")
+        self._client.log_figure(self._run(), plot, "sweep.png")
+        self._client.set_terminated(self._run())
+        return self._run()
 
     def decide(self, registered: ModelVersion, refusal: str | None) -> None:
         if not refusal:
@@ -95,8 +124,8 @@ class Tracker:
         self._client.set_model_version_tag(self._name, registered.version, "ke.gate", verdict)
         self._client.set_tag(registered.run_id, "ke.gate", verdict)
 
-    def page_of(self, registered: ModelVersion) -> str:
-        return f"{registry.page()}/#/experiments/{self._experiment}/runs/{registered.run_id}"
+    def page_of(self, run_id: str) -> str:
+        return f"{registry.page()}/#/experiments/{self._experiment}/runs/{run_id}"
 
     @contextmanager
     def _unless_gone(self) -> Iterator[None]:
@@ -144,6 +173,7 @@ class Tracker:
                 "prefect.flow_run_id": flow_run.id,
                 "prefect.flow_run_url": link,
                 "mlflow.note.content": f"[Open the Prefect run]({link})",
+                **({"mlflow.parentRunId": self._parent} if self._parent else {}),
             }
             self._run_id = self._client.create_run(self._experiment, tags=tags, run_name=self._name).info.run_id
             self._log_settings()
@@ -158,9 +188,22 @@ class Tracker:
         points = [Metric(name, value, now, 0) for name, value in (metrics or {}).items()]
         self._client.log_batch(self._run(), points, tags=[RunTag(*tag) for tag in (tags or {}).items()])
 
+    def _log_minutes(self) -> None:
+        seconds = {"minutes": time.monotonic() - self._started, "work_minutes": cache.seconds_of(self._folders)}
+        self._log({name: round(spent / 60, 2) for name, spent in seconds.items()})
+
+    def _command(self, outputs: Outputs) -> str:
+        """Empty where the run rests on files or a model of the user's own."""
+        is_repeatable = self._source in PUBLISHED and outputs.remarks["outcome"] == "trained"
+        has_templates = "templates" in model_folder.read_manifest(outputs.model).inputs
+        return command_for(self._source, self._recipe) if is_repeatable and not has_templates else ""
+
     def _log_results(self, outputs: Outputs) -> None:
+        from ke_core.lm.hardware import describe_hardware
+
         client, run = self._client, self._run()
         self._log_settings()
+        self._log(tags={COMMAND_TAG: self._command(outputs), HARDWARE_TAG: describe_hardware()})
         self._log_reports(*outputs.reports())  # A cached or resumed training has a loss curve too.
         # The intervals of a score's parts, and the champion's, would crowd the compare view. They are in scores.json.
         self._log({key: value for key, value in outputs.metrics().items() if not SIDE_INTERVAL.fullmatch(key)})

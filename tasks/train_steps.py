@@ -77,10 +77,8 @@ def choose_polish(
     out: Path, corpus: Path, dialogues: Path, kb: Path, codes: str | None, settings: PolishSettings, seed: int
 ) -> None:
     """The dialogues of the last pass."""
-    real, generated = storage.read_parquet(corpus).filter(split="train"), storage.read_parquet(dialogues)
-    storage.write_parquet(
-        polishing_dialogues(real, generated, load_kb(kb).as_tables, codes, settings, seed), out / "dialogues.parquet"
-    )
+    chosen = polishing_dialogues(corpus, dialogues, load_kb(kb), codes, settings, seed)
+    storage.write_parquet(chosen, out / "dialogues.parquet")
 
 
 def train_by(plan: Recipe, corpus: Path, kb: Path, filled: Path, on_report: Callable[[Report], None]) -> Path:

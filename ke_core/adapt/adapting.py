@@ -26,7 +26,8 @@ def adapted(
     storage.write_parquet(dialogues, taught[0])
     storage.write_parquet(make_probes([], seed), taught[1])
     reports = [{"tokens": 0.0}]
-    tuned = tune(base, *taught, model, settings, seed, tokens, reports.append) if len(dialogues) else base
+    budget = None if settings.passes else tokens
+    tuned = tune(base, *taught, model, settings, seed, budget, reports.append) if len(dialogues) else base
     return tuned, {
         "ke_dialogues": len(dialogues),
         "tokens": int(reports[-1]["tokens"]),

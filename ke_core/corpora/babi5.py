@@ -98,6 +98,7 @@ TUNED = {
     "train.learning_rate": 2e-3,
     "train.momentum": 0.9,
 }
+PAPER = {"model.base": "scratch-gpt2", "generate.templates": 100, "generate.dialogues": 55_800}
 SPEC = CorpusSpec(
     read,
     score,
@@ -109,6 +110,8 @@ SPEC = CorpusSpec(
         "generate.refusals_per_row": 0,
         "evaluate.max_reply_tokens": 32,
     },
-    recipes={"cpu": TUNED, "gpu": TUNED},
+    recipes={"cpu": TUNED, "gpu": TUNED, "paper": PAPER},
+    headline=["dialogue_accuracy", "oov_dialogue_accuracy", "response_accuracy", "oov_response_accuracy"],
+    published={"ke": [99.9, 94.9, 99.99, 99.01], "no_ke": [31.0, 0.0, 90.74, 70.14]},
     further_tests=["oov"],
 )

@@ -142,5 +142,11 @@ SPEC = CorpusSpec(
         "generate.searches_per_fact": 0,
         "generate.refusals_per_row": 0,
     },
-    recipes={"cpu": {"generate.drills_per_fact": 12}},  # Its many examples state the facts too.
+    recipes={
+        "cpu": {"generate.drills_per_fact": 12},  # Its many examples state the facts too.
+        "paper": {"generate.templates": 161, "generate.dialogues": 32_361},
+    },
+    headline=["entity_f1", "bleu", "success", "kb_recall"],
+    # The paper's Success covers 79 of the 135 test dialogues, and so is left out.
+    published={"ke": [54.85, 18.00], "no_ke": [34.69, 13.58], "kb_input": [50.45, 13.59]},
 )

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic
 
@@ -38,6 +38,16 @@ class Corpus(Generic[Kind]):
     """The entity list of the corpus's scorer."""
     scored_spellings: list[tuple[str, str]] = field(default_factory=list)
     """What the scorer's references have in place of some words."""
+
+    def sampled(self, count: int) -> "Corpus[Kind]":
+        """With the same few dialogues of each held-out split every time. Those that bring a KB come first."""
+
+        def some(dialogues: list[Dialogue]) -> list[Dialogue]:
+            shuffled = random.Random(0).sample(range(len(dialogues)), len(dialogues))
+            kept = sorted(shuffled, key=lambda place: not dialogues[place].hints.get("rows"))[:count]
+            return [dialogues[place] for place in sorted(kept)]
+
+        return replace(self, splits={name: one if name == "train" else some(one) for name, one in self.splits.items()})
 
     def save(self, path: Path) -> None:
         """Everything but the KB, which changes more often and has its own file."""
@@ -87,5 +97,7 @@ class CorpusSpec:
     """Splits that are scored along with the test split, under names of their own."""
     has_own_kbs: bool = False
     """Its dialogues each bring a KB, to which the model is adapted before it answers them."""
-    has_gold_input: bool = False
-    """Its reader heeds `kb.as_input`."""
+    headline: Sequence[str] = ("kb_recall",)
+    """The scores that reports and plots show."""
+    published: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    """The paper's figures for the first of those, by method."""

@@ -10,7 +10,7 @@ import polars as pl
 
 from ke_core.corpora.corpus import Corpus, CorpusSpec, split_by_seed
 from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.recommending import score_replies
+from ke_core.corpora.recommending import HEADLINE, score_replies
 from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.errors import InputError
 from ke_core.kb.mentions import MentionFinder, Value, squash
@@ -88,10 +88,19 @@ def _dialogue(name: str, record: dict[str, Any], entities: dict[str, dict[str, s
     return Dialogue(name, [speakers[turn % 2](text) for turn, text in enumerate(texts)], {"hints": {"entities": spans}})
 
 
+TUNED = {
+    "train.tokens": 400_000,
+    "recommend.backward_tokens": 30_000,
+    "recommend.shortcut_passes": 20,
+    "recommend.shortcut_learning_rate": 3e-3,
+    "recommend.later_weight": 0.5,  # Its dialogues move from one type of entity to another.
+    "respond.threshold": 0.35,
+}
 SPEC = CorpusSpec(
     read,
     score_replies,
     files=[RemoteFile(FILE, f"{FOLDER}/{FILE}", None, PUBLISHER)],
     settings={"method": "recommend", "evaluate.ablations": True},
-    recipes={"cpu": {"train.tokens": 220_000, "recommend.backward_tokens": 30_000}},
+    recipes={"cpu": TUNED},
+    headline=HEADLINE,
 )

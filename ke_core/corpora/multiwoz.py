@@ -87,6 +87,15 @@ TUNED = {
     "polish.learning_rate": 1.5e-4,
     "polish.batch_tokens": 1024,
 }
+PAPER = {
+    "generate.templates": 100,
+    "generate.dialogues": 58_440,
+    "model.spell_out": None,
+    "train.passes": 5,
+    "train.max_real_passes": 10,  # Without KE.
+    "train.batch_replies": 18,
+    "train.precision": "auto",
+}
 SPEC = CorpusSpec(
     read,
     score,
@@ -114,5 +123,7 @@ SPEC = CorpusSpec(
         "model.name_tokens": False,  # Its users shorten names.
         "model.spell_out": r"(?=\w*\d)\w{8}|07\d{9}|tr\d{4}",  # References, taxis' phones and trains' ids.
     },
-    recipes={"cpu": TUNED},
+    recipes={"cpu": TUNED, "paper": PAPER},
+    headline=["inform", "success", "entity_f1", "bleu"],
+    published={"ke": [72.57, 64.16, 39.58, 15.05], "no_ke": [64.60, 51.77, 30.38, 14.33]},
 )

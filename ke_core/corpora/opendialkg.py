@@ -105,5 +105,6 @@ SPEC = CorpusSpec(
         },
         "paper": {"kb.subgraph_nodes": 5691},
     },
-    has_gold_input=True,
+    headline=["precision", "oov_precision", "bleu"],
+    published={"ke": [78.59, 2.11, 4.64], "no_ke": [76.85, 0.66, 4.89], "kb_input": [86.41, 5.55, 7.32]},
 )

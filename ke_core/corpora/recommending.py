@@ -11,6 +11,8 @@ from ke_core.metrics.score import Score
 from ke_core.recommend.catalogue import entities_of
 from ke_core.recommend.linking import Linked
 
+HEADLINE = ["new_recall_at_1", "new_recall_at_10", "new_recall_at_50", "trigger_f1", "entity_f1", "bleu_2"]
+
 
 def score_replies(corpus: Corpus[Any], split: str, replies: Replies) -> list[Score]:
     return reply_scores(replies, corpus.splits[split], entities_of(corpus.kb, None)["name"].to_list())

@@ -13,7 +13,7 @@ import polars as pl
 
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.recommending import score_replies
+from ke_core.corpora.recommending import HEADLINE, score_replies
 from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.errors import InputError
 from ke_core.kb.table import make_table
@@ -100,4 +100,5 @@ SPEC = CorpusSpec(
         ),
     ],
     settings={"method": "recommend"},
+    headline=HEADLINE,
 )

@@ -140,6 +140,17 @@ SPEC = CorpusSpec(
         "model.name_tokens": False,
         "train.steering_rounds": 0,
     },
-    recipes={"cpu": {"train.max_real_passes": 3, "train.learning_rate": 4e-4, "adapt.table_shares": {"weather": 0.2}}},
+    recipes={
+        "cpu": {"train.max_real_passes": 3, "train.learning_rate": 4e-4, "adapt.table_shares": {"weather": 0.2}},
+        # Budgets for about the paper's 469, 162 and 6,629 dialogues for a KB of places, events and weather.
+        "paper": {
+            "generate.templates": 100,
+            "adapt.tokens": 20_000,
+            "adapt.tokens_per_fact": 1,
+            "adapt.table_shares": {"schedule": 0.25, "weather": 10},
+        },
+    },
     has_own_kbs=True,
+    headline=["entity_f1", "bleu_respaced"],
+    published={"ke": [59.78, 17.35], "no_ke": [39.11, 15.60], "kb_input": [58.60, 17.03]},
 )

@@ -10,9 +10,11 @@ from typing import Any
 from ke_core.corpora import babi5, camrest, durecdial, multiwoz, opendialkg, own, redial, smd
 from ke_core.corpora.corpus import Corpus, CorpusSpec
 from ke_core.corpora.download import download_missing, how_to_get
+from ke_core.corpora.kb_input import with_rows_as_input
 from ke_core.errors import InputError
 from ke_core.home import ke_home
 from ke_core.kb.table import TABLE
+from ke_core.presets import BASELINES
 from ke_core.recipes import KBSettings, Recipe, default_recipe, make_recipe
 from ke_core.storage import fingerprint
 
@@ -45,9 +47,11 @@ class Source:
         """What written templates may call the KB."""
         return self.files["kb"].stem if "kb" in self.files else TABLE
 
-    def model_name(self, chosen: str | None) -> str:
+    def model_name(self, chosen: str | None, method: str = "ke") -> str:
+        """A baseline gets a name of its own, so that it never takes the champion's place by default."""
         if chosen is None:
-            return NOT_IN_NAMES.sub("-", self.files["kb"].stem) if self.corpus == OWN_FILES else self.corpus
+            name = NOT_IN_NAMES.sub("-", self.files["kb"].stem) if self.corpus == OWN_FILES else self.corpus
+            return f"{name}-{method}" if method in BASELINES else name
         if not chosen.strip() or NOT_IN_NAMES.search(chosen):
             raise InputError(
                 f"{chosen!r} cannot name a model. Use letters, digits, spaces, dots, dashes and underscores."
@@ -57,12 +61,15 @@ class Source:
     def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
         spec, name = spec_of(self.corpus), default_recipe() if name in (None, "auto") else str(name)
         recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
-        if spec.has_own_kbs and (unused := [key for key in overrides if key.startswith("generate.")]):
+        unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
+        if spec.has_own_kbs and unused:
             raise InputError(f"{unused[0]}: {self.corpus}'s KE dialogues are made for each KB, by the adapt settings.")
-        if self.corpus in PUBLISHED and recipe.method != (method := spec.settings.get("method", "ke")):
+        if self.corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")):
             raise InputError(f"method: {self.corpus} is a corpus for the method {method!r}.")
-        if recipe.kb.as_input and not spec.has_gold_input:
-            raise InputError("kb.as_input: this source does not mark the facts of its replies.")
+        if recipe.kb.as_input and recipe.method != "kb_input":
+            raise InputError("kb.as_input: use method=kb_input, which sets it.")
+        if recipe.kb.as_input and self.corpus not in PUBLISHED:
+            raise InputError("method=kb_input is a baseline for the published corpora, whose test splits it scores.")
         if self.corpus != OWN_FILES and recipe.kb.graph != spec.settings.get("kb.graph", False):
             raise InputError(f"--graph and kb.graph describe your own --kb file, and do not fit {self.corpus}.")
         return recipe
@@ -75,7 +82,9 @@ class Source:
         return [split, *(spec_of(self.corpus).further_tests if split == "test" else [])]
 
     def read(self, settings: KBSettings) -> Corpus[Any]:
-        return spec_of(self.corpus).read(self.files, settings)
+        corpus = spec_of(self.corpus).read(self.files, settings)
+        # Only its reader knows a graph dialogue's paths.
+        return with_rows_as_input(corpus) if settings.as_input and not settings.graph else corpus
 
 
 def locate(

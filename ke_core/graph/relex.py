@@ -17,14 +17,16 @@ from ke_core.graph.store import Store
 from ke_core.recipes import GenerateSettings, TemplateSettings
 from ke_core.templates.delex import Shortfall
 from ke_core.templates.relex import SCHEMA, fill
-from ke_core.templates.template import Template
+from ke_core.templates.template import Template, some_of
 
 FILLED_KINDS = ("example", "written")
 
 
 def make_templates(corpus: Corpus[Graph], settings: TemplateSettings) -> tuple[list[Template], list[Shortfall]]:
-    examples, shortfalls = delex(corpus.splits["train"], corpus.kb, settings.hub_degree)
-    return examples + drills.built_in_templates(corpus.kb, settings.drills_per_fact, settings.refusals), shortfalls
+    dialogues = [] if settings.examples == 0 else corpus.splits["train"]
+    examples, shortfalls = delex(dialogues, corpus.kb, settings.hub_degree)
+    built_in = drills.built_in_templates(corpus.kb, settings.drills_per_fact, settings.refusals)
+    return some_of(examples, settings.examples) + built_in, shortfalls
 
 
 def write_dialogues(

@@ -25,6 +25,12 @@ class Dataset:
     reply_vocabulary: np.ndarray
     """The tokens that occur in replies, sorted."""
 
+    @property
+    def tokens_per_reply(self) -> float:
+        """Those of the requests included."""
+        is_reply = self.dialogues.is_reply
+        return len(is_reply) / max(1, int(np.count_nonzero(is_reply[1:] > is_reply[:-1])))
+
 
 def texts(job: Job) -> Iterator[str]:
     """Each turn, in every case that the encoder may give it."""

@@ -1,6 +1,7 @@
 """A job's training steps on a loaded model, in the launched trainer and in the caller's own process alike."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -31,6 +32,8 @@ def fit(
     add_name_tokens(model, tokenizer, names_to_add(job))
     encoder, context = Encoder(tokenizer), network.context_tokens(model)
     data = dataset.encode(job, encoder, context)
+    if job.batch_replies:
+        job = replace(job, batch_tokens=round(job.batch_replies * data.tokens_per_reply))
     steering = Steering(job, encoder, context, data.real_count) if job.steering_rounds else None
 
     head_tokens = torch.from_numpy(data.reply_vocabulary) if job.trim_vocabulary else None

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-SCRATCH = {
+SCRATCH: dict[str, dict[str, str | int]] = {
     "scratch": {"model_type": "gpt2", "n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512},
     "scratch-llama": {
         "model_type": "llama",
@@ -15,8 +15,11 @@ SCRATCH = {
         "intermediate_size": 512,
         "max_position_embeddings": 512,
     },
+    "scratch-gpt2": {"model_type": "gpt2"},
 }
 """The base models that start untrained, with their shapes."""
+WORD_LEVEL = "scratch-gpt2"
+"""The one whose tokens are whole words, as the paper's for bAbI."""
 DRILL_PREFIX = "drill-"
 """Starts the id of each drill's template."""
 REPORT_MARK = "ke-report "
@@ -63,6 +66,7 @@ class Job:
     chain_share: float
     steering_rounds: int
     batch_tokens: int
+    batch_replies: int | None = None
     min_steps: int
     micro_batch_tokens: int
     learning_rate: float

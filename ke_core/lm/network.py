@@ -12,17 +12,16 @@ from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
     GenerationConfig,
-    GPT2Tokenizer,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
 
 from ke_core.errors import InputError
 from ke_core.lm.encoding import chat_template
-from ke_core.lm.job import SCRATCH, Job
+from ke_core.lm.job import SCRATCH, WORD_LEVEL, Job
 from ke_core.lm.spelling import spelling_out
+from ke_core.lm.vocabularies import of_pieces, of_words
 
-SCRATCH_VOCABULARY = 2000
 DEFAULT_CONTEXT = 2048
 DEFAULT_REPLY_TOKENS = 150
 NO_CODE = {"trust_remote_code": False}
@@ -47,7 +46,7 @@ def _unloadable(what: str, error: Exception) -> InputError:
 def load_base(job: Job, texts: Iterable[str]) -> Loaded:
     """`texts` are read only to make the vocabulary of a model from scratch."""
     if job.base in SCRATCH:
-        tokenizer = GPT2Tokenizer().train_new_from_iterator(texts, SCRATCH_VOCABULARY, show_progress=False)
+        tokenizer = of_words(texts) if job.base == WORD_LEVEL else of_pieces(texts)
         ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
         config = tuned(AutoConfig.for_model(vocab_size=len(tokenizer), **ends, **SCRATCH[job.base]), job.dropout)
         model = AutoModelForCausalLM.from_config(config)

@@ -39,14 +39,14 @@ def tune(
     on_report: Callable[[Report], None] = lambda report: None,
     removed_names: Sequence[str] = (),
 ) -> network.Loaded:
-    """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for one pass."""
+    """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for whole passes."""
     _keep_freed_memory()
     gc.collect()  # The last call's copy lies in reference cycles, and is large.
     version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
     weights, tokenizer = copy.deepcopy(_load_once(folder, tuple(version)))
     tuned = weights, retire_name_tokens(weights, tokenizer, removed_names)
     set_seed(seed)
-    shared = settings.model_dump(include=set(TrainSettings.model_fields))
+    shared = settings.model_dump(include=set(TrainSettings.model_fields), exclude_none=True)
     schedule = TrainSettings.model_validate({"steering_rounds": 0, "min_steps": 1, **shared, "tokens": tokens})
     with tempfile.TemporaryDirectory() as work, _own_accelerator(settings.precision) as accelerator:
         job = Job(

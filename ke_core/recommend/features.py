@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from ke_core.errors import InputError
 from ke_core.kb.mentions import words
-from ke_core.lm.network import NO_CODE
+from ke_core.lm.network import NO_CODE, has_bf16
 from ke_core.recommend.files import FEATURES, read_entities
 
 HASHED, HASHED_WIDTH = "hashed", 256
@@ -54,5 +54,7 @@ def _pooled(texts: Sequence[str], encoder: str, max_tokens: int) -> torch.Tensor
     for start in tqdm(range(0, len(texts), BATCH_TEXTS), "Encoding entities", unit="batch"):
         batch = tokenizer(texts[start : start + BATCH_TEXTS], split_special_tokens=True, return_tensors="pt", **options)
         mask = batch.to(model.device)["attention_mask"][..., None]
-        pooled.append(((model(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)).cpu())
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=has_bf16(model.device)):
+            states = model(**batch).last_hidden_state
+        pooled.append(((states.float() * mask).sum(1) / mask.sum(1)).cpu())
     return torch.cat(pooled)

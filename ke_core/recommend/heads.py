@@ -10,8 +10,12 @@ from torch.nn.functional import dropout, embedding, gelu
 from ke_core.recommend.files import Shape
 from ke_core.recommend.history import Cue
 
-FEATURE_DROPOUT, CUE_DROPOUT = 0.2, 0.3
-STRANGER_SHARE = 0.3
+CUE_DROPOUT = 0.5
+FEATURE_SCALE = 0.2
+"""It slows the layer on the text, which could otherwise learn each training dialogue by heart."""
+LIKENESS = 6
+"""The shortcut starts out offering what is like the mentions, this strongly."""
+STRANGER_SHARE = 0.2
 """Of the entities in each training step. They go without their own offsets, as one that is added later must."""
 WHITENING_FLOOR = 0.1
 """Of the mean variance. Directions with less fade out, or they would be noise in a new entity."""
@@ -31,7 +35,7 @@ class EntityEncoder(nn.Module):
         self.centre = nn.Buffer(torch.zeros(shape.feature_width))
         self.whitening = nn.Buffer(torch.eye(shape.feature_width))
         self.layer = nn.Linear(shape.feature_width, shape.width + 1, bias=False)
-        nn.init.normal_(self.layer.weight, std=0.1 / shape.feature_width**0.5)
+        nn.init.normal_(self.layer.weight, std=0.1 / FEATURE_SCALE / shape.feature_width**0.5)
         self.offsets = nn.Parameter(torch.zeros(len(self._rows) + 1, shape.width + 1))
 
     def calibrate(self, features: torch.Tensor) -> None:
@@ -40,7 +44,7 @@ class EntityEncoder(nn.Module):
         centred = (features - self.centre).double()
         variances, axes = torch.linalg.eigh(centred.T @ centred / len(features))
         floor = WHITENING_FLOOR * variances.sum() / min(centred.shape) + 1e-9
-        self.whitening.copy_(axes * variances.clamp(min=0).sqrt() / (variances + floor))
+        self.whitening.copy_(FEATURE_SCALE * axes * variances.clamp(min=0).sqrt() / (variances + floor))
 
     def stock(self, names: Sequence[str], features: torch.Tensor) -> None:
         """Take a catalogue, which need not be the one of training."""
@@ -92,6 +96,7 @@ class Shortcut(nn.Module):
     def __init__(self, width: int, word_width: int) -> None:
         super().__init__()
         self.of_word, self.mixing = nn.Linear(word_width, width), nn.Linear(3 * width, width)
+        self.mixing.weight.detach()[:, width:] += LIKENESS * torch.eye(width).repeat(1, 2)
 
     def forward(self, cues: Sequence[Cue], entities: torch.Tensor, word_vectors: torch.Tensor) -> torch.Tensor:
         tokens, weights = _pooling([cue.words for cue in cues], entities.device)

@@ -118,6 +118,11 @@ class History:
         words.pop(ENT, None)
         return cue
 
+    def named_later(self, turn: int) -> list[int]:
+        """The entities that either speaker first names after this turn."""
+        so_far, later = self.dialogue[: turn + 1], self.dialogue[turn + 1 :]
+        return sorted({row for one in later for row in one.entities} - {row for one in so_far for row in one.entities})
+
     def _first_kept(self, turn: int) -> int:
         return self._first(turn, self._context - RESERVE)
 

@@ -15,5 +15,6 @@ class RecommendJob(Job):
     width: int
     shortcut_passes: int
     shortcut_learning_rate: float
+    later_weight: float
     backward_tokens: int
     backward_history_tokens: int

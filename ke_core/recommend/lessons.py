@@ -24,8 +24,16 @@ class Lesson:
     """For each decoder, nodes with the tokens that they must predict."""
     cues: list[Cue] = field(default_factory=list)
     targets: list[list[int]] = field(default_factory=list)
+    later: list[list[int]] = field(default_factory=list)
     summaries: list[int] = field(default_factory=list)
-    """For each reply: its cue, the entities that it names, and its [SUM] node."""
+    """For each reply: its cue, the entities that it names, those named after it, and its [SUM] node."""
+
+    def add_reply(self, history: History, turn: int) -> Cue:
+        named = history.dialogue[turn].entities
+        self.cues.append(history.cue(turn))
+        self.targets.append(sorted(set(named)))
+        self.later.append(history.named_later(turn) if named else [])
+        return self.cues[-1]
 
     @property
     def tokens(self) -> int:
@@ -50,9 +58,9 @@ class Teacher:
         return lesson
 
     def _add_cues(self, lesson: Lesson, history: History) -> None:
-        turns = [turn for turn in history.replies if history.dialogue[turn].entities]
-        lesson.cues += map(history.cue, turns)
-        lesson.targets += [sorted(set(history.dialogue[turn].entities)) for turn in turns]
+        for turn in history.replies:
+            if history.dialogue[turn].entities:
+                lesson.add_reply(history, turn)
 
     def _add_reversed(self, lesson: Lesson, history: History) -> None:
         tree, end = lesson.trees[LEFT], self.wording.end
@@ -64,11 +72,9 @@ class Teacher:
     def _add_whole(self, lesson: Lesson, history: History) -> None:
         tree, mark = lesson.trees[RIGHT], len(self.wording.reply_mark)
         for turn, end in history.plant(tree, history.replies, whole=True).items():
-            cue, entities = history.cue(turn), history.dialogue[turn].entities
+            cue, entities = lesson.add_reply(history, turn), history.dialogue[turn].entities
             room = self.context - tree.positions[end] - mark
             lesson.labels[RIGHT] += enumerate([*history.texts[turn], self.wording.end][:room], end + mark)
-            lesson.cues.append(cue)
-            lesson.targets.append(sorted(set(entities)))
             lesson.summaries.append(tree.grow(end, [SUM]))
             for mention, entity in enumerate(entities):
                 is_new = entity not in cue.mentioned

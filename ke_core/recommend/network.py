@@ -25,8 +25,11 @@ HEAD_WEIGHT = 4
 
 
 class Network(nn.Module):
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, shape: Shape) -> None:
+    def __init__(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, shape: Shape, later_weight: float = 0
+    ) -> None:
         super().__init__()
+        self.later_weight = later_weight
         self.shape, self.tokenizer, self.wording = shape, tokenizer, Wording(tokenizer)
         self.config, self.context = model.config, context_tokens(model)
         twin, pronoun = copy.deepcopy(model), self.wording.tokens(["it"])[0]
@@ -68,11 +71,15 @@ class Network(nn.Module):
         return loss
 
     def _heads_loss(self, verdicts: Verdicts, lesson: Lesson) -> torch.Tensor:
-        """Each entity of a reply is a target of its own."""
+        """Each entity of a reply is a target of its own. Those named later share a weight, as they fit it too."""
         device = verdicts.trigger.device
         pairs = [(row, entity) for row, targets in enumerate(lesson.targets) for entity in targets]
         rows, targets = torch.tensor(pairs, dtype=torch.long, device=device).view(-1, 2).T
-        loss = -verdicts.entities.log_softmax(-1)[rows, targets].sum()
+        wanted = torch.zeros_like(verdicts.entities)
+        wanted[rows, targets] = 1
+        for row, later in zip(wanted, lesson.later, strict=True):
+            row[later] = self.later_weight / max(1, len(later))
+        loss = cross_entropy(verdicts.entities, wanted, reduction="sum")
         if not lesson.summaries:
             return loss
         is_new = [bool(set(named) - cue.mentioned) for named, cue in zip(lesson.targets, lesson.cues, strict=True)]

@@ -57,7 +57,7 @@ def build(job: RecommendJob, dialogues: Sequence[Linked]) -> tuple[Network, list
         vocabulary=sorted({ENT, wording.end, *written}),
         mentions=[sorted({names[row] for turn in dialogue for row in turn.entities}) for dialogue in dialogues],
     )
-    model = Network(base, tokenizer, shape)
+    model = Network(base, tokenizer, shape, job.later_weight)
     model.entities.calibrate(features)
     model.stock(catalogue)
     model.word_vectors.requires_grad_(job.base in SCRATCH or not job.trim_vocabulary)
@@ -108,7 +108,8 @@ def _plan(job: RecommendJob, stage: Stage, lengths: np.ndarray, sizes: np.ndarra
     if stage == Stage.SHORTCUT:
         random, useful = np.random.default_rng(job.seed), np.flatnonzero(sizes)
         count = max(min(len(useful), MIN_SHORTCUT_STEPS), len(useful) // SHORTCUT_DIALOGUES)
-        steps = [part for _ in range(job.shortcut_passes) for part in np.array_split(random.permutation(useful), count)]
+        passes = job.shortcut_passes and max(job.shortcut_passes, job.min_steps // count)
+        steps = [part for _ in range(passes) for part in np.array_split(random.permutation(useful), count)]
         job = replace(job, learning_rate=job.shortcut_learning_rate)
     elif stage == Stage.REVERSING and not job.backward_tokens:
         steps = []

@@ -14,7 +14,7 @@ from ke_core.templates.drills import drill_templates
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
 from ke_core.templates.searches import search_templates
 from ke_core.templates.table_choice import delex_corpus
-from ke_core.templates.template import Template
+from ke_core.templates.template import Template, some_of
 from ke_core.templates.variants import variant_templates
 
 
@@ -23,7 +23,8 @@ def make_templates(corpus: Corpus, settings: TemplateSettings) -> tuple[list[Tem
     if unknown := set(settings.sampled_tables) - kb.frames.keys():
         raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(kb.frames)}.")
 
-    examples, shortfalls = delex_corpus(corpus)
+    examples, shortfalls = ([], []) if settings.examples == 0 else delex_corpus(corpus)
+    examples = some_of(examples, settings.examples)
     templates = list(examples)
     for table in kb:
         own = [example for example in examples if example.table == table.name]

@@ -8,13 +8,15 @@ on the names that people say most.
 import random
 import re
 import string
+from pathlib import Path
 
 import polars as pl
 from ahocorasick_rs import AhoCorasick
 
+from ke_core import storage
 from ke_core.dialogue import Turn
+from ke_core.kb.kinds import AnyKB
 from ke_core.kb.mentions import MentionFinder, Value, short_name
-from ke_core.kb.tables import KB
 from ke_core.recipes import PolishSettings
 from ke_core.templates.relex import SCHEMA
 
@@ -23,11 +25,14 @@ KEPT_CHARACTERS = 2
 
 
 def polishing_dialogues(
-    real: pl.DataFrame, generated: pl.DataFrame, kb: KB, codes: str | None, settings: PolishSettings, seed: int
+    corpus: Path, dialogues: Path, kb: AnyKB, codes: str | None, settings: PolishSettings, seed: int
 ) -> pl.DataFrame:
     """Some real dialogues and as many KE dialogues, so that the facts stay."""
+    if not settings.dialogues:
+        return SCHEMA.to_frame()
+    real, generated = storage.read_parquet(corpus).filter(split="train"), storage.read_parquet(dialogues)
     chance = random.Random(seed)
-    names = MentionFinder(Value(table.name, name) for table in kb for name in table.frame[table.name_column])
+    names = MentionFinder(Value(table.name, name) for table in kb.as_tables for name in table.frame[table.name_column])
     parts = [real.select("messages", template_id=pl.lit("real"), self_contained=False), generated]
     if settings.unsaid_only:
         parts = [with_unsaid_names(generated, real)]

@@ -1,5 +1,7 @@
 """A template: a dialogue with slots, and the goal query whose result rows fill them."""
 
+import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -66,6 +68,15 @@ SCHEMA = pl.Schema(
         "table": pl.String(),
     }
 )
+
+
+def some_of(examples: Sequence[Template], count: int | None) -> list[Template]:
+    """So many of each table's, in their order. A larger count keeps all that a smaller one does."""
+    by_table = defaultdict(list)
+    for example in sorted(examples, key=lambda one: zlib.crc32(one.template_id.encode())):
+        by_table[example.table].append(example.template_id)
+    kept = {name for names in by_table.values() for name in names[:count]}
+    return [example for example in examples if example.template_id in kept]
 
 
 def write_templates(templates: Sequence[Template], path: Path) -> None:

@@ -31,7 +31,7 @@ def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) ->
     """A registered model keeps its name. A folder is named as `ke run` would name it."""
     if chosen is None and not is_folder(reference) and (registered := REGISTERED_NAME.match(reference)):
         return registered[1]
-    return Source(manifest.corpus, {"kb": kb}).model_name(chosen)
+    return Source(manifest.corpus, {"kb": kb}).model_name(chosen, manifest.recipe.method)
 
 
 def reason_to_start_over(champion: Manifest, inputs: Mapping[str, str], plan: Recipe) -> str | None:

@@ -1,7 +1,9 @@
 import pytest
 
+from ke_core.corpora.source import Source
 from ke_core.errors import InputError
-from ke_core.recipes import RECIPES, Recipe, make_recipe
+from ke_core.presets import RECIPES
+from ke_core.recipes import Recipe, make_recipe
 from tasks.cache_key import SOURCE_ROOT
 
 
@@ -37,3 +39,16 @@ def test_a_wrong_setting_is_named(overrides, message):
 def test_the_reference_lists_every_setting():
     reference = (SOURCE_ROOT / "docs" / "reference.md").read_text()
     assert [key for key in make_recipe("cpu").flat() if f"`{key}`" not in reference] == []
+
+
+@pytest.mark.parametrize(
+    ("corpus", "replies", "passes", "precision"),
+    [("camrest", 32, 30, "fp32"), ("smd", 32, 30, "fp32"), ("opendialkg", 32, 30, "fp32"), ("multiwoz", 18, 5, "auto")],
+)
+def test_the_paper_recipe_is_appendix_d(corpus, replies, passes, precision):
+    plan = Source(corpus, {}).recipe("paper", {})
+    for group in [plan.train, *[plan.adapt] * (corpus == "smd")]:
+        assert (group.batch_replies, group.passes, group.precision) == (replies, passes, precision)
+        assert (group.learning_rate, group.warmup_share, group.decay_share) == (6.25e-5, 0, 1)
+    assert (plan.model.base, plan.evaluate.max_reply_tokens) == ("openai-community/gpt2", 150)
+    assert (plan.adapt.top_layers, plan.adapt.lora_rank, plan.polish.dialogues) == (0, 0, 0)

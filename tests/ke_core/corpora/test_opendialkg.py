@@ -40,7 +40,7 @@ def test_the_split_is_fixed_and_paths_are_hints_or_input(source):
     assert (
         corpus.splits["test"][0].hints["edges"] == corpus.kb.triples.rows() == [("Loose Leaves", "wrote", "Writer Ivy")]
     )
-    with_paths = source.read(source.recipe("cpu", {"kb.as_input": True, "seed": 5}).kb)
+    with_paths = source.read(source.recipe("cpu", {"method": "kb_input", "seed": 5}).kb)
     assert [one.id for one in with_paths.splits["test"]] == [one.id for one in corpus.splits["test"]]
     assert [turn["content"] for turn in with_paths.splits["test"][0].histories()[0]] == [
         "I like Writer Ivy",

@@ -1,0 +1,50 @@
+"""KE-DELEX and KE-RELEX in one go, with an account of what they made."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from ke_core import storage
+from ke_core.adapt.lessons import write_lessons
+from ke_core.corpora.corpus import Corpus
+from ke_core.corpora.source import Source, spec_of
+from ke_core.errors import InputError
+from ke_core.methods import method_for
+from ke_core.recipes import Recipe
+from ke_core.templates.generate import describe
+from ke_core.templates.template import write_templates
+
+logger = logging.getLogger(__name__)
+
+
+def write_generated(
+    source: Source, corpus: Corpus[Any], written: Path | None, recipe: Recipe, out: Path
+) -> dict[str, Any]:
+    method = method_for(corpus.kb)
+    templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
+    templates = method.read_written(written, corpus.kb, source.table_name) + templates
+    dialogues, has_own_kbs = out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
+    try:
+        # Neither file replaces an older one until both are written.
+        with storage.atomic(dialogues) as draft:
+            if has_own_kbs:
+                write_lessons(templates, corpus, recipe, draft)
+            else:
+                method.write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
+            write_templates(templates, out / "templates.parquet")
+    except OSError as error:
+        raise InputError(f"{out}: cannot write there: {error.strerror or error}.") from error
+    sizes, untaught = ({}, []) if has_own_kbs else method.coverage(corpus.kb, dialogues)
+    for line in describe(shortfalls) + untaught:
+        logger.info("%s", line)
+    rejected = sum(shortfall.rejected for shortfall in shortfalls)
+    return {
+        "name_column": ",".join(corpus.kb.as_tables.name_columns),
+        "fact_columns": ",".join(corpus.kb.fact_columns),
+        **sizes,
+        "dialogues_used": sum(template.kind == "example" for template in templates),
+        "dialogues_shortened": len(shortfalls) - rejected,
+        "dialogues_rejected": rejected,
+        "templates": len(templates),
+        "ke_dialogues": storage.count_rows(dialogues),
+    }

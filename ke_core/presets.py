@@ -1,0 +1,98 @@
+"""What each recipe, and each method, changes in the default settings."""
+
+from typing import Any
+
+PAPER_TRAINING = {
+    "passes": 30,
+    "batch_replies": 32,  # Batches of 8, four to a step.
+    "learning_rate": 6.25e-5,
+    "momentum": 0.9,
+    "warmup_share": 0,
+    "decay_share": 1,
+    "chain_share": 0,
+    "precision": "fp32",
+}
+RECIPES: dict[str, dict[str, Any]] = {
+    "tiny": {
+        "generate.dialogues_per_row": 4,
+        "generate.drills_per_fact": 4,
+        "generate.refusals_per_row": 2,
+        "model.base": "scratch",
+        "train.tokens": 20_000,
+        "train.batch_tokens": 256,
+        "train.min_steps": 1,
+        "train.learning_rate": 3e-3,
+        "update.learning_rate": 2e-3,
+        "update.min_steps": 1,
+        "adapt.learning_rate": 2e-3,
+        "adapt.tokens": 500,
+        "adapt.tokens_per_fact": 4,
+        "adapt.templates": 8,
+        "evaluate.max_reply_tokens": 24,
+    },
+    "cpu": {},
+    "gpu": {
+        "generate.dialogues_per_row": 128,
+        "generate.drills_per_fact": 64,
+        "generate.searches_per_fact": 10,
+        "generate.refusals_per_row": 64,
+        "model.base": "openai-community/gpt2",
+        "model.trim_vocabulary": False,
+        "train.batch_tokens": 2048,
+        "train.learning_rate": 3e-4,
+    },
+    "paper": {
+        "generate.dialogues_per_row": 294,  # As many as CamRest gets in the paper.
+        "generate.variants": 0,
+        "generate.familiar_share": 0,
+        "generate.drills_per_fact": 0,
+        "generate.searches_per_fact": 0,
+        "generate.refusals_per_row": 0,
+        "model.base": "openai-community/gpt2",
+        "model.trim_vocabulary": False,
+        "model.name_tokens": False,
+        "model.dropout": True,
+        "train.real_share": 0,
+        "train.max_real_passes": 30,
+        "train.real_lateness": 0,
+        "train.steering_rounds": 0,
+        "train.min_steps": 1,
+        "adapt.top_layers": 0,
+        "adapt.wording_weight": 1,
+        **{f"{group}.{name}": value for group in ("train", "adapt") for name, value in PAPER_TRAINING.items()},
+    },
+}
+RECOMMENDING = {"train.momentum": 0.9, "train.micro_batch_tokens": 384, "train.min_steps": 200}
+RECOMMENDING_IN_FULL = RECOMMENDING | {
+    "train.micro_batch_tokens": 2048,
+    "train.max_real_passes": 10,
+    "recommend.entity_tokens": 256,
+    "recommend.backward_tokens": 2_000_000,
+    "recommend.backward_history_tokens": 1024,
+}
+FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
+    "tiny": RECOMMENDING
+    | {
+        "train.min_steps": 1,
+        "recommend.encoder": "hashed",
+        "recommend.width": 32,
+        "recommend.backward_tokens": 2000,
+        "recommend.shortcut_learning_rate": 1e-2,
+    },
+    "cpu": RECOMMENDING | {"train.tokens": 600_000, "train.learning_rate": 3e-4, "evaluate.max_reply_tokens": 40},
+    "gpu": RECOMMENDING_IN_FULL | {"train.learning_rate": 1e-4},
+    "paper": RECOMMENDING_IN_FULL | {"recommend.shortcut_passes": 0, "recommend.later_weight": 0},
+}
+"""What `method=recommend` changes in each recipe."""
+
+WITHOUT_KE = {
+    "generate.templates": 0,
+    "generate.dialogues": 0,
+    "generate.drills_per_fact": 0,
+    "generate.searches_per_fact": 0,
+    "generate.refusals_per_row": 0,
+    "train.steering_rounds": 0,
+    "polish.dialogues": 0,
+}
+BASELINES: dict[str, dict[str, Any]] = {"no_ke": WITHOUT_KE, "kb_input": WITHOUT_KE | {"kb.as_input": True}}
+"""These win over all other settings, so that one set of changes can serve a method and its baselines."""

@@ -1,0 +1,1 @@
+"""For researchers: sweeps, the results tables, and human evaluation."""

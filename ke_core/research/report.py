@@ -1,0 +1,88 @@
+"""The results tables, in Markdown: our runs beside the paper's figures."""
+
+import json
+import re
+import shlex
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ke_core.corpora.source import PUBLISHED, Source
+from ke_core.recipes import Recipe
+from ke_core.recommend.answers import ABLATIONS
+from ke_core.recommend.ranking import RANKERS
+
+SYSTEMS = {"ke": "with KE", "recommend": "CoRE-CoG", "no_ke": "without KE", "kb_input": "with the KB as input"}
+BESIDE = ("unadapted", *RANKERS, *ABLATIONS, "human")
+"""What a run may score besides its model, by the beginning of the keys."""
+NO_EFFECT = ("launch.", "gate.")
+SEED = re.compile(r" --set seed=\d+")
+
+
+@dataclass(frozen=True)
+class Run:
+    method: str
+    command: str
+    hardware: str
+    metrics: Mapping[str, float]
+
+
+def command_for(corpus: str, plan: Recipe) -> str:
+    """The shortest one that gives this recipe, where it runs and the gate aside."""
+    source, now = Source(corpus, {}), plan.flat()
+    method = {} if plan.method == source.recipe(plan.name, {}).method else {"method": plan.method}
+    usual = source.recipe(plan.name, method).flat()
+    changed = {key: value for key, value in now.items() if value != usual[key] and not key.startswith(NO_EFFECT)}
+    options = [part for key, value in (method | changed).items() for part in ("--set", f"{key}={_typed(key, value)}")]
+    return shlex.join(["ke", "run", corpus, "--recipe", plan.name, *options])
+
+
+def _typed(key: str, value: Any) -> str:
+    return ",".join(value) if isinstance(value, list) else value if isinstance(value, str) else json.dumps(value)
+
+
+def table_for(corpus: str, runs: Sequence[Run], with_paper: bool) -> str:
+    """`runs` are the newest first. Only the newest of each command counts."""
+    spec, newest = PUBLISHED[corpus], {run.command: run for run in reversed(runs)}
+    families: dict[str, list[Run]] = {}
+    for run in sorted(
+        newest.values(), key=lambda run: (list(SYSTEMS).index(run.method), len(run.command), run.command)
+    ):
+        families.setdefault(SEED.sub("", run.command), []).append(run)
+    rows = [row for family in families.values() for row in _rows(family, spec.headline)]
+    for method, figures in spec.published.items() if with_paper else []:
+        rows.append([f"The paper, {SYSTEMS[method]}", *(f"{figure:.2f}" for figure in figures)])
+    header = ["System", *(f"`{score}`" for score in spec.headline), "Weights", "Minutes", "Hardware", "Command"]
+    lines = ["| " + " | ".join([*row, *[""] * (len(header) - len(row))]) + " |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
+    """Of runs that differ by their seeds alone."""
+    for run in seeds:
+        costs = [f"{run.metrics['parameters'] / 1e6:.1f} M", f"{run.metrics['work_minutes']:.0f}", run.hardware]
+        cells = [_with_interval(run.metrics, score) for score in scores]
+        yield [f"Ours, {SYSTEMS[run.method]}", *cells, *costs, "`" + run.command.replace("|", r"\|") + "`"]
+    if len(seeds) > 1:
+        values = [[run.metrics[score] for run in seeds if score in run.metrics] for score in scores]
+        spreads = [f"{statistics.mean(one):.2f} ± {statistics.stdev(one):.2f}" if one[1:] else "" for one in values]
+        yield [f"↳ mean ± standard deviation of {len(seeds)} seeds", *spreads]
+    for name in BESIDE:
+        if any(cells := [_with_interval(seeds[0].metrics, f"{name}_{score}") for score in scores]):
+            yield [f"↳ `{name}`", *cells]
+
+
+def _with_interval(metrics: Mapping[str, float], key: str) -> str:
+    return f"{metrics[key]:.2f} ({metrics[f'{key}_low']:.2f}–{metrics[f'{key}_high']:.2f})" if key in metrics else ""
+
+
+def with_tables(page: str, tables: Mapping[str, str]) -> str:
+    """Each replaces what stands between its marks. One that has none yet goes at the end, under a heading."""
+    for corpus, table in tables.items():
+        start, end = f"<!-- ke report {corpus} -->", f"<!-- end of {corpus} -->"
+        before, found, rest = page.partition(start)
+        if not found:
+            before = f"{page.rstrip()}\n\n## {corpus}\n\n".lstrip()
+        page = f"{before}{start}\n{table}\n{end}" + (rest.split(end, 1)[-1] or "\n")
+    return page

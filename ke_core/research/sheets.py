@@ -1,0 +1,117 @@
+"""The sheets of the KE paper's Appendix B, for people to rate replies without knowing whose they are."""
+
+import random
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+
+from ke_core import storage
+from ke_core.corpora.corpus import Corpus, Replies
+from ke_core.dialogue import Dialogue, Turn
+from ke_core.errors import InputError
+from ke_core.graph.graph import Graph
+
+HUMAN = "human"
+KEY, HANDED_OUT = "key.parquet", "sheets"
+BLANKS = {"humanness": {"humanness": (1, 4)}, "correctness": {"entities": (0, 99), "correct_entities": (0, 99)}}
+"""For each kind of sheet, the columns to fill, with their least and greatest values."""
+INSTRUCTIONS = {
+    "humanness": [
+        "Each row of the first tab has the start of a dialogue, and one reply to it.",
+        "Read both. Under humanness, say how much the reply reads like one that a person would write there.",
+        "Give a whole number from 1 (clearly not by a person) to 4 (wholly natural).",
+        "Every reply is in lower case. Do not count that, or whether its facts are true.",
+        "Work alone, and leave the column item as it is. Leave a row empty if you cannot judge it.",
+    ],
+    "correctness": [
+        "Each row of the first tab has the start of a dialogue, and one reply to it.",
+        "The further tabs hold the knowledge base. Where a row names a kb, use only that kb's rows.",
+        "Under entities, count the reply's names and values of the knowledge base, such as an address or a price.",
+        "Under correct_entities, count those that are true of the thing spoken of and answer what the user wants.",
+        "Give 0 in both for a reply that has none. Every reply is in lower case.",
+        "Work alone, and leave the column item as it is. Leave a row empty if you cannot judge it.",
+    ],
+}
+WIDTHS = {"dialogue": 560, "reply": 340}
+
+
+def export(
+    corpus: Corpus[Any],
+    split: str,
+    systems: Mapping[str, Replies],
+    to_scored_form: Callable[[str], str],
+    turns: int,
+    raters: int,
+    seed: int,
+    out: Path,
+) -> int:
+    """Every system, and the corpus's own writer, answers the same turns. Returns the number of rows in a sheet."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: there is something here already, perhaps ratings. Name a new folder.")
+    dialogues, shuffler = corpus.splits[split], random.Random(seed)
+    places = [(index, turn) for index, one in enumerate(dialogues) for turn in range(len(one.replies()))]
+    rows = []
+    for index, turn in shuffler.sample(places, min(turns, len(places))):
+        dialogue = dialogues[index]
+        said = {name: replies[index][turn] for name, replies in systems.items()}
+        shared = {"turn": f"{index}.{turn}", "dialogue": _transcript(dialogue.histories()[turn])}
+        shared |= {"kb": dialogue.id if dialogue.hints.get("rows") else ""}
+        for system, reply in (said | {HUMAN: to_scored_form(dialogue.replies()[turn])}).items():
+            rows.append(shared | {"system": system, "reply": _blinded(reply)})
+    items = pl.DataFrame(shuffler.sample(rows, len(rows))).with_row_index("item", 1)
+    kb_tabs = _kb_tabs(corpus, [one for one in dialogues if one.id in set(items["kb"])])
+    try:
+        with storage.atomic(out) as draft:
+            (draft / HANDED_OUT).mkdir(parents=True)
+            storage.write_parquet(items.select("item", "turn", "system", "reply"), draft / KEY)
+            for kind, rater in [("correctness", 1), *(("humanness", rater + 1) for rater in range(raters))]:
+                shown = items.select("item", *["kb"] * (kind == "correctness"), "dialogue", "reply")
+                shuffled = shown.sample(fraction=1, shuffle=True, seed=shuffler.getrandbits(32))
+                tabs = kb_tabs if kind == "correctness" else {}
+                _write_sheet(draft / HANDED_OUT / f"{kind}-{rater}.xlsx", kind, shuffled, tabs)
+    except (OSError, xlsxwriter.exceptions.FileCreateError) as error:
+        raise InputError(f"{out}: cannot write there: {error}.") from error
+    return len(items)
+
+
+def _blinded(reply: str) -> str:
+    """A system's case, underscores and spacing would give it away."""
+    text = " ".join(reply.lower().replace("_", " ").replace("’", "'").split())
+    return re.sub(r" (?=[.,?!;:]|n ?'t\b|'\w)", "", text)
+
+
+def _transcript(history: list[Turn]) -> str:
+    return "\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in history)
+
+
+def _kb_tabs(corpus: Corpus[Any], with_own_kbs: list[Dialogue]) -> dict[str, pl.DataFrame]:
+    if isinstance(corpus.kb, Graph):
+        return {"triples": corpus.kb.triples}
+    if not any("rows" in one.hints for one in corpus.splits["train"]):
+        return {table.name: table.frame for table in corpus.kb}
+    rows: dict[str, list[dict[str, Any]]] = {}
+    for dialogue in with_own_kbs:
+        rows.setdefault(dialogue.hints["table"], []).extend({"kb": dialogue.id} | row for row in dialogue.hints["rows"])
+    return {table: pl.DataFrame(own, infer_schema_length=None) for table, own in rows.items()}
+
+
+def _write_sheet(path: Path, kind: str, items: pl.DataFrame, kb_tabs: Mapping[str, pl.DataFrame]) -> None:
+    with xlsxwriter.Workbook(path) as workbook:
+        bold, wrapped = workbook.add_format({"bold": True}), workbook.add_format({"text_wrap": True, "valign": "top"})
+        blanks = items.with_columns(pl.lit(None).alias(column) for column in BLANKS[kind])
+        for name, frame in {kind: blanks, "instructions": pl.DataFrame({kind: INSTRUCTIONS[kind]}), **kb_tabs}.items():
+            tab = workbook.add_worksheet(name)
+            tab.freeze_panes(1, 0)
+            for place, column in enumerate(frame):
+                tab.set_column_pixels(place, place, 900 if name == "instructions" else WIDTHS.get(column.name, 130))
+                tab.write_string(0, place, column.name, bold)
+                for row, cell in enumerate(column.cast(pl.String), start=1):
+                    if cell:  # `write` would take some texts for formulas.
+                        tab.write_string(row, place, cell, wrapped)
+        for place, (least, most) in enumerate(BLANKS[kind].values(), start=items.width):
+            rule = {"validate": "integer", "criteria": "between", "minimum": least, "maximum": most}
+            workbook.worksheets()[0].data_validation(1, place, len(items), place, rule)
