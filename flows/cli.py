@@ -72,7 +72,7 @@ def _add_research(command: AddCommand) -> None:
     sweep = command("sweep", "train and score over methods, numbers of templates and seeds, and plot the scores")
     _add_source(sweep)
     sweep.add_argument("--methods", default="", metavar="LIST", help="such as ke,no_ke,kb_input")
-    sweep.add_argument("--template-counts", default="all", metavar="LIST", help="for each table, such as 0,10,50,all")
+    sweep.add_argument("--template-counts", default="", metavar="LIST", help="for each table, such as 0,10,50,all")
     sweep.add_argument("--seeds", default="0", metavar="LIST", help="such as 0,1,2")
     add_settings(sweep)
 

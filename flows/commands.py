@@ -9,8 +9,8 @@ from typing import Any
 from flows.prefect_session import running_a_flow
 from ke_core import api, model_folder
 from ke_core.chatting import responder_for
-from ke_core.corpora.recommending import check_recommends, refuse_templates
-from ke_core.corpora.source import EXAMPLES, Source, locate
+from ke_core.corpora.recommending import check_recommends
+from ke_core.corpora.source import EXAMPLES, Source, locate, refuse_templates
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError
 from ke_core.home import make_home
@@ -29,8 +29,8 @@ def checked_source(arguments: Namespace) -> Source:
     source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     corpus = source.read(recipe.kb)
+    refuse_templates(arguments.templates, recipe)
     if recipe.method == "recommend":
-        refuse_templates(arguments.templates)
         linker = Linker(entities_of(corpus.kb, recipe.recommend.type_column)["name"].to_list())
         check_recommends(map(linker.link, corpus.splits["train"]))
     method_for(corpus.kb).read_written(arguments.templates, corpus.kb, source.table_name)

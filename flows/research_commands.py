@@ -60,7 +60,10 @@ def report(arguments: Namespace) -> None:
         runs = reporting.finished_runs(recipe, arguments.split)
     if not runs:
         raise InputError(f"MLflow has no run of a published corpus by the recipe {recipe} on all of {arguments.split}.")
-    tables = {corpus: table_for(corpus, own, arguments.split == "test") for corpus, own in runs.items()}
+    tables = {
+        f"{corpus}, {recipe}, {arguments.split}": table_for(corpus, own, arguments.split)
+        for corpus, own in runs.items()
+    }
     text = with_tables(read_text(page) if page and page.exists() else "", tables)
     if not page:
         print(text, end="")
@@ -70,7 +73,7 @@ def report(arguments: Namespace) -> None:
             draft.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"{page}: cannot write there: {error.strerror or error}.") from error
-    print(f"{page} has new tables for {', '.join(tables)}.")
+    print(f"{page} has new tables for {', '.join(runs)}.")
 
 
 def sheets(arguments: Namespace) -> Mapping[str, Any]:

@@ -7,8 +7,7 @@ from flows import forms, recommend
 from flows.adapt import adapt_to_each
 from flows.operating import ke_flow
 from ke_core.corpora.corpus import Corpus
-from ke_core.corpora.recommending import refuse_templates
-from ke_core.corpora.source import Source, locate, spec_of
+from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
 from ke_core.recipes import Recipe
 from tasks import adapt_steps, gate_steps, pools, steps, train_steps
 from tasks.locks import only_run_for
@@ -39,8 +38,8 @@ def ke_run(
 def train_and_register(
     source: Source, templates: Path | None, plan: Recipe, name: str, reason_to_retrain: str | None = None
 ) -> Result:
+    refuse_templates(templates, plan)
     if plan.method == "recommend":
-        refuse_templates(templates)
         return recommend.train_and_register(source, plan, name, reason_to_retrain)
     with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
         outputs = train_and_score(source, templates, plan, name, tracker)

@@ -10,8 +10,7 @@ from pydantic import Field
 
 from flows import forms, recommend, run
 from flows.operating import ke_flow
-from ke_core.corpora.recommending import refuse_templates
-from ke_core.corpora.source import Source, locate, spec_of
+from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
 from ke_core.recipes import Recipe
 from ke_core.research.sweep import plan_points, templates_of
 from tasks.locks import only_run_for
@@ -25,7 +24,7 @@ def ke_sweep(
     corpus: forms.Corpus = "demo",
     recipe: forms.Recipe = "auto",
     methods: Annotated[str, Field(description="Such as ke,no_ke,kb_input. Default: the corpus's own.")] = "",
-    template_counts: Annotated[str, Field(description="Templates for each table, such as 0,10,50,all.")] = "all",
+    template_counts: Annotated[str, Field(description="Templates for each table, such as 0,10,50,all.")] = "",
     seeds: Annotated[str, Field(description="Such as 0,1,2.")] = "0",
     settings: forms.Settings = None,
     kb: forms.OptionalKB = None,
@@ -37,6 +36,8 @@ def ke_sweep(
     """Train and score every combination, as nested MLflow runs, and plot the scores. No model is registered."""
     source = locate(None if kb and corpus == "demo" else corpus, kb, dialogues, data)
     plans = plan_points(source, recipe, forms.with_graph(settings, graph), methods, template_counts, seeds)
+    if all(plan.method != "ke" for plan in plans.values()):
+        refuse_templates(templates, next(iter(plans.values())))
     name = f"{source.model_name(None)} sweep"
     with only_run_for(name), Tracker(name, source.corpus, next(iter(plans.values()))) as tracker:
         points = []
@@ -52,7 +53,6 @@ def _as_subflow(label: str, source: Source, templates: Path | None, plan: Recipe
     def point() -> dict[str, float]:
         with sweep.nested(label, plan) as tracker:
             if plan.method == "recommend":
-                refuse_templates(templates)
                 outputs = recommend.train_and_score(source, plan, label, tracker)
             else:
                 outputs = run.train_and_score(source, templates if plan.method == "ke" else None, plan, label, tracker)

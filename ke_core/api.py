@@ -10,7 +10,7 @@ import polars as pl
 
 from ke_core import model_folder, storage
 from ke_core.chatting import responder_for
-from ke_core.corpora.source import Source, locate, spec_of
+from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError, KEError
 from ke_core.generating import write_generated
@@ -61,10 +61,8 @@ def train(setup: Setup, out: Path | str, on_report: Callable[[dict[str, float]],
     (source, plan), out, written = _resolve(setup), Path(out), _path(setup.templates)
     if spec_of(source.corpus).has_own_kbs:
         raise InputError(f"{source.corpus} has no one KB to train on: each dialogue brings its own. Use ke run.")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out}: there is something here already. Name a new folder.")
     corpus = source.read(plan.kb)
-    with storage.atomic(out) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
+    with storage.new_folder(out) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
         work = Path(scratch).absolute()
         files = {role: work / f"{role}.parquet" for role in ("kb", "corpus", "templates", "dialogues")}
         real, dialogues, probes, weights = files["corpus"], files["dialogues"], work / "probes", work / "weights"
@@ -124,6 +122,7 @@ def _resolve(setup: Setup) -> tuple[Source, Recipe]:
     recipe = source.recipe(setup.recipe, setup.settings)
     if recipe.method == "recommend":
         raise InputError("A recommender learns from real dialogues, so there is nothing to generate. Use ke run.")
+    refuse_templates(_path(setup.templates), recipe)
     return source, recipe
 
 

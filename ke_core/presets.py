@@ -94,5 +94,9 @@ WITHOUT_KE = {
     "train.steering_rounds": 0,
     "polish.dialogues": 0,
 }
-BASELINES: dict[str, dict[str, Any]] = {"no_ke": WITHOUT_KE, "kb_input": WITHOUT_KE | {"kb.as_input": True}}
+BASELINES: dict[str, dict[str, Any]] = {
+    "no_ke": WITHOUT_KE,
+    "kb_input": WITHOUT_KE
+    | {"kb.as_input": True, "model.trim_vocabulary": False},  # It must copy values that are new to it.
+}
 """These win over all other settings, so that one set of changes can serve a method and its baselines."""

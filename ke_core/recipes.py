@@ -359,7 +359,7 @@ def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
             advice = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(known)}."
             raise InputError(f"Unknown setting {key!r}. {advice}")
         group, _, field = key.rpartition(".")
-        (nested.setdefault(group, {}) if group else nested)[field] = value
+        (nested.setdefault(group, {}) if group else nested)[field] = None if value == "null" else value
     try:
         recipe = Recipe(**nested)
     except ValidationError as error:

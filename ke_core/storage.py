@@ -31,6 +31,21 @@ def atomic(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """Like `atomic`, but what the user has there, or puts there meanwhile, stays."""
+    try:
+        if target.exists() and any(target.iterdir()):
+            raise InputError(f"{target}: there is something here already. Name a new folder.")
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{target}: cannot write there: {error.strerror or error}.") from error
+    with tempfile.TemporaryDirectory(dir=target, prefix=".partial-") as scratch:
+        yield (draft := Path(scratch) / "draft")
+        for made in draft.iterdir():
+            made.replace(target / made.name)
+
+
 def write_parquet(frame: pl.DataFrame, path: Path, **metadata: str) -> None:
     with atomic(path) as draft:
         frame.rechunk().write_parquet(draft, metadata={VERSION_KEY: str(FORMAT_VERSION), **metadata})

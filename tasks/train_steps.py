@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ke_core import storage
-from ke_core.errors import InputError
 from ke_core.kb.kinds import load_kb
 from ke_core.lm.job import Report
 from ke_core.recipes import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
@@ -31,8 +30,6 @@ def train(
     """Train through `accelerate launch`. `base_folder` is here so that a local base model's content is in the key."""
     from ke_core.lm.launch import train_model
 
-    if not any(map(storage.count_rows, [corpus, dialogues])):
-        raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
     folders = out / "weights", work_folder(out)
     reports = train_model(corpus, dialogues, probes, model, settings, seed, launch, *folders, with_progress(on_report))
     (out / "reports.json").write_text(json.dumps(reports))

@@ -111,6 +111,8 @@ SPEC = CorpusSpec(
         "evaluate.max_reply_tokens": 32,
     },
     recipes={"cpu": TUNED, "gpu": TUNED, "paper": PAPER},
+    caveat="With `kb.test_rows`, as in the paper, the KB includes the rows that the OOV file shows.",
+    fits_as_input=False,
     headline=["dialogue_accuracy", "oov_dialogue_accuracy", "response_accuracy", "oov_response_accuracy"],
     published={"ke": [99.9, 94.9, 99.99, 99.01], "no_ke": [31.0, 0.0, 90.74, 70.14]},
     further_tests=["oov"],

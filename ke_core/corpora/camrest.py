@@ -147,6 +147,6 @@ SPEC = CorpusSpec(
         "paper": {"generate.templates": 161, "generate.dialogues": 32_361},
     },
     headline=["entity_f1", "bleu", "success", "kb_recall"],
-    # The paper's Success covers 79 of the 135 test dialogues, and so is left out.
+    caveat="The paper's Success covers only 79 of the test dialogues, and so is left out.",
     published={"ke": [54.85, 18.00], "no_ke": [34.69, 13.58], "kb_input": [50.45, 13.59]},
 )

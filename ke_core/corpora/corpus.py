@@ -99,5 +99,9 @@ class CorpusSpec:
     """Its dialogues each bring a KB, to which the model is adapted before it answers them."""
     headline: Sequence[str] = ("kb_recall",)
     """The scores that reports and plots show."""
-    published: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    published: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The paper's figures for the first of those, by method."""
+    caveat: str = ""
+    """What a reader must know before comparing our figures with published ones."""
+    fits_as_input: bool = True
+    """Its model's context has room for a dialogue with its part of the KB."""

@@ -102,5 +102,6 @@ SPEC = CorpusSpec(
     files=[RemoteFile(FILE, f"{FOLDER}/{FILE}", None, PUBLISHER)],
     settings={"method": "recommend", "evaluate.ablations": True},
     recipes={"cpu": TUNED},
+    caveat="The split and the catalogue are our own, so published figures are not comparable.",
     headline=HEADLINE,
 )

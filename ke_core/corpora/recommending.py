@@ -1,7 +1,6 @@
 """What the sources of a recommender have in common."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from ke_core.corpora.corpus import Corpus, Replies
@@ -16,11 +15,6 @@ HEADLINE = ["new_recall_at_1", "new_recall_at_10", "new_recall_at_50", "trigger_
 
 def score_replies(corpus: Corpus[Any], split: str, replies: Replies) -> list[Score]:
     return reply_scores(replies, corpus.splits[split], entities_of(corpus.kb, None)["name"].to_list())
-
-
-def refuse_templates(templates: Path | None) -> None:
-    if templates:
-        raise InputError(f"{templates}: a recommender learns from real dialogues, and takes no templates.")
 
 
 def check_recommends(dialogues: Iterable[Linked]) -> None:

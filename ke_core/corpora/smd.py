@@ -151,6 +151,7 @@ SPEC = CorpusSpec(
         },
     },
     has_own_kbs=True,
+    caveat="With KE, the model is adapted to each scored dialogue's KB rows, and never to its turns.",
     headline=["entity_f1", "bleu_respaced"],
     published={"ke": [59.78, 17.35], "no_ke": [39.11, 15.60], "kb_input": [58.60, 17.03]},
 )

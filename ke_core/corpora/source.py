@@ -70,6 +70,8 @@ class Source:
             raise InputError("kb.as_input: use method=kb_input, which sets it.")
         if recipe.kb.as_input and self.corpus not in PUBLISHED:
             raise InputError("method=kb_input is a baseline for the published corpora, whose test splits it scores.")
+        if recipe.kb.as_input and not spec.fits_as_input:
+            raise InputError(f"method=kb_input: {self.corpus}'s rows and dialogues do not fit its model's context.")
         if self.corpus != OWN_FILES and recipe.kb.graph != spec.settings.get("kb.graph", False):
             raise InputError(f"--graph and kb.graph describe your own --kb file, and do not fit {self.corpus}.")
         return recipe
@@ -113,6 +115,11 @@ def locate(
         if not path.exists():
             raise InputError(f"{path}: no such file.")
     return Source(corpus or OWN_FILES, files)
+
+
+def refuse_templates(templates: Path | None, plan: Recipe) -> None:
+    if templates and plan.method != "ke":
+        raise InputError(f"{templates}: method={plan.method} learns from real dialogues, and takes no templates.")
 
 
 def _corpus_folder(corpus: str, data: Path | None) -> Path:

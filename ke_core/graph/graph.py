@@ -98,9 +98,6 @@ class Graph:
     def neighbours(self, node: str, role: str) -> list[str]:
         return [other for other, roles in self.links(node).items() if role in roles]
 
-    def has(self, subject: str, relation: str, target: str) -> bool:
-        return subject in self.degrees and relation in self.links(subject).get(target, ())
-
     @cached_property
     def facts(self) -> pl.DataFrame:
         """For each node and role, its neighbours as an answer lists them."""

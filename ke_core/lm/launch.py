@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet
 import torch
 
 from ke_core.errors import InputError, KEError
@@ -37,6 +38,8 @@ def train_model(
     on_report: Callable[[Report], None],
 ) -> list[Report]:
     """Train a KE model into the folder `output`."""
+    if not any(pyarrow.parquet.read_metadata(path).num_rows for path in (corpus, dialogues)):
+        raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
     fields = job_fields(model, settings, seed, launch, output, work)
     job = Job(corpus_file=str(corpus), dialogues_file=str(dialogues), probes_file=str(probes), **fields)
     return launch_trainer("ke_core.lm.train", job, launch, on_report)

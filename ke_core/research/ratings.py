@@ -1,5 +1,6 @@
 """Filled sheets, read back into means, agreement and significance."""
 
+import logging
 import re
 from collections.abc import Iterator
 from itertools import combinations
@@ -15,6 +16,8 @@ from ke_core.kb.mentions import words
 from ke_core.metrics.score import bootstrap, flatten
 from ke_core.research.sheets import BLANKS, HANDED_OUT, KEY
 
+logger = logging.getLogger(__name__)
+
 PERMUTATIONS = 10_000
 WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0+)?")
 SCHEMA = dict.fromkeys(["item", "part", "whole"], pl.Int64)
@@ -26,6 +29,11 @@ def read_ratings(folder: Path) -> dict[str, float]:
         raise InputError(f"{folder}: it has no {KEY}. Name the folder that ke sheets wrote.")
     key = storage.read_parquet(folder / KEY).cast({"item": pl.Int64})
     results: dict[str, float] = {}
+    for path in (folder / HANDED_OUT).glob("[!.~]*"):
+        if not _kinds_of(path):
+            logger.warning(
+                "%s is not read. A sheet is xlsx, CSV or TSV, with %s in its name.", path, " or ".join(BLANKS)
+            )
     for kind in BLANKS:
         sheets = _filled_sheets(folder / HANDED_OUT, kind, dict(key.select("item", "reply").iter_rows()))
         if sheets:
@@ -38,14 +46,21 @@ def read_ratings(folder: Path) -> dict[str, float]:
 
 
 def _filled_sheets(folder: Path, kind: str, replies: dict[int, str]) -> list[pl.DataFrame]:
-    filled: dict[str, pl.DataFrame] = {}
+    filled: dict[str, list[tuple[int, int, int]]] = {}
     for path in sorted(folder.glob("*")):
-        is_sheet = path.name.lower().startswith(kind) and path.suffix.lower() in READERS
-        if is_sheet and (rows := list(_marks(path, kind, replies))):
+        if kind in _kinds_of(path) and (rows := sorted(_marks(path, kind, replies))):
             if path.stem in filled:
                 raise InputError(f"{path}: another {path.stem} holds ratings too. Keep one file for each rater.")
-            filled[path.stem] = pl.DataFrame(rows, SCHEMA, orient="row")
-    return list(filled.values())
+            if rows in filled.values():
+                logger.warning("%s has just the ratings of another sheet. If it is a copy, remove it.", path)
+            filled[path.stem] = rows
+    return [pl.DataFrame(rows, SCHEMA, orient="row") for rows in filled.values()]
+
+
+def _kinds_of(path: Path) -> list[str]:
+    """A spreadsheet keeps a lock file, such as ~$humanness-1.xlsx, beside one that is open."""
+    is_readable = path.suffix.lower() in READERS and not path.name.startswith((".", "~"))
+    return [kind for kind in BLANKS if is_readable and kind in path.name.lower()]
 
 
 def _marks(path: Path, kind: str, replies: dict[int, str]) -> Iterator[tuple[int, int, int]]:

@@ -14,7 +14,7 @@ from ke_core.recommend.answers import ABLATIONS
 from ke_core.recommend.ranking import RANKERS
 
 SYSTEMS = {"ke": "with KE", "recommend": "CoRE-CoG", "no_ke": "without KE", "kb_input": "with the KB as input"}
-BESIDE = ("unadapted", *RANKERS, *ABLATIONS, "human")
+BESIDE = ("unadapted", *RANKERS, *ABLATIONS)
 """What a run may score besides its model, by the beginning of the keys."""
 NO_EFFECT = ("launch.", "gate.")
 SEED = re.compile(r" --set seed=\d+")
@@ -34,15 +34,15 @@ def command_for(corpus: str, plan: Recipe) -> str:
     method = {} if plan.method == source.recipe(plan.name, {}).method else {"method": plan.method}
     usual = source.recipe(plan.name, method).flat()
     changed = {key: value for key, value in now.items() if value != usual[key] and not key.startswith(NO_EFFECT)}
-    options = [part for key, value in (method | changed).items() for part in ("--set", f"{key}={_typed(key, value)}")]
+    options = [part for key, value in (method | changed).items() for part in ("--set", f"{key}={_typed(value)}")]
     return shlex.join(["ke", "run", corpus, "--recipe", plan.name, *options])
 
 
-def _typed(key: str, value: Any) -> str:
+def _typed(value: Any) -> str:
     return ",".join(value) if isinstance(value, list) else value if isinstance(value, str) else json.dumps(value)
 
 
-def table_for(corpus: str, runs: Sequence[Run], with_paper: bool) -> str:
+def table_for(corpus: str, runs: Sequence[Run], split: str) -> str:
     """`runs` are the newest first. Only the newest of each command counts."""
     spec, newest = PUBLISHED[corpus], {run.command: run for run in reversed(runs)}
     families: dict[str, list[Run]] = {}
@@ -51,11 +51,14 @@ def table_for(corpus: str, runs: Sequence[Run], with_paper: bool) -> str:
     ):
         families.setdefault(SEED.sub("", run.command), []).append(run)
     rows = [row for family in families.values() for row in _rows(family, spec.headline)]
-    for method, figures in spec.published.items() if with_paper else []:
+    if any(human := [_with_interval(runs[0].metrics, f"human_{score}") for score in spec.headline]):
+        rows.append(["The human replies", *human])
+    for method, figures in spec.published.items() if split == "test" else []:
         rows.append([f"The paper, {SYSTEMS[method]}", *(f"{figure:.2f}" for figure in figures)])
     header = ["System", *(f"`{score}`" for score in spec.headline), "Weights", "Minutes", "Hardware", "Command"]
     lines = ["| " + " | ".join([*row, *[""] * (len(header) - len(row))]) + " |" for row in [header, *rows]]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+    caption = f"On the {runs[0].metrics['scored_dialogues']:,.0f} dialogues of the {split} split. {spec.caveat}".strip()
+    return "\n".join([caption, "", lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
@@ -79,10 +82,10 @@ def _with_interval(metrics: Mapping[str, float], key: str) -> str:
 
 def with_tables(page: str, tables: Mapping[str, str]) -> str:
     """Each replaces what stands between its marks. One that has none yet goes at the end, under a heading."""
-    for corpus, table in tables.items():
-        start, end = f"<!-- ke report {corpus} -->", f"<!-- end of {corpus} -->"
+    for title, table in tables.items():
+        start, end = f"<!-- ke report {title} -->", f"<!-- end of {title} -->"
         before, found, rest = page.partition(start)
         if not found:
-            before = f"{page.rstrip()}\n\n## {corpus}\n\n".lstrip()
+            before = f"{page.rstrip()}\n\n## {title}\n\n".lstrip()
         page = f"{before}{start}\n{table}\n{end}" + (rest.split(end, 1)[-1] or "\n")
     return page

@@ -12,7 +12,6 @@ import xlsxwriter
 from ke_core import storage
 from ke_core.corpora.corpus import Corpus, Replies
 from ke_core.dialogue import Dialogue, Turn
-from ke_core.errors import InputError
 from ke_core.graph.graph import Graph
 
 HUMAN = "human"
@@ -24,7 +23,7 @@ INSTRUCTIONS = {
         "Each row of the first tab has the start of a dialogue, and one reply to it.",
         "Read both. Under humanness, say how much the reply reads like one that a person would write there.",
         "Give a whole number from 1 (clearly not by a person) to 4 (wholly natural).",
-        "Every reply is in lower case. Do not count that, or whether its facts are true.",
+        "Every reply has lost its capitals, and maybe some punctuation. Do not count that, or whether it is true.",
         "Work alone, and leave the column item as it is. Leave a row empty if you cannot judge it.",
     ],
     "correctness": [
@@ -32,7 +31,7 @@ INSTRUCTIONS = {
         "The further tabs hold the knowledge base. Where a row names a kb, use only that kb's rows.",
         "Under entities, count the reply's names and values of the knowledge base, such as an address or a price.",
         "Under correct_entities, count those that are true of the thing spoken of and answer what the user wants.",
-        "Give 0 in both for a reply that has none. Every reply is in lower case.",
+        "Give 0 in both for a reply that has none. Case, spacing and punctuation make no value wrong.",
         "Work alone, and leave the column item as it is. Leave a row empty if you cannot judge it.",
     ],
 }
@@ -50,8 +49,6 @@ def export(
     out: Path,
 ) -> int:
     """Every system, and the corpus's own writer, answers the same turns. Returns the number of rows in a sheet."""
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out}: there is something here already, perhaps ratings. Name a new folder.")
     dialogues, shuffler = corpus.splits[split], random.Random(seed)
     places = [(index, turn) for index, one in enumerate(dialogues) for turn in range(len(one.replies()))]
     rows = []
@@ -60,28 +57,29 @@ def export(
         said = {name: replies[index][turn] for name, replies in systems.items()}
         shared = {"turn": f"{index}.{turn}", "dialogue": _transcript(dialogue.histories()[turn])}
         shared |= {"kb": dialogue.id if dialogue.hints.get("rows") else ""}
-        for system, reply in (said | {HUMAN: to_scored_form(dialogue.replies()[turn])}).items():
-            rows.append(shared | {"system": system, "reply": _blinded(reply)})
+        for system, reply in (said | {HUMAN: dialogue.replies()[turn]}).items():
+            rows.append(shared | {"system": system, "reply": blinded(reply, to_scored_form)})
     items = pl.DataFrame(shuffler.sample(rows, len(rows))).with_row_index("item", 1)
     kb_tabs = _kb_tabs(corpus, [one for one in dialogues if one.id in set(items["kb"])])
-    try:
-        with storage.atomic(out) as draft:
-            (draft / HANDED_OUT).mkdir(parents=True)
-            storage.write_parquet(items.select("item", "turn", "system", "reply"), draft / KEY)
-            for kind, rater in [("correctness", 1), *(("humanness", rater + 1) for rater in range(raters))]:
-                shown = items.select("item", *["kb"] * (kind == "correctness"), "dialogue", "reply")
-                shuffled = shown.sample(fraction=1, shuffle=True, seed=shuffler.getrandbits(32))
-                tabs = kb_tabs if kind == "correctness" else {}
-                _write_sheet(draft / HANDED_OUT / f"{kind}-{rater}.xlsx", kind, shuffled, tabs)
-    except (OSError, xlsxwriter.exceptions.FileCreateError) as error:
-        raise InputError(f"{out}: cannot write there: {error}.") from error
+    with storage.new_folder(out) as draft:
+        (draft / HANDED_OUT).mkdir(parents=True)
+        storage.write_parquet(items.select("item", "turn", "system", "reply"), draft / KEY)
+        for kind, rater in [("correctness", 1), *(("humanness", rater + 1) for rater in range(raters))]:
+            shown = items.select("item", *["kb"] * (kind == "correctness"), "dialogue", "reply")
+            shuffled = shown.sample(fraction=1, shuffle=True, seed=shuffler.getrandbits(32))
+            tabs = kb_tabs if kind == "correctness" else {}
+            _write_sheet(draft / HANDED_OUT / f"{kind}-{rater}.xlsx", kind, shuffled, tabs)
     return len(items)
 
 
-def _blinded(reply: str) -> str:
-    """A system's case, underscores and spacing would give it away."""
+def blinded(reply: str, to_scored_form: Callable[[str], str]) -> str:
+    """The same for ordinary text as for its scored form, since the difference would give a system away."""
+    return _closed_up(to_scored_form(_closed_up(reply)))
+
+
+def _closed_up(reply: str) -> str:
     text = " ".join(reply.lower().replace("_", " ").replace("’", "'").split())
-    return re.sub(r" (?=[.,?!;:]|n ?'t\b|'\w)", "", text)
+    return re.sub(r" (?=[.,?!;:]|n ?'t\b|'\w)| -(?=(?:s|ly|er)\b)", "", text)
 
 
 def _transcript(history: list[Turn]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ke_core.corpora.source import Source
+from ke_core.corpora.source import PUBLISHED, Source
 from ke_core.errors import InputError
 from ke_core.recipes import Recipe
 
@@ -25,7 +25,10 @@ def plan_points(
     if fixed := [key for key in settings if key in SWEPT]:
         raise InputError(f"A sweep varies {fixed[0]}. Give its values with {SWEPT[fixed[0]]}.")
     lists = [[item.strip() for item in text.split(",") if item.strip()] for text in (methods, counts, seeds)]
-    lists[0] = lists[0] or [source.recipe(recipe, settings).method]
+    usual = source.recipe(recipe, settings)
+    lists[:2] = lists[0] or [usual.method], lists[1] or [templates_of(usual) or ALL]
+    if "recommend" in lists[0] and source.corpus not in PUBLISHED:
+        raise InputError("A sweep of a recommender needs a published corpus, whose held-out dialogues it scores.")
     if not 0 < (size := len(lists[0]) * len(lists[1]) * len(lists[2])) <= MAX_POINTS:
         raise InputError(f"A sweep has from 1 to {MAX_POINTS} points, and this one would have {size}.")
     points = {}

@@ -8,6 +8,7 @@ from typing import Any
 from ke_core.corpora.source import Source, spec_of
 from ke_core.errors import InputError
 from ke_core.model_folder import Manifest, is_folder
+from ke_core.presets import BASELINES
 from ke_core.recipes import Recipe, make_recipe
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
@@ -21,6 +22,8 @@ def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
     """The model's own, except for where it was trained and how it passed the gate."""
     if spec_of(manifest.corpus).has_own_kbs:
         raise InputError(f"A model of {manifest.corpus} has no one KB to update: each dialogue brings its own.")
+    if manifest.recipe.method in BASELINES:
+        raise InputError(f"A model of method={manifest.recipe.method} was never taught its KB, and takes no update.")
     if fixed := [key for key in overrides if key.startswith(FIXED)]:
         raise InputError(f"An update cannot change {fixed[0]}. Make a new model with ke run.")
     kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith(("launch.", "gate."))}

@@ -33,6 +33,10 @@ def test_training_replaces_nothing(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(api.InputError, match="Name a new folder"):
         api.train(api.Setup("demo", recipe="tiny"), tmp_path)
+    with pytest.raises(api.InputError, match="cannot write there"):
+        api.train(api.Setup("demo", recipe="tiny"), tmp_path / "notes.txt" / "model")
+    with pytest.raises(api.InputError, match="nothing to train on"):
+        api.train(api.Setup(kb=EXAMPLES["demo"] / "kb.csv", settings={"method": "no_ke"}), tmp_path / "model")
 
 
 def test_the_docs_name_all_that_is_public():

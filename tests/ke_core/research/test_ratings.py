@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 
 from flows.cli import main
-from ke_core.corpora.source import locate
+from ke_core.corpora.source import locate, spec_of
 from ke_core.metrics.predictions import write_predictions
 from ke_core.research.ratings import agreement, paired_p
+from ke_core.research.sheets import blinded
 
 FORMULAS = ["=1+1", "{=2+2}", "@sum(a1)", "-3+4", "http://localhost/x"]
 
@@ -21,9 +22,7 @@ def folder(smd_folder, tmp_path, capsys):
     dialogues = source.read(source.recipe("tiny", {}).kb).splits["test"]
     odd = iter(FORMULAS * 9)
     write_predictions([[next(odd) for _ in one.replies()] for one in dialogues], tmp_path / "odd.jsonl")
-    write_predictions(
-        [["Try Kiln_St , it is n't far ."] * len(one.replies()) for one in dialogues], tmp_path / "b.jsonl"
-    )
+    write_predictions([["Try Kiln_St , it is near ."] * len(one.replies()) for one in dialogues], tmp_path / "b.jsonl")
     systems = [f"odd={tmp_path / 'odd.jsonl'}", f"fluent={tmp_path / 'b.jsonl'}"]
     arguments = ["sheets", "smd", *systems, "--data", str(smd_folder), "--out", str(tmp_path / "rated")]
     assert (main(arguments), main(arguments)) == (0, 2)  # The second would overwrite ratings.
@@ -46,7 +45,7 @@ def test_sheets_are_blind_shuffled_and_hold_only_text(folder):
     assert first.columns == ["item", "dialogue", "reply", "humanness"]
     assert not first.equals(second)
     assert first.sort("item").equals(second.sort("item"))
-    assert {*FORMULAS[:3], "try kiln st, it isn't far."} <= set(first["reply"])
+    assert {*FORMULAS[:3], "try kiln st, it is near"} <= set(first["reply"])
     for path in (folder / "sheets").iterdir():
         with zipfile.ZipFile(path) as workbook:
             text = b"".join(map(workbook.read, workbook.namelist()))
@@ -57,12 +56,21 @@ def test_sheets_are_blind_shuffled_and_hold_only_text(folder):
     }
 
 
+@pytest.mark.parametrize("name", ["camrest", "multiwoz", "smd"])
+def test_the_scored_form_gives_no_reply_away(name, ke_data):
+    source = locate(name, data=ke_data / name)
+    corpus = source.read(source.recipe("cpu", {}).kb)
+    convert = spec_of(name).to_scored_form(corpus)
+    replies = [reply for dialogue in corpus.splits["dev"] for reply in dialogue.replies()]
+    assert sum(blinded(reply, convert) != blinded(convert(reply), convert) for reply in replies) < len(replies) / 100
+
+
 def test_filled_sheets_give_means_however_they_are_saved(folder, capsys):
     assert main(["ratings", str(folder)]) == 2
     to = folder / "sheets"
     by_system(folder, "humanness-1", humanness={"odd": 1, "fluent": 3, "human": 4}).write_excel(to / "humanness-1.xlsx")
     second = by_system(folder, "humanness-2", humanness={"odd": 2.0, "fluent": 3.0})
-    second.write_csv(to / "humanness-2.csv", separator=";", decimal_comma=True, include_bom=True)
+    second.write_csv(to / "Copy of Humanness-2.csv", separator=";", decimal_comma=True, include_bom=True)
     counts = {"entities": {"odd": 0, "fluent": 4, "human": 2}, "correct_entities": {"odd": 0, "fluent": 1, "human": 2}}
     by_system(folder, "correctness-1", **counts).write_excel(to / "correctness-1.xlsx")
     assert main(["ratings", str(folder), "--json"]) == 0
@@ -70,6 +78,14 @@ def test_filled_sheets_give_means_however_they_are_saved(folder, capsys):
     expected = {"humanness.odd": 1.5, "humanness.fluent": 3, "humanness.human": 4, "humanness_raters": 2}
     assert result.items() >= (expected | {"correctness.fluent": 25, "correctness.human": 100}).items()
     assert "correctness.odd" not in result
+
+
+def test_copies_and_strays_are_pointed_out(folder, capsys):
+    for name in ("humanness-1.csv", "humanness-1 (1).csv", "mine.csv"):
+        sheet(folder, "humanness-1").with_columns(humanness=3).write_csv(folder / "sheets" / name)
+    assert main(["ratings", str(folder)]) == 0
+    notices = capsys.readouterr().err
+    assert ("mine.csv is not read" in notices, notices.count("If it is a copy")) == (True, 1)
 
 
 @pytest.mark.parametrize(

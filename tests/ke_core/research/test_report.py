@@ -10,18 +10,29 @@ from ke_core.research.report import Run, command_for, table_for, with_tables
 def run(f1, command="ke run smd", method="ke", **more):
     scores = {"entity_f1": f1, **more}
     ends = {f"{name}_{end}": value + gap for name, value in scores.items() for end, gap in [("low", -1), ("high", 2)]}
-    return Run(method, command, "A chip", scores | ends | {"parameters": 81_912_576, "work_minutes": 11.6})
+    return Run(
+        method,
+        command,
+        "A chip",
+        scores | ends | {"parameters": 81_912_576, "work_minutes": 11.6, "scored_dialogues": 304},
+    )
 
 
 @pytest.mark.parametrize("corpus", PUBLISHED)
 def test_a_rows_command_gives_its_recipe_back(corpus):
     source = Source(corpus, {})
     settings = {"seed": 2, "kb.labels": {"a": "it's b"}, "kb.fact_columns": ["a", "b c"], "model.dropout": True}
-    settings |= {} if corpus.endswith("dial") else {"method": "kb_input"}
+    settings |= {} if corpus.endswith("dial") else {"method": "no_ke"}
     plan = source.recipe("cpu", settings)
     typed = build_parser().parse_args(shlex.split(command_for(corpus, plan))[1:])
     assert (len(typed.set), source.recipe(typed.recipe, dict(typed.set))) == (len(settings), plan)
     assert command_for(corpus, source.recipe("gpu", {"gate.enabled": False})) == f"ke run {corpus} --recipe gpu"
+
+
+def test_a_command_can_unset_a_setting():
+    source = Source("camrest", {})
+    command = command_for("camrest", plan := source.recipe("paper", {"generate.templates": None}))
+    assert source.recipe("paper", dict(build_parser().parse_args(shlex.split(command)[1:]).set)) == plan
 
 
 def test_a_table_has_the_newest_runs_their_seeds_and_the_paper():
@@ -31,7 +42,7 @@ def test_a_table_has_the_newest_runs_their_seeds_and_the_paper():
         run(50, unadapted_entity_f1=30),
         run(99),
     ]
-    assert table_for("smd", runs, with_paper=True).splitlines()[2:8] == [
+    assert table_for("smd", runs, "test").splitlines()[4:10] == [
         "| Ours, with KE | 50.00 (49.00–52.00) |  | 81.9 M | 12 | A chip | `ke run smd` |",
         "| Ours, with KE | 54.00 (53.00–56.00) |  | 81.9 M | 12 | A chip | `ke run smd --set seed=1` |",
         "| ↳ mean ± standard deviation of 2 seeds | 52.00 ± 2.83 |  |  |  |  |  |",
@@ -39,7 +50,8 @@ def test_a_table_has_the_newest_runs_their_seeds_and_the_paper():
         "| Ours, without KE | 40.00 (39.00–42.00) |  | 81.9 M | 12 | A chip | `ke run smd --set method=no_ke` |",
         "| The paper, with KE | 59.78 | 17.35 |  |  |  |  |",
     ]
-    assert "paper" not in table_for("smd", runs, with_paper=False)
+    assert "paper" not in table_for("smd", runs, "dev")
+    assert table_for("smd", runs, "dev").startswith("On the 304 dialogues of the dev split. With KE,")
 
 
 def test_a_page_keeps_its_prose_and_its_other_tables():

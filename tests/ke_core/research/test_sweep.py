@@ -14,6 +14,7 @@ def test_a_baseline_has_one_point_for_each_seed():
         "no_ke, seed 1": 0,
     }
     assert list(plan_points(Source("redial", {}), "cpu", {}, "", "all", "3")) == ["recommend, seed 3"]
+    assert list(plan_points(Source("camrest", {}), "paper", {}, "", "", "0")) == ["ke, 161 templates, seed 0"]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,7 @@ def test_a_baseline_has_one_point_for_each_seed():
         ({}, ("ke", "all", ""), "would have 0"),
         ({}, ("ke", "all", ",".join(map(str, range(201)))), "would have 201"),
         ({}, ("kb_input", "all", "0"), "published corpora"),
+        ({}, ("recommend", "", "0"), "published corpus"),
     ],
 )
 def test_a_bad_sweep_is_refused(settings, lists, message):
