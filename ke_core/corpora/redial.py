@@ -100,6 +100,6 @@ SPEC = CorpusSpec(
         ),
     ],
     settings={"method": "recommend"},
-    caveat="Published figures use the whole training set and other candidates, and are not comparable.",
+    caveat="Published figures use the whole training set, and are not comparable.",
     headline=HEADLINE,
 )

@@ -142,7 +142,7 @@ SPEC = CorpusSpec(
     },
     recipes={
         "cpu": {"train.max_real_passes": 3, "train.learning_rate": 4e-4, "adapt.table_shares": {"weather": 0.2}},
-        # Budgets for about the paper's 469, 162 and 6,629 dialogues for a KB of places, events and weather.
+        # The paper's queries give a KB of weather by far the most dialogues, and a calendar the fewest.
         "paper": {
             "generate.templates": 100,
             "adapt.tokens": 20_000,
