@@ -13,6 +13,7 @@ from ke_core.corpora.recommending import check_recommends
 from ke_core.corpora.source import EXAMPLES, Source, locate, refuse_templates
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError
+from ke_core.generating import samples
 from ke_core.home import make_home
 from ke_core.methods import method_for
 from ke_core.recommend.catalogue import entities_of
@@ -69,7 +70,10 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:
     given = {name: getattr(arguments, name) for name in ("corpus", "kb", "dialogues", "templates", "data", "recipe")}
-    return api.generate(api.Setup(**given, settings=dict(arguments.set)), arguments.out)
+    counts = api.generate(api.Setup(**given, settings=dict(arguments.set)), arguments.out)
+    for line in samples(arguments.out):
+        print(line, file=sys.stderr)
+    return counts
 
 
 def audit(arguments: Namespace) -> Mapping[str, Any]:

@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from ke_core import storage
 from ke_core.adapt.lessons import write_lessons
 from ke_core.corpora.corpus import Corpus
@@ -15,6 +17,8 @@ from ke_core.templates.generate import describe
 from ke_core.templates.template import write_templates
 
 logger = logging.getLogger(__name__)
+
+SAMPLES = 10
 
 
 def write_generated(
@@ -48,3 +52,12 @@ def write_generated(
         "templates": len(templates),
         "ke_dialogues": storage.count_rows(dialogues),
     }
+
+
+def samples(out: Path) -> list[str]:
+    """One KE dialogue from each of the first templates, to read before training."""
+    head = pl.read_parquet(out / "dialogues.parquet", n_rows=storage.ROW_GROUP, glob=False)
+    templates = storage.read_parquet(out / "templates.parquet").filter(pl.col("kind").is_in(["example", "written"]))
+    own = head.join(templates, "template_id", "semi", maintain_order="left")
+    chosen = (own if len(own) else head).unique("template_id", keep="last", maintain_order=True).head(SAMPLES)
+    return ["sample: " + " ⏎ ".join(turn["content"] for turn in talk) for talk in chosen["messages"].to_list()]

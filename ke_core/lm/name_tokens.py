@@ -29,16 +29,22 @@ def names_to_add(job: Job) -> list[str]:
     return names if len(names) <= MAX_NAMES else []
 
 
+def _as_typed(name: str) -> list[str]:
+    """In lower case, with "500ml" for "500 ml", and with either apostrophe."""
+    spacings = name.lower(), BEFORE_UNIT.sub("", name.lower())
+    return [*spacings, *(re.sub("['’]", apostrophe, text) for text in spacings for apostrophe in "'’")]
+
+
 @torch.no_grad()
 def add_name_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, names: list[str]) -> None:
-    """A name as written, in lower case, and with "500ml" for "500 ml" get tokens that start out equal."""
+    """All spellings of a name get tokens that start out equal."""
     # One word may be a common one, and a byte-level decoder garbles its accents.
     present = tokenizer.get_added_vocab()
     names = [name for name in names if " " in name and name.lower() not in present]
     if not names:
         return
     pieces = tokenizer([f" {name}" for name in names], add_special_tokens=False, split_special_tokens=True)["input_ids"]
-    owners = {BEFORE_UNIT.sub("", name.lower()): number for number, name in enumerate(names)}
+    owners = {text: number for number, name in enumerate(names) for text in _as_typed(name)}
     owners |= {text: number for number, name in enumerate(names) for text in (name.lower(), name)}
     owners = {text: number for text, number in owners.items() if text not in present}
     known = len(tokenizer)
@@ -57,7 +63,7 @@ def retire_name_tokens(
     model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, names: Sequence[str]
 ) -> PreTrainedTokenizerBase:
     """A tokenizer that reads these names piece by piece again, like any unknown one. The model stops writing them."""
-    forms = {form for name in names if " " in name for form in (name, name.lower(), BEFORE_UNIT.sub("", name.lower()))}
+    forms = {form for name in names if " " in name for form in (name, *_as_typed(name))}
     retired = {number for text, number in tokenizer.get_added_vocab().items() if text in forms}
     if not retired:
         return tokenizer

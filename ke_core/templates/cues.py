@@ -50,6 +50,12 @@ JUDGEMENT = _words(
     r"|pricey|fancy (?!an?\b)\w+|bargain|luxur\w+|(?:un)?available(?=[.!]|$)|sold out"
 )
 """Implies a value without giving it."""
+CONCLUSION = re.compile(
+    r"·[^.!?]*?(?:, (?:and )?|\b(?=so (?:it|they|that)\b))"
+    r"\b(?P<word>so(?! (?:yes|no|i|let|please)\b)|therefore|hence|which (?:makes|means)|making it)\b",
+    re.IGNORECASE,
+)
+"""Follows from a value in its sentence, and so need not hold for another value."""
 RANKING = _words(
     r"(?!(?:\w*west|(?:inter|requ|sugg|for|r|t|gu|hon|mod|cr|n|ch|harv)est)\b)\w+est(?! wishes| regards)"
     r"|most(?! welcome)|least|worst|than"

@@ -92,6 +92,8 @@ def _explain(turns: list[ReadTurn], tracker: Tracker) -> tuple[Claims, int, tupl
     for index, turn in enumerate(turns):
         try:
             tracker.read(index, turn)
+            if turn.role == "assistant" and (conclusion := cues.CONCLUSION.search(turn.blanked)):
+                raise Unexplained("a conclusion may not hold for other rows", conclusion["word"])
         except Unexplained as reason:
             return claims, length, (str(reason), turn.text, reason.word)
         if turn.role == "assistant":

@@ -69,7 +69,7 @@ def test_both_servers_are_on_loopback_and_hold_the_earlier_run(up):
     listening = [one.laddr for each in family(up.process) for one in each.net_connections() if one.status == "LISTEN"]
     assert {address.ip for address in listening} == {"127.0.0.1"}
     assert [run["name"] for run in up.api("flow_runs/filter")] == ["Train demo (tiny)"]
-    assert len(up.api("deployments/filter")) == 7
+    assert len(up.api("deployments/filter")) == 8
     foreign = {"Origin": "https://example.org", "Access-Control-Request-Method": "POST"}
     assert httpx.options(f"{up.prefect}/api/flow_runs/", headers=foreign, trust_env=False).is_client_error
 
@@ -145,7 +145,7 @@ def test_a_schedule_fires_and_can_be_removed(up):
     run = up.ended(wait_for(lambda: up.api("flow_runs/filter", **wanted))[0]["id"])
     assert (run["name"], run["state_name"], run["auto_scheduled"]) == ("Refresh demo (tiny)", "Completed", True)
     assert ke("nightly", "--name", "demo", "--remove", env=up.variables).returncode == 0
-    assert len(up.api("deployments/filter")) == 7
+    assert len(up.api("deployments/filter")) == 8
 
 
 def test_ctrl_c_stops_everything(up):

@@ -94,3 +94,9 @@ def test_a_result_is_printed_to_a_pipe_that_lacks_its_letters(tmp_path, monkeypa
     monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
     assert main(f"generate --kb {tmp_path}/kb.csv --recipe tiny --out {tmp_path}/out".split()) == 0
     assert rb"\u4fa1\u683c" in pipe.buffer.getvalue()
+
+
+def test_generate_shows_a_dialogue_of_each_of_the_first_examples(tmp_path, capsys):
+    assert main(["generate", "demo", "--out", str(tmp_path), "--json"]) == 0
+    shown = [line for line in capsys.readouterr().err.splitlines() if line.startswith("sample: ")]
+    assert len(set(shown)) == 10

@@ -47,3 +47,11 @@ def test_a_retired_name_is_read_in_pieces_while_the_others_keep_their_tokens_and
     assert (tokenizer.encode(" night ferry"), tokenizer.encode("quiet pond")) == (pieces, kept)
     add_name_tokens(model, tokenizer, ["Night Ferry", "Quiet Pond"])
     assert old[0] < tokenizer.encode("night ferry")[0] < model.get_input_embeddings().num_embeddings
+
+
+def test_either_apostrophe_spells_a_name(tokenizer):
+    model, tokenizer = random_model("gpt2", tokenizer), copy.deepcopy(tokenizer)
+    add_name_tokens(model, tokenizer, ["Miller's Path"])
+    (straight,), (curly,) = tokenizer.encode("miller's path"), tokenizer.encode("miller’s path")
+    assert torch.equal(*model.get_input_embeddings().weight[[straight, curly]])
+    assert len(retire_name_tokens(model, tokenizer, ["Miller's Path"]).encode("miller’s path")) > 1

@@ -72,6 +72,8 @@ def test_a_name_that_is_also_a_verb():
 @pytest.mark.parametrize(
     ("question", "reply", "reason"),
     [
+        ("Is Forno handy?", "Forno is Italian, so it suits children.", "conclusion"),
+        ("Is Forno handy?", "Forno is Italian, which makes it popular.", "conclusion"),
         ("Its number?", "It is 0202.", "not the row's"),
         ("Its number?", "It is 0999.", "number that is not in the KB"),
         ("How many like it?", "There are five Italian places.", "count that the KB does not confirm"),
