@@ -24,7 +24,10 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     # No threshold on oddness: tables of codes and symbols are text too.
-    decoded = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=10).best()
+    readings = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=10)
+    # Nearly any bytes are Windows-1252, and a few accents in much English can make it the library's favourite.
+    rivals = {reading.encoding for reading in readings} >= {"utf_8", "cp1252"}
+    decoded = next((one for one in readings if not (rivals and one.encoding == "cp1252")), None)
     if decoded is None:
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
