@@ -39,6 +39,14 @@ def checked_source(arguments: Namespace) -> Source:
     return source
 
 
+def flow_parameters(arguments: Namespace) -> dict[str, Any]:
+    """The source, the recipe and the name, as far as they are given."""
+    given = vars(arguments)
+    files = {role: path.absolute() for role in FILE_ROLES if (path := given.get(role))}
+    choices = {key: value for key in ("corpus", "recipe", "name") if (value := given.get(key))}
+    return files | choices | {"settings": dict(arguments.set)}
+
+
 def run(arguments: Namespace) -> Mapping[str, Any]:
     method = checked_source(arguments).recipe(arguments.recipe, dict(arguments.set)).method
     make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
@@ -48,10 +56,8 @@ def run(arguments: Namespace) -> Mapping[str, Any]:
 
     # The examples are not in the recommender's form.
     flow = ke_recommend if method == "recommend" and arguments.corpus not in EXAMPLES else ke_run
-    files = {role: path.absolute() for role in FILE_ROLES if (path := getattr(arguments, role))}
-    choices = {key: value for key in ("corpus", "recipe", "name") if (value := getattr(arguments, key))}
     with running_a_flow():
-        return flow(**choices, **files, settings=dict(arguments.set))
+        return flow(**flow_parameters(arguments))
 
 
 def update(arguments: Namespace) -> Mapping[str, Any]:

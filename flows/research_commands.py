@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from flows.commands import flow_parameters
 from flows.prefect_session import running_a_flow
 from ke_core import storage
 from ke_core.corpora.corpus import Corpus, Replies
@@ -44,11 +45,8 @@ def sweep(arguments: Namespace) -> Mapping[str, Any]:
 
     from flows.sweep import ke_sweep
 
-    roles = ("kb", "dialogues", "data", "templates")
-    files = {role: path.absolute() for role in roles if (path := getattr(arguments, role))}
-    choices = {key: value for key in ("corpus", "recipe") if (value := getattr(arguments, key))}
     with running_a_flow():
-        return ke_sweep(**choices, **swept, **files, settings=dict(arguments.set))
+        return ke_sweep(**swept, **flow_parameters(arguments))
 
 
 def report(arguments: Namespace) -> None:
