@@ -1,6 +1,7 @@
 """Prefect, as a command uses it: reached before the flow starts, and quiet about errors that the command prints."""
 
 import logging
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -21,12 +22,17 @@ def reach_prefect() -> None:
 
 @contextmanager
 def running_a_flow() -> Iterator[None]:
-    reach_prefect()
-    for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
-        if isinstance(handler, logging.StreamHandler):
-            handler.addFilter(_is_not_our_error)
-    with redirect_stdout(sys.stderr):
-        yield
+    # Prefect stops its temporary server at exit, which SIGTERM's default would skip.
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        reach_prefect()
+        for handler in [*logging.getLogger().handlers, *logging.getLogger("prefect.flow_runs").handlers]:
+            if isinstance(handler, logging.StreamHandler):
+                handler.addFilter(_is_not_our_error)
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _is_not_our_error(record: logging.LogRecord) -> bool:

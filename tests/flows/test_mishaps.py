@@ -1,4 +1,4 @@
-"""What can go wrong overnight, done to the real command: SIGKILL, a full disk, MLflow going away, two first runs."""
+"""What can go wrong overnight, done to the real command: signals, a full disk, MLflow going away, two first runs."""
 
 import json
 import resource
@@ -25,8 +25,13 @@ def weights(process):
 
 
 @pytest.fixture(scope="module")
-def two_first_runs(tmp_path_factory):
-    variables = environment(tmp_path_factory.mktemp("first") / "home")
+def first_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("first") / "home"
+
+
+@pytest.fixture(scope="module")
+def two_first_runs(first_home):
+    variables = environment(first_home)
     with ThreadPoolExecutor() as threads:
         return list(threads.map(lambda name: ke(*RUN, "--name", name, env=variables), ["one", "other"]))
 
@@ -74,6 +79,20 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
     client = MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db")
     assert client.search_runs(["1"])[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
     assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED", "FAILED", "KILLED"]
+
+
+def test_sigterm_leaves_no_server_behind(two_first_runs, first_home):
+    process = psutil.Popen([BIN / "ke", *RUN, "--set", "seed=1"], env=environment(first_home), stderr=subprocess.PIPE)
+    next(line for line in process.stderr if b"Beginning flow run" in line)
+    started = family(process)
+    try:
+        assert running(started, "uvicorn")
+        process.terminate()
+        assert process.wait(60) == 143
+        wait_for(lambda: not running(started), 30)
+    finally:
+        for member in started:
+            kill(member)
 
 
 def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(two_first_runs, variables, tmp_path):
