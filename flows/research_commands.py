@@ -62,15 +62,12 @@ def report(arguments: Namespace) -> None:
         f"{corpus}, {recipe}, {arguments.split}": table_for(corpus, own, arguments.split)
         for corpus, own in runs.items()
     }
-    text = with_tables(read_text(page) if page and page.exists() else "", tables)
+    text = with_tables(read_text(page) if page and page.exists() else "", tables, page)
     if not page:
         print(text, end="")
         return
-    try:
-        with storage.atomic(page) as draft:
-            draft.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{page}: cannot write there: {error.strerror or error}.") from error
+    with storage.named_by_user(page), storage.atomic(page) as draft:
+        draft.write_text(text, encoding="utf-8")
     print(f"{page} has new tables for {', '.join(runs)}.")
 
 

@@ -10,7 +10,6 @@ from ke_core import storage
 from ke_core.adapt.lessons import write_lessons
 from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import Source, spec_of
-from ke_core.errors import InputError
 from ke_core.methods import method_for
 from ke_core.recipes import Recipe
 from ke_core.templates.generate import describe
@@ -28,16 +27,13 @@ def write_generated(
     templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
     templates = method.read_written(written, corpus.kb, source.table_name) + templates
     dialogues, has_own_kbs = out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
-    try:
-        # Neither file replaces an older one until both are written.
-        with storage.atomic(dialogues) as draft:
-            if has_own_kbs:
-                write_lessons(templates, corpus, recipe, draft)
-            else:
-                method.write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
-            write_templates(templates, out / "templates.parquet")
-    except OSError as error:
-        raise InputError(f"{out}: cannot write there: {error.strerror or error}.") from error
+    # Neither file replaces an older one until both are written.
+    with storage.named_by_user(out), storage.atomic(dialogues) as draft:
+        if has_own_kbs:
+            write_lessons(templates, corpus, recipe, draft)
+        else:
+            method.write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
+        write_templates(templates, out / "templates.parquet")
     sizes, untaught = ({}, []) if has_own_kbs else method.coverage(corpus.kb, dialogues)
     for line in describe(shortfalls) + untaught:
         logger.info("%s", line)

@@ -32,14 +32,21 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def named_by_user(target: Path) -> Iterator[None]:
+    """Around writing to a place that the user chose, so that a failure is theirs to mend."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{target}: cannot write there: {error.strerror or error}.") from error
+
+
+@contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
     """Like `atomic`, but what the user has there, or puts there meanwhile, stays."""
-    try:
+    with named_by_user(target):
         if target.exists() and any(target.iterdir()):
             raise InputError(f"{target}: there is something here already. Name a new folder.")
         target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{target}: cannot write there: {error.strerror or error}.") from error
     with tempfile.TemporaryDirectory(dir=target, prefix=".partial-") as scratch:
         yield (draft := Path(scratch) / "draft")
         for made in draft.iterdir():

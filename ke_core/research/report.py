@@ -6,9 +6,11 @@ import shlex
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ke_core.corpora.source import PUBLISHED, Source
+from ke_core.errors import InputError
 from ke_core.recipes import Recipe
 from ke_core.recommend.answers import ABLATIONS
 from ke_core.recommend.ranking import RANKERS
@@ -80,12 +82,14 @@ def _with_interval(metrics: Mapping[str, float], key: str) -> str:
     return f"{metrics[key]:.2f} ({metrics[f'{key}_low']:.2f}–{metrics[f'{key}_high']:.2f})" if key in metrics else ""
 
 
-def with_tables(page: str, tables: Mapping[str, str]) -> str:
+def with_tables(page: str, tables: Mapping[str, str], path: Path | None = None) -> str:
     """Each replaces what stands between its marks. One that has none yet goes at the end, under a heading."""
     for title, table in tables.items():
         start, end = f"<!-- ke report {title} -->", f"<!-- end of {title} -->"
         before, found, rest = page.partition(start)
         if not found:
             before = f"{page.rstrip()}\n\n## {title}\n\n".lstrip()
+        elif end not in rest:
+            raise InputError(f"{path}: {start} has no {end} after it, so it is unclear where its table ends.")
         page = f"{before}{start}\n{table}\n{end}" + (rest.split(end, 1)[-1] or "\n")
     return page

@@ -4,6 +4,7 @@ import pytest
 
 from flows.cli import build_parser
 from ke_core.corpora.source import PUBLISHED, Source
+from ke_core.errors import InputError
 from ke_core.research.report import Run, command_for, table_for, with_tables
 
 
@@ -59,3 +60,9 @@ def test_a_page_keeps_its_prose_and_its_other_tables():
     renewed = with_tables(page, {"smd": "new"})
     assert renewed == page.replace("old", "new") == with_tables(renewed, {"smd": "new"})
     assert renewed.startswith("# Results\n\n## smd\n\n<!-- ke report smd -->\nnew\n<!-- end of smd -->\n\nProse.")
+
+
+def test_a_table_that_lost_its_end_mark_is_refused():
+    page = with_tables("", {"smd": "old"}).replace("<!-- end of smd -->", "Prose.")
+    with pytest.raises(InputError, match="has no <!-- end of smd -->"):
+        with_tables(page, {"smd": "new"})
