@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone_name
 
-from flows.commands import FILE_ROLES, checked_source
+from flows.commands import FILE_ROLES, checked_input
 from flows.prefect_session import running_a_flow
 from ke_core.corpora.source import OWN_FILES, Source
 from ke_core.errors import InputError
@@ -23,8 +23,7 @@ def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
         raise InputError("Name the KB to follow with --kb FILE.")
     zone = arguments.timezone or get_localzone_name() or "UTC"
     first = _first_run(arguments.cron, zone)
-    source = checked_source(arguments)
-    name = source.model_name(arguments.name, source.recipe(arguments.recipe, dict(arguments.set)).method)
+    _, name = checked_input(arguments)
     files = {role: str(path.absolute()) for role in FILE_ROLES if (path := getattr(arguments, role, None))}
     parameters = files | {"recipe": arguments.recipe or "auto", "settings": dict(arguments.set), "name": name}
     make_home()
@@ -49,7 +48,8 @@ def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
 def remove(arguments: Namespace) -> dict[str, Any]:
     if not (arguments.name or arguments.kb):
         raise InputError("Name the model whose schedule to remove with --name NAME.")
-    deployment = f"{FLOW}/{_deployment(Source(OWN_FILES, {'kb': arguments.kb}).model_name(arguments.name))}"
+    name = Source(OWN_FILES, {"kb": arguments.kb}).model_name(arguments.name, dict(arguments.set).get("method", "ke"))
+    deployment = f"{FLOW}/{_deployment(name)}"
     make_home()
 
     from prefect.client.orchestration import get_client

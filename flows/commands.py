@@ -10,12 +10,13 @@ from flows.prefect_session import running_a_flow
 from ke_core import api, model_folder
 from ke_core.chatting import responder_for
 from ke_core.corpora.recommending import check_recommends
-from ke_core.corpora.source import EXAMPLES, Source, locate, refuse_templates
+from ke_core.corpora.source import EXAMPLES, locate, refuse_templates
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.errors import InputError
 from ke_core.generating import samples
 from ke_core.home import make_home
 from ke_core.methods import method_for
+from ke_core.recipes import Recipe
 from ke_core.recommend.catalogue import entities_of
 from ke_core.recommend.linking import Linker
 from ke_core.update.target import name_of, recipe_of
@@ -24,8 +25,8 @@ from tasks.models import locate_model
 FILE_ROLES = ("kb", "dialogues", "held_out", "data", "templates")
 
 
-def checked_source(arguments: Namespace) -> Source:
-    """Starting Prefect takes a while, so bad input is refused first."""
+def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
+    """The recipe and the model's name. Starting Prefect takes a while, so bad input is refused first."""
     given = vars(arguments)
     source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
@@ -35,8 +36,7 @@ def checked_source(arguments: Namespace) -> Source:
         linker = Linker(entities_of(corpus.kb, recipe.recommend.type_column)["name"].to_list())
         check_recommends(map(linker.link, corpus.splits["train"]))
     method_for(corpus.kb).read_written(arguments.templates, corpus.kb, source.table_name)
-    source.model_name(arguments.name)
-    return source
+    return recipe, source.model_name(arguments.name, recipe.method)
 
 
 def flow_parameters(arguments: Namespace) -> dict[str, Any]:
@@ -48,14 +48,14 @@ def flow_parameters(arguments: Namespace) -> dict[str, Any]:
 
 
 def run(arguments: Namespace) -> Mapping[str, Any]:
-    method = checked_source(arguments).recipe(arguments.recipe, dict(arguments.set)).method
+    recipe, _ = checked_input(arguments)
     make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
 
     from flows.recommend import ke_recommend
     from flows.run import ke_run
 
     # The examples are not in the recommender's form.
-    flow = ke_recommend if method == "recommend" and arguments.corpus not in EXAMPLES else ke_run
+    flow = ke_recommend if recipe.method == "recommend" and arguments.corpus not in EXAMPLES else ke_run
     with running_a_flow():
         return flow(**flow_parameters(arguments))
 

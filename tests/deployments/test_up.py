@@ -146,6 +146,8 @@ def test_a_schedule_fires_and_can_be_removed(up):
     assert (run["name"], run["state_name"], run["auto_scheduled"]) == ("Refresh demo (tiny)", "Completed", True)
     assert ke("nightly", "--name", "demo", "--remove", env=up.variables).returncode == 0
     assert len(up.api("deployments/filter")) == 8
+    baseline = ke("nightly", *files, "--set", "method=no_ke", "--remove", env=up.variables)
+    assert "There is no schedule ke-nightly/nightly-kb-no_ke." in baseline.stderr
 
 
 def test_ctrl_c_stops_everything(up):
