@@ -7,7 +7,7 @@ from itertools import pairwise
 from ke_core.kb.mentions import Mention, Value, words
 from ke_core.kb.table import Table
 from ke_core.templates import cues
-from ke_core.templates.claims import Claims, Count, Span, Unexplained
+from ke_core.templates.claims import STRAY_VALUE, Claims, Count, Span, Unexplained
 from ke_core.templates.ordering import Cells, Offer
 from ke_core.templates.ranking_claims import RankingTracker
 from ke_core.templates.slots import NUMBER_WORDS
@@ -37,7 +37,7 @@ class ClaimTracker:
             return
         strays = [*filter(self._stray_words.__contains__, words(turn.blanked)), *cues.JUDGEMENT.findall(turn.blanked)]
         if strays:
-            raise Unexplained("a value is misspelt, shortened or only implied", strays[0])
+            raise Unexplained(STRAY_VALUE, strays[0])
         if any(mention.values[0].column == ELSEWHERE for mention in turn.mentions):
             raise Unexplained("a value of another table")
         turn = self._rankings.take(turn)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from ke_core.kb.mentions import Value
 from ke_core.templates.ordering import Cells, Offer, Place
 
+STRAY_VALUE = "a value is not in the KB, or is misspelt, shortened or only implied"
+
 
 class Unexplained(Exception):
     """A turn says something that no goal query would keep true. The message is the reason."""

@@ -1,11 +1,13 @@
 """Drills: short templates in the built-in wordings, which teach every fact equally often."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.kb.table import Table
 from ke_core.lm.job import DRILL_PREFIX
-from ke_core.templates import wordings
+from ke_core.templates import slots, wordings
 from ke_core.templates.row_query import select_row
-from ke_core.templates.slots import escape
 from ke_core.templates.template import Template
 
 
@@ -23,6 +25,21 @@ def drill_templates(kb: Table, drills_per_fact: int) -> list[Template]:
     return templates
 
 
+def drills_asked_as(examples: Sequence[Template], kb: Table) -> list[Template]:
+    """For each example that opens with a name and is answered with one fact, its question with the built-in answers."""
+    drills = []
+    for example in examples:
+        opening, name = example.opening, example.name_asked_about
+        stated = slots.slots_in_turns(example.messages[len(opening) :][:1]) - {name}
+        facts = [fact for fact in example.facts if fact["name"] == name and {fact["value"]} == stated]
+        if name and facts and (column := facts[0]["column"]) in kb.fact_columns:
+            for number in range(2 * len(wordings.ANSWERS)):
+                drill = _drill(kb, f"{DRILL_PREFIX}{example.template_id}-{number}", [column], number)
+                asked = slots.rename_in_turns(opening, {name: drill.name_slots[0]})
+                drills.append(replace(drill, messages=[*asked, drill.messages[-1]]))
+    return drills
+
+
 def _drill(kb: Table, template_id: str, columns: list[str], variant: int) -> Template:
     name = f"{kb.name_column}_1"
     return Template(
@@ -37,7 +54,7 @@ def _drill(kb: Table, template_id: str, columns: list[str], variant: int) -> Tem
 
 def _messages(kb: Table, name: str, columns: list[str], variant: int) -> list[Turn]:
     def say(choices: list[str], *about: str) -> str:
-        label = " and ".join(escape(kb.labels[column]) for column in about)
+        label = " and ".join(slots.escape(kb.labels[column]) for column in about)
         return wordings.word(
             choices[variant % len(choices)], column=label, name=f"{{{name}}}", value=f"{{{about[0]}_1}}"
         )

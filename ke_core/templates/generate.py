@@ -10,7 +10,7 @@ from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 from ke_core.recipes import TemplateSettings
 from ke_core.templates.delex import Shortfall
-from ke_core.templates.drills import drill_templates
+from ke_core.templates.drills import drill_templates, drills_asked_as
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
 from ke_core.templates.searches import search_templates
 from ke_core.templates.table_choice import delex_corpus
@@ -42,7 +42,8 @@ def built_in_templates(
     drills = drill_templates(table, settings.drills_per_fact)
     templates = [*drills, *search_templates(table, own, settings.searches_per_fact)]
     if settings.refusals:
-        templates += [*empty_cell_templates(drills, table), *unknown_name_templates(own + drills, kb)]
+        templates += empty_cell_templates(drills + drills_asked_as(own, table), table)
+        templates += unknown_name_templates(own + drills, kb)
     ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""
     return [replace(template, table=table.name, template_id=template.template_id + ending) for template in templates]
 
@@ -52,8 +53,14 @@ def describe(shortfalls: Sequence[Shortfall]) -> list[str]:
     examples = {shortfall.reason: shortfall for shortfall in reversed(shortfalls)}
     rejected = Counter(shortfall.reason for shortfall in shortfalls if shortfall.rejected)
     return [
-        f"{rejected[reason]} rejected, {count - rejected[reason]} shortened: {reason}, "
+        f"{_tally(rejected[reason], count - rejected[reason])} for this reason: {reason}, "
         f"as in dialogue {examples[reason].source_id}: {examples[reason].turn!r}"
         + (f" (at {examples[reason].word!r})" if examples[reason].word else "")
         for reason, count in Counter(shortfall.reason for shortfall in shortfalls).most_common()
     ]
+
+
+def _tally(rejected: int, shortened: int) -> str:
+    return " and ".join(
+        f"{count} {fate}" for count, fate in [(rejected, "rejected"), (shortened, "shortened")] if count
+    )

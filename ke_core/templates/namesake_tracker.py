@@ -9,7 +9,7 @@ from ke_core.kb.amounts import read_amounts
 from ke_core.kb.mentions import Mention, Value, words
 from ke_core.kb.table import Table
 from ke_core.templates import cues
-from ke_core.templates.claims import Claims, Count, Detail, Span, Unexplained
+from ke_core.templates.claims import STRAY_VALUE, Claims, Count, Detail, Span, Unexplained
 from ke_core.templates.descriptions import Description, describe
 from ke_core.templates.ordering import Cells, Offer, Order, Place
 from ke_core.templates.slots import spell
@@ -38,7 +38,7 @@ class NamesakeTracker:
     def read(self, index: int, turn: ReadTurn) -> None:
         implied = PART_OF_DAY.findall(cues.IDIOM.sub("", turn.blanked))  # It fits only some rows' times.
         if strays := [word for word in words(turn.blanked) if word in self._stray_words] + implied:
-            raise Unexplained("a value is misspelt, shortened or only implied", strays[0])
+            raise Unexplained(STRAY_VALUE, strays[0])
         turn = self._take_superlative(turn)
         names = {mention.values[0] for mention in turn.mentions if self._is_name(mention)}
         if len(names) > 1:

@@ -5,7 +5,6 @@ They ask just as the other templates do. A wording of their own would tell the m
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -50,15 +49,13 @@ def unknown_name_templates(templates: Sequence[Template], kb: KB) -> Iterator[Te
     query = exp.select("name").from_(MADE_UP).where(*tests).sql(pretty=True)
     seen = []
     for template in templates:
-        opening = list(takewhile(lambda turn: turn["role"] != "assistant", template.messages))
-        said = slots.slots_in_turns(opening)
-        if len(said) != 1 or not said <= set(template.name_slots):
+        if not (name := template.name_asked_about):
             continue
-        asked = template.messages if template.kind == "drill" else [*opening, assistant("")]
+        asked = template.messages if template.kind == "drill" else [*template.opening, assistant("")]
         messages: list[Turn] = [
             assistant(wordings.UNKNOWN_NAME)
             if turn["role"] == "assistant"
-            else {**turn, "content": slots.rename(turn["content"], dict.fromkeys(said, "name"))}
+            else {**turn, "content": slots.rename(turn["content"], {name: "name"})}
             for turn in asked
         ]
         if messages not in seen:

@@ -79,6 +79,10 @@ def rename(content: str, names: Mapping[str, str]) -> str:
     )
 
 
+def rename_in_turns(turns: Iterable[Turn], names: Mapping[str, str]) -> list[Turn]:
+    return [{**turn, "content": rename(turn["content"], names)} for turn in turns]
+
+
 def pin(content: str, slot: str, text: str) -> str:
     """The same content, with this text in place of a slot."""
     return "".join(

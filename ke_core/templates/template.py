@@ -4,6 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -13,6 +14,7 @@ from ke_core import storage
 from ke_core.dialogue import Turn
 from ke_core.kb.table import TABLE
 from ke_core.storage import MESSAGES
+from ke_core.templates.slots import slots_in_turns
 
 FACTS = pl.List(pl.Struct({"name": pl.String, "column": pl.String, "value": pl.String}))
 
@@ -50,6 +52,17 @@ class Template:
     """Replies that say more than their slots show, and so fit no other dialogue."""
     table: str = TABLE
     """The table that it teaches, and whose budget it shares. For a graph's built-in wordings, their role."""
+
+    @property
+    def opening(self) -> list[Turn]:
+        """The turns before the first reply."""
+        return list(takewhile(lambda turn: turn["role"] != "assistant", self.messages))
+
+    @property
+    def name_asked_about(self) -> str | None:
+        """Its slot, if the opening gives a row's name and no other value."""
+        said = slots_in_turns(self.opening)
+        return said.pop() if len(said) == 1 and said <= set(self.name_slots) else None
 
 
 SCHEMA = pl.Schema(

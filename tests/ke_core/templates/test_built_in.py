@@ -37,6 +37,16 @@ def test_an_empty_cell_is_taught_as_often_as_a_fact_unless_a_namesake_fills_it()
     assert not any(re.search(r"price[^.?]* is not on record", text.replace("and the", ".")) for text in dialogues)
 
 
+def test_an_empty_cell_is_also_asked_for_in_the_examples_words():
+    one_fact = dialogue("What does Deck Oil 1 l look like?", "It dries brown.", "And how much is it?", "$6.")
+    two_facts = dialogue("Describe Deck Oil 2 l.", "It is brown, and costs $9.")
+    assert {tuple(texts) for texts in generate("empty", one_fact, two_facts, drills_per_fact=0)} == {
+        ("What does Wood Oil 5 l look like?", "The colour of Wood Oil 5 l is not on record."),
+        ("What does Wood Oil 5 l look like?", "The colour for Wood Oil 5 l is not on record."),
+        ("What does Wood Oil 5 l look like?", "Wood Oil 5 l's colour is not on record."),
+    }
+
+
 def test_unknown_names_are_asked_in_the_wordings_of_known_ones():
     example = dialogue("How much is Deck Oil 1 l?", "$6.")
     refusals = generate("unknown", example, refusals_per_row=20)
