@@ -219,6 +219,8 @@ class AdaptSettings(TuningSettings):
     """For a kind of KB that gains little from more, the share of that budget which it gets."""
     templates: int = Field(default=128, ge=1)
     """How many templates are drawn for a KB."""
+    dense_share: float = Field(default=1, gt=0, le=1)
+    """They are drawn from this share of the templates: those that state most facts for their length."""
     passes: float | None = Field(default=None, gt=0)
     """Passes over the KB's dialogues, which the budget then only sizes."""
     batch_replies: int | None = Field(default=None, ge=1)

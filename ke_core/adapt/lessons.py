@@ -1,5 +1,6 @@
 """The KE dialogues for one small KB, and how much of them to train on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from ke_core import storage
 from ke_core.adapt.own_kbs import own_kbs
 from ke_core.corpora.corpus import Corpus
+from ke_core.dialogue import Turn
 from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 from ke_core.recipes import AdaptSettings, GenerateSettings, Recipe
@@ -35,15 +37,26 @@ def token_budget(table: Table, settings: AdaptSettings) -> int:
 def lessons(templates: Sequence[Template], table: Table, settings: AdaptSettings, seed: int) -> pl.DataFrame:
     """About as many tokens as the budget. Fewer, if some templates find no rows here."""
     random = np.random.default_rng(seed)
-    own = [template for template in templates if template.table == table.name]
+    own = densest([template for template in templates if template.table == table.name], settings.dense_share)
     drawn = [
         own[index] if random.random() < CLOSING_SHARE else replace(own[index], messages=without_closing(own[index]))
         for index in random.permutation(len(own))[: settings.templates]
     ]
-    characters = sum(len(turn["content"]) for template in drawn for turn in template.messages)
+    characters = sum(_length(template.messages) for template in drawn)
     count = max(1, round(token_budget(table, settings) * CHARACTERS_PER_TOKEN * len(drawn) / max(1, characters)))
     generate = GenerateSettings(dialogues_per_row=count, max_dialogues=count, familiar_share=0)
     return pl.concat([SCHEMA.to_frame(), *relex(drawn, KB([table]), generate, seed)])
+
+
+def densest(templates: Sequence[Template], share: float) -> list[Template]:
+    """In their own order. They repeat each fact more often, and teach replies that give it."""
+    density = [len(template.facts) / _length(without_closing(template)) for template in templates]
+    ranked = np.argsort(np.negative(density), kind="stable")
+    return [templates[index] for index in sorted(ranked[: math.ceil(share * len(templates))])]
+
+
+def _length(messages: Sequence[Turn]) -> int:
+    return sum(len(turn["content"]) for turn in messages)
 
 
 def write_lessons(templates: Sequence[Template], corpus: Corpus, recipe: Recipe, path: Path) -> None:

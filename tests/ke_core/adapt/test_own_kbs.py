@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ke_core.adapt.lessons import lessons, token_budget
+from ke_core.adapt.lessons import densest, lessons, token_budget
 from ke_core.adapt.own_kbs import merge_replies, own_kbs
 from ke_core.corpora import smd_tables
 from ke_core.corpora.source import locate
+from ke_core.dialogue import assistant, user
 from ke_core.recipes import AdaptSettings, KBSettings, TemplateSettings
 from ke_core.templates.generate import make_templates
+from ke_core.templates.template import Template
 from tests.helpers import texts_of
 from tests.smd_files import DAYS, KBS, TRAFFIC
 
@@ -73,3 +75,14 @@ def test_the_budget_grows_with_the_facts(corpus):
     tables = [own.as_table(corpus.kb) for own in own_kbs(corpus.splits["test"]).values()]
     budgets = [token_budget(table, AdaptSettings(tokens=1000, tokens_per_fact=1)) for table in tables]
     assert budgets == [1000 + 5 * 4, 1000 + 5, 1000 + 2 * 7 * 3]
+
+
+def test_the_densest_templates_state_most_facts_for_their_length():
+    def template(name, facts, *closing):
+        stated = [{"name": "poi", "column": "address", "value": "address"}] * facts
+        return Template(name, "example", [user(name), assistant("{poi}"), *closing], "", stated)
+
+    polite = template("polite", 2, user("Thanks a lot! " * 20), assistant("You are welcome."))
+    templates = [template("none", 0), polite, template("long " * 20, 3), template("full", 3)]
+    assert [one.template_id for one in densest(templates, 0.5)] == ["polite", "full"]
+    assert (densest(templates, 1), densest(templates, 0.01), densest([], 0.5)) == (templates, templates[-1:], [])
