@@ -94,6 +94,7 @@ TUNED = {
     "generate.drills_per_fact": 1,
     "model.base": "scratch-llama",
     "train.real_share": 0.05,
+    "train.max_real_passes": 15,  # Without KE. With it, the share above comes to fewer.
     "train.steering_rounds": 0,
     "train.learning_rate": 2e-3,
     "train.momentum": 0.9,
