@@ -141,7 +141,12 @@ SPEC = CorpusSpec(
         "train.steering_rounds": 0,
     },
     recipes={
-        "cpu": {"train.max_real_passes": 3, "train.learning_rate": 4e-4, "adapt.table_shares": {"weather": 0.2}},
+        "cpu": {
+            "train.max_real_passes": 3,
+            "train.learning_rate": 4e-4,
+            "adapt.table_shares": {"weather": 0.2},
+            "adapt.dense_share": 0.3,
+        },
         # The paper's queries give a KB of weather by far the most dialogues, and a calendar the fewest.
         "paper": {
             "generate.templates": 100,
