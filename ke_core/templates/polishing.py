@@ -1,13 +1,14 @@
-"""The dialogues of a last, short pass, against three habits that real dialogues leave in a small model.
+"""The dialogues of a last, short pass, against four habits that real dialogues leave in a small model.
 
-It asks one narrowing question after another, since each is likelier than any one offer. And it recites a booking
-reference that it has seen several times, instead of copying the one that it is given. And on a large KB it falls back
-on the names that people say most.
+It asks one narrowing question after another, since each is likelier than any one offer. It confirms a booking without
+saying of what. It recites a reference that it has seen several times, instead of copying the one that it is given. And
+on a large KB it falls back on the names that people say most.
 """
 
 import random
 import re
 import string
+from collections import defaultdict
 from pathlib import Path
 
 import polars as pl
@@ -22,6 +23,8 @@ from ke_core.templates.relex import SCHEMA
 
 KEPT_CHARACTERS = 2
 """Of a code, so that a phone number keeps its prefix."""
+DOUBLED_SHARE = 0.15
+"""Of a fresh code's characters, those that repeat the one before. A model copies these worst."""
 
 
 def polishing_dialogues(
@@ -40,6 +43,10 @@ def polishing_dialogues(
         [SCHEMA.to_frame(), *(part.sample(min(settings.dialogues, len(part)), seed=seed) for part in parts)],
         how="diagonal",
     )
+    if codes and settings.direct_share:
+        drawn = with_named_confirmations(
+            drawn, pl.concat([drawn.clear(), *parts], how="diagonal"), names, codes, chance
+        )
     talks = [more_direct(talk, names, settings.direct_share, chance) for talk in drawn["messages"].to_list()]
     talks = [with_fresh_codes(talk, codes, chance) if codes else talk for talk in talks]
     return drawn.with_columns(messages=pl.Series(talks, dtype=SCHEMA["messages"]))
@@ -66,9 +73,38 @@ def more_direct(messages: list[Turn], names: MentionFinder, share: float, chance
     return [turn for index, turn in enumerate(messages) if index not in dropped]
 
 
+def with_named_confirmations(
+    drawn: pl.DataFrame, pool: pl.DataFrame, names: MentionFinder, codes: str, chance: random.Random
+) -> pl.DataFrame:
+    """A dialogue that confirms a booking without its row's name gives way to one of the same table that has it."""
+    pattern, stand_ins = _code_pattern(codes), defaultdict(list)
+    for place, talk in enumerate(pool["messages"].to_list(), len(drawn)):
+        stand_ins[_confirmation(talk, names, pattern)].append(place)
+    places = []
+    for place, talk in enumerate(drawn["messages"].to_list()):
+        table, is_named = _confirmation(talk, names, pattern)
+        places.append(place if is_named else chance.choice(stand_ins[table, True] or [place]))
+    return pl.concat([drawn, pool])[places]
+
+
+def _confirmation(messages: list[Turn], names: MentionFinder, code: re.Pattern[str]) -> tuple[str | None, bool]:
+    """The table of the first row that is booked, and whether the reply to the call's result names that row."""
+    for call, result, reply in zip(messages, messages[1:], messages[2:], strict=False):
+        if result["role"] == "system" and code.search(result["content"]):
+            asked, said = ({one.values[0] for one in names.find(turn["content"])} for turn in (call, reply))
+            for row in sorted(asked):
+                if call["content"].startswith(row.column):  # A taxi to a hotel does not book the hotel.
+                    return row.column, row in said
+    return None, False
+
+
+def _code_pattern(codes: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{codes})\b", re.IGNORECASE)
+
+
 def with_fresh_codes(messages: list[Turn], codes: str, chance: random.Random) -> list[Turn]:
     """Only those that a system message gives. Other codes may be facts."""
-    pattern = re.compile(rf"\b(?:{codes})\b", re.IGNORECASE)
+    pattern = _code_pattern(codes)
     given = [code[0] for turn in messages if turn["role"] == "system" for code in pattern.finditer(turn["content"])]
     fresh = {code.lower(): _like(code, chance) for code in given}
     return [
@@ -82,5 +118,8 @@ def with_fresh_codes(messages: list[Turn], codes: str, chance: random.Random) ->
 
 def _like(code: str, chance: random.Random) -> str:
     alphabets = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
-    kinds = (next((letters for letters in alphabets if sign in letters), sign) for sign in code[KEPT_CHARACTERS:])
-    return code[:KEPT_CHARACTERS] + "".join(map(chance.choice, kinds))
+    fresh = code[:KEPT_CHARACTERS]
+    for sign in code[KEPT_CHARACTERS:]:
+        kind = next((letters for letters in alphabets if sign in letters), sign)
+        fresh += fresh[-1] if fresh[-1] in kind and chance.random() < DOUBLED_SHARE else chance.choice(kind)
+    return fresh

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ke_core.corpora.multiwoz import SPEC
 from ke_core.dialogue import assistant, user
 from ke_core.kb.mentions import MentionFinder, Value
-from ke_core.templates.polishing import more_direct, with_fresh_codes, with_unsaid_names
+from ke_core.templates.polishing import more_direct, with_fresh_codes, with_named_confirmations, with_unsaid_names
 from tests.helpers import turns
 
 NAMES = MentionFinder([Value("name", "Elm Lodge")])
@@ -29,6 +29,24 @@ def test_a_call_stays_and_so_does_a_dialogue_without_an_offer():
     booking = [user("Book it."), assistant("hotel day = 'monday'"), result("none"), assistant("Elm Lodge is full.")]
     for talk in (booking, turns("A taxi.", "Where to?", "Home.", "It is on its way.")):
         assert more_direct(talk, NAMES, 1, random.Random(0)) == talk
+
+
+def test_a_confirmation_without_a_name_gives_way_to_one_of_its_table_that_has_it():
+    def booking(call, given, reply):
+        return [user("Book it."), assistant(call), result(given), assistant(reply)]
+
+    names = MentionFinder([Value("hotel", "Elm Lodge"), Value("hotel", "Oak House"), Value("train", "TR1234")])
+    silent = booking("hotel name = 'elm lodge'", "K7Q2ZZ9A", "Booked: K7Q2ZZ9A.")
+    named = booking("hotel name = 'oak house'", "AB12CD34", "Oak House is booked: AB12CD34.")
+    kept = [
+        booking("hotel name = 'elm lodge'", "none", "It is full."),
+        booking("taxi destination = 'elm lodge'", "red car 07123456789", "Call 07123456789."),
+        booking("train id = 'TR1234'", "ZZ12CD34", "No train's confirmation has a name."),
+        turns("Hello.", "Hi."),
+    ]
+    drawn, pool = (pl.DataFrame({"messages": talks}) for talks in ([silent, *kept], [*kept, silent, named]))
+    chosen = with_named_confirmations(drawn, pool, names, CODES, random.Random(0))
+    assert chosen["messages"].to_list() == [named, *kept]
 
 
 @given(st.integers())
