@@ -67,7 +67,12 @@ def publish_sweep(points: pl.DataFrame, scores: Sequence[str], name: str, tracke
     shown = points.select("point", *(score for score in scores if score in points))
     link = f"[Open the sweep in MLflow]({tracker.page_of(run_id)})"
     show_summary(f"# {_text(name)}\n\n{link}\n\n{_table('Scores', shown.columns, shown.rows())}")
-    cells = {f"{score} of {row['point']}": row[score] for row in shown.to_dicts() for score in shown.columns[1:]}
+    cells = {
+        f"{score} of {row['point']}{end}": row[score + end]
+        for row in points.to_dicts()
+        for score in shown.columns[1:]
+        for end in ([""] if row[score] is None else ["", "_low", "_high"])
+    }
     return {**cells, "points": len(points), "plot": str(path), "mlflow_run_id": run_id}
 
 

@@ -35,5 +35,6 @@ def test_points_are_nested_share_their_steps_and_fill_the_report(smd_folder, tmp
     assert main(["report", "--recipe", "tiny", "--into", str(tmp_path / "results.md")]) == 0
     command = "`ke run smd --recipe tiny --set method=no_ke --set train.tokens=1500`"
     (row,) = [line for line in (tmp_path / "results.md").read_text().splitlines() if command in line]
-    assert row.startswith(f"| Ours, without KE | {result['entity_f1 of no_ke, seed 0']:.2f} (")
+    f1, low, high = (result[f"entity_f1 of no_ke, seed 0{end}"] for end in ("", "_low", "_high"))
+    assert row.startswith(f"| Ours, without KE | {f1:.2f} ({low:.2f}–{high:.2f})")
     assert " thread" in row or " × " in row
