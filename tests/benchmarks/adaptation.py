@@ -21,16 +21,17 @@ from ke_core.metrics.score import flatten
 from ke_core.templates.template import read_templates
 from tasks.models import locate_model
 
-ALL = {"top_layers": 0, "wording_weight": 1, "learning_rate": 5e-4, "batch_tokens": 256, "table_shares": {}}
-SHORT = {"tokens": 1333, "tokens_per_fact": 21}
+TOP = {"dense_share": 1}
+ALL = TOP | {"top_layers": 0, "wording_weight": 1, "learning_rate": 5e-4, "batch_tokens": 256, "table_shares": {}}
+SHORT = TOP | {"tokens": 1333, "tokens_per_fact": 21}
 TRIALS = {
     "unadapted": None,
     "all layers": ALL | {"tokens": 4000},
     "all layers, short": ALL | SHORT,
-    "the recipe": {},
-    "the recipe, short": SHORT,
+    "top layers": TOP,
+    "top layers, short": SHORT,
     "LoRA, short": SHORT | {"lora_rank": 16, "learning_rate": 3e-3},
-    "dense dialogues, short": SHORT,
+    "dense dialogues, short": SHORT | {"dense_share": 0.5},
     "Reptile, short": SHORT,
 }
 REPTILE_KBS, REPTILE_STEP = 24, 0.15
@@ -41,7 +42,7 @@ class Bench:
         self.base, self.recipe = model, model_folder.read_manifest(model).recipe
         self.settings = locate("smd").recipe(self.recipe.name, {}).adapt
         self.corpus = locate("smd").read(self.recipe.kb)
-        self.templates = self.all_templates = read_templates(model / model_folder.TEMPLATES)
+        self.templates = read_templates(model / model_folder.TEMPLATES)
         chosen = list(own_kbs(self.corpus.splits["dev"]))[::every]
         self.corpus.splits["dev"] = [one for one in self.corpus.splits["dev"] if one.id in chosen]
 
@@ -65,12 +66,6 @@ class Bench:
         scores = flatten(smd.score(self.corpus, "dev", said))
         return scores | {"seconds_per_kb": round(seconds, 2), "kbs": len(replies), "replies": replies}
 
-    def dense_templates(self):
-        """For each table, the half that teaches most facts for its length."""
-        ranked = sorted(self.all_templates, key=lambda one: -len(one.facts) / len(json.dumps(one.messages)))
-        tables = [[one for one in ranked if one.table == table.name] for table in self.corpus.kb]
-        return [one for own in tables for one in own[: len(own) // 2]]
-
     def reptile(self, folder, changes):
         """The base model, moved a step toward its adaptation to each of some training KBs in turn."""
         (model, tokenizer), kbs = network.load(self.base), list(own_kbs(self.corpus.splits["train"]).values())
@@ -92,7 +87,7 @@ def plot(results, path):
         axes.errorbar(one["seconds_per_kb"], f1, interval, fmt=marker, elinewidth=0.6, label=name)
     axes.set(xlabel="seconds per KB", ylabel="entity F1, with its 95% interval", xlim=0, ylim=0)
     axes.set_title(f"Adapting to {one['kbs']} of SMD's dev KBs")
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", ncols=3)
     figure.savefig(path, dpi=110)
 
 
@@ -105,7 +100,6 @@ def main():
     bench = Bench(locate_model(arguments.model), arguments.every)
     results = json.loads(arguments.out.read_text()) if arguments.out.exists() else {}
     for name in [name for name in TRIALS if name not in results]:
-        bench.templates = bench.dense_templates() if name.startswith("dense") else bench.all_templates
         with tempfile.TemporaryDirectory() as folder:
             base = bench.reptile(Path(folder), TRIALS[name]) if name.startswith("Reptile") else bench.base
             results[name] = bench.measure(base, TRIALS[name])
