@@ -1,0 +1,71 @@
+"""What the release ccf5401 stored: a registry with two versions and a rollback, and generated Parquet files.
+
+Its teas and dialogues are model-written. The database is a SQL dump, in which /KE_HOME stands for the home folder.
+"""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from ke_core import api, model_folder, storage
+from ke_core.kb.kinds import load_kb
+from ke_core.templates.template import read_templates
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format-1")
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    dump = (folder / "home/mlflow/mlflow.sql").read_text().replace("/KE_HOME", str(folder / "home"))
+    with closing(sqlite3.connect(folder / "home/mlflow/mlflow.db")) as database:
+        database.executescript(dump)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def first_version(stored):
+    folders = [manifest.parent for manifest in stored.rglob("ke_manifest.json")]
+    return next(folder for folder in folders if "$7.50" in model_folder.read_kb(folder).only.frame["price"])
+
+
+def ke(stored, *arguments, typed=None):
+    command = [Path(sys.executable).with_name("ke"), *map(str, arguments)]
+    environment = os.environ | {"KE_HOME": str(stored / "home")}
+    return subprocess.run(command, input=typed, env=environment, capture_output=True, text=True)
+
+
+def test_the_parquet_files_open_whole(stored):
+    templates = read_templates(stored / "generated/templates.parquet")
+    dialogues = storage.read_parquet(stored / "generated/dialogues.parquet")
+    assert set(dialogues["template_id"]) <= {template.template_id for template in templates}
+    assert {"example", "drill", "unknown"} <= {template.kind for template in templates}
+    assert len(load_kb(stored / "graph.parquet").triples) == 75
+
+
+def test_a_model_folder_chats_and_audits_as_it_did(first_version):
+    assert api.Chat(first_version).say("How much is Jade Sparrow?") == "Jade Sparrow costs $8.40."
+    scores = api.audit(first_version).scores
+    assert (scores["kb_recall"], scores["audited_facts"], scores["invented_rate"]) == (100, 19, 71.43)
+    assert model_folder.read_kb(first_version).only.frame.columns == [
+        "name",
+        "type",
+        "price",
+        "organic",
+        "tags",
+        "cost",
+    ]
+
+
+def test_the_registry_serves_its_champion_and_keeps_its_rollback(stored):
+    asked = "What is the price of Amber Lantern?\n"
+    assert ke(stored, "chat", "shop", typed=asked).stdout == "The price of Amber Lantern is $7.50.\n"
+    assert "rolled back as version 2" in ke(stored, "update", "shop", "--kb", stored / "kb-next.csv").stderr
+    assert json.loads(ke(stored, "rollback", "shop", "--to", 2, "--json").stdout)["rolled_back_from"] == 1
