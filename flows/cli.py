@@ -52,7 +52,7 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
 
     clean = command("clean", "remove old caches and checkpoints; registered models stay whole")
     clean.add_argument("--older-than", type=float, metavar="DAYS", help="since a run last used them (default: 14)")
-    clean.add_argument("--dry-run", action="store_true", help="only say how much there is to remove")
+    clean.add_argument("--dry-run", action="store_true", help="only list what there is to remove")
 
     for takes_settings in (run, generate, update):
         add_settings(takes_settings)
@@ -170,15 +170,15 @@ def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) ->
     notices = logging.getLogger("ke_core")
     notices.handlers, notices.propagate = [logging.StreamHandler()], False
     notices.setLevel(logging.INFO)
+    status = 0
     try:
         handlers = vars(commands) | vars(research_commands)
         result = (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
     except KEError as error:
         print(f"ke: {error}", file=sys.stderr)
-        if not (isinstance(error, Refusal) and (result := error.result)):
-            return error.exit_status
+        result, status = error.result if isinstance(error, Refusal) else None, error.exit_status
     except KeyboardInterrupt:
         return 130
     if result is not None:
         print(json.dumps(result) if arguments.json else commands.as_text(result))
-    return 0
+    return status

@@ -9,9 +9,10 @@ from flows.update import update_and_register
 from ke_core import model_folder
 from ke_core.corpora.source import locate
 from ke_core.errors import InputError, Refusal
+from ke_core.gate import NOT_LEARNT
 from ke_core.update.target import FIXED, reason_to_start_over
 from tasks import champions
-from tasks.locks import only_run_for
+from tasks.champions import challenging
 from tasks.publish import Result
 
 
@@ -31,7 +32,7 @@ def ke_nightly(
         source = locate(kb=kb, dialogues=dialogues, held_out=held_out)
         plan = source.recipe(recipe, forms.with_graph(settings, graph))
         name = source.model_name(name, plan.method)
-        with only_run_for(name):
+        with challenging(name):
             champion = champions.champion_folder(name)
             if champion is None:
                 return train_and_register(source, templates, plan, name)
@@ -40,6 +41,12 @@ def ke_nightly(
                 get_run_logger().warning("Training from the base model, because %s.", reason)
                 return train_and_register(source, templates, plan, name, reason)
             changeable = {key: value for key, value in plan.flat().items() if not key.startswith(FIXED)}
-            return update_and_register(champion, kb, changeable, name)
+            try:
+                return update_and_register(champion, kb, changeable, name)
+            except Refusal as refusal:
+                if not str(refusal).startswith(NOT_LEARNT):
+                    raise
+                get_run_logger().warning("Training from the base model. %s", refusal)
+                return train_and_register(source, templates, plan, name, "an update did not take")
     except InputError as error:  # Files that arrive empty, cut short or not at all.
         raise Refusal(str(error)) from error

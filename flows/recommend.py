@@ -15,7 +15,7 @@ from ke_core.corpora.source import Source, locate
 from ke_core.recipes import Recipe
 from ke_core.recommend.files import ENTITIES
 from tasks import gate_steps, recommend_steps, steps
-from tasks.locks import only_run_for
+from tasks.champions import challenging
 from tasks.outputs import Outputs, outcome
 from tasks.publish import Result, publish, show_summary, unless_refused
 from tasks.recommend_steps import LINKED
@@ -43,7 +43,7 @@ def ke_recommend(
 
 
 def train_and_register(source: Source, plan: Recipe, name: str, reason_to_retrain: str | None = None) -> Result:
-    with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
+    with challenging(name), Tracker(name, source.corpus, plan) as tracker:
         outputs = replace(train_and_score(source, plan, name, tracker), remarks=outcome("trained", reason_to_retrain))
         result = publish(outputs, gate_steps.judge_recommender(name, outputs, plan), tracker)
     return unless_refused(result)

@@ -10,7 +10,7 @@ from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
 from ke_core.recipes import Recipe
 from tasks import adapt_steps, gate_steps, pools, steps, train_steps
-from tasks.locks import only_run_for
+from tasks.champions import challenging
 from tasks.outputs import Outputs, outcome
 from tasks.publish import Result, publish, unless_refused
 from tasks.tracking import Tracker
@@ -41,7 +41,7 @@ def train_and_register(
     refuse_templates(templates, plan)
     if plan.method == "recommend":
         return recommend.train_and_register(source, plan, name, reason_to_retrain)
-    with only_run_for(name), Tracker(name, source.corpus, plan) as tracker:
+    with challenging(name), Tracker(name, source.corpus, plan) as tracker:
         outputs = train_and_score(source, templates, plan, name, tracker)
         outputs = replace(outputs, remarks=outcome("trained", reason_to_retrain))
         result = publish(outputs, gate_steps.judge(name, outputs, plan), tracker)

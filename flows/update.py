@@ -16,7 +16,7 @@ from ke_core.templates.template import read_templates
 from ke_core.update.lessons import removed_names
 from ke_core.update.target import name_of, recipe_of
 from tasks import gate_steps, steps, train_steps, update_steps
-from tasks.locks import only_run_for
+from tasks.champions import challenging
 from tasks.models import locate_model
 from tasks.outputs import Outputs, outcome
 from tasks.publish import Result, publish, show_summary, unless_refused
@@ -32,7 +32,7 @@ def ke_update(
 ) -> Result:
     """Teach a model the difference between its KB and this one."""
     name = name_of(model, model_folder.read_manifest(locate_model(model)), kb, name)
-    with only_run_for(name):  # The champion may have moved while this run waited.
+    with challenging(name):  # The champion may have moved while this run waited.
         return update_and_register(locate_model(model), kb, settings or {}, name)
 
 

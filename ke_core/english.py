@@ -1,11 +1,15 @@
 """A little English: singular and plural, and what tells a name from a word."""
 
 import re
+from collections.abc import Sequence
 
 import regex
 
+MAX_LISTED = 5
+"""The most values that an answer lists."""
 IRREGULAR = {"person": "people", "child": "children", "foot": "feet", "man": "men", "woman": "women"}
 KEEPS_IE = ("movies", "cookies", "calories", "smoothies", "brownies", "hoodies", "pies", "ties")
+ENDS_IN_S = ("series", "species", "news", "gas", "alias", "canvas", "lens", "os", "gps", "sms", "opens", "closes")
 FUNCTION_WORDS = set(
     """a about all am an and any are as at be but by can do for from go has have he her here hi him his how i if in is
     it me my no not of oh ok on one or our she so that the them then there they this to too up us was we what when who
@@ -30,3 +34,14 @@ def singular(word: str) -> str:
     if word.endswith("ies") and word.rpartition(" ")[2].lower() not in KEEPS_IE:
         return word[:-3] + "y"
     return re.sub(r"(?:(?<=ss|ch|sh)es|(?<=x)es|(?<=\w[^sui\W])s)$", "", word)
+
+
+def listed(names: Sequence[str]) -> str:
+    *first, last = names if len(names) <= MAX_LISTED else [*names[:MAX_LISTED], "others"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def is_plural(label: str) -> bool:
+    """Whether the head of a noun phrase is: "food pairings" is plural, and "number of beds" is not."""
+    head = re.split(r" (?:of|per|in|for|on|to) | \(", label.lower())[0].rpartition(" ")[2]
+    return singular(head) != head and head not in ENDS_IN_S

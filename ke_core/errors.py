@@ -19,7 +19,7 @@ class InputError(KEError):
 class Refusal(KEError):
     """The champion stays, for the reason given. There is a `result` if the refused model was made and registered."""
 
-    exit_status = 2
+    exit_status = 3
 
     def __init__(self, reason: str, result: dict[str, str | float] | None = None) -> None:
         super().__init__(reason)

@@ -8,8 +8,10 @@ import polars as pl
 
 from ke_core import storage
 from ke_core.adapt.lessons import write_lessons
+from ke_core.chatting import MANIFEST
 from ke_core.corpora.corpus import Corpus
 from ke_core.corpora.source import Source, spec_of
+from ke_core.errors import InputError
 from ke_core.methods import method_for
 from ke_core.recipes import Recipe
 from ke_core.templates.generate import describe
@@ -23,6 +25,7 @@ SAMPLES = 10
 def write_generated(
     source: Source, corpus: Corpus[Any], written: Path | None, recipe: Recipe, out: Path
 ) -> dict[str, Any]:
+    check_out(out, source)
     method = method_for(corpus.kb)
     templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
     templates = method.read_written(written, corpus.kb, source.table_name) + templates
@@ -41,6 +44,7 @@ def write_generated(
     return {
         "name_column": ",".join(corpus.kb.as_tables.name_columns),
         "fact_columns": ",".join(corpus.kb.fact_columns),
+        "column_kinds": ", ".join(corpus.kb.as_tables.column_kinds),
         **sizes,
         "dialogues_used": sum(template.kind == "example" for template in templates),
         "dialogues_shortened": len(shortfalls) - rejected,
@@ -48,6 +52,19 @@ def write_generated(
         "templates": len(templates),
         "ke_dialogues": storage.count_rows(dialogues),
     }
+
+
+def check_out(out: Path, source: Source) -> None:
+    """Only the files of an earlier `ke generate` may be replaced."""
+    if (out / MANIFEST).exists():
+        raise InputError(f"{out}: this is a model's folder. Name another with --out.")
+    if "kb" in source.files and source.files["kb"].resolve() == out.resolve():
+        raise InputError(f"{out}: this is the KB's folder, so the output would be read as tables. Name another.")
+    for path in (out / "dialogues.parquet", out / "templates.parquet"):
+        if path.exists() and not storage.is_ours(path):
+            raise InputError(
+                f"{path}: ke generate did not write this file, and will not replace it. Name another --out."
+            )
 
 
 def samples(out: Path) -> list[str]:

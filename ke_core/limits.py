@@ -4,6 +4,7 @@ from ke_core.errors import InputError
 
 LIMITS = {
     "bytes": 250_000_000,
+    "unpacked bytes": 500_000_000,
     "rows": 2_000_000,
     "tables": 200,
     "columns": 1_000,

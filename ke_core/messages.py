@@ -21,7 +21,10 @@ def read_turns(record: Any, place: str) -> list[Turn]:
         if not isinstance(content, str) or not content.strip():
             raise InputError(f'{place}: message {number} needs text as its "content".')
         check_limit(len(content), "characters", f"{place}, message {number}")
-        turns.append({"role": message["role"], "content": tidy(content)})
-    if all(turn["role"] != "assistant" for turn in turns):
+        if message.get("weight") not in (None, 0, 1):
+            raise InputError(f'{place}: the "weight" of message {number} must be 0 or 1.')
+        if message.get("weight") != 0 or message["role"] != "assistant":  # 0 means: do not learn this reply.
+            turns.append({"role": message["role"], "content": tidy(content)})
+    if all(message["role"] != "assistant" for message in messages):
         raise InputError(f"{place}: the dialogue has no assistant message to learn from.")
     return turns

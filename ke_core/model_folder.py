@@ -14,8 +14,10 @@ from ke_core import storage
 from ke_core.chatting import MANIFEST
 from ke_core.errors import InputError
 from ke_core.kb.kinds import AnyKB, load_kb
+from ke_core.privacy import taught_part
 from ke_core.recipes import Recipe
 from ke_core.recommend.files import FEATURES
+from ke_core.templates.template import read_templates
 from ke_core.textfile import parse_json, read_text
 
 KB_SNAPSHOT = "kb.parquet"
@@ -43,7 +45,8 @@ def assemble(
     fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
     manifest = Manifest(kind=plan.kind, corpus=corpus, recipe=plan, fingerprints=fingerprints, inputs=inputs)
     shutil.copytree(weights, folder, copy_function=link_or_copy)
-    shutil.copyfile(data["kb"], folder / KB_SNAPSHOT)
+    templates = read_templates(data["templates"]) if "templates" in data else []
+    taught_part(load_kb(data["kb"]), templates, plan).save(folder / KB_SNAPSHOT)
     if "templates" in data:
         shutil.copyfile(data["templates"], folder / TEMPLATES)
     examples = storage.read_parquet(data["corpus"]).filter(pl.col("split").is_in(["train", "dev"]))

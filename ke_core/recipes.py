@@ -16,13 +16,14 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     ValidationError,
-    field_validator,
 )
 
 from ke_core.errors import InputError
 from ke_core.presets import BASELINES, FOR_RECOMMENDERS, RECIPES
 
 FROM_JSON = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+FROM_COMMAS = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+ColumnKind = Literal["name", "category", "yes_no", "amount", "date", "list", "code", "text"]
 
 
 class Settings(BaseModel):
@@ -32,10 +33,12 @@ class Settings(BaseModel):
 class KBSettings(Settings):
     name_column: str | None = None
     """The column that names a row. Default: `name` or `title`, else the first column of mostly distinct text."""
-    fact_columns: list[str] | None = None
-    """The columns that people ask about. Default: all but ids, coordinates and constants."""
+    fact_columns: Annotated[list[str] | None, FROM_COMMAS] = None
+    """The columns that people ask about. Default: all but ids and coordinates."""
     labels: Annotated[dict[str, str], FROM_JSON] = {}
     """What people call a column, where that is not its header."""
+    kinds: Annotated[dict[str, ColumnKind], FROM_JSON] = {}
+    """What a column is, where the guess from its cells is wrong."""
     test_rows: bool = True
     """Take in the KB rows that a corpus's test dialogues come with, as bAbI's OOV file does."""
     graph: bool = False
@@ -46,11 +49,6 @@ class KBSettings(Settings):
     """The split of those dialogues. The paper's choice is `test`."""
     as_input: bool = False
     """The model reads each dialogue's part of the KB. `method=kb_input` sets it."""
-
-    @field_validator("fact_columns", mode="before")
-    @classmethod
-    def split_on_commas(cls, value: Any) -> Any:
-        return value.split(",") if isinstance(value, str) else value
 
 
 class TemplateSettings(NamedTuple):
@@ -300,7 +298,7 @@ class GateSettings(Settings):
 
     enabled: bool = True
     tolerance: float = Field(default=1, ge=0)
-    """How far `kb_recall` may lie below the champion's."""
+    """How far `kb_recall` may lie below the champion's, and how much an update may miss or forget."""
     invention_tolerance: float = Field(default=5, ge=0)
     """How far `invented_rate` may lie above."""
     dialogue_tolerance: float = Field(default=5, ge=0)
@@ -309,6 +307,8 @@ class GateSettings(Settings):
     """Of the held-out replies that give KB values, the most that are compared."""
     max_lost_share: float = Field(default=0.2, ge=0, le=1)
     """A KB is taken for truncated if it is smaller than the champion's by more than this share."""
+    accept_columns: Annotated[list[str], FROM_COMMAS] = []
+    """Columns that may vanish, turn constant, change their kind or change in most rows. `*` is all."""
 
 
 class Recipe(Settings):

@@ -11,9 +11,9 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet
 
-from ke_core.errors import InputError
+from ke_core.errors import InputError, KEError, is_disk_full
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = "ke_format_version"
 ROW_GROUP = 32_768
 MESSAGES = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
@@ -36,7 +36,11 @@ def named_by_user(target: Path) -> Iterator[None]:
     """Around writing to a place that the user chose, so that a failure is theirs to mend."""
     try:
         yield
-    except OSError as error:
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if is_disk_full(error):
+            raise KEError(f"{target}: the disk is full.") from error
+        if not isinstance(error, OSError):
+            raise
         raise InputError(f"{target}: cannot write there: {error.strerror or error}.") from error
 
 
@@ -85,6 +89,13 @@ def count_rows(path: Path) -> int:
 def read_metadata(path: Path) -> dict[str, str]:
     with path.open("rb") as stream:
         return pl.read_parquet_metadata(stream)
+
+
+def is_ours(path: Path) -> bool:
+    try:
+        return VERSION_KEY in read_metadata(path)
+    except (OSError, pl.exceptions.PolarsError):
+        return False
 
 
 def check_version(version: int, path: Path) -> None:

@@ -48,6 +48,8 @@ def parse_json(text: str, path: Path, first_line: int = 1, **options: Any) -> An
         raise InputError(
             f"{path}, from line {first_line}: {half!a} is half of a character, such as a cut emoji."
         ) from error
+    except RecursionError as error:
+        raise InputError(f"{path}, from line {first_line}: its lists or objects are nested too deeply.") from error
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise InputError(f"{path}, {place}: not valid JSON: {error.msg}.") from error

@@ -1,5 +1,7 @@
 """Clearing old caches and checkpoints. Registered models lie whole in MLflow's store, which is never touched."""
 
+import logging
+import re
 import shutil
 import time
 from pathlib import Path
@@ -9,6 +11,10 @@ from ke_core.home import ke_home
 from tasks.cache import RECEIPTS
 from tasks.locks import no_runs
 
+logger = logging.getLogger("ke_core.cleaning")
+
+# $KE_HOME may be a folder that holds other work too, so only our own names count.
+KEY, PARTIAL = re.compile(r"[0-9a-f]{32}"), re.compile(r"\.partial-\w{8}")
 DEFAULT_DAYS = 14
 DAY_SECONDS = 24 * 3600
 
@@ -24,10 +30,13 @@ def clean(days: float, dry_run: bool) -> dict[str, str | float]:
             folder
             for folder in folders
             if folder.is_dir() and not folder.is_symlink()
-            if folder.name.startswith(".partial-") or folder.stat().st_mtime <= oldest
+            if PARTIAL.fullmatch(folder.name) or (KEY.fullmatch(folder.name) and folder.stat().st_mtime <= oldest)
         ]
         size = _bytes_of(old)
-        for folder in [] if dry_run else old:
+        for folder in old:
+            if dry_run:
+                logger.info("removable: %s", folder)
+                continue
             for suffix in RECEIPTS:
                 folder.with_suffix(suffix).unlink(missing_ok=True)
             shutil.rmtree(folder)

@@ -13,6 +13,7 @@ from ke_core.metrics.score import Score
 from ke_core.recipes import Recipe, RespondSettings
 from ke_core.storage import fingerprint, read_parquet
 from ke_core.update.carry_over import current_examples
+from ke_core.update.target import has_same_origin
 from tasks import champions, recommend_steps, steps
 from tasks.cache import step
 from tasks.outputs import Outputs, read_scores
@@ -23,6 +24,8 @@ class Verdict:
     scores: list[Score] = field(default_factory=list)
     """Those that the gate adds: the champion's, and the candidate's on held-out dialogues."""
     refusal: str | None = None
+    facts_lost: float = 0
+    """By this update and those before it, in points."""
 
 
 @step("ke_core.lm.decoding", "ke_core.metrics.held_out", "ke_core.methods")
@@ -42,12 +45,14 @@ def answer_held_out(
 
 
 def admit(name: str, table: Path, plan: Recipe) -> None:
-    """Stop before any training, if the KB has lost much of what the champion's holds."""
+    """Stop before any training, if the KB looks like a truncated or broken export of the champion's."""
     champion = champions.champion_folder(name) if plan.gate.enabled else None
     if champion and (kind := model_folder.read_manifest(champion).kind) != plan.kind:
         raise InputError(f"The model {name} is of the method {kind!r}. Give this one another --name.")
-    if champion and (reason := gate.truncation(model_folder.read_kb(champion), load_kb(table), plan.gate)):
-        raise Refusal(reason)
+    if champion:
+        old, new = model_folder.read_kb(champion), load_kb(table)
+        if reason := gate.truncation(old, new, plan.gate) or gate.broken_export(old, new, plan.gate):
+            raise Refusal(reason)
 
 
 def judge(name: str, outputs: Outputs, plan: Recipe) -> Verdict:
@@ -65,7 +70,7 @@ def judge(name: str, outputs: Outputs, plan: Recipe) -> Verdict:
 
     ours = held_out(outputs.trained / "weights")
     if not champion:
-        return Verdict(ours)
+        return _verdict(name, outputs, ours, [], plan)
     theirs = read_scores(steps.audit(champion, table, plan.evaluate, plan.seed)) + held_out(champion)
     return _verdict(name, outputs, ours, theirs, plan)
 
@@ -93,7 +98,13 @@ def _rival(name: str, candidate: Path) -> Path | None:
 
 
 def _verdict(name: str, outputs: Outputs, ours: list[Score], theirs: list[Score], plan: Recipe) -> Verdict:
-    refusal = gate.regression(read_scores(outputs.audited) + ours, theirs, plan.gate)
-    if version := champions.rolled_back_as(name, outputs.model):
-        refusal = f"This model was rolled back as version {version}. To restore it, roll back to that version."
-    return Verdict(ours + [one.renamed(f"champion_{one.name}") for one in theirs if one.name in gate.COMPARED], refusal)
+    audited = read_scores(outputs.audited)
+    refusal, lost = gate.regression(audited + ours, theirs, plan.gate), 0.0
+    if outputs.remarks.get("outcome") == "updated":
+        lost = gate.facts_lost(audited, champions.facts_lost(name) if theirs else 0)
+        refusal = gate.failed_update(audited, lost, plan.gate) or refusal
+    for version, folder in champions.rolled_back(name).items():
+        if has_same_origin(folder, outputs.model):
+            refusal = f"This model was rolled back as version {version}. To restore it, roll back to that version."
+    compared = [one.renamed(f"champion_{one.name}") for one in theirs if one.name in gate.COMPARED]
+    return Verdict(ours + compared, refusal, lost)

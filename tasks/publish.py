@@ -26,7 +26,7 @@ SAMPLES = 5
 SAMPLED = {
     "audit": ("Sample audit replies", ["question", "reply", "value"]),
     "audit_misses": ("Sample misses", ["question", "reply", "value"]),
-    "audit_stale": ("Sample outdated answers", ["question", "reply", "value"]),
+    "audit_stale": ("Sample outdated answers", ["name", "column"]),
     "audit_inventions": ("Sample inventions", ["question", "reply"]),
     "predictions": ("Sample replies", ["user", "model", "human"]),
 }
@@ -39,7 +39,7 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
     """Log and register in MLflow, move the champion if the gate agrees, and summarise the run."""
     outputs = replace(outputs, gate_scores=verdict.scores)
     registered = tracker.register(outputs)
-    tracker.decide(registered, verdict.refusal)
+    verdict = replace(verdict, refusal=tracker.decide(registered, verdict.refusal, verdict.facts_lost))
     result: Result = {
         **outputs.remarks,
         "promoted": not verdict.refusal,
@@ -48,6 +48,7 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
         **signatures(outputs.scores()),
         "split": next(iter(outputs.scored), model_folder.read_manifest(outputs.model).recipe.evaluate.split),
         "fact_columns": ",".join(model_folder.read_kb(outputs.model).fact_columns),
+        "column_kinds": ", ".join(model_folder.read_kb(outputs.model).as_tables.column_kinds),
         "model": registered.name,
         "model_version": int(registered.version),
         "model_folder": str(registry.fetch_version(registered)),

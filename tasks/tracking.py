@@ -90,9 +90,6 @@ class Tracker:
         if registered is None:
             self._log_results(outputs)
             number = registry.register(self._client, self._run(), self._name, outputs.model).version
-            self._client.set_model_version_tag(
-                self._name, number, champions.IDENTITY, champions.identity(outputs.model)
-            )
             self._log(tags={"mlflow.runName": f"{self._name} v{number}", OUTPUTS_TAG: key})
             self._log_minutes()
             registered = self._client.get_model_version(self._name, number)
@@ -117,12 +114,14 @@ class Tracker:
         self._client.set_terminated(self._run())
         return self._run()
 
-    def decide(self, registered: ModelVersion, refusal: str | None) -> None:
-        if not refusal:
-            champions.promote(self._client, registered)
+    def decide(self, registered: ModelVersion, refusal: str | None, facts_lost: float) -> str | None:
+        """Returns the reason, if the version does not become the champion."""
+        self._client.set_model_version_tag(self._name, registered.version, champions.FACTS_LOST, facts_lost)
+        refusal = refusal or champions.promote(self._client, registered)
         verdict = f"refused: {refusal}" if refusal else "promoted"
         self._client.set_model_version_tag(self._name, registered.version, "ke.gate", verdict)
         self._client.set_tag(registered.run_id, "ke.gate", verdict)
+        return refusal
 
     def page_of(self, run_id: str) -> str:
         return f"{registry.page()}/#/experiments/{self._experiment}/runs/{run_id}"

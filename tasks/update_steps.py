@@ -58,5 +58,5 @@ def audit_update(
     answers, scores = write_audit(new, reply, settings, seed, out)
     of_changes, stale = method.audit_changes(old, new, change, reply, settings, seed)
     untouched = update_audit.audit_untouched(answers, storage.read_parquet(old_answers), new, change, settings)
-    storage.write_parquet(stale, out / "stale.parquet")
+    storage.write_parquet(update_audit.without_lost_values(stale, change), out / "stale.parquet")
     write_scores(scores + of_changes + untouched, out)

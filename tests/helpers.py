@@ -8,6 +8,7 @@ from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.graph.files import make_graph
 from ke_core.graph.graph import COLUMNS
 from ke_core.kb.files import table_of_records
+from ke_core.kb.folder import read_kb
 from ke_core.kb.tables import KB
 from ke_core.recipes import GenerateSettings, KBSettings
 from ke_core.templates.relex import SCHEMA, relex
@@ -17,6 +18,10 @@ def table(header, *rows, **settings):
     """A KB from lines of cells that are separated by |."""
     records = [dict(zip(header.split("|"), row.split("|"), strict=True)) for row in rows]
     return table_of_records(records, KBSettings(**settings), Path("kb"))
+
+
+def read_table(path, settings):
+    return read_kb(path, settings).only
 
 
 def corpus_of(one_table, *dialogues):

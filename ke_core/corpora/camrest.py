@@ -134,6 +134,7 @@ SPEC = CorpusSpec(
     to_scored_form,
     FILES,
     settings={
+        "kb.fact_columns": "address,area,food,phone,pricerange,postcode",
         "kb.labels": {"phone": "phone number", "pricerange": "price range", "food": "type of food"},
         # Its writers spell one name in three cases, and the paper scores in lower case.
         "model.lowercase": True,

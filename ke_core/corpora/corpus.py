@@ -21,6 +21,9 @@ from ke_core.storage import MESSAGES
 
 SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": MESSAGES, "annotation": pl.String()})
 
+CONTRADICTED = "contradicted"
+"""The split of the examples that contradict a cell. Nothing learns from them, and no model keeps them."""
+
 Replies = list[list[str]]
 """For each dialogue of a split, its replies in order."""
 Kind = TypeVar("Kind", bound=AnyKB, default=KB)

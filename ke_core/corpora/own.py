@@ -1,10 +1,11 @@
 """The user's own files: a table, a folder of them or a graph, and dialogues in JSON Lines."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ke_core.corpora.corpus import Corpus, CorpusSpec
+from ke_core.corpora.corpus import CONTRADICTED, Corpus, CorpusSpec
 from ke_core.dialogue import Dialogue
 from ke_core.errors import InputError
 from ke_core.graph.graph import Graph
@@ -13,8 +14,11 @@ from ke_core.kb.kinds import AnyKB, read_any_kb
 from ke_core.kb.tables import KB
 from ke_core.messages import read_turns
 from ke_core.recipes import KBSettings
+from ke_core.templates.contradictions import ContradictionFinder
 from ke_core.templates.vocabulary import kb_finder
 from ke_core.textfile import read_json_lines
+
+logger = logging.getLogger(__name__)
 
 SPLITS = {"train": "dialogues", "dev": "held_out"}
 
@@ -24,7 +28,21 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[AnyKB]:
     splits: dict[str, list[Dialogue]] = {"train": []} | {
         split: _about(kb.as_tables, files, role) for split, role in SPLITS.items() if role in files
     }
-    return Corpus(with_subgraph(kb, splits, settings) if isinstance(kb, Graph) else kb, splits)
+    if isinstance(kb, Graph):
+        return Corpus(with_subgraph(kb, splits, settings), splits)
+    return Corpus(kb, splits | _without_contradictions(splits["train"], kb, files.get("dialogues")))
+
+
+def _without_contradictions(dialogues: list[Dialogue], kb: KB, origin: Path | None) -> dict[str, list[Dialogue]]:
+    finders = [ContradictionFinder(table) for table in kb] if dialogues else []
+    splits: dict[str, list[Dialogue]] = {"train": []}
+    for dialogue in dialogues:
+        if contradiction := next(filter(None, (finder.find(dialogue) for finder in finders)), None):
+            logger.warning("%s, %s is not trained on: %s", origin, dialogue.id.replace("-", " "), contradiction)
+            splits.setdefault(CONTRADICTED, []).append(replace(dialogue, annotation={"contradiction": contradiction}))
+        else:
+            splits["train"].append(dialogue)
+    return splits
 
 
 def _about(kb: KB, files: Mapping[str, Path], role: str) -> list[Dialogue]:
@@ -42,8 +60,9 @@ def _about(kb: KB, files: Mapping[str, Path], role: str) -> list[Dialogue]:
 def read_dialogue_lines(path: Path) -> list[Dialogue]:
     lines = read_json_lines(path)
     dialogues = [Dialogue(f"line-{number}", read_turns(record, f"{path}, line {number}")) for number, record in lines]
+    dialogues = [dialogue for dialogue in dialogues if dialogue.replies()]
     if not dialogues:
-        raise InputError(f"{path}: holds no dialogues.")
+        raise InputError(f"{path}: holds no dialogues to learn from.")
     return dialogues
 
 

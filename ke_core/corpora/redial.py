@@ -16,7 +16,7 @@ from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.recommending import HEADLINE, score_replies
 from ke_core.dialogue import Dialogue, assistant, user
 from ke_core.errors import InputError
-from ke_core.kb.table import make_table
+from ke_core.kb.schema import make_table
 from ke_core.kb.tables import KB
 from ke_core.recipes import KBSettings
 from ke_core.textfile import parse_json, read_json_lines, read_text, tidy

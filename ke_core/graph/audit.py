@@ -8,8 +8,9 @@ from functools import cache
 import polars as pl
 
 from ke_core.dialogue import user
+from ke_core.english import MAX_LISTED
 from ke_core.graph import drills, wordings
-from ke_core.graph.graph import MAX_LISTED, REVERSE, Graph
+from ke_core.graph.graph import REVERSE, Graph
 from ke_core.kb.diff import Diff
 from ke_core.kb.mentions import MentionFinder, Value, squash
 from ke_core.kb.table import Fact

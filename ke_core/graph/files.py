@@ -20,6 +20,8 @@ HEADERS = [
     {"object", "obj", "o", "tail", "t", "target", "dst", "to", "value"},
 ]
 KEYED_ENDINGS = {".json", ".jsonl", ".ndjson", ".parquet"}
+RELATION_LIKE = r"^[~/]?\p{Ll}[\p{L}_ :/.#-]*$|^\p{Lu}+(_\p{Lu}+)+$|^P\d+$"
+MANY_RELATIONS = 2000
 FORM = "A graph has three columns: subject, relation and object."
 
 
@@ -31,7 +33,10 @@ def read_graph(path: Path, settings: KBSettings) -> Graph:
     positions = _named_positions(grid[start][1]) if grid else None
     has_header = bool(positions) or path.suffix.lower() in KEYED_ENDINGS
     rows = grid[start + has_header :]
+    if grid and not positions:
+        _refuse_missing_relation(*grid[start], path)
     triples = _triples(rows, positions, path)
+    triples = triples if positions else _in_usual_order(triples, path)
     if not has_header and _stands_apart(triples):
         logger.warning("%s, %s is read as a triple. If it is a header: %s", path, rows[0][0], FORM)
     return make_graph(triples, settings, path)
@@ -63,6 +68,31 @@ def _named_positions(header: list[str | None]) -> list[int] | None:
     names = [identifier(cell) if cell else "" for cell in header]
     positions = [next((place for place, name in enumerate(names) if name in known), -1) for known in HEADERS]
     return None if -1 in positions else positions
+
+
+def _refuse_missing_relation(place: str, header: list[str | None], path: Path) -> None:
+    names, (subjects, relations, objects) = {identifier(cell) for cell in header if cell}, HEADERS
+    if names & subjects and names & objects and len(names) != len(COLUMNS):
+        raise InputError(f"{path}, {place}: no relation column was found. Name it {', '.join(sorted(relations))}.")
+
+
+def _in_usual_order(triples: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Relations are few, and are written like headers. Names are many, or have capitals or digits."""
+    sizes = {cells.name: cells.n_unique() for cells in triples}
+    plain = {cells.name for cells in triples if cells.str.contains(RELATION_LIKE).sum() > 0.9 * len(cells)}
+    fewest = min(sizes, key=lambda column: (sizes[column], column not in plain))
+    if fewest == "relation" or sizes["relation"] < 2 * sizes[fewest]:
+        return triples
+    number = COLUMNS.index(fewest) + 1
+    if fewest not in plain or ("relation" in plain and sizes["relation"] < MANY_RELATIONS):
+        if "relation" not in plain:
+            logger.warning(
+                "%s: column 2 is read as the relation. If it is column %d, add a header. %s", path, number, FORM
+            )
+        return triples
+    logger.warning("%s: column %d has by far the fewest values, and is read as the relation.", path, number)
+    subject, target = (column for column in COLUMNS if column != fewest)
+    return triples.select(subject=subject, relation=fewest, object=target)
 
 
 def _triples(rows: Grid, positions: list[int] | None, path: Path) -> pl.DataFrame:

@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
 from ke_core import storage
+from ke_core.english import MAX_LISTED, listed
 from ke_core.kb.mentions import short_name
 from ke_core.kb.table import Table, identifier
 from ke_core.kb.tables import KB
@@ -19,8 +20,6 @@ METADATA_KEY = "ke_graph"
 REVERSE = "~"
 """A role is a relation as one of its ends sees it: `written_by` for the book, `~written_by` for its author."""
 TYPE_RELATIONS = {"is_a", "isa", "a", "type", "rdf_type", "has_type", "instance_of", "is_instance_of"}
-MAX_LISTED = 5
-"""Of a node's neighbours by one role, the most that an answer lists."""
 MAX_REPORTED_ROLES = 40
 
 Triple = tuple[str, str, str]
@@ -32,11 +31,6 @@ def reverse(role: str) -> str:
 
 def as_triple(node: str, role: str, other: str) -> Triple:
     return (other, reverse(role), node) if role.startswith(REVERSE) else (node, role, other)
-
-
-def listed(names: Sequence[str]) -> str:
-    *first, last = names if len(names) <= MAX_LISTED else [*names[:MAX_LISTED], "others"]
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +71,17 @@ class Graph:
     def fact_columns(self) -> list[str]:
         is_long = self.asked is None and len(self.roles) > MAX_REPORTED_ROLES
         return [f"all {len(self.relation_sizes)} relations in both directions"] if is_long else self.roles
+
+    def with_only(self, relations: Iterable[str]) -> "Graph":
+        """Without the triples of any other relation that people do not ask about."""
+        if self.asked is None:
+            return self
+        kept = {*relations, *(role.removeprefix(REVERSE) for role in self.asked)}
+        triples = self.triples.filter(pl.col("relation").is_in(kept))
+        nodes = {*triples["subject"], *triples["object"]}
+        subgraph = self.subgraph and [node for node in self.subgraph if node in nodes]
+        ranking = [role for role in self.ranking if role.removeprefix(REVERSE) in kept]
+        return replace(self, triples=triples, subgraph=subgraph, earlier_ranking=ranking)
 
     def column_of(self, table: str, column: str) -> str:
         return column

@@ -15,6 +15,7 @@ from ke_core.kb.table import TABLE, Fact
 from ke_core.recipes import GenerateSettings, KBSettings, UpdateSettings
 from ke_core.templates.relex import SCHEMA
 from ke_core.templates.template import Template
+from ke_core.update.carry_over import without_lost_values
 from ke_core.update.lessons import replay_settings
 
 CELL = ["name", "column"]
@@ -32,6 +33,7 @@ def read_next(path: Path, old: Graph, settings: KBSettings) -> Graph:
         recased = {name: spellings[name.lower()] for name in now if spellings.get(name.lower(), name) != name}
         triples = triples.with_columns(pl.col(columns).replace(recased))
     new = Graph(triples.sort(pl.all()), dict(settings.labels), settings.fact_columns, None, old.ranking)
+    new = new.with_only(old.relation_sizes)
     if old.subgraph is None:
         return new
     return replace(new, subgraph=sorted({*old.subgraph, *_touched(diff(old, new))} & new.degrees.keys()))
@@ -61,7 +63,7 @@ def next_templates(
     templates: Sequence[Template], graph: Graph, change: Diff, settings: GenerateSettings
 ) -> list[Template]:
     """A pattern runs on any graph. One whose relation is gone has no results."""
-    own = [template for template in templates if template.kind in FILLED_KINDS]
+    own = without_lost_values([template for template in templates if template.kind in FILLED_KINDS], change)
     return own + drills.built_in_templates(graph, settings.drills_per_fact, settings.for_templates.refusals)
 
 

@@ -1,6 +1,7 @@
 """A column of amounts in one unit, such as "10 miles" or "4,50 €", which compare by their numbers."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -28,6 +29,9 @@ class Amounts:
     """What turns a cell into a plain number, in order."""
     numbers: dict[str, float]
     """For each cell, its number."""
+    unit: str = ""
+    is_ambiguous: bool = False
+    """Either decimal mark would fit, and the point was chosen."""
 
     @property
     def spellings(self) -> dict[float, str]:
@@ -48,13 +52,21 @@ def sorts_as_text(cells: pl.Series) -> bool:
 
 @lru_cache(maxsize=32)
 def read_amounts(kb: Table, column: str) -> Amounts:
-    if scale := kb.scales.get(column):
+    if scale := ["no", "yes"] if kb.kind(column) == "yes_no" else kb.scales.get(column):
         longest_first = sorted(scale, key=len, reverse=True)
         places = {text: place for place, text in enumerate(scale)}
         return Amounts([(text, str(places[text])) for text in longest_first], dict(places))
+    amounts = parse_amounts(column, kb.values(column))
+    if amounts.is_ambiguous:
+        marked = next(text for text in amounts.numbers if regex.search(r"[.,]\d", text))
+        logger.warning("%s: %r is read as in English, with a point as the decimal mark.", column, marked)
+    return amounts
+
+
+def parse_amounts(column: str, texts: Iterable[str]) -> Amounts:
     numbers, affixes = {}, set()
     units: dict[tuple[str, str], str] = {}
-    for text in kb.frame[column].drop_nulls().unique(maintain_order=True):
+    for text in texts:
         if not (match := AMOUNT.fullmatch(text)):
             raise InputError(f"{column} is used as a number, but {text!r} is not one number with a unit.")
         before, numbers[text], after = match.groups()
@@ -63,16 +75,18 @@ def read_amounts(kb: Table, column: str) -> Amounts:
     if len(units) > 1:
         one, other, *_ = units.values()
         raise InputError(f"{column} is used as a number, but {one!r} and {other!r} differ in their unit.")
-    point = _decimal_mark(column, list(numbers.values()))
-    marks = [(",", "")] if point == "." else [(".", ""), (",", ".")]
+    points = _decimal_marks(column, list(numbers.values()))
+    marks = [(",", "")] if points[0] == "." else [(".", ""), (",", ".")]
     plain = str.maketrans(dict(marks))
     return Amounts(
         [(affix, "") for affix in sorted(affixes - {""}, key=lambda affix: (-len(affix), affix))] + marks,
         {text: float(number.translate(plain)) for text, number in numbers.items()},
+        unit=" ".join(regex.sub(r"-?[0-9.,]*[0-9]", " ", next(iter(units.values()), "")).split()),
+        is_ambiguous=len(points) > 1 and any("." in number or "," in number for number in numbers.values()),
     )
 
 
-def _decimal_mark(column: str, numbers: list[str]) -> str:
+def _decimal_marks(column: str, numbers: list[str]) -> list[str]:
     misfits = {
         mark: next((number for number in numbers if not notation.fullmatch(number)), None)
         for mark, notation in NOTATIONS.items()
@@ -81,6 +95,4 @@ def _decimal_mark(column: str, numbers: list[str]) -> str:
     if not fitting:
         examples = " and ".join(map(repr, dict.fromkeys(misfits.values())))
         raise InputError(f"{column} is used as a number, but neither decimal mark fits {examples}.")
-    if len(fitting) > 1 and (marked := [number for number in numbers if "." in number or "," in number]):
-        logger.warning("%s: %r is read as in English, with a point as the decimal mark.", column, marked[0])
-    return fitting[0]
+    return fitting

@@ -7,6 +7,8 @@ from ke_core.kb.mentions import squash
 from ke_core.kb.table import Fact
 from ke_core.kb.tables import KB
 
+ASKED_APART = ("name", "yes_no", "list")
+
 
 class RowName(NamedTuple):
     table: str
@@ -86,9 +88,10 @@ def _plain(text: str) -> str:
     return squash(text) or text
 
 
-def _columns(kb: KB) -> dict[tuple[str, str, bool], str]:
+def _columns(kb: KB) -> dict[tuple[str, str, str], str]:
+    """A column that is asked about in another way than before is another column."""
     return {
-        (table.name, column, column == table.name_column): kb.qualified(table, column)
+        (table.name, column, kind if (kind := table.kind(column)) in ASKED_APART else ""): kb.qualified(table, column)
         for table in kb
         for column in table.spoken_columns
     }

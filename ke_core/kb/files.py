@@ -3,43 +3,63 @@
 import csv
 import io
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import fastexcel
 import polars as pl
 
 from ke_core.errors import InputError
-from ke_core.kb.table import Table, identifier, make_table
+from ke_core.kb.asides import find_asides
+from ke_core.kb.columns import UNKNOWN
+from ke_core.kb.schema import make_table
+from ke_core.kb.table import Table, identifier
 from ke_core.limits import LIMITS, check_limit
 from ke_core.recipes import KBSettings
 from ke_core.textfile import parse_json, read_bytes, read_json_lines, read_text, tidy
+
+logger = logging.getLogger(__name__)
 
 Grid = list[tuple[str, list[str | None]]]
 """Rows of cells, each with its place in the file."""
 
 NUMBERS_AS_TYPED = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
-NO_VALUE = {"", "-", "–", "—", "?", "N/A", "n/a", "#N/A", "NULL", "null"}
+BLANKS = {"", "-", "–", "—", "NULL", "null"}
+NOT_KNOWN = {"?", "N/A", "n/a", "NaN", "nan", "#N/A", "#NAME?", "#GETTING_DATA"} | {
+    f"#{error}!" for error in ("DIV/0", "REF", "VALUE", "NUM", "NULL", "SPILL", "CALC", "ERROR", "FIELD", "BLOCKED")
+}
+COVER_SHEET = re.compile(
+    r"(?i)about|read ?me|cover( sheet| page)?|notes?|info|instructions|legend|contents|change ?log"
+)
 HEADER_SEARCH_ROWS = 50
 QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
-def read_table(path: Path, settings: KBSettings) -> Table:
-    return make_table(read_frame(path), settings, path)
+def read_frames(path: Path) -> dict[str, pl.DataFrame]:
+    """The tables of a file. A workbook's are under the names of their sheets, and any other file has one."""
+    if path.suffix.lower() != ".xlsx":
+        return {"": _frame(read_grid(path), path)}
+    sheets = _sheets(path)
+    tables = {title: grid for title, grid in sheets.items() if sum(sum(map(bool, row)) > 1 for _, row in grid) > 1}
+    tables = {title: grid for title, grid in tables.items() if not COVER_SHEET.fullmatch(title.strip())} or tables
+    if not tables:
+        raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
+    for title in sheets if len(sheets) > 1 else []:
+        fate = "read as a table" if title in tables else "left out: it holds no table"
+        logger.warning("%s: the sheet %r is %s.", path, title, fate)
+    return {title: _frame(grid, path) for title, grid in tables.items()}
 
 
-def read_frame(path: Path) -> pl.DataFrame:
-    return _frame(read_grid(path), path)
-
-
-def read_grid(path: Path, bare_tabs: bool = False) -> Grid:
+def read_grid(path: Path, bare_tabs: bool = False, with_hidden_cells: bool = False) -> Grid:
     """With `bare_tabs`, tabs always part cells, as in dumps of triples, whose names may hold quotation marks."""
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"{path}: unknown kind of KB file. Use one of {', '.join(READERS)}.")
+    if reader is _workbook:
+        return _workbook(path, with_hidden_cells)
     return _delimited(path, bare_tabs) if reader is _delimited else reader(path)
 
 
@@ -52,12 +72,14 @@ def frame_of_records(records: Any, origin: Path) -> pl.DataFrame:
 
 
 def _frame(grid: Grid, path: Path) -> pl.DataFrame:
-    grid = [(place, cells) for place, cells in grid if any(cells)]
     # A title fills one cell; the header is the first row that fills more.
-    start = next((index for index, (_, cells) in enumerate(grid) if sum(map(bool, cells)) > 1), 0)
-    if len(grid) < start + 2:
+    widths = (sum(map(bool, cells)) for _, cells in grid)
+    first_filled = next((index for index, (_, cells) in enumerate(grid) if any(cells)), 0)
+    start = next((index for index, width in enumerate(widths) if width > 1), first_filled)
+    rows = _without_asides(grid[start][1], grid[start + 1 :], path) if grid else []
+    if not rows:
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
-    (header_place, header), *rows = grid[start:]
+    header_place, header = grid[start]
     check_limit(sum(map(bool, header)), "columns", path)
     columns = {position: identifier(text) for position, text in enumerate(header) if text}
     for name, count in Counter(columns.values()).items():
@@ -78,6 +100,15 @@ def _frame(grid: Grid, path: Path) -> pl.DataFrame:
     return pl.DataFrame(texts, schema=dict.fromkeys(texts, pl.String))
 
 
+def _without_asides(header: list[str | None], lines: Grid, path: Path) -> Grid:
+    asides = find_asides(header, [cells for _, cells in lines])
+    for what, count in Counter(asides.values()).items():
+        place, cells = lines[min(index for index in asides if asides[index] == what)]
+        more = f", like {count - 1} more" if count > 1 else ""
+        logger.warning("%s, %s: %r is left out as %s%s.", path, place, next(filter(None, cells)), what, more)
+    return [line for index, line in enumerate(lines) if any(line[1]) and index not in asides]
+
+
 def _cell(value: Any) -> str | None:
     if value is None or value != value:  # NaN
         return None
@@ -87,7 +118,7 @@ def _cell(value: Any) -> str | None:
         return ", ".join(filter(None, map(_cell, value))) or None
     text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else str(value)
     text = tidy(text)
-    return None if text in NO_VALUE else text
+    return None if text in BLANKS else UNKNOWN if text in NOT_KNOWN else text
 
 
 def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
@@ -102,6 +133,7 @@ def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
 
     grid: Grid = []
     place = "line 1"
+    csv.field_size_limit(LIMITS["bytes"])  # A long cell is refused later, with its line.
     try:
         delimiter = max("\t;,|", key=rows_that_agree)
         if bare_tabs and delimiter == "\t":
@@ -155,15 +187,23 @@ def _parquet(path: Path) -> Grid:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from error
 
 
-def _workbook(path: Path) -> Grid:
-    try:
-        sheet = fastexcel.read_excel(read_bytes(path)).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{path}: not a readable xlsx workbook.") from error
-    check_limit(sheet.height - 1, "rows", path)
-    # A workbook stores a date as its midnight.
-    cells = sheet.to_polars().select(pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"))
-    return [(f"row {number}", [_cell(cell) for cell in row]) for number, row in enumerate(cells.rows(), start=1)]
+def _sheets(path: Path, with_hidden_cells: bool = False) -> dict[str, Grid]:
+    from ke_core.kb.workbook import read_sheets  # Its libraries take half a second to import.
+
+    sheets, grids = read_sheets(path, with_hidden_cells), {}
+    for title, rows in sheets.items():
+        check_limit(len(rows) - 1, "rows", path)
+        prefix = f"sheet {title!r}, " if len(sheets) > 1 else ""
+        grids[title] = grid = Grid()
+        for number, cells in rows.items():
+            grid += [] if number - 1 in rows else [("a gap", [])]
+            grid.append((f"{prefix}row {number}", list(map(_cell, cells))))
+    return grids
+
+
+def _workbook(path: Path, with_hidden_cells: bool = False) -> Grid:
+    """The first visible sheet that holds anything."""
+    return next(filter(None, _sheets(path, with_hidden_cells).values()), [])
 
 
 READERS: dict[str, Callable[[Path], Grid]] = {

@@ -36,7 +36,7 @@ def joined(table: Table, kb: KB) -> Table | None:
     """The table, with the facts of the rows that it names. Goal queries define it in a WITH clause."""
     select = exp.select(exp.Column(this=exp.Star(), table=exp.to_identifier("own")))
     select = select.from_(exp.table_(table.name, quoted=True, alias="own"))
-    labels, borrowed = dict(table.labels), {}
+    labels, kinds, borrowed = dict(table.labels), dict(table.kinds), {}
     for number, (link, other) in enumerate(_links(table, kb), start=1):
         alias = f"link{number}"
         meets = exp.column(link, "own", quoted=True).eq(exp.column(other.name_column, alias, quoted=True))
@@ -44,10 +44,10 @@ def joined(table: Table, kb: KB) -> Table | None:
         for column, label in other.labels.items():
             if (name := f"{link}_{column}") not in table.frame:
                 select = select.select(exp.column(column, alias, quoted=True).as_(name, quoted=True))
-                labels[name], borrowed[name] = label, (link, column)
+                labels[name], kinds[name], borrowed[name] = label, other.kind(column), (link, column)
     if not borrowed:
         return None
-    return replace(table.view("joined", select, kb.frames), labels=labels, borrowed=borrowed)
+    return replace(table.view("joined", select, kb.frames), labels=labels, kinds=kinds, borrowed=borrowed)
 
 
 def _links(table: Table, kb: KB) -> Iterator[tuple[str, Table]]:

@@ -1,31 +1,25 @@
 """A table of a KB: text cells, a column that names each row, and the columns that hold facts."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 import regex
 from sqlglot import exp
 
-from ke_core.errors import InputError
-from ke_core.recipes import KBSettings
-
-logger = logging.getLogger(__name__)
+from ke_core.english import MAX_LISTED, listed
+from ke_core.recipes import ColumnKind
 
 TABLE = "kb"
 """What goal queries call a KB of one file."""
-NAME_HEADERS = ("name", "title")
-NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
-SUM_ROW = regex.compile(r"(?i)(grand |sub)?(totals?|sum):?")
-OF_A_PERSON = ("contact", "first", "last", "manager", "owner")
 MAX_WORDS_AMONG_AMOUNTS = 3
 YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
-COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"
+LIST_GAP = ", "
+PART = "__part"
+"""`allergens__part` stands for any one part of the list `allergens`. No identifier has two underscores in a row."""
 
 Row = dict[str, str | None]
 
@@ -52,6 +46,26 @@ class Table:
     """Where a name has several rows, the columns that people pick one by, such as a date."""
     scales: dict[str, list[str]] = field(default_factory=dict)
     """Columns whose words have an order, with the least first."""
+    kinds: dict[str, ColumnKind] = field(default_factory=dict)
+    """What each fact column is. A table stored in format 1 has none, and its cells are all plain values."""
+    units: dict[str, str] = field(default_factory=dict)
+    """The unit of each column of amounts that has one."""
+
+    def kind(self, column: str) -> ColumnKind:
+        return "name" if column == self.name_column else self.kinds.get(column, "category")
+
+    def label(self, column: str) -> str:
+        """What people call a column, or the list that this is a part of. The name column has no label."""
+        return self.labels.get(column.removesuffix(PART), "")
+
+    @cached_property
+    def list_columns(self) -> list[str]:
+        return [column for column in self.labels if self.kind(column) == "list"]
+
+    def values(self, column: str) -> pl.Series:
+        """The distinct values of a column, or the distinct parts of a list."""
+        cells = self.frame[column.removesuffix(PART)].drop_nulls()
+        return (cells.str.split(LIST_GAP).explode() if column.endswith(PART) else cells).unique(maintain_order=True)
 
     def with_rows(self, rows: list[Row]) -> "Table":
         return replace(self, frame=pl.DataFrame(rows, schema=self.frame.schema))
@@ -101,102 +115,68 @@ class Table:
 
     def rows_with(self, cells: Mapping[str, str]) -> list[Row]:
         """The rows that have all these values."""
-        candidates = min((self._rows_by_cell.get(cell, []) for cell in cells.items()), key=len, default=self._rows)
-        return [row for row in candidates if cells.items() <= row.items()]
+        holders = sorted((self._rows_by_cell.get(cell, {}) for cell in cells.items()), key=len)
+        if not holders:
+            return self._rows
+        return [row for place, row in holders[0].items() if all(place in other for other in holders[1:])]
 
     @cached_property
     def _rows(self) -> list[Row]:
         return self.frame.select(self.spoken_columns).to_dicts()
 
     @cached_property
-    def _rows_by_cell(self) -> dict[tuple[str, str | None], list[Row]]:
-        index = defaultdict(list)
-        for row in self._rows:
+    def _rows_by_cell(self) -> dict[tuple[str, str | None], dict[int, Row]]:
+        index: dict[tuple[str, str | None], dict[int, Row]] = defaultdict(dict)
+        for place, row in enumerate(self._rows):
             for cell in row.items():
-                index[cell].append(row)
+                index[cell][place] = row
+            for column in self.list_columns:
+                for part in text.split(LIST_GAP) if (text := row[column]) else []:
+                    index[column + PART, part][place] = row
         return index
 
+    @cached_property
+    def shared_names(self) -> set[str]:
+        """The names of several rows, where no key tells those apart."""
+        names = self.frame[self.name_column]
+        return set() if self.key_columns else set(names.filter(names.is_duplicated()))
+
+    @cached_property
+    def by_name(self) -> pl.DataFrame:
+        """One row for each name. Where namesakes differ, the cell gives all their values: "5 (Leeds) and 3 (York)"."""
+        frame = self.frame.select(self.spoken_columns)
+        if not self.shared_names:
+            return frame
+        is_shared = pl.col(self.name_column).is_duplicated()
+        groups = frame.filter(is_shared).group_by(self.name_column, maintain_order=True).all()
+        merged = pl.DataFrame([self._merged(group) for group in groups.iter_rows(named=True)], schema=frame.schema)
+        return pl.concat([frame.filter(~is_shared), merged])
+
+    def _merged(self, group: dict[str, list[str | None]]) -> dict[str, object]:
+        telling = [column for column in self.labels if all(group[column]) and _are_distinct(group[column])]
+        key = min(telling, key=lambda column: self.kind(column) != "category", default=None)
+        merged: dict[str, object] = dict(group)
+        for column in self.labels:
+            values = list(dict.fromkeys(filter(None, group[column])))
+            if key not in (None, column) and len(set(group[column])) > 1:
+                owners: dict[str, list[str]] = defaultdict(list)
+                for value, owner in zip(group[column], group[str(key)], strict=True):
+                    owners[value or ""].append(str(owner))
+                values = [f"{value} ({listed(owners[value])})" for value in values[: MAX_LISTED + 1]]
+            merged[column] = listed(values) if values else None
+        return merged
+
     def facts(self) -> list[Fact]:
-        rows = self.frame.iter_rows(named=True)
+        rows = self.by_name.iter_rows(named=True)
         every = (Fact(row[self.name_column], column, row[column]) for row in rows for column in self.labels)
         return list(dict.fromkeys(fact for fact in every if fact.value is not None))
+
+
+def _are_distinct(cells: list[str | None]) -> bool:
+    return len(set(cells)) == len(cells)
 
 
 def identifier(header: str) -> str:
     """A header as queries and slots spell it: "Unit Price" and "unitPrice" are both unit_price."""
     spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", header)
     return "_".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", spaced.lower().replace("%", " percent"))) or "index"
-
-
-def default_label(header: str) -> str:
-    """A header as a sentence has it: "Unit Price" is "unit price", but "pH" and "Weight (kg)" lose nothing."""
-    spaced = regex.sub(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})|_", " ", header).strip(" ?:*")
-    return " ".join(word.lower() if word.istitle() or spaced.isupper() else word for word in spaced.split())
-
-
-def make_table(frame: pl.DataFrame, settings: KBSettings, origin: Path, table_name: str = TABLE) -> Table:
-    """Decide which column names the rows and which hold facts."""
-
-    def column(header: str) -> str:
-        if identifier(header) not in frame.columns:
-            raise InputError(f"{origin}: no column {header!r}. Its columns are {', '.join(frame.columns)}.")
-        return identifier(header)
-
-    headers = {identifier(header): header for header in frame.columns}
-    frame = frame.rename(identifier).unique(maintain_order=True)
-    name = column(settings.name_column) if settings.name_column else guess_name_column(frame, origin)
-    if frame[name].has_nulls():
-        cells = ", ".join(filter(None, frame.filter(frame[name].is_null()).row(0)))
-        raise InputError(f"{origin}: the row that holds {cells!r} has no {name}. Name it or remove it.")
-    if settings.fact_columns is None:
-        facts = [cells.name for cells in frame if _is_asked_about(cells)]
-    else:
-        facts = [column(header) for header in settings.fact_columns]
-    spoken = {column(header): label for header, label in settings.labels.items()}
-    labels = {
-        fact: spoken.get(fact, default_label(headers[fact])) for fact in facts if fact != name and frame[fact].count()
-    }
-    if not labels:
-        raise InputError(f"{origin}: no column besides {name!r} holds facts. Add one, or set kb.fact_columns.")
-    _warn_of_odd_names(frame[name], origin)
-    return Table(frame.with_columns(map(_one_spelling, labels)), name, labels, table_name)
-
-
-def _one_spelling(column: str) -> pl.Expr:
-    """Mentions are found in any case, so queries must not count "Red" and "red" apart. The first spelling stays."""
-    return pl.col(column).first().over(pl.col(column).str.to_lowercase())
-
-
-def _warn_of_odd_names(names: pl.Series, origin: Path) -> None:
-    if len(repeated := names.filter(names.is_duplicated())):
-        logger.warning(
-            "%s: %d rows share names, such as %r. No question tells them apart.", origin, len(repeated), repeated[0]
-        )
-    if SUM_ROW.fullmatch(names[-1]):
-        logger.warning("%s: the last row, %r, is taught like any other. Remove it if it is a sum.", origin, names[-1])
-
-
-def guess_name_column(frame: pl.DataFrame, origin: Path) -> str:
-    for header in NAME_HEADERS:
-        if header in frame.columns:
-            return header
-    distinct_text = [
-        cells.name
-        for cells in frame
-        if cells.n_unique() > 0.8 * len(cells) and cells.str.contains(r"\p{L}").sum() > len(cells) / 2
-    ]
-    if not distinct_text:
-        raise InputError(f"{origin}: no column seems to name the rows. Choose one with --set kb.name_column=HEADER.")
-    return min(
-        distinct_text,
-        key=lambda name: (
-            not name.endswith(NAME_HEADERS),
-            bool(NOT_ASKED.fullmatch(name)),
-            name.startswith(OF_A_PERSON),
-        ),
-    )
-
-
-def _is_asked_about(cells: pl.Series) -> bool:
-    constant = len(cells) > 1 and cells.n_unique() == 1
-    return not (constant or NOT_ASKED.fullmatch(cells.name) or cells.str.contains(COORDINATES).all())

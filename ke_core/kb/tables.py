@@ -12,7 +12,7 @@ from ke_core.kb.table import Fact, Table
 
 OWNER = "_table"
 """The stored column that says which table a row belongs to. No identifier begins with an underscore."""
-STORED = ("name", "name_column", "labels", "key_columns", "scales")
+STORED = ("name", "name_column", "labels", "key_columns", "scales", "kinds", "units")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,16 @@ class KB:
     @property
     def name_columns(self) -> list[str]:
         return [self.qualified(table, table.name_column) for table in self]
+
+    @property
+    def column_kinds(self) -> list[str]:
+        """Such as "price: amount ($)"."""
+        return [
+            f"{self.qualified(table, column)}: {table.kind(column)}"
+            + (f" ({table.units[column]})" if column in table.units else "")
+            for table in self
+            for column in table.spoken_columns
+        ]
 
     def qualified(self, table: Table, column: str) -> str:
         """A column as settings and results call it."""

@@ -16,14 +16,18 @@ from transformers import PreTrainedTokenizerBase
 from ke_core.dialogue import Turn, assistant
 
 REPLY_MARK = "\n"
+LOWERS_REPLIES = " | lower + eos_token"
 
 
 def chat_template(lowercase: bool) -> str:
-    reply = "message.content | trim" + (" | lower" if lowercase else "")
     return (
-        "{{ eos_token }}{% for message in messages %}{% if message.role == 'assistant' %}"
-        "{{ '\\n ' + " + reply + " + eos_token }}"
-        "{% else %}{{ ' ' + message.content | trim | lower }}{% endif %}{% endfor %}"
+        "{{ eos_token }}{% for message in messages %}"
+        "{% set text = (message.content if message.role == 'assistant' else message.content | lower).split() "
+        "| join(' ') | replace('<|', '< |') "
+        "| replace(eos_token, eos_token[0] + ' ' + eos_token[1:]) %}"
+        "{% if message.role == 'assistant' %}"
+        "{{ '\\n ' + text" + (LOWERS_REPLIES if lowercase else " + eos_token") + " }}"
+        "{% else %}{{ ' ' + text }}{% endif %}{% endfor %}"
         "{% if add_generation_prompt %}{{ '\\n' }}{% endif %}"
     )
 
@@ -49,7 +53,7 @@ class Encoded:
 class Encoder:
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self._tokenizer = tokenizer
-        self._lowercase = tokenizer.chat_template == chat_template(lowercase=True)
+        self._lowercase = LOWERS_REPLIES in (tokenizer.chat_template or "")
 
     def encode(self, dialogues: Sequence[Sequence[Turn]], max_tokens: int) -> Encoded:
         """A whole dialogue to a sequence, cut off at the model's context."""
@@ -79,13 +83,18 @@ class Encoder:
     def _exchanges(self, messages: Sequence[Turn]) -> list[tuple[str, str]]:
         exchanges, request = [], ""
         for turn in messages:
-            text = " " + turn["content"].strip()
+            text = " " + self._as_text(turn["content"] if turn["role"] == "assistant" else turn["content"].lower())
             if turn["role"] == "assistant":
                 exchanges.append((request + REPLY_MARK, text.lower() if self._lowercase else text))
                 request = ""
             else:
-                request += text.lower()
+                request += text
         return exchanges
+
+    def _as_text(self, content: str) -> str:
+        """With single spaces, and with a gap in whatever a plain tokenizer would read as a special token."""
+        end = self._tokenizer.eos_token
+        return " ".join(content.split()).replace("<|", "< |").replace(end, f"{end[0]} {end[1:]}")
 
     def _tokenize(self, texts: list[str]) -> Iterable[tuple[list[int], list[tuple[int, int]]]]:
         if not texts:

@@ -17,6 +17,7 @@ from accelerate.state import AcceleratorState
 from accelerate.utils import set_seed
 
 from ke_core.lm import network
+from ke_core.lm.encoding import chat_template
 from ke_core.lm.fitting import fit
 from ke_core.lm.job import Job, Report
 from ke_core.lm.learner import make_accelerator
@@ -44,6 +45,7 @@ def tune(
     gc.collect()  # The last call's copy lies in reference cycles, and is large.
     version = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
     weights, tokenizer = copy.deepcopy(_load_once(folder, tuple(version)))
+    tokenizer.chat_template = chat_template(model.lowercase)
     tuned = weights, retire_name_tokens(weights, tokenizer, removed_names)
     set_seed(seed)
     shared = settings.model_dump(include=set(TrainSettings.model_fields), exclude_none=True)

@@ -7,14 +7,14 @@ import polars as pl
 
 from ke_core.dialogue import Turn, user
 from ke_core.kb.diff import TableFact
-from ke_core.kb.mentions import MentionFinder, Value, squash
+from ke_core.kb.mentions import MentionFinder, Value, squash, words
 from ke_core.kb.table import Fact, Table
 from ke_core.kb.tables import KB
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.recipes import EvaluateSettings
 from ke_core.templates import wordings
 
-WORDINGS = {"dev": wordings.STEERING, "test": wordings.AUDIT}
+PURPOSES: dict[str, wordings.Purpose] = {"dev": "steering", "test": "audit"}
 FRAME_WORDS = {"the", "of", "for", "is", "it", "its"}
 SCHEMA = pl.Schema({**dict.fromkeys([*Fact._fields, "question", "reply"], pl.String()), "right": pl.Boolean()})
 
@@ -28,14 +28,16 @@ def audit(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> pl.Dat
 
 
 def ask(kb: KB, facts: list[TableFact], reply: Reply, settings: EvaluateSettings, seed: int) -> pl.DataFrame:
-    chance, labels = random.Random(seed), {table.name: table.labels for table in kb}
+    chance = random.Random(seed)
     if len(facts) > settings.max_audit_facts:
         facts = chance.sample(facts, settings.max_audit_facts)
-    questions = [
-        wordings.word(chance.choice(WORDINGS[settings.split]), column=labels[table][fact.column], name=fact.name)
-        for table, fact in facts
-    ]
+    questions = [question(kb[table], fact.name, fact.column, settings, chance) for table, fact in facts]
     return put(kb, facts, questions, reply)
+
+
+def question(table: Table, name: str, column: str, settings: EvaluateSettings, chance: random.Random) -> str:
+    wording = chance.choice(wordings.questions(table, column, PURPOSES[settings.split]))
+    return wordings.word_for(wording, table.labels[column], name)
 
 
 def put(kb: KB, facts: list[TableFact], questions: list[str], reply: Reply) -> pl.DataFrame:
@@ -61,9 +63,21 @@ class Judge:
 
     def is_right(self, fact: Fact, reply: str) -> bool:
         """The reply gives the value, case and spacing aside, and no wrong value of that column."""
+        if self._is_verdict(fact) or self._is_merged(fact):
+            return self.gives(fact, reply)
         return self.gives(fact, reply) and self._true(fact).issuperset(self._said(fact, reply))
 
+    def _is_verdict(self, fact: Fact) -> bool:
+        return self._kb.kind(fact.column) == "yes_no" and fact.value in ("yes", "no")
+
+    def _is_merged(self, fact: Fact) -> bool:
+        return fact.name in self._kb.shared_names and squash(fact.value) not in self._true(fact)
+
     def gives(self, fact: Fact, reply: str) -> bool:
+        if self._is_verdict(fact):
+            return words(reply)[:1] == [fact.value]
+        if self._is_merged(fact):
+            return squash(fact.value) in squash(reply)
         if not squash(fact.value):  # Only punctuation, such as a rating of ***.
             return fact.value in reply.rstrip(".").split()
         return squash(fact.value) in self._said(fact, reply)

@@ -8,7 +8,7 @@ from ke_core.dialogue import user
 from ke_core.kb.mentions import squash
 from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
-from ke_core.metrics.audit import WORDINGS, Reply, signature
+from ke_core.metrics.audit import PURPOSES, Reply, question, signature
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.recipes import EvaluateSettings
 from ke_core.templates import wordings
@@ -29,7 +29,7 @@ def ask_for_unknowns(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int
     chance, count = random.Random(seed), min(MAX_QUESTIONS, settings.max_audit_facts, len(kb.facts()))
     share, asked, questions = max(1, count // len(kb.tables)), [], []
     for table in kb:
-        maker = NameMaker(table, kb, "steering" if settings.split == "dev" else "audit", seed)
+        maker = NameMaker(table, kb, PURPOSES[settings.split], seed)
         empty = _empty_cells(table)
         for kind, name, column in [
             *(("near", name, chance.choice(table.fact_columns)) for name in maker.near(share)),
@@ -37,8 +37,7 @@ def ask_for_unknowns(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int
             *(("empty", *cell) for cell in chance.sample(empty, min(share, len(empty)))),
         ]:
             asked.append((kind, name, kb.qualified(table, column)))
-            wording = chance.choice(WORDINGS[settings.split])
-            questions.append(wordings.word(wording, column=table.labels[column], name=name))
+            questions.append(question(table, name, column, settings, chance))
     return put(asked, questions, reply)
 
 

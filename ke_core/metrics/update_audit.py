@@ -29,6 +29,12 @@ def audit_changes(
     return scores, outdated.filter(pl.Series(stale, dtype=pl.Boolean))
 
 
+def without_lost_values(stale: pl.DataFrame, change: Diff) -> pl.DataFrame:
+    """Where the model gives an outdated answer, without the old value or the name of a removed row."""
+    is_removed = pl.col("name").is_in([row.name for row in change.removed])
+    return stale.select(pl.when(is_removed).then(pl.lit("(a removed row)")).otherwise("name").alias("name"), "column")
+
+
 def audit_untouched(
     answers: pl.DataFrame, old_answers: pl.DataFrame, new: AnyKB, change: Diff, settings: EvaluateSettings
 ) -> list[Score]:

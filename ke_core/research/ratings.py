@@ -64,7 +64,7 @@ def _kinds_of(path: Path) -> list[str]:
 
 
 def _marks(path: Path, kind: str, replies: dict[int, str]) -> Iterator[tuple[int, int, int]]:
-    grid, needed = iter(read_grid(path)), ["item", "reply", *BLANKS[kind]]
+    grid, needed = iter(read_grid(path, with_hidden_cells=True)), ["item", "reply", *BLANKS[kind]]
     headers = ([(cell or "").lower() for cell in cells] for _, cells in grid)
     if not (header := next((cells for cells in headers if set(needed) <= set(cells)), None)):
         raise InputError(f"{path}: expected the columns {', '.join(needed)} in its first tab.")

@@ -1,27 +1,32 @@
 """The second step of KE-DELEX: following a dialogue's claims about the KB, as far as the KB confirms them."""
 
+import copy
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 from ke_core.kb.mentions import Mention, Value, words
-from ke_core.kb.table import Table
+from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.templates import cues
-from ke_core.templates.claims import STRAY_VALUE, Claims, Count, Span, Unexplained
+from ke_core.templates.claims import STRAY_VALUE, Claims, Count, Search, Span, Unexplained
+from ke_core.templates.loose_words import LooseWords
 from ke_core.templates.ordering import Cells, Offer
 from ke_core.templates.ranking_claims import RankingTracker
 from ke_core.templates.slots import NUMBER_WORDS
-from ke_core.templates.turn_reader import ReadTurn, precedes_its_label, stems
+from ke_core.templates.turn_reader import ReadTurn, names_label, precedes_its_label, stems
 from ke_core.templates.vocabulary import ELSEWHERE
 
 
 class ClaimTracker:
     """Follows a dialogue turn by turn."""
 
-    def __init__(self, kb: Table, stray_words: set[str]) -> None:
+    def __init__(self, kb: Table, stray_words: set[str], loose_words: LooseWords | None) -> None:
+        """Without `loose_words`, a corpus's annotation is trusted to mark all that is about the KB."""
         self.claims = Claims()
         self._kb = kb
-        self._stray_words = stray_words
+        self._stray_words, self._loose_words = stray_words, loose_words
+        self.searches: list[Search] = []
         self._rankings = RankingTracker(kb)
         self._wanted: Cells = {}  # The user's search so far.
         self._insisted: set[str] = set()  # The columns of it that an offer may not ignore.
@@ -31,6 +36,9 @@ class ClaimTracker:
         self._has_let_go = False  # An offer may miss an earlier wish if the user gave one up, or if the reply says so.
         self._stated: set[str] = set()  # The columns that this reply gives values of.
         self._is_searching = False  # The last request gave values and no name.
+        self._loose: list[str] = []  # The last request's words that bind no cell.
+        self._conditions: list[str] = []  # Such words of the search so far.
+        self._guessed: list[Value] = []  # The values that the last request asked a row about.
 
     def read(self, index: int, turn: ReadTurn) -> None:
         if turn.role == "system" and not turn.mentions:  # As true beside one row as beside another.
@@ -43,7 +51,11 @@ class ClaimTracker:
         turn = self._rankings.take(turn)
         self.claims.speaks_of_pair |= bool(cues.PAIR.search(turn.blanked))
         if turn.role == "assistant":
+            before = copy.deepcopy(self.claims) if self._is_searching and not self._rankings.is_open else None
+            wanted = dict(self._wanted)
             self._read_reply(index, turn)
+            if before and (len(before.rows), len(before.counts)) != (len(self.claims.rows), len(self.claims.counts)):
+                self.searches.append(Search(index, before, wanted))
             self.claims.places += self._rankings.settle(turn, self._current, dict(self._wanted))
         else:
             self._read_request(index, turn)
@@ -55,12 +67,17 @@ class ClaimTracker:
             raise Unexplained("a request that excludes a value")
         self._last_request = turn.blanked
         self._has_let_go |= bool(cues.LETS_GO.search(turn.blanked))
-        names, values = self._split(self._resolve(index, turn.mentions, turn.blanked))
+        mentions = [self._as_part(mention) for mention in turn.mentions]
+        names, values = self._split(self._resolve(index, mentions, turn.blanked))
         asked = cues.ASKS_OF_IT.search(turn.blanked)
         if asked and not names and all(asked.start() < mention.start < asked.end() for mention in turn.mentions):
             column = self._kb.name_column
             names = [Value(column, row[column]) for row in self._current if column in row and len(self._current) == 1]
         self._is_searching = bool(values and not names)
+        self._guessed = values if names else []
+        self._loose = self._loose_words.in_request(turn.blanked) if self._loose_words else []
+        if not names and (values or not self._current):
+            self._conditions += self._loose
         if names:
             self._current = [self._row_for(dict([name])) for name in reversed(names)]
             for value in values:
@@ -81,6 +98,8 @@ class ClaimTracker:
     def _read_reply(self, index: int, turn: ReadTurn) -> None:
         self._stated = {value.column for mention in turn.mentions for value in mention.values}
         self._read_bare_denial(turn)
+        if self._loose and not self._is_searching and cues.AFFIRMS.match(turn.blanked):
+            raise Unexplained("a yes that no cell confirms", self._loose[0])
         if cues.END_OF_LIST.search(turn.blanked):
             raise Unexplained("a claim about all rows")
         for start, end in pairwise(cues.clause_edges(turn.blanked)):
@@ -88,9 +107,10 @@ class ClaimTracker:
             mentions = [mention for mention in turn.mentions if start <= mention.start < end]
             number = self._stated_number(turn, start, end)
             mentions = [mention for mention in mentions if not number or mention.start != number.start("n")]
+            mentions = [self._as_part_or_whole(mention, mentions, clause) for mention in mentions]
             found = self._resolve(index, mentions, clause)
             names, values = self._split(found)
-            self._doubted -= {value.column for value in values}
+            self._settle_doubts(values)
             if cues.NEGATION.search(clause):
                 self._claim_absence(names, values)
                 continue
@@ -107,13 +127,55 @@ class ClaimTracker:
                     for value in values:
                         self._attach(value, self._current)
             self._check_labels(clause)
+            self._check_loose_words(clause, bool(found or counted))
             if not (counted or clause.rstrip().endswith("?")):
                 self._claim_plurals(mentions, found)
         if self._doubted:
             raise Unexplained("a guess of the user's that the reply does not correct")
 
+    def _settle_doubts(self, values: list[Value]) -> None:
+        """A whole list answers a guess at a part, as long as the next row's list lacks that part too."""
+        for guess in self._guessed:
+            if guess.column in self._doubted and any(value.column + PART == guess.column for value in values):
+                self._claim_lack(self._current, [guess])
+                self._doubted.remove(guess.column)
+        self._doubted -= {value.column for value in values}
+
+    def _check_loose_words(self, clause: str, has_claims: bool) -> None:
+        is_about_row = has_claims or (self._current and cues.OPENS_WITH_IT.match(clause))
+        is_statement = self._loose_words and is_about_row and not clause.rstrip().endswith("?")
+        if is_statement and self._loose_words and (loose := self._loose_words.in_statement(clause)):
+            raise Unexplained("a claim about a row that no cell confirms", loose[0])
+
+    def _check_conditions(self) -> None:
+        if unbound := self._conditions + self._loose:
+            raise Unexplained("a condition that no cell confirms, or a shortened value", unbound[0])
+
+    def _as_part(self, mention: Mention) -> Mention:
+        """Whoever asks for "nuts" wants any list that has them."""
+        values = tuple(value for value in mention.values if value.column not in self._kb.list_columns)
+        if not values:
+            raise Unexplained("a request for several parts of a list")
+        return replace(mention, values=values)
+
+    def _as_part_or_whole(self, mention: Mention, beside: list[Mention], clause: str) -> Mention:
+        """The "gluten" of "the allergens are gluten" is the whole list. Not so where the user asked for it."""
+        wholes = [value for value in mention.values if value.column in self._kb.list_columns]
+        if not wholes or LIST_GAP in wholes[0].text:
+            return mention
+        asked = Value(wholes[0].column + PART, wholes[0].text) in [*self._wanted.items(), *self._guessed]
+        named = [dict([value]) for one in beside for value in one.values if value.column == self._kb.name_column]
+        is_all = any(self._exists(row, dict(wholes[:1])) for row in named or self._current)
+        is_whole = is_all and not cues.NEGATION.search(clause) and not asked
+        return replace(mention, values=tuple(wholes)) if is_whole else self._as_part(mention)
+
     def _read_bare_denial(self, turn: ReadTurn) -> None:
         """A "No." or a "Sorry." that does not say what it denies."""
+        lacking = [guess for guess in self._guessed if guess.column in self._doubted and guess.column.endswith(PART)]
+        if lacking and cues.REFUSAL.match(turn.blanked):
+            self._claim_lack(self._current, lacking)
+            self._doubted -= {guess.column for guess in lacking}
+            return
         if self._doubted or cues.NEGATION.search(turn.blanked):
             return
         if cues.REFUSAL.match(turn.blanked) or (cues.REGRET.search(turn.blanked) and not turn.mentions):
@@ -125,7 +187,7 @@ class ClaimTracker:
         """In "they have the same colour" or "it has one bedroom", no slot would follow the row."""
         if not self._current or clause.rstrip().endswith("?"):
             return
-        given = self._stated | set(self._wanted)
+        given = {column.removesuffix(PART) for column in self._stated | set(self._wanted)}
         if any(stems(label) <= stems(clause) for column, label in self._kb.labels.items() if column not in given):
             raise Unexplained("a column is spoken of without its value")
 
@@ -136,7 +198,7 @@ class ClaimTracker:
 
         def evidence(value: Value) -> tuple[bool, bool]:
             held = any(self._exists(row, dict([value])) for row in named or self._current)
-            return held, bool(said & stems(self._kb.labels.get(value.column, "")))
+            return held, names_label(said, self._kb.label(value.column))
 
         values = []
         for mention in mentions:
@@ -145,7 +207,7 @@ class ClaimTracker:
                 raise Unexplained("a value that could belong to several columns")
             is_small = best.text.isdigit() and len(best.text) < 3 and best.column != self._kb.name_column
             if is_small and not evidence(best)[1]:  # Some column holds nearly every small number.
-                raise Unexplained("a small number without its column's name")
+                raise Unexplained("a small number without its column's name (see kb.labels)")
             values.append(best)
             self.claims.spans.append(Span(index, mention.start, mention.end, best, mention.forms))
         return values
@@ -165,7 +227,21 @@ class ClaimTracker:
         is_small = len(mention.values[0].text) < 3
         return number if is_small or turn.text[: number.start()].lower().endswith("there ") else None
 
+    def _claim_lack(self, rows: list[Cells], parts: list[Value]) -> None:
+        """The row has a list, and these parts are not in it."""
+        name = self._kb.name_column
+        for part in parts:
+            holders = self._kb.rows_with(rows[0]) if len(rows) == 1 and name in rows[0] else []
+            whole = holders[0][part.column.removesuffix(PART)] if len(holders) == 1 else None
+            if not whole or part.text in whole.split(LIST_GAP):
+                raise Unexplained("a denial that the KB does not confirm")
+            rows[0][part.column.removesuffix(PART)] = whole
+            self.claims.counts.append(Count({name: rows[0][name], part.column: part.text}, 0, 0))
+
     def _claim_absence(self, names: list[Value], values: list[Value]) -> None:
+        if values and all(value.column.endswith(PART) for value in values) and (names or self._guessed):
+            self._claim_lack([self._row_for(dict([name])) for name in names] or self._current, values)
+            return
         if not names and len(dict(values)) == len(values):
             for where in (dict(values), self._wanted | dict(values)):
                 if where and not self._kb.rows_with(where):
@@ -181,6 +257,7 @@ class ClaimTracker:
             raise Unexplained("a number that is not in the KB")
         if not (number or exactly_one or fewest):
             return False
+        self._check_conditions()
         where = self._wanted | _once(values)
         actual = len(self._kb.rows_with(where))
         if number:
@@ -241,6 +318,8 @@ class ClaimTracker:
         """A row that the assistant brings up, tied to as much of the user's search as it meets."""
         if not self._kb.rows_with(cells):
             raise Unexplained("a combination of values that no row has")
+        if not any(cells.items() <= row.items() for row in self.claims.rows):
+            self._check_conditions()
         row = self._row_for(cells)
         for column in sorted(self._wanted, key=lambda column: column not in self._insisted):
             if not self._attach(Value(column, self._wanted[column]), [row]):

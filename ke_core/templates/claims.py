@@ -55,3 +55,13 @@ class Claims:
     speaks_of_pair: bool = False
     pinned: set[Value] = field(default_factory=set)
     """Values that stay as they are."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search that a reply answered, with or without a row."""
+
+    reply: int
+    before: Claims
+    """What was claimed up to that reply."""
+    wanted: Cells

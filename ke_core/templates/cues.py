@@ -19,6 +19,11 @@ NEGATION = _words(
     r"(?! (?:a )?problem| worr| hesitate| mention it)"
 )
 REFUSAL = re.compile(r"(?:no|nope)\s*(?:[,.!]|$)", re.IGNORECASE)
+AFFIRMS = re.compile(r"(?:yes|yep|yeah|indeed|correct|(?:it|they) (?:is|does|are|do|can)(?=[.!]|$))\b", re.IGNORECASE)
+OPENS_WITH_IT = re.compile(
+    r"(?:(?:yes|but|and|however|also|so),? )*(?:it|its|they|their|(?:this|that) (?:one|place))\b", re.IGNORECASE
+)
+ENDS_COUNT = re.compile(r" of them\b| *(?:[.!]|$)")
 REGRET = _words(r"sorry|unfortunately|sadly|afraid")
 EXCLUSION = re.compile(
     r"\b(?:no|not|without|except|besides|anything but|instead of|(?:\w+n['’]t|dont|not) (?:like|want))"

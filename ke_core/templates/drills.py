@@ -1,14 +1,14 @@
 """Drills: short templates in the built-in wordings, which teach every fact equally often."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ke_core.dialogue import Turn, assistant, user
 from ke_core.kb.table import Table
 from ke_core.lm.job import DRILL_PREFIX
 from ke_core.templates import slots, wordings
-from ke_core.templates.row_query import select_row
-from ke_core.templates.template import Template
+from ke_core.templates.row_query import select_mixed_row, select_row
+from ke_core.templates.template import FactSlots, Template
 
 
 def drill_templates(kb: Table, drills_per_fact: int) -> list[Template]:
@@ -40,6 +40,27 @@ def drills_asked_as(examples: Sequence[Template], kb: Table) -> list[Template]:
     return drills
 
 
+def mixed_answer_templates(drills: Sequence[Template], kb: Table) -> Iterator[Template]:
+    """Each drill of a yes/no column, for the names whose rows differ in it."""
+    for drill in drills if kb.shared_names else []:
+        for fact in (fact for fact in drill.facts if kb.kind(fact["column"]) == "yes_no"):
+            others = [other["column"] for other in drill.facts if other != fact]
+            yield replace(
+                drill,
+                template_id=f"{drill.template_id}-mixed-{fact['column']}",
+                messages=with_reply(drill, fact, wordings.YES_NO_MIXED, kb),
+                query=select_mixed_row(kb, fact["column"], others),
+                variant_of=drill.template_id,
+            )
+
+
+def with_reply(drill: Template, fact: FactSlots, wording: str, kb: Table) -> list[Turn]:
+    """The drill's turns, with this wording in place of the reply that gives the fact."""
+    label, slot = slots.escape(kb.labels[fact["column"]]), fact["value"]
+    reply = assistant(wordings.word_for(wording, label, f"{{{fact['name']}}}", f"{{{slot}}}"))
+    return [reply if slot in slots.slots_in_turns([turn]) else turn for turn in drill.messages]
+
+
 def _drill(kb: Table, template_id: str, columns: list[str], variant: int) -> Template:
     name = f"{kb.name_column}_1"
     return Template(
@@ -53,18 +74,30 @@ def _drill(kb: Table, template_id: str, columns: list[str], variant: int) -> Tem
 
 
 def _messages(kb: Table, name: str, columns: list[str], variant: int) -> list[Turn]:
-    def say(choices: list[str], *about: str) -> str:
+    def say(choices: list[str], *about: str, subject: str = f"{{{name}}}") -> str:
         label = " and ".join(slots.escape(kb.labels[column]) for column in about)
-        return wordings.word(
-            choices[variant % len(choices)], column=label, name=f"{{{name}}}", value=f"{{{about[0]}_1}}"
-        )
+        return wordings.word_for(choices[variant % len(choices)], label, subject, f"{{{about[0]}_1}}")
+
+    def answer(choices: list[str], column: str, subject: str) -> Turn:
+        if kb.kind(column) != "yes_no":
+            return assistant(say(choices, column))
+        trait, slot = wordings.trait_of(slots.escape(kb.labels[column])), f"{column}_1"
+        verdict, verb = slots.agreeing(slot, "Yes", "No"), slots.agreeing(slot, trait.verb, trait.denial)
+        return assistant(f"{verdict}, {subject} {verb} {trait.rest}.")
 
     first, *others = columns
-    question, answer = say(wordings.TRAINING, first), say(wordings.ANSWERS, first)
+    exchange = [
+        user(say(wordings.questions(kb, first, "training"), first)),
+        answer(wordings.ANSWERS, first, f"{{{name}}}"),
+    ]
     if not others:
-        return [user(question), assistant(answer)]
-    if variant // 2 % 2:
-        both = answer.removesuffix(".") + say([wordings.SECOND_ANSWER], *others)
+        return exchange
+    if variant // 2 % 2 and all(kb.kind(column) not in ("yes_no", "text") for column in columns):
+        both = exchange[1]["content"].removesuffix(".") + say([wordings.SECOND_ANSWER], *others)
         return [user(say(wordings.TRAINING, *columns)), assistant(both)]
-    follow_up = [user(say(wordings.FOLLOW_UPS, *others)), assistant(say(wordings.FOLLOW_UP_ANSWERS, *others))]
-    return [user(question), assistant(answer), *follow_up]
+    follow_ups = wordings.YES_NO_FOLLOW_UPS if kb.kind(*others) == "yes_no" else wordings.FOLLOW_UPS
+    return [
+        *exchange,
+        user(say(follow_ups, *others, subject="it")),
+        answer(wordings.FOLLOW_UP_ANSWERS, others[0], "it"),
+    ]

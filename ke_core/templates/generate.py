@@ -10,7 +10,7 @@ from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 from ke_core.recipes import TemplateSettings
 from ke_core.templates.delex import Shortfall
-from ke_core.templates.drills import drill_templates, drills_asked_as
+from ke_core.templates.drills import drill_templates, drills_asked_as, mixed_answer_templates
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
 from ke_core.templates.searches import search_templates
 from ke_core.templates.table_choice import delex_corpus
@@ -23,9 +23,9 @@ def make_templates(corpus: Corpus, settings: TemplateSettings) -> tuple[list[Tem
     if unknown := set(settings.sampled_tables) - kb.frames.keys():
         raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(kb.frames)}.")
 
-    examples, shortfalls = ([], []) if settings.examples == 0 else delex_corpus(corpus)
-    examples = some_of(examples, settings.examples)
-    templates = list(examples)
+    examples, shortfalls = ([], []) if settings.examples == 0 else delex_corpus(corpus, settings.searches_per_fact > 0)
+    templates = some_of(examples, settings.examples)
+    examples = [template for template in templates if template.kind == "example"]
     for table in kb:
         own = [example for example in examples if example.table == table.name]
         templates += variant_templates(own, settings.variants, corpus.absent_values)
@@ -40,12 +40,24 @@ def built_in_templates(
         return []
     own = [example for example in examples if example.table == table.name]
     drills = drill_templates(table, settings.drills_per_fact)
-    templates = [*drills, *search_templates(table, own, settings.searches_per_fact)]
+    templates = [
+        *drills,
+        *mixed_answer_templates(drills, table),
+        *search_templates(table, own, settings.searches_per_fact),
+    ]
     if settings.refusals:
         templates += empty_cell_templates(drills + drills_asked_as(own, table), table)
         templates += unknown_name_templates(own + drills, kb)
     ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""
-    return [replace(template, table=table.name, template_id=template.template_id + ending) for template in templates]
+    return [
+        replace(
+            one,
+            table=table.name,
+            template_id=one.template_id + ending,
+            variant_of=one.variant_of and one.variant_of + ending,
+        )
+        for one in templates
+    ]
 
 
 def describe(shortfalls: Sequence[Shortfall]) -> list[str]:

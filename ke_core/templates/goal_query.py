@@ -10,7 +10,7 @@ from ke_core.kb.mentions import Value
 from ke_core.kb.table import Table
 from ke_core.templates.claims import Claims, Count, Detail
 from ke_core.templates.ordering import Cells, Place
-from ke_core.templates.row_query import cell, is_filled, source
+from ke_core.templates.row_query import by_parts, cell, is_filled, source, with_views
 
 
 class GoalQuery:
@@ -22,6 +22,7 @@ class GoalQuery:
         self._rows_spoken_of = max(len(self.rows), 2 * claims.speaks_of_pair)
         # A value that no row of the dialogue has, as in a failed search, comes from any row that has one.
         self.rows += [dict([value]) for value in in_kb if all(value not in row.items() for row in self.rows)]
+        self._views = {kb.name: kb.definition} if kb.definition else {}
         self._cells: dict[Value, exp.Column] = {}
         self._conditions: list[exp.Expr] = []
         self._selected: list[exp.Expr] = []
@@ -44,6 +45,11 @@ class GoalQuery:
             return self._details[self._number_of(meaning), meaning.value.column]
         return next(slot for count, slot in self._counts if count == meaning)
 
+    def add_slot(self, value: Value) -> str:
+        """For a value of one of the rows that the dialogue does not say."""
+        self._slots[value] = self._select(value.column, self._cells[value], value.text)
+        return self._slots[value]
+
     def slots_by_row(self) -> list[dict[str, str]]:
         return [
             {column: slot for column, text in row.items() if (slot := self.slot(Value(column, text)))}
@@ -56,9 +62,7 @@ class GoalQuery:
         query = exp.select(*self._selected).distinct().from_(first)
         for other in others:
             query.join(other, join_type="cross", copy=False)
-        if self._kb.definition:
-            query.with_(exp.TableAlias(this=source(self._kb.name).this), self._kb.definition.copy(), copy=False)
-        return query.where(*dict.fromkeys(self._conditions)).sql(pretty=True)
+        return with_views(query, self._views).where(*dict.fromkeys(self._conditions)).sql(pretty=True)
 
     def _source(self, row: Cells, alias: str) -> exp.Expr:
         """The table, or those of its rows that stand where this one does."""
@@ -71,21 +75,21 @@ class GoalQuery:
             if (column, text) in self._pinned
         ]
         if not places:
-            table = source(self._kb.name, None if pins else alias)
+            table = source(by_parts(self._kb.name, row, self._views), None if pins else alias)
             return exp.select("*").from_(table).where(*pins).subquery(alias) if pins else table
         ranks = {f"_rank_{number}": place for number, place in enumerate(places, start=1)}
-        ranked = exp.select("*", *(self._rank(place).as_(name) for name, place in ranks.items()))
-        ranked = ranked.from_(source(self._kb.name))
-        ranked = ranked.where(*(is_filled(cell(self._kb.name, place.order.column)) for place in places))
+        rows = by_parts(self._kb.name, row, self._views)
+        ranked = exp.select("*", *(self._rank(place, rows).as_(name) for name, place in ranks.items()))
+        ranked = ranked.from_(source(rows)).where(*(is_filled(cell(rows, place.order.column)) for place in places))
         chosen = exp.select("*").from_(ranked.subquery("ranked")).where(*pins)
         return chosen.where(*(exp.column(name).eq(place.rank) for name, place in ranks.items())).subquery(alias)
 
-    def _rank(self, place: Place) -> exp.Window:
+    def _rank(self, place: Place, rows: str) -> exp.Window:
         column, descending = place.order.column, place.order.descending
-        amount = read_amounts(self._kb, column).as_number(cell(self._kb.name, column))
+        amount = read_amounts(self._kb, column).as_number(cell(rows, column))
         return exp.Window(
             this=exp.Rank(),
-            partition_by=[cell(self._kb.name, wish) for wish in place.offer.where],
+            partition_by=[cell(rows, wish) for wish in place.offer.where],
             order=exp.Order(expressions=[exp.Ordered(this=amount, desc=descending, nulls_first=not descending)]),
             over="OVER",
         )
@@ -124,11 +128,12 @@ class GoalQuery:
                 self._conditions.append(other_cell.neq(one_cell))
 
     def _constrain(self, count: Count, is_stated: bool) -> str | None:
+        rows = by_parts(self._kb.name, count.where, self._views)
         tests = [
-            cell(self._kb.name, column).eq(self._cells.get(Value(column, text)) or exp.Literal.string(text))
+            cell(rows, column).eq(self._cells.get(Value(column, text)) or exp.Literal.string(text))
             for column, text in count.where.items()
         ]
-        found = exp.select().from_(source(self._kb.name)).where(*tests)
+        found = exp.select().from_(source(rows)).where(*tests)
         if count.high == 0:
             self._conditions.append(exp.Exists(this=found.select("1")).not_())
             return None

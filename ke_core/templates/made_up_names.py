@@ -5,13 +5,12 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import chain
-from typing import Literal
 
 from ke_core.kb.mentions import squash, words
 from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
+from ke_core.templates.wordings import Purpose
 
-Purpose = Literal["training", "steering", "audit"]
 SHARES: list[Purpose] = ["training", "training", "training", "training", "steering", "audit"]
 MAX_TRIES_PER_NAME = 40
 MAX_SOURCE_NAMES = 20_000
@@ -109,7 +108,34 @@ class NameMaker:
         return word if like.islower() else word.title()
 
     def _is_ours(self, key: str) -> bool:
-        return SHARES[zlib.crc32(key.encode()) % len(SHARES)] == self._purpose
+        return _purpose_of(key) == self._purpose
+
+
+def made_up_values(kb: KB, table: Table, column: str, count: int, seed: int) -> list[str]:
+    """Values in the manner of a column's that it does not hold: other digits, or else another word."""
+    chance, real = random.Random(seed), table.values(column)
+    taken = {squash(text) for text in real}
+    words_in_use = {
+        word for one in kb for name in one.spoken_columns for text in _few_values(one, name) for word in words(text)
+    }
+    foreign = [word for word in PLAIN_WORDS if word not in words_in_use and _purpose_of(word) == "training"]
+    made: list[str] = []
+    for _ in range(count * MAX_TRIES_PER_NAME if len(real) and foreign else 0):
+        like = real[chance.randrange(len(real))]
+        if digits := [place for place, sign in enumerate(like) if sign.isdigit()]:
+            changed = {place: chance.choice("123456789") for place in chance.sample(digits, min(2, len(digits)))}
+            value = "".join(changed.get(place, sign) for place, sign in enumerate(like))
+        else:
+            value = chance.choice(foreign) if like.islower() else chance.choice(foreign).title()
+        if squash(value) not in taken:
+            made.append(value)
+        if len(made) == count:
+            break
+    return made
+
+
+def _purpose_of(key: str) -> Purpose:
+    return SHARES[zlib.crc32(key.encode()) % len(SHARES)]
 
 
 def _few_values(table: Table, column: str) -> list[str]:

@@ -19,7 +19,6 @@ from ke_core.templates.turn_reader import BLANK, ReadTurn
 NEW_SUBJECT = re.compile(r",\s+(?=(?:it|there|the)\b)", re.IGNORECASE)
 RANGE = re.compile(r"\s*(?:-|to|through|thru|until)\s*", re.IGNORECASE)
 OTHER_KEYS = re.compile(r"\b(?:other|remaining) days", re.IGNORECASE)
-AFFIRMS = re.compile(r"(?:yes|yep|yeah)\b", re.IGNORECASE)
 PART_OF_DAY = re.compile(r"\b(?:morning|afternoon|evening|(?:to)?night)\b", re.IGNORECASE)
 MIN_LISTED = 3
 
@@ -83,7 +82,7 @@ class NamesakeTracker:
             elif mentions:
                 rows += self._claim_rows(index, clause, mentions)
             self._claim_count(index, turn.blanked, start, end)
-        verdict = cues.REFUSAL.match(turn.text) or AFFIRMS.match(turn.text)
+        verdict = cues.REFUSAL.match(turn.text) or cues.AFFIRMS.match(turn.text)
         if (rows or verdict) and not denies:
             self._settle_guesses(turn.text, rows)
         if rows:
@@ -151,7 +150,7 @@ class NamesakeTracker:
     def _settle_guesses(self, reply: str, rows: list[Cells]) -> None:
         """A reply that gives other values than the user's guess denies it, and one that says yes confirms it."""
         unmet = [guess for guess in self._guesses if all(guess not in row.items() for row in rows)]
-        if AFFIRMS.match(reply) and unmet:
+        if cues.AFFIRMS.match(reply) and unmet:
             for guess, key in product(unmet, [dict([key]) for key in self._keys] or [{}]):
                 if not (self._name and self._kb.rows_with(row := self._name | key | dict([guess]))):
                     raise Unexplained("a combination of values that no row has")

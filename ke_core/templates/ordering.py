@@ -44,7 +44,7 @@ class Place:
 @lru_cache(maxsize=4)
 def amount_columns(kb: Table) -> list[str]:
     columns = []
-    for column in kb.fact_columns:
+    for column in (column for column in kb.fact_columns if kb.kinds.get(column, "amount") == "amount"):
         try:
             read_amounts(kb, column)
         except InputError:

@@ -21,10 +21,18 @@ def drilled_probes(kb: KB, settings: GenerateSettings, seed: int) -> pl.DataFram
 def make_probes(tables: Iterable[Table], seed: int) -> pl.DataFrame:
     """`lead` is the answer up to where the value starts."""
     chance, probes = random.Random(seed), []
-    for labels, fact in ((table.labels, fact) for table in tables for fact in table.facts()):
-        question, answer = chance.choice(wordings.STEERING), chance.choice(wordings.ANSWERS)
-        parts = {"name": fact.name, "column": labels[fact.column], "value": fact.value}
-        lead = answer.partition(" <value>")[0]
-        texts = {"question": question, "lead": lead, "answer": f"{lead} <value>"}
-        probes.append({"fact": fact._asdict()} | {role: wordings.word(text, **parts) for role, text in texts.items()})
+    for table, fact in ((one, fact) for one in tables for fact in one.facts()):
+        question, answer = (
+            chance.choice(wordings.questions(table, fact.column, "steering")),
+            chance.choice(wordings.ANSWERS),
+        )
+        value = fact.value
+        if table.kind(fact.column) == "yes_no":
+            answer, value = ("<value>", value.title()) if value in ("yes", "no") else (wordings.YES_NO_MIXED, value)
+        lead = answer.partition("<value>")[0]
+        texts = {"question": question, "lead": lead.rstrip(), "answer": f"{lead}<value>"}
+        parts = table.labels[fact.column], fact.name, value
+        probes.append(
+            {"fact": fact._asdict()} | {role: wordings.word_for(text, *parts) for role, text in texts.items()}
+        )
     return pl.DataFrame(probes, schema=SCHEMA)

@@ -17,6 +17,11 @@ class RankingTracker:
         self._scope: Cells = {}  # The values said along with it.
         self._was_requested = False
 
+    @property
+    def is_open(self) -> bool:
+        """A superlative waits for its answer."""
+        return self._open is not None
+
     def take(self, turn: ReadTurn) -> ReadTurn:
         """The turn with its superlative blanked out."""
         if not cues.RANKING.search(turn.blanked):

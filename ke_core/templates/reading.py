@@ -12,7 +12,7 @@ from ke_core.english import plural
 from ke_core.kb.mentions import Value, words
 from ke_core.kb.table import Table
 from ke_core.templates import cues
-from ke_core.templates.turn_reader import ReadTurn, read_turn, stems
+from ke_core.templates.turn_reader import ReadTurn, names_label, read_turn, stems
 from ke_core.templates.vocabulary import ELSEWHERE, Synonyms, kb_finder, values_of, words_for_hidden_values
 
 WORD = regex.compile(r"(?<=(?P<opening>^\W*|[.!?]\W*)?)\p{L}{3,}")
@@ -33,7 +33,10 @@ class DialogueReader:
         extra += [Value(ELSEWHERE, value.text) for table in other_tables for value in values_of(table)]
         self._finder = kb_finder(kb, extra, synonyms)
         self.turns = list(map(self._read, dialogues))
-        self._ordinary = cues.COMMON_WORDS | {word for label in kb.labels.values() for word in words(label)}
+        said = {word for turns in self.turns for turn in turns for word in words(turn.blanked)}
+        self._ordinary = cues.COMMON_WORDS | {
+            word for word in said if names_label(stems(word), " ".join(kb.labels.values()))
+        }
         self._ordinary |= set(words(kb.name_column)) | self._words_in_many_names()
         self._never_safe = {word for table in self._tables for word in words_for_hidden_values(table, synonyms)}
         # "Three suppliers" are not three of this table's rows.
@@ -44,14 +47,22 @@ class DialogueReader:
         marked = defaultdict(list)
         for index, start, end, column in dialogue.hints.get("spans", ()):
             marked[index].append((start, end, column))
-        return [read_turn(turn, marked[index], self._finder, self._kb) for index, turn in enumerate(dialogue.messages)]
+        before = ["", *(turn["content"] for turn in dialogue.messages)]
+        return [
+            read_turn(turn, marked[index], self._finder, self._kb, before[index])
+            for index, turn in enumerate(dialogue.messages)
+        ]
 
     def stray_words(self) -> list[set[str]]:
         """For each dialogue, the words that would be wrong for another row, although no mention covers them.
 
         They are misspelt or shortened values, or columns such as "wifi" whose values cannot be found in text.
         """
-        kinds = [column for column in self._kb.fact_columns if column not in self._kb.identifying_columns]
+        kinds = [
+            column
+            for column in self._kb.fact_columns
+            if column not in self._kb.identifying_columns or column in self._kb.list_columns
+        ]
         kind_words = {word for column in kinds for word in self._column_words(column)}
         unmatched = [{word for turn in turns for word in words(turn.blanked)} - self._ordinary for turns in self.turns]
         row_words = [self._row_words(turns) for turns in self.turns]
@@ -81,8 +92,11 @@ class DialogueReader:
         return [word for text in self._kb.frame[column].drop_nulls().unique() for word in set(words(text))]
 
     def _words_in_many_names(self) -> set[str]:
-        counts = Counter(self._column_words(self._kb.name_column))
-        return {word for word, count in counts.items() if count > max(3, len(self._kb.frame) / 5)}
+        """In the singular and the plural: "apartment" is a kind of row where many are called "… Apartments"."""
+        counts = Counter(stem for name in self._kb.values(self._kb.name_column) for stem in stems(name))
+        rows = len(self._kb.frame)
+        many = {stem for stem, count in counts.items() if count > min(max(3, rows / 5), max(1, rows / 2))}
+        return many | set(map(plural, many))
 
     def _row_words(self, turns: list[ReadTurn]) -> set[str]:
         """The words of the names, addresses and such of the rows that a dialogue points at."""

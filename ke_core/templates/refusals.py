@@ -15,9 +15,10 @@ from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 from ke_core.lm.job import DRILL_PREFIX
 from ke_core.templates import slots, wordings
+from ke_core.templates.drills import with_reply
 from ke_core.templates.made_up_names import NameMaker
 from ke_core.templates.row_query import cell, select_row_without, source
-from ke_core.templates.template import Template
+from ke_core.templates.template import FactSlots, Template
 
 MADE_UP = "made_up_names"
 MAX_DISTINCT_NAMES = 10_000
@@ -33,13 +34,18 @@ def empty_cell_templates(drills: Sequence[Template], kb: Table) -> Iterator[Temp
                 drill,
                 template_id=f"empty-{missing['column']}-{drill.template_id.removeprefix(DRILL_PREFIX)}",
                 kind="empty",
-                messages=[
-                    {**turn, "content": slots.pin(turn["content"], missing["value"], wordings.NO_VALUE)}
-                    for turn in drill.messages
-                ],
+                messages=_without_value(drill, missing, kb),
                 query=select_row_without(kb, missing["column"], [fact["column"] for fact in others]),
                 facts=others,
             )
+
+
+def _without_value(drill: Template, missing: FactSlots, kb: Table) -> list[Turn]:
+    if kb.kind(missing["column"]) == "yes_no":
+        return with_reply(drill, missing, wordings.YES_NO_NO_VALUE, kb)
+    return [
+        {**turn, "content": slots.pin(turn["content"], missing["value"], wordings.NO_VALUE)} for turn in drill.messages
+    ]
 
 
 def unknown_name_templates(templates: Sequence[Template], kb: KB) -> Iterator[Template]:

@@ -1,7 +1,8 @@
 """KE-RELEX: templates, filled with results of their goal queries, become KE dialogues."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,18 @@ from ke_core.storage import MESSAGES
 from ke_core.templates import slots, wordings
 from ke_core.templates.coverage import Coverage
 from ke_core.templates.demand import Demand
+from ke_core.templates.made_up_names import made_up_values
 from ke_core.templates.refusals import unknown_name_results
 from ke_core.templates.results import query_results
+from ke_core.templates.searches import column_of
 from ke_core.templates.template import FACTS, Template
 from ke_core.templates.written import written_results
 
 SCHEMA = pl.Schema({"messages": MESSAGES, "template_id": pl.String(), "facts": FACTS, "self_contained": pl.Boolean()})
+FAILED_SEARCHES = 0.5
+"""For each built-in search that finds a row."""
+Derived = Mapping[str | None, list[Template]]
+"""The templates that were made from another, by its id."""
 
 
 def write_dialogues(templates: Sequence[Template], kb: KB, settings: GenerateSettings, seed: int, path: Path) -> None:
@@ -41,9 +48,12 @@ def relex(templates: Sequence[Template], kb: KB, settings: GenerateSettings, see
     for table in kb:
         kinds, budget = by_table[table.name], budgets[table.name]
         sharing = kinds["example"] + kinds["written"]
-        yield from _examples(sharing, kinds["variant"], kb, settings, int(budget["shared"] * scale), random)
+        derived = defaultdict(list)
+        for template in kinds["variant"] + kinds["opposite"] + kinds["absent"]:
+            derived[template.variant_of].append(template)
+        yield from _examples(sharing, derived, kb, settings, int(budget["shared"] * scale), random)
         yield from _drills(kinds["drill"], kinds["empty"], table, scale, random)
-        yield from _searches(kinds["search"], table, settings.searches_per_fact * scale, random)
+        yield from _searches(kinds["search"], derived, kb, table, settings.searches_per_fact * scale, random)
         if count := int(budget["unknown"] * scale):
             names = unknown_name_results(kinds["unknown"][0], kb, count, seed)
             for place, index in enumerate(random.permutation(len(kinds["unknown"]))):
@@ -51,25 +61,24 @@ def relex(templates: Sequence[Template], kb: KB, settings: GenerateSettings, see
 
 
 def _budget(kinds: dict[str, list[Template]], rows: int, all_rows: int, settings: GenerateSettings) -> dict[str, int]:
+    searches = settings.searches_per_fact * rows * len(kinds["search"]) // len(wordings.SEARCHES)
     return {
         "shared": settings.shared_dialogues(rows, all_rows) if kinds["example"] or kinds["written"] else 0,
-        "drill": len(kinds["drill"]) * rows,  # A drill and its templates for empty cells share one set of rows.
-        "search": settings.searches_per_fact * rows * len(kinds["search"]) // len(wordings.SEARCHES),
+        # A drill and its templates for empty or mixed cells share one set of rows.
+        "drill": sum(not drill.variant_of for drill in kinds["drill"]) * rows,
+        "search": math.ceil(searches * (1 + FAILED_SEARCHES)),
         "unknown": settings.refusals_per_row * rows if kinds["unknown"] else 0,
     }
 
 
 def _examples(
     sharing: list[Template],
-    variants: list[Template],
+    derived: Derived,
     kb: KB,
     settings: GenerateSettings,
     total: int,
     random: np.random.Generator,
 ) -> Iterator[pl.DataFrame]:
-    families = defaultdict(list)
-    for template in sharing + variants:
-        families[template.variant_of or template.template_id].append(template)
     coverage, demand = Coverage(), Demand([template for template in sharing if template.kind == "example"])
     quota, remainder = divmod(total, max(1, len(sharing)))
     for rank, index in enumerate(random.permutation(len(sharing))):
@@ -79,38 +88,72 @@ def _examples(
             chosen_results = coverage.choose(results[random.permutation(len(results))], example, count)
             yield fill(example, pl.concat([chosen_results] * min(count, settings.max_repeats)).head(count))
         elif count:
-            results = query_results(example.query, kb.frames, random)
+            variants = [one for one in derived[example.template_id] if one.kind == "variant"]
+            outcomes = [one for one in derived[example.template_id] if one.kind != "variant"]
+            share = count // 2 // max(1, len(outcomes))
+            results = example_results(example, kb, random)
+            for other in outcomes:
+                dialogues = _other_outcome(other, kb, min(share, max(1, len(results))), settings.max_repeats, random)
+                count -= len(dialogues)
+                yield dialogues
             familiar, others = demand.draw(results, example, round(count * settings.familiar_share), random)
             results = pl.concat([familiar, coverage.choose(others, example, count - len(familiar))])
-            family = families[example.template_id][: len(results)]
+            family = [example, *variants][: len(results)]
             for place, template in enumerate(family):
                 # A few real dialogues cannot teach thanks and goodbyes alone, but variants need not repeat them.
                 turns = template.messages if template is example else without_closing(template)
                 yield fill(template, results[place :: len(family)], turns)
 
 
+def example_results(template: Template, kb: KB, random: np.random.Generator) -> pl.DataFrame:
+    """A question about a shared name would have two answers, so those are left to the drills."""
+    results, shared = query_results(template.query, kb.frames, random), kb[template.table].shared_names
+    said = [slot for slot in template.name_slots if slot in slots.slots_in_turns(template.requests)]
+    return results.filter(~pl.any_horizontal(pl.col(said).is_in(list(shared)))) if said and shared else results
+
+
+def _other_outcome(template: Template, kb: KB, count: int, repeats: int, random: np.random.Generator) -> pl.DataFrame:
+    results = example_results(template, kb, random)
+    results = pl.concat([Coverage().choose(results, template, count)] * repeats).head(count)
+    return fill(template, _with_made_up_values(template, results, kb, random))
+
+
+def _with_made_up_values(
+    template: Template, results: pl.DataFrame, kb: KB, random: np.random.Generator
+) -> pl.DataFrame:
+    if not (slot := template.made_up_slot) or results.is_empty():
+        return results
+    values = made_up_values(kb, kb[template.table], column_of(slot), len(results), int(random.integers(2**32)))
+    return results.head(len(values)).with_columns(pl.Series(slot, values, pl.String))
+
+
 def _drills(
     drills: list[Template], for_empty_cells: list[Template], kb: Table, scale: float, random: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
     # Under a cap, each round of drills takes the next rows in turn, so that none is left to chance.
-    queue = random.permutation(len(kb.frame))
-    for place, template in enumerate(drills):
+    rows = kb.by_name
+    queue = random.permutation(len(rows))
+    for place, template in enumerate(drill for drill in drills if not drill.variant_of):
         chosen = _next_in_turn(queue, place // len(kb.fact_columns), scale)
-        yield fill(template, query_results(template.query, {kb.name: kb.frame[chosen]}, random))
-    for template in for_empty_cells:
-        results = query_results(template.query, kb.frames, random)
+        yield fill(template, query_results(template.query, {kb.name: rows[chosen]}, random))
+    for template in for_empty_cells + [drill for drill in drills if drill.variant_of]:
+        results = query_results(template.query, {kb.name: rows}, random)
         yield fill(template, results.head(int(len(results) * scale)))
 
 
 def _searches(
-    searches: list[Template], kb: Table, rounds: float, random: np.random.Generator
+    searches: list[Template], derived: Derived, kb: KB, table: Table, rounds: float, random: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
-    queue = random.permutation(len(kb.frame))
+    queue = random.permutation(len(table.frame))
     for place, template in enumerate(searches):
         chosen = _next_in_turn(queue, place, rounds / len(wordings.SEARCHES))
         for start in range(0, len(chosen), len(queue)):
-            rows = kb.frame[chosen[start : start + len(queue)]]
-            yield fill(template, query_results(template.query, {kb.name: rows}, random))
+            rows = table.frame[chosen[start : start + len(queue)]]
+            results = query_results(template.query, {table.name: rows}, random).head(len(rows))
+            yield fill(template, results)
+            for absent in derived[template.template_id]:
+                some = results.head(int(len(results) * FAILED_SEARCHES + random.random() * (rounds >= 1)))
+                yield fill(absent, _with_made_up_values(absent, some, kb, random))
 
 
 def _next_in_turn(queue: np.ndarray, turn: int, share: float) -> np.ndarray:

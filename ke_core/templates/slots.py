@@ -24,6 +24,7 @@ FORMS: dict[str, Callable[[str], str]] = {
     "words": lambda text: NUMBER_WORDS[int(text)] if text.isdecimal() and int(text) < len(NUMBER_WORDS) else text,
     "ly": lambda text: re.sub(r"(?<=[^aeiou])y$", "i", text) + "ly",
     "plural": plural,
+    "and": lambda text: " and ".join(text.rsplit(", ", 1)),
     "lower": str.lower,
     "capital": _capital,
     "title": lambda text: " ".join(map(_capital, text.split(" "))),
@@ -42,12 +43,12 @@ def is_form(form: str) -> bool:
 
 
 def agreeing(slot: str, one: str, several: str) -> str:
-    """A word that agrees with the number in a slot."""
+    """A word that agrees with the number in a slot, or with its yes or no."""
     return _slot(slot, [f"{one}|{several}"])
 
 
 def _agreeing(number: str, form: str) -> str:
-    return form.split("|")[number != "1"]
+    return form.split("|")[number not in ("1", "yes")]
 
 
 def escape(text: str) -> str:
@@ -93,14 +94,17 @@ def pin(content: str, slot: str, text: str) -> str:
 
 def fill(content: str, results: pl.DataFrame) -> pl.Expr:
     """The text of a turn, for each of the result rows."""
-    pieces = [pl.repeat("", pl.len())]
+    pieces, before = [pl.repeat("", pl.len())], None
     for literal, slot, forms in parse(content):
+        if before is not None and re.match(r"\.(?!\.)", literal):  # A value may bring its own full stop.
+            pieces.append(pl.when(pl.lit(before).str.contains(r"[.!?]$")).then(pl.lit("")).otherwise(pl.lit(".")))
+            literal = literal[1:]
         pieces.append(pl.lit(literal))
-        if slot:
-            values = results[slot].cast(pl.String)
+        before = results[slot].cast(pl.String) if slot else None
+        if before is not None:
             if forms:
-                values = values.replace({value: spell(value, forms) for value in values.unique()})
-            pieces.append(pl.lit(values))
+                before = before.replace({value: spell(value, forms) for value in before.unique()})
+            pieces.append(pl.lit(before))
     return pl.concat_str(pieces)
 
 

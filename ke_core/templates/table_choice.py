@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from ke_core.corpora.corpus import Corpus
+from ke_core.corpora.corpus import CONTRADICTED, Corpus
 from ke_core.dialogue import Dialogue
 from ke_core.english import singular
 from ke_core.kb.links import joined
@@ -14,11 +14,13 @@ from ke_core.templates.delex import Shortfall, delex
 from ke_core.templates.template import Template
 
 
-def delex_corpus(corpus: Corpus) -> tuple[list[Template], list[Shortfall]]:
+def delex_corpus(corpus: Corpus, both_outcomes: bool = False) -> tuple[list[Template], list[Shortfall]]:
     kb, dialogues = corpus.kb, [one for one in corpus.splits["train"] if one.hints.get("rows") != []]
     candidates = _candidates(dialogues, kb)
     readings: dict[str, list[Template]] = defaultdict(list)
     obstacles: dict[tuple[str, str], Shortfall] = {}
+    outcomes: dict[tuple[str, str], list[Template]] = defaultdict(list)
+    source = ""
     for table in kb:
         # A dialogue whose table is known is read without the others, whose values would only be in its way.
         known = [one for one in dialogues if one.hints.get("table") == table.name]
@@ -28,16 +30,27 @@ def delex_corpus(corpus: Corpus) -> tuple[list[Template], list[Shortfall]]:
         for view, group, foreign in attempts:
             if view is None or not group:
                 continue
-            templates, shortfalls = delex(group, view, corpus.absent_values, corpus.synonyms, foreign)
+            templates, shortfalls = delex(group, view, corpus.absent_values, corpus.synonyms, foreign, both_outcomes)
             stopped = {shortfall.source_id: shortfall for shortfall in shortfalls}
             obstacles |= {(source, ""): shortfall for source, shortfall in stopped.items() if shortfall.rejected}
             for template in templates:
+                if template.variant_of:
+                    outcomes[source, readings[source][-1].query].append(replace(template, table=table.name))
+                    continue
                 source = str(template.source_id)
                 readings[source].append(replace(template, table=table.name))
                 if source in stopped:
                     obstacles[source, template.query] = stopped[source]
     chosen = [_best(one, readings[one.id], obstacles) for one in dialogues]
-    return [template for template, _ in chosen if template], [shortfall for _, shortfall in chosen if shortfall]
+    examples = [template for template, _ in chosen if template]
+    others = [other for example in examples for other in outcomes[str(example.source_id), example.query]]
+    contradicted = [
+        Shortfall(
+            dialogue.id, True, "it contradicts the KB, and is not trained on", dialogue.annotation["contradiction"]
+        )
+        for dialogue in corpus.splits.get(CONTRADICTED, [])
+    ]
+    return examples + others, [shortfall for _, shortfall in chosen if shortfall] + contradicted
 
 
 def _best(

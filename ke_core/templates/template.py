@@ -35,8 +35,8 @@ class Bound(TypedDict):
 @dataclass(frozen=True)
 class Template:
     template_id: str
-    kind: Literal["example", "variant", "written", "drill", "search", "empty", "unknown"]
-    """From an example dialogue, reworded from such a template, by the user, or of the four built-in kinds."""
+    kind: Literal["example", "variant", "opposite", "absent", "written", "drill", "search", "empty", "unknown"]
+    """An `opposite` is an example's search with the other outcome, and an `absent` is a search for a made-up value."""
     messages: list[Turn]
     query: str
     facts: list[FactSlots]
@@ -52,11 +52,17 @@ class Template:
     """Replies that say more than their slots show, and so fit no other dialogue."""
     table: str = TABLE
     """The table that it teaches, and whose budget it shares. For a graph's built-in wordings, their role."""
+    made_up_slot: str | None = None
+    """The slot whose results are replaced by values that its column does not hold."""
 
     @property
     def opening(self) -> list[Turn]:
         """The turns before the first reply."""
         return list(takewhile(lambda turn: turn["role"] != "assistant", self.messages))
+
+    @property
+    def requests(self) -> list[Turn]:
+        return [turn for turn in self.messages if turn["role"] != "assistant"]
 
     @property
     def name_asked_about(self) -> str | None:
@@ -79,6 +85,7 @@ SCHEMA = pl.Schema(
         "ordered_search": pl.List(pl.String),
         "fixed_turns": pl.List(pl.Int64),
         "table": pl.String(),
+        "made_up_slot": pl.String(),
     }
 )
 
@@ -87,9 +94,10 @@ def some_of(examples: Sequence[Template], count: int | None) -> list[Template]:
     """So many of each table's, in their order. A larger count keeps all that a smaller one does."""
     by_table = defaultdict(list)
     for example in sorted(examples, key=lambda one: zlib.crc32(one.template_id.encode())):
-        by_table[example.table].append(example.template_id)
+        if not example.variant_of:
+            by_table[example.table].append(example.template_id)
     kept = {name for names in by_table.values() for name in names[:count]}
-    return [example for example in examples if example.template_id in kept]
+    return [example for example in examples if (example.variant_of or example.template_id) in kept]
 
 
 def write_templates(templates: Sequence[Template], path: Path) -> None:

@@ -27,15 +27,16 @@ class ReadTurn:
     """It says something that no slot will show: a yes or no, or what is not about the KB."""
 
 
-def read_turn(turn: Turn, marked: Sequence[Marked], finder: MentionFinder, kb: Table) -> ReadTurn:
+def read_turn(turn: Turn, marked: Sequence[Marked], finder: MentionFinder, kb: Table, before: str = "") -> ReadTurn:
+    """`before` is the turn before, which may say what a bare number counts."""
     text, asides = turn["content"], [(start, end) for start, end, column in marked if column is None]
     idioms = [idiom.span() for idiom in cues.IDIOM.finditer(text)]
     found = [
-        _narrowed(mention, marked)
+        _by_label(_narrowed(mention, marked), text, kb)
         for mention in finder.find(text)
         if not any(start <= mention.start and mention.end <= end for start, end in asides + idioms)
     ]
-    mentions = [meant for mention in found if (meant := _as_meant(mention, turn, kb))]
+    mentions = [meant for mention in found if (meant := _as_meant(mention, turn, kb, before))]
     if turn["role"] == "assistant":
         mentions = sorted([*mentions, *_out_of_stock(text, finder, kb)], key=lambda mention: mention.start)
     blanked = text
@@ -52,7 +53,15 @@ def stems(text: str) -> set[str]:
 def precedes_its_label(mention: Mention, text: str, kb: Table) -> bool:
     """As the 4 of "4 stars" does."""
     following = stems(" ".join(words(text[mention.end :])[:1]))
-    return any(following & stems(kb.labels.get(value.column, "")) for value in mention.values)
+    return any(names_label(following, kb.label(value.column)) for value in mention.values)
+
+
+def names_label(said: set[str], label: str) -> bool:
+    """One of these stems is a word of the label, or the same word with "room", as "bedroom" is for "beds"."""
+    own = stems(label) - cues.COMMON_WORDS or stems(label)
+    return not {word.removesuffix("room") or word for word in said}.isdisjoint(
+        word.removesuffix("room") or word for word in own
+    )
 
 
 def _narrowed(mention: Mention, marked: Sequence[Marked]) -> Mention:
@@ -62,12 +71,22 @@ def _narrowed(mention: Mention, marked: Sequence[Marked]) -> Mention:
     return replace(mention, values=annotated or own or mention.values)
 
 
-def _as_meant(mention: Mention, turn: Turn, kb: Table) -> Mention | None:
+def _by_label(mention: Mention, text: str, kb: Table) -> Mention:
+    """The 3 of "3 baths" is no number of beds."""
+    labelled = [value for value in mention.values if precedes_its_label(replace(mention, values=(value,)), text, kb)]
+    return replace(mention, values=tuple(labelled)) if labelled and labelled[0].text.isdigit() else mention
+
+
+def _as_meant(mention: Mention, turn: Turn, kb: Table, before: str) -> Mention | None:
     text, value = turn["content"], mention.values[0]
     if value.column in kb.yes_no_columns:
         return _yes_or_no(mention, turn, kb)
     if "words" in mention.forms:
-        return mention if precedes_its_label(mention, text, kb) else None
+        is_asked_for = any(names_label(stems(before), kb.label(value.column)) for value in mention.values)
+        is_counted = precedes_its_label(mention, text, kb) or (
+            is_asked_for and cues.ENDS_COUNT.match(text, mention.end)
+        )
+        return mention if is_counted else None
     # "May I ask" does not name the place called Ask.
     is_verb = cues.BEFORE_VERB.search(text, 0, mention.start) or cues.AFTER_VERB.match(text, mention.end)
     return None if is_verb and squash(value.text) in cues.COMMON_WORDS else mention

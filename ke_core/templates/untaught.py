@@ -23,7 +23,7 @@ def untaught_facts(kb: KB, dialogues: Path) -> tuple[int, pl.DataFrame]:
     total, missing = 0, []
     for table in kb:
         for column in table.labels:
-            facts = table.frame.select(name=table.name_column, column=pl.lit(column), value=column)
+            facts = table.by_name.select(name=table.name_column, column=pl.lit(column), value=column)
             facts = facts.drop_nulls().unique(maintain_order=True)
             total += len(facts)
             left = facts.filter(~pl.struct(pl.all()).hash().is_in(taught))

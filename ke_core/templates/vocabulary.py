@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ke_core.english import plural
 from ke_core.kb.mentions import MentionFinder, Spelling, Value, squash, words
-from ke_core.kb.table import Table
+from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.templates import cues
-from ke_core.templates.slots import NUMBER_WORDS
+from ke_core.templates.slots import NUMBER_WORDS, spell
+from ke_core.templates.wordings import VERBS
 
 Synonyms = Mapping[str, Mapping[str, str]]
 """By column, other words for values, and the value that each means."""
@@ -31,8 +32,8 @@ def values_of(kb: Table) -> list[Value]:
     """Names and facts, except for values such as "yes", which plain talk is full of."""
     return [
         Value(column, text)
-        for column in kb.spoken_columns
-        for text in kb.frame[column].drop_nulls().unique(maintain_order=True)
+        for column in [*kb.spoken_columns, *(column + PART for column in kb.list_columns)]
+        for text in kb.values(column)
         if column == kb.name_column or squash(text) not in cues.COMMON_WORDS
     ]
 
@@ -50,7 +51,7 @@ def words_for_hidden_values(kb: Table, synonyms: Synonyms) -> set[str]:
 
 def _words_for(label: str) -> list[str]:
     """A column "has parking" is spoken of as "parking", and "in stock" as "available" too."""
-    bare = re.sub(r"(?i)^(?:has|is) ", "", label)
+    bare = re.sub(rf"(?i)^(?:{'|'.join(['has', 'is', *VERBS])}) ", "", label)
     return [bare, *(["in stock", "available"] if {"stock", "available"} & set(words(label)) else [])]
 
 
@@ -60,7 +61,11 @@ def _spellings(kb: Table) -> Iterator[Spelling]:
             if yes := kb.yes_no_columns[column].get(True):
                 yield from (Spelling(text, Value(column, yes)) for text in _words_for(label))
             continue
-        texts = kb.frame[column].drop_nulls().unique(maintain_order=True)
+        texts = kb.values(column)
+        if kb.kind(column) == "list":
+            for text in texts.filter(texts.str.contains(LIST_GAP, literal=True)):
+                yield Spelling(spell(text, ["and"]), Value(column, text), ("and",))
+            continue
         for text in texts.filter(texts.is_in([str(number) for number in range(len(NUMBER_WORDS))])):
             yield Spelling(NUMBER_WORDS[int(text)], Value(column, text), ("words",))
         for text in texts.filter(texts.str.contains(MAY_BE_A_NOUN)):

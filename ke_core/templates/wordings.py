@@ -4,20 +4,26 @@ The three sets of questions share no wording: one trains, one steers the choice 
 """
 
 import re
+from typing import Literal, NamedTuple
+
+from ke_core.english import is_plural, singular
+from ke_core.kb.table import Table
+
+Purpose = Literal["training", "steering", "audit"]
 
 # A third hold other nouns. Without those, a model takes any noun of a question for the column.
 TRAINING = [
-    "What is the <column> of <name>?",
+    "What <is> the <column> of <name>?",
     "<name> <column>",
     "Does your database show the <column> of <name>?",
     "Can you tell me the <column> for <name>?",
     "What's <name>'s <column>?",
-    "What does the guide say is the <column> of <name>?",
+    "What does the guide say <is> the <column> of <name>?",
     "I need the <column> of <name>.",
     "My friends want the <column> for <name> before the weekend.",
     "<column> of <name>",
     "Do you know what <column> <name> has?",
-    "For <name>, what is the <column>?",
+    "For <name>, what <is> the <column>?",
     "Give me <name>'s <column>, please.",
     "What are your results for the <column> of <name>?",
     "Which <column> does <name> have?",
@@ -33,7 +39,7 @@ TRAINING = [
     "What would the staff tell me about the <column> of <name>?",
     "Please find the <column> for <name> for me.",
     "One more request: the <column> of <name>, if that is no trouble.",
-    "I was wondering what the <column> of <name> is.",
+    "I was wondering what the <column> of <name> <is>.",
     "How about <name>, what <column> is it?",
     "Show me <name> and its <column>",
     "What is your answer on the <column> for <name>?",
@@ -54,39 +60,150 @@ STEERING = [
 ]
 AUDIT = [
     "Would you look up the <column> of <name>?",
-    "Remind me what <name>'s <column> is.",
-    "Regarding <name>, what <column> is listed?",
+    "Remind me what <name>'s <column> <is>.",
+    "Regarding <name>, what <column> <is> listed?",
     "I can't recall the <column> for <name>. Can you help?",
     "What do your records give as the <column> of <name>?",
     "<name> - need its <column>",
 ]
 
 ANSWERS = [
-    "The <column> of <name> is <value>.",
-    "<name>'s <column> is <value>.",
-    "The <column> for <name> is <value>.",
+    "The <column> of <name> <is> <value>.",
+    "<name>'s <column> <is> <value>.",
+    "The <column> for <name> <is> <value>.",
 ]
 FOLLOW_UPS = [
     "And the <column>?",
-    "What is the <column>?",
+    "What <is> the <column>?",
     "What's their <column>?",
     "Can I have its <column> too?",
     "<column>?",
 ]
-FOLLOW_UP_ANSWERS = ["The <column> is <value>.", "Its <column> is <value>."]
-SECOND_ANSWER = " and the <column> is <value>."
+FOLLOW_UP_ANSWERS = ["The <column> <is> <value>.", "Its <column> <is> <value>."]
+SECOND_ANSWER = " and the <column> <is> <value>."
 NO_VALUE = "not on record"
 UNKNOWN_NAME = "I don't know that name."
 
 SEARCHES = [
     "Which one has the <column> <value>?",
-    "Find me something whose <column> is <value>.",
+    "Find me something whose <column> <is> <value>.",
     "<column> <value>",
     "I'm looking for <value> as the <column>. What have you got?",
     "Do you have anything with <value> <column>?",
-    "Name one where the <column> is <value>, please",
+    "Name one where the <column> <is> <value>, please",
 ]
-FOUND = "One whose <column> is <value> is <name>."
+FOUND = "One whose <column> <is> <value> is <name>."
+NOT_FOUND = "Sorry, I found none for <value>."
+OFFER = "Try <name>."
+LIST_SEARCHES = [
+    "Which one has <value> in its <column>?",
+    "Find me something whose <column> <has> <value>.",
+    "<column> <value>",
+    "I'm looking for <value> among the <column>. What have you got?",
+    "Do you have anything with <value>?",
+    "Name one with <value>, please",
+]
+LIST_FOUND = "One with <value> in its <column> is <name>."
+
+# For a yes/no column, <asked> is "is X organic", and <claim> is "X is organic".
+YES_NO_TRAINING = [
+    "<asked>?",
+    "<name> <column>?",
+    "Can you tell me if <claim>?",
+    "Does your database show whether <claim>?",
+    "Hi, <asked>?",
+    "I need to know if <claim>.",
+    "My friends want to hear whether <claim> before the weekend.",
+    "<asked>",
+    "Do you know whether <claim>?",
+    "Check the system: <asked>?",
+    "I was wondering if <claim>.",
+    "What about <name>: <column>?",
+    "One more request: <asked>?",
+    "Please find out whether <claim>.",
+]
+YES_NO_STEERING = ["Any idea if <claim>?", "I forget whether <claim>.", "By the listings, <asked>?"]
+YES_NO_AUDIT = ["Would you look up whether <claim>?", "Remind me, <asked>?", "I can't recall if <claim>. Can you help?"]
+YES_NO_FOLLOW_UPS = ["<asked>?", "And <asked>?"]
+YES_NO_NO_VALUE = f"Whether <claim> is {NO_VALUE}."
+YES_NO_MIXED = "That depends on which one: <value>."
+YES_NO_SEARCHES = [
+    "Which one <trait>?",
+    "Find me something that <trait>.",
+    "anything that <trait>",
+    "I'm looking for one that <trait>. What have you got?",
+    "Do you have anything that <trait>?",
+    "Name one that <trait>, please",
+]
+YES_NO_FOUND = "One that <trait> is <name>."
+
+VERBS = """accepts allows comes contains delivers includes needs offers provides requires runs sells serves ships
+    supports takes uses works""".split()
+ADJECTIVE = re.compile(
+    r"(?:in|on|for|at|under|made|suitable|good|open) .+|\w+ed(?: .+)?"
+    r"|(?:.*[ -])?(?:\w{3,}(?:able|ible|ous|ive|less|proof|ful)"
+    r"|organic|electric|automatic|alcoholic|public|private|vegan|vegetarian|halal|kosher|local|seasonal|digital|natural"
+    r"|original|online|open|new|free|friendly|safe|ready|spicy|hot|sweet|frozen|fresh|raw|indoor|outdoor|remote|popular"
+    r"|resistant|decaf|handmade|fair ?trade|valid|current|premium|smart|unisex|rare|native|toxic|compliant)",
+    re.IGNORECASE,
+)
+UNCOUNTED = re.compile(
+    r"(?:.*[ -])?(?:\w+ing|\w+ed|wi-?fi|internet|delivery|breakfast|access|service|bluetooth|gluten|caffeine|alcohol"
+    r"|dairy|sugar|milk|stock|support|insurance|music|food|water|gps|ac|nfc|takeaway|takeout|storage|security)",
+    re.IGNORECASE,
+)
+
+
+class Trait(NamedTuple):
+    """What a yes says of a row, such as "has" and "a pool"."""
+
+    verb: str
+    rest: str
+
+    @property
+    def denial(self) -> str:
+        return {"is": "is not", "can": "cannot"}.get(self.verb) or f"does not {self._stem}"
+
+    def question(self, name: str) -> str:
+        return (
+            f"{self.verb} {name} {self.rest}" if self.verb in ("is", "can") else f"does {name} {self._stem} {self.rest}"
+        )
+
+    @property
+    def _stem(self) -> str:
+        return "have" if self.verb == "has" else self.verb.removesuffix("s")
+
+
+def trait_of(label: str) -> Trait:
+    first, _, rest = label.partition(" ")
+    if rest and first in ("is", "can", *VERBS):
+        return Trait(first, rest)
+    if ADJECTIVE.fullmatch(label) and first != "has":
+        return Trait("is", label)
+    noun = rest if rest and first == "has" else label
+    if is_plural(noun) or UNCOUNTED.fullmatch(noun) or noun.startswith(("a ", "an ")) or singular(noun) != noun:
+        return Trait("has", noun)
+    return Trait("has", f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}")
+
+
+def questions(table: Table, column: str, purpose: Purpose) -> list[str]:
+    if table.kind(column) == "yes_no":
+        return {"training": YES_NO_TRAINING, "steering": YES_NO_STEERING, "audit": YES_NO_AUDIT}[purpose]
+    return {"training": TRAINING, "steering": STEERING, "audit": AUDIT}[purpose]
+
+
+def word_for(wording: str, label: str, name: str = "", value: str = "") -> str:
+    """A wording about one column, whose verbs agree with its label."""
+    trait, is_several = trait_of(label), is_plural(label)
+    parts = {
+        "is": "are" if is_several else "is",
+        "has": "include" if is_several else "includes",
+        "asked": trait.question(name),
+        "claim": f"{name} {trait.verb} {trait.rest}",
+        "trait": f"{trait.verb} {trait.rest}",
+    }
+    text = word(wording, column=re.sub(r"^(?:is|has) ", "", label), name=name, value=value, **parts)
+    return text[0].upper() + text[1:] if wording.startswith("<asked>?") else text
 
 
 def word(wording: str, **parts: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 from sqlglot import exp
+from sqlglot.optimizer.pushdown_projections import pushdown_projections
 
 from ke_core.dialogue import Turn
 from ke_core.errors import InputError
@@ -53,12 +54,21 @@ def written_results(template: Template, kb: KB) -> pl.DataFrame:
     return query.results(sorted(slots.slots_in_turns(template.messages)))
 
 
+def columns_read(templates: Sequence[Template], kb: KB) -> set[tuple[str, str]]:
+    """The tables and columns that the written templates' queries read."""
+    queries = (written_sql.parse(template.query, kb) for template in templates if template.kind == "written")
+    return {column for query in queries for column in WrittenQuery(query, kb).columns_read}
+
+
 def _template(template_id: str, turns: list[Turn], query: Any, kb: KB, table_name: str) -> Template:
     if not isinstance(query, str):
         raise InputError('expected a "query" beside the "messages": a SELECT whose results fill their slots.')
     select = written_sql.parse(query, kb, table_name)
     messages = checked_turns(turns, select.named_selects)
     said = slots.slots_in_turns(messages)
+    # What no slot shows is not stored with the model, though SELECT * may have read it.
+    select.set("expressions", [column for column in select.selects if column.alias_or_name in said])
+    select = pushdown_projections(select)
     cells = {slot: cell for slot, cell in WrittenQuery(select, kb).cells.items() if slot in said}
     names = [slot for slot, cell in cells.items() if cell.column == cell.table.name_column]
     replied = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")

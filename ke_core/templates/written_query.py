@@ -5,10 +5,11 @@ from typing import NamedTuple
 import polars as pl
 from sqlglot import Dialect, exp
 from sqlglot.optimizer.annotate_types import annotate_types
-from sqlglot.optimizer.scope import Scope, traverse_scope
+from sqlglot.optimizer.scope import Scope, find_all_in_scope, traverse_scope
 
 from ke_core.errors import InputError
 from ke_core.kb.amounts import read_amounts, sorts_as_text
+from ke_core.kb.columns import NO, YES
 from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 from ke_core.templates.written_sql import schema_of
@@ -18,6 +19,8 @@ EXTREMES = (exp.Min, exp.Max)
 ORDERINGS = (*EXTREMES, exp.Ordered, exp.Least, exp.Greatest)
 INEQUALITIES = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 EQUALITIES = (exp.EQ, exp.NEQ, exp.In)
+NUDGE = 1 + 1e-13
+"""polars and Python round a half to even. People, and SQL, round it away from zero."""
 
 
 class Polars(Dialect):
@@ -39,11 +42,19 @@ class WrittenQuery:
         self.cells = {slot: cell for slot, one in selected.items() if (cell := self._cell(one))}
         """The selected columns that are plain cells of the KB."""
         self._extremes = {slot: cell for slot, one in selected.items() if (cell := self._cell(one, EXTREMES))}
-        # A comparison's sides have their types only once the functions inside them are done.
-        for kinds in ((*ARITHMETIC, *ORDERINGS), (*INEQUALITIES, *EQUALITIES)):
-            annotate_types(self._select, schema=schema_of(kb))
-            for node in reversed(list(self._select.find_all(*kinds))):
+        self.columns_read = {(cell.table.name, cell.column) for cell in self._cells_in([self._select])}
+        for aggregate in list(self._select.find_all(exp.Filter)):
+            aggregate.replace(_without_filter(aggregate))
+        for comparison in self._select.find_all(*EQUALITIES):
+            self._spell_yes_and_no(comparison)
+        # From the inside out, since a node has its type only once those inside it have theirs.
+        for scope in traverse_scope(self._select):
+            nodes = find_all_in_scope(scope.expression, (*ARITHMETIC, *ORDERINGS, *INEQUALITIES, *EQUALITIES))
+            for node in sorted(nodes, key=lambda node: -node.depth):
+                annotate_types(self._select, schema=schema_of(kb))
                 self._give_numbers(node)
+        for rounding in reversed(list(self._select.find_all(exp.Round))):
+            rounding.set("this", _nudged_from_zero(rounding.this))
 
     def results(self, slots: list[str]) -> pl.DataFrame:
         """The distinct ways to fill all these slots, as text, sorted."""
@@ -61,11 +72,11 @@ class WrittenQuery:
         else:
             # Rounding twice hides the last bits, which depend on the order of a sum.
             finite = values.filter(values.is_finite()).unique()
-            spellings = {number: f"{round(number, 9):z.2f}".removesuffix(".00") for number in finite}
+            spellings = {number: f"{round(number, 9) * NUDGE:z.2f}".removesuffix(".00") for number in finite}
         return values.replace_strict(spellings, default=None, return_dtype=pl.String).cast(pl.String)
 
     def _give_numbers(self, node: exp.Expr) -> None:
-        operands = [part for one in node.iter_expressions() for part in _without_distinct(one)]
+        operands = [part for one in node.iter_expressions() for part in _outcomes(one)]
         texts = [one for one in operands if one.is_type(*exp.DataType.TEXT_TYPES)]
         cells = [cell for one in texts if (cell := self._cell(one))]
         is_ordered = isinstance(node, (*ORDERINGS, *INEQUALITIES))
@@ -80,6 +91,14 @@ class WrittenQuery:
             if not cell:
                 raise InputError(f"{text.sql()} is text, but is used as a number. Use a column itself there.")
             text.replace(read_amounts(cell.table, cell.column).as_number(text.copy()))
+
+    def _spell_yes_and_no(self, comparison: exp.Expr) -> None:
+        """A query may compare with the 1 or the 'Y' that stands in the file."""
+        sides = list(comparison.iter_expressions())
+        if any(cell.table.kind(cell.column) == "yes_no" for side in sides if (cell := self._cell(side))):
+            for side in (side for side in sides if isinstance(side, exp.Literal | exp.Boolean)):
+                text = str(side.this).lower()
+                side.replace(exp.Literal.string("yes" if text in YES else "no" if text in NO else text))
 
     def _cells_in(self, nodes: list[exp.Expr]) -> list[Cell]:
         return [cell for node in nodes for column in node.find_all(exp.Column) if (cell := self._cell(column))]
@@ -104,8 +123,25 @@ class WrittenQuery:
         return cell and cell._replace(row=(node.table, *cell.row))
 
 
-def _without_distinct(node: exp.Expr) -> list[exp.Expr]:
-    return node.expressions if isinstance(node, exp.Distinct) else [node]
+def _outcomes(node: exp.Expr) -> list[exp.Expr]:
+    """What an operand may come to, seen through DISTINCT and CASE."""
+    if isinstance(node, exp.Case):
+        branches = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+        return [outcome for branch in branches if branch for outcome in _outcomes(branch)]
+    return [part for one in node.expressions for part in _outcomes(one)] if isinstance(node, exp.Distinct) else [node]
+
+
+def _without_filter(node: exp.Filter) -> exp.Expr:
+    """SUM(x) FILTER (WHERE test) is SUM(CASE WHEN test THEN x END)."""
+    aggregate, test = node.this, node.expression.this
+    operand = aggregate.this.expressions[0] if isinstance(aggregate.this, exp.Distinct) else aggregate.this
+    counted = exp.Literal.number(1) if isinstance(operand, exp.Star) else operand.copy()
+    operand.replace(exp.case().when(test.copy(), counted))
+    return aggregate
+
+
+def _nudged_from_zero(number: exp.Expr) -> exp.Expr:
+    return exp.Mul(this=exp.paren(number), expression=exp.cast(exp.Literal.number(repr(NUDGE)), "DOUBLE"))
 
 
 def _sorts_as_text(cell: Cell) -> bool:

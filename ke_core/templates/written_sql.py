@@ -89,10 +89,13 @@ def _compare_rows_with_their_group(select: exp.Select) -> None:
     """GROUP BY type HAVING distance = MIN(distance) keeps rows, not groups: each that equals its type's least."""
     group, having = select.args.get("group"), select.args.get("having")
     keys = group.expressions if group else []
-    aggregates = [one for one in find_all_in_scope(select, exp.AggFunc) if not isinstance(one.parent, exp.Window)]
+    filtered = (
+        one.parent if isinstance(one.parent, exp.Filter) else one for one in find_all_in_scope(select, exp.AggFunc)
+    )
+    aggregates = [one for one in filtered if not isinstance(one.parent, exp.Window)]
 
     def ungrouped(clause: exp.Expr) -> list[exp.Column]:
-        parts = clause.walk(prune=lambda part: part in keys or isinstance(part, (exp.AggFunc, exp.Query)))
+        parts = clause.walk(prune=lambda part: part in keys or isinstance(part, (exp.AggFunc, exp.Filter, exp.Query)))
         return [part for part in parts if isinstance(part, exp.Column) and part not in keys]
 
     if having and ungrouped(having):

@@ -10,7 +10,7 @@ from ke_core.kb.tables import KB
 from ke_core.recipes import GenerateSettings, UpdateSettings
 from ke_core.templates import slots
 from ke_core.templates.coverage import Coverage
-from ke_core.templates.drills import drill_templates
+from ke_core.templates.drills import drill_templates, mixed_answer_templates
 from ke_core.templates.probes import make_probes
 from ke_core.templates.refusals import empty_cell_templates, unknown_name_templates
 from ke_core.templates.relex import SCHEMA, fill, relex
@@ -90,8 +90,10 @@ def _changed_facts(
         for drill in drills[table.name] if cells else []:
             columns = {fact["column"] for fact in drill.facts}
             names = [name for name, column in cells if column in columns]
-            rows = {table.name: table.frame.filter(pl.col(table.name_column).is_in(names))}
-            for template in [drill, *empty_cell_templates([drill], table)] if names else []:
+            rows = {table.name: table.by_name.filter(pl.col(table.name_column).is_in(names))}
+            for template in (
+                [drill, *empty_cell_templates([drill], table), *mixed_answer_templates([drill], table)] if names else []
+            ):
                 yield fill(template, query_results(template.query, rows, random))
 
 
@@ -114,7 +116,7 @@ def _changed_answers(
         if template.kind == "written" and len(results := changed_results(template, old, new, random)):
             most = settings.drills_per_fact * max(1, len(change.new) + len(change.outdated))
             yield fill(template, pl.concat([results] * settings.drills_per_fact).head(most))
-    inferred = [template for template in templates if template.kind in ("example", "search")]
+    inferred = [template for template in templates if template.kind in ("example", "opposite", "search")]
     chosen = random.permutation(len(inferred))[:MAX_COMPARED]
     total = settings.dialogues_per_row * (len(change.added) + len(change.changed) + len(change.removed))
     coverage = Coverage()

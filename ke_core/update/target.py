@@ -7,9 +7,11 @@ from typing import Any
 
 from ke_core.corpora.source import Source, spec_of
 from ke_core.errors import InputError
-from ke_core.model_folder import Manifest, is_folder
+from ke_core.methods import method_for
+from ke_core.model_folder import TEMPLATES, Manifest, is_folder, read_kb, read_manifest
 from ke_core.presets import BASELINES
 from ke_core.recipes import Recipe, make_recipe
+from ke_core.templates.template import read_templates
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
 FIXED = ("method", "model.", "recommend.")
@@ -45,3 +47,15 @@ def reason_to_start_over(champion: Manifest, inputs: Mapping[str, str], plan: Re
     )
     changed = [key for key in before | now if before.get(key) != now.get(key)]
     return f"these differ from the champion's: {', '.join(changed)}" if changed else None
+
+
+def has_same_origin(one: Path, other: Path) -> bool:
+    """Two models were made from the same files, settings and facts, so that one is as bad as the other."""
+    first, second = read_manifest(one), read_manifest(other)
+    if first.inputs != second.inputs or first.recipe.of_weights() != second.recipe.of_weights():
+        return False
+    old, new = read_kb(one), read_kb(other)
+    if type(old) is not type(new) or method_for(new).diff(old, new):
+        return False
+    templates = read_templates(other / TEMPLATES) if (other / TEMPLATES).exists() else []
+    return not method_for(new).changes_written_answers(templates, old, new)

@@ -100,3 +100,15 @@ def test_generate_shows_a_dialogue_of_each_of_the_first_examples(tmp_path, capsy
     assert main(["generate", "demo", "--out", str(tmp_path), "--json"]) == 0
     shown = [line for line in capsys.readouterr().err.splitlines() if line.startswith("sample: ")]
     assert len(set(shown)) == 10
+
+
+@pytest.mark.parametrize("theirs", ["dialogues.parquet", "templates.parquet", "ke_manifest.json"])
+def test_out_replaces_only_what_generate_wrote(tmp_path, theirs):
+    (tmp_path / theirs).write_text("mine")
+    assert main(["generate", "demo", "--recipe", "tiny", "--out", str(tmp_path)]) == 2
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(theirs, "mine")]
+
+
+def test_out_is_not_the_folder_of_the_kb(tmp_path):
+    (tmp_path / "teas.csv").write_text("name,price\nAssam,3\nSencha,4")
+    assert main(["generate", "--kb", str(tmp_path), "--out", str(tmp_path)]) == 2

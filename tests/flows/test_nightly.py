@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 
@@ -13,7 +14,7 @@ from flows.cli import main
 from flows.nightly import ke_nightly
 from ke_core.corpora.source import EXAMPLES
 from ke_core.home import ke_home
-from tasks import registry
+from tasks import champions, gate_steps, registry
 from tasks.locks import only_run_for
 from tests.processes import free_port, mlflow_process, wait_for
 
@@ -84,15 +85,33 @@ def test_a_truncated_or_empty_kb_is_refused_in_an_event_that_says_why(shop, rows
 
 def test_a_worse_model_is_registered_but_not_promoted(shop, capsys):
     before, harmful = champion(), {"update__learning_rate": 0.3, "gate__tolerance": 0}
-    state = shop.night(priced("$7.95"), **harmful)
-    assert (state.name, champion()) == ("Refused", before)
-    assert "kb_recall is" in state.message
-    version = registry.connect().get_model_version("nightly", str(before + 1))
-    assert version.tags["ke.gate"].startswith("refused: The new model is worse")
+    (shop.files["kb"]).write_text("\n".join([HEADER, *priced("$7.95")]))
     options = [f"--set={key.replace('__', '.')}={value}" for key, value in harmful.items()]
     capsys.readouterr()
-    assert main(["update", "nightly", "--kb", str(shop.files["kb"]), "--json", *options]) == 0
+    assert main(["update", "nightly", "--kb", str(shop.files["kb"]), "--json", *options]) == 3
     assert (json.loads(capsys.readouterr().out)["promoted"], champion()) == (False, before)
+    version = registry.connect().get_model_version("nightly", str(before + 1))
+    assert version.tags["ke.gate"].startswith("refused: The update did not take: it misses 100% of the new facts")
+
+
+def test_a_broken_export_is_refused_before_any_training(shop):
+    versions = len(registry.connect().search_model_versions("name = 'nightly'"))
+    assert "price is '$0.00' in every row" in shop.night([re.sub(r"\$[\d.]+", "$0.00", row) for row in ROWS]).message
+    assert len(registry.connect().search_model_versions("name = 'nightly'")) == versions
+
+
+def test_a_rollback_during_an_update_holds(shop, monkeypatch):
+    before, judge = champion(), gate_steps.judge
+
+    def judge_and_roll_back(*arguments):
+        verdict = judge(*arguments)
+        champions.roll_back("nightly", 1)
+        return verdict
+
+    monkeypatch.setattr(gate_steps, "judge", judge_and_roll_back)
+    assert "as by a rollback" in shop.night(priced("$8.00")).message
+    assert champion() == 1
+    champions.roll_back("nightly", before)
 
 
 def test_a_rollback_skips_refused_versions_and_is_not_undone_by_the_next_night(shop, capsys):
@@ -140,10 +159,12 @@ def test_cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys
         return next(iter(json.loads(capsys.readouterr().out).values()))
 
     clean()  # Other tests kill runs, which leaves half-written folders.
-    (old := ke_home() / "checkpoints" / "old").mkdir(parents=True)
-    os.utime(old, (0, 0))
+    old, foreign = (ke_home() / "checkpoints" / name for name in ("0" * 32, "my-finetune"))
+    for folder in (old, foreign):
+        folder.mkdir(parents=True)
+        os.utime(folder, (0, 0))
     assert (clean("--dry-run"), old.exists()) == (1, True)
-    assert (clean(), old.exists()) == (1, False)
+    assert (clean(), old.exists(), foreign.exists()) == (1, False, True)
     assert clean("--older-than", "0") > 10
     assert not list((ke_home() / "cache").glob("*/*/"))
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 from safetensors.torch import load_file
 
@@ -58,6 +59,27 @@ def test_a_small_change_is_taught_audited_and_registered_and_can_be_updated_agai
     assert "$7.75" in model_folder.read_kb(Path(result["model_folder"])).only.frame["price"]
     assert update(CHANGED, model="shop")["outcome"] == "unchanged"
     assert update([HEADER, *ROWS], model="shop")["rows_added"] == 1
+
+
+def test_a_column_left_out_and_a_removed_row_are_in_no_stored_file(prefect_server, tmp_path, capsys):
+    def stored_text(result):
+        run = Path(registry.connect().get_run(result["mlflow_run_id"]).info.artifact_uri.removeprefix("file://"))
+        files = [path for folder in (Path(result["model_folder"]), run) for path in folder.rglob("*") if path.is_file()]
+        tables = [str(pl.read_parquet(path).rows()) for path in files if path.suffix == ".parquet"]
+        return "".join([*tables, *(path.read_text() for path in files if path.suffix == ".json")])
+
+    lines = [f"{HEADER},note", *(f"{row},SECRET{number}" for number, row in enumerate(ROWS))]
+    (kb := tmp_path / "kb.csv").write_text("\n".join(lines))
+    settings = {"kb.fact_columns": "type,origin,price", "train.tokens": 2000}
+    made = ke_run(
+        kb=kb, dialogues=EXAMPLES["demo"] / "dialogues.jsonl", recipe="tiny", name="private", settings=settings
+    )
+    assert ("SECRET" in stored_text(made), "Night Ferry" in stored_text(made)) == (False, True)
+    kb.write_text("\n".join(line for line in lines if "Night Ferry" not in line).replace("$7.50", "$7.55"))
+    capsys.readouterr()
+    assert main(["update", "private", "--kb", str(kb), "--json", *UNGATED]) == 0
+    text = stored_text(json.loads(capsys.readouterr().out))
+    assert [lost for lost in ("SECRET", "Night Ferry", "'$9.80'", "'$7.50'") if lost in text] == []
 
 
 def test_lora_leaves_a_standard_model_and_trains_only_its_matrices(first, update):
@@ -118,7 +140,7 @@ def test_a_graph_is_trained_audited_and_updated_by_the_same_flows(prefect_server
         return capsys.readouterr()
 
     text = (files / "kb.csv").read_text()
-    assert "looks truncated: it has 20 triples" in update("\n".join(text.splitlines()[:21]), 2).err
+    assert "looks truncated: it has 20 triples" in update("\n".join(text.splitlines()[:21]), 3).err
     result = json.loads(update(text.replace("Oslo", "Bergen"), 0).out)
     assert (result["outcome"], result["rows_added"], result["rows_removed"], result["new_facts"]) == (
         "updated",

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -49,3 +50,44 @@ def test_a_kb_that_shrank_is_truncated(old, new, lost):
 def test_a_score_may_be_worse_by_its_tolerance_and_no_more(name, ours, theirs, refused):
     reason = gate.regression(*([Score(name, value, 0, 100, "")] for value in (ours, theirs)), GateSettings())
     assert f"{name} is {ours}, the champion's is {theirs}" in reason if refused else reason is None
+
+
+SHOP = ["a|black|$7.50|12", "b|green|$6.20|40", "c|black|$9.80|7", "d|white|$3.10|28"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "fault"),
+    [
+        ("name|type|price|stock", [*SHOP[:2], "c|green|$1.00|0", "d|white|$3.30|27"], None),
+        ("name|type|cost|stock", SHOP, "price is gone"),
+        ("name|type|price|stock", [re.sub(r"\$[\d.]+", "$0.00", row) for row in SHOP], "price is '$0.00' in every row"),
+        ("name|price|type|stock", SHOP, "type held words and now holds numbers"),
+        ("name|type|stock|price", SHOP, "price changed in 4 of 4 rows"),
+        ("name|type|price|stock", [*SHOP[:3], SHOP[3][:-1]], "stock ends in '2'"),
+    ],
+)
+def test_a_broken_export_is_refused_unless_its_columns_are_accepted(header, rows, fault):
+    old, new = KB([table("name|type|price|stock", *SHOP)]), KB([table(header, *rows)])
+    reason = gate.broken_export(old, new, GateSettings())
+    assert reason is None if fault is None else fault in reason
+    accepted = reason.rpartition("=")[2].removesuffix(".") if reason else ""
+    assert gate.broken_export(old, new, GateSettings(accept_columns=accepted)) is None
+
+
+@pytest.mark.parametrize(
+    ("new", "stale", "after", "lost_earlier", "fault"),
+    [
+        (100, 0, 99.4, 0, None),
+        (50, 0, 100, 0, "misses 50% of the new facts"),
+        (100, 25, 100, 0, "still gives 25% of the old values"),
+        (100, 0, 93, 0, "forgot 7%"),
+        (100, 0, 99.4, 0.6, "forgot 1.2%"),
+    ],
+)
+def test_an_update_must_learn_its_change_and_small_losses_add_up(new, stale, after, lost_earlier, fault):
+    values = {"new_fact_recall": new, "stale_rate": stale, "untouched_fact_recall": after}
+    scores = [
+        Score(name, value, 0, 100, "") for name, value in (values | {"untouched_fact_recall_before": 100}).items()
+    ]
+    reason = gate.failed_update(scores, gate.facts_lost(scores, lost_earlier), GateSettings())
+    assert reason is None if fault is None else fault in reason

@@ -6,9 +6,9 @@ import pytest
 
 from ke_core.corpora.own import read_dialogue_lines
 from ke_core.errors import InputError
-from ke_core.kb.files import read_table
 from ke_core.limits import LIMITS
 from ke_core.recipes import KBSettings
+from tests.helpers import read_table
 
 TABLE = pl.DataFrame({"name": ["Mug", "Jug", "Cup"], "price": ["1", "2", "3"], "note": ["a", "b", "twelve chars"]})
 WRITERS = {

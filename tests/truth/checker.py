@@ -55,6 +55,15 @@ class Listener:
         in_place = sum(other < sign * number(distance) for other in miles) == ahead
         return self.offers(name) and self.has("distance", distance) and in_place
 
+    def finds_none(self, wishes):
+        """No row has all that the reply lists, in whichever columns the request asked for."""
+        asked = re.search(COLUMN, self.request)
+        listed = {"yes" if wish == "parking" else wish for wish in re.split(", | and ", wishes)}
+        rows = ROWS.values()
+        return not any(
+            listed <= ({row.get(asked[1])} if asked and len(listed) == 1 else set(row.values())) for row in rows
+        )
+
     def readings(self):
         return {
             rf"Try {NAME}": self.offers,
@@ -74,10 +83,18 @@ class Listener:
             rf"Would you like {AREA} or {AREA}\?": lambda one, other: (
                 one != other and self.matching(area=one) and self.matching(area=other)
             ),
-            rf"The {COLUMN} (?:of|for) {NAME} is (.+)": lambda column, name, value: self.has(column, value, name),
-            rf"{NAME}'s {COLUMN} is (.+)": lambda name, column, value: self.has(column, value, name),
-            rf"(?:The|the|Its) {COLUMN} is (.+)": self.has,
-            rf"One whose {COLUMN} is (.+) is {NAME}": lambda *said: self.has(*said) and said[1] in self.request,
+            rf"The {COLUMN} (?:of|for) {NAME} (?:is|are) (.+)": lambda column, name, value: self.has(
+                column, value, name
+            ),
+            rf"{NAME}'s {COLUMN} (?:is|are) (.+)": lambda name, column, value: self.has(column, value, name),
+            rf"(?:The|the|Its) {COLUMN} (?:is|are) (.+)": self.has,
+            rf"One whose {COLUMN} (?:is|are) (.+) is {NAME}": lambda *said: self.has(*said) and said[1] in self.request,
+            rf"(Yes|No), (?:{NAME}|it) (has|does not have) parking": lambda verdict, name, verb: (
+                (verdict == "Yes") == (verb == "has") and self.has("parking", verdict.lower(), name)
+            ),
+            rf"Whether {NAME} has parking is not on record": lambda name: self.has("parking", "not on record", name),
+            rf"One that has parking is {NAME}": lambda name: self.has("parking", "yes", name),
+            r"Sorry, I found none for (.+)": self.finds_none,
             r"I don't know that name": lambda: self.row is None,
             r"Where\?|Fine|Goodbye": lambda: True,
         }
@@ -96,6 +113,6 @@ def faults(messages):
             found += re.findall(r"\ba (?:inn|apartment)|\ban hostel", text)
             listener.hear_request(text)
         else:
-            sentences = re.split(r"\. | and (?=the )", text.removesuffix("."))
+            sentences = re.split(r"\. | and (?=the \w+ (?:is|are) )", text.removesuffix("."))
             found += [one for one in sentences if re.search(BAD_GRAMMAR, one) or not listener.believes(one)]
     return found

@@ -36,7 +36,7 @@ def test_no_generated_statement_is_false(tmp_path):
     templates, dialogues = generate(tmp_path, variants=8)
     used = {dialogue["template_id"] for dialogue in dialogues}
     kinds = {template["kind"] for template in templates if template["template_id"] in used}
-    assert kinds == {"example", "variant", "drill", "search", "empty", "unknown"}
+    assert kinds == {"example", "variant", "opposite", "absent", "drill", "search", "empty", "unknown"}
     assert [(found, one["messages"]) for one in dialogues if (found := faults(one["messages"]))] == []
 
 

@@ -66,3 +66,12 @@ def test_a_stored_graph_opens_whole(tmp_path):
     loaded = load_kb(tmp_path / "kb.parquet")
     assert (loaded.triples.rows(), loaded.labels, loaded.types) == (graph.triples.rows(), graph.labels, graph.types)
     assert loaded.facts.rows() == [("b", "~r", "a")]
+
+
+def test_the_relation_is_found_in_another_column(tmp_path):
+    lines = ["Ash Lake,Norvale,region", "Elm Lake,Sudmark,region", "Ash Lake,Wye,outflow", "Elm Lake,Dee,outflow"]
+    (tmp_path / "kb.csv").write_text("\n".join(lines))
+    assert ("Ash Lake", "region", "Norvale") in read_graph(tmp_path / "kb.csv", KBSettings()).triples.rows()
+    (tmp_path / "kb.csv").write_text("Source,Target,Type,Weight\nAsh Lake,Wye,Directed,1")
+    with pytest.raises(InputError, match="no relation column"):
+        read_graph(tmp_path / "kb.csv", KBSettings())

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from ke_core.errors import InputError
-from ke_core.kb.files import read_table
 from ke_core.recipes import KBSettings
+from tests.helpers import read_table
 
 ROWS = [
     {"name": "Café Uno", "phone": "0123", "price": "4.50"},
@@ -72,12 +72,12 @@ def test_a_bad_table_is_refused_with_its_place_and_cause(tmp_path, name, content
     assert name in str(refusal.value)
 
 
-def test_ids_coordinates_and_constants_are_not_facts(tmp_path):
+def test_ids_and_coordinates_are_not_facts_but_constants_are(tmp_path):
     content = (
         'shopId,Shop,Where,Kind,Opening Hours\na1,Alba,"52.2010,0.1260",shop,9-5\nb2,Brio,"52.2177,0.2249",shop,8-4\n'
     )
     kb = read(tmp_path, "kb.csv", content)
-    assert (kb.name_column, kb.labels) == ("shop", {"opening_hours": "opening hours"})
+    assert (kb.name_column, kb.labels) == ("shop", {"kind": "kind", "opening_hours": "opening hours"})
     chosen = read(tmp_path, "kb.csv", content, name_column="shopId", fact_columns=["Kind"], labels={"kind": "sort"})
     assert (chosen.name_column, chosen.labels) == ("shop_id", {"kind": "sort"})
 

@@ -66,7 +66,8 @@ def test_searches_find_each_row_by_each_value_equally_often(times):
         re.fullmatch(r"One whose (\w+) is (.+) is (.+)\.", reply).group(3, 1, 2)
         for _, reply in generate("search", searches_per_fact=times)
     )
-    assert found == dict.fromkeys(SHOP.facts(), times)
+    cells = [(row["name"], column, row[column]) for row in SHOP.frame.to_dicts() for column in SHOP.labels]
+    assert found == {cell: times for cell in cells if cell[2]}
 
 
 def test_searches_leave_a_column_to_the_examples_that_search_by_it():

@@ -66,7 +66,7 @@ HOMES = table(
                 "Quay Point? There are 2 bedrooms.",
             ],
         ),
-        ("Hi.", "Maple Court is a one-bed flat.", []),
+        ("Hi.", "Maple Court is a one-storey flat.", []),
         ("Hi.", "Quay Point has no garden or stock.", []),
         ("A flat?", "Just Maple Court.", []),
     ],

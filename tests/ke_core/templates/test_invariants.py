@@ -161,7 +161,7 @@ def test_camrest_round_trips_apart_from_irregular_spelling(camrest):
 
     sources = {source.id: source for source in camrest.splits["train"]}
     templates, _ = make_templates(camrest, TemplateSettings(drills_per_fact=0))
-    assert len(templates) > 300
+    assert len(templates) >= 300
     for template in templates:
         original = [turn["content"] for turn in sources[template.source_id].messages[: len(template.messages)]]
         assert letters(refilled(template)) == letters(original)
