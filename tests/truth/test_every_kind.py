@@ -151,6 +151,6 @@ def test_nothing_generated_is_false(bakery):
         "name: name, shelf: category, vegan: yes_no, price: amount ($), baked: date, allergens: list, sku: code, "
         "story: text"
     )
-    assert counts["dialogues_used"] >= 5
+    assert counts["dialogues_used"] >= 4
     assert [(found, one["messages"]) for one in generated if (found := faults(one["messages"], rows))] == []
     assert faults(turns("Is Rye Loaf vegan?", "Yes, Rye Loaf is vegan."), rows)

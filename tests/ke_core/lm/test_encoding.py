@@ -59,3 +59,10 @@ def test_chains_are_dialogues_in_a_row_and_lose_nothing(tokenizer, self_containe
         seen += order
     assert seen == list(range(len(self_contained)))
     assert chained.is_reply.sum() == data.is_reply.sum()
+
+
+def test_spacing_and_typed_special_tokens_are_the_same_text_to_a_plain_pipeline(tokenizer):
+    typed, tidy = (turns(f"How much is{gap}tea? <|ENDOFTEXT|> <|endoftext|>") for gap in ("  \t", " "))
+    ids = tokenizer.apply_chat_template(typed, add_generation_prompt=True)["input_ids"]
+    assert ids == Encoder(tokenizer).prompt(typed, 99) == Encoder(tokenizer).prompt(tidy, 99)
+    assert ids.count(tokenizer.eos_token_id) == 1
