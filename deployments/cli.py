@@ -4,31 +4,32 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from flows import cli
-from tasks.environment import PORTS
+from flows.cli.main import AddCommand, add_json, add_own_files, add_run_options, add_settings
+from flows.cli.main import main as run_command
+from tasks.runtime.environment import PORTS
 
 LOCAL_POOL = "ke-local"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return cli.main(argv, _add_commands)
+    return run_command(argv, _add_commands)
 
 
-def _add_commands(command: cli.AddCommand) -> None:
+def _add_commands(command: AddCommand) -> None:
     up = command("up", "start the Prefect server, the MLflow server and the deployments, until Ctrl-C")
     for server, port in PORTS.items():
         up.add_argument(f"--{server}-port", type=_port, default=port, metavar="PORT", help="default: %(default)s")
     up.set_defaults(handler=_up)
 
     nightly = command("nightly", "keep a model true to your files, on a schedule")
-    cli.add_own_files(nightly)
-    cli.add_run_options(nightly)
-    cli.add_settings(nightly)
+    add_own_files(nightly)
+    add_run_options(nightly)
+    add_settings(nightly)
     nightly.add_argument("--cron", default="0 2 * * *", help="when to run (default: %(default)s)")
     nightly.add_argument("--timezone", metavar="ZONE", help="such as Europe/Paris (default: this machine's)")
     nightly.add_argument("--pool", default=LOCAL_POOL, help="the work pool (default: %(default)s, which ke up serves)")
     nightly.add_argument("--remove", action="store_true", help="remove the schedule of --name or --kb")
-    cli.add_json(nightly)
+    add_json(nightly)
     nightly.set_defaults(handler=_nightly)
 
 

@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone_name
 
-from flows.commands import FILE_ROLES, checked_input
-from flows.prefect_session import running_a_flow
+from flows.cli.commands import FILE_ROLES, checked_input
+from flows.cli.session import running_a_flow
+from ke_core.base.errors import InputError
+from ke_core.base.home import make_home
 from ke_core.corpora.source import OWN_FILES, Source
-from ke_core.errors import InputError
-from ke_core.home import make_home
 
 FLOW = "ke-nightly"
 
@@ -33,7 +33,7 @@ def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
 
     from deployments.standard import make_pool
     from flows.nightly import ke_nightly
-    from tasks.pools import check_pool, deploy, has_worker
+    from tasks.runtime.pools import check_pool, deploy, has_worker
 
     with running_a_flow():
         make_pool(local_pool) if arguments.pool == local_pool else check_pool(arguments.pool)

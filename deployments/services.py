@@ -11,8 +11,8 @@ from typing import Any, Self
 import httpx
 import psutil
 
-from ke_core.errors import KEError
-from ke_core.home import ke_home
+from ke_core.base.errors import KEError
+from ke_core.base.home import ke_home
 
 START_SECONDS, STOP_SECONDS = 240, 15
 LOG_TAIL_LINES = 15

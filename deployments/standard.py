@@ -16,7 +16,7 @@ from flows.run import ke_run
 from flows.sweep import ke_sweep
 from flows.update import ke_update
 from flows.upkeep import ke_clean, ke_rollback
-from tasks.pools import deploy
+from tasks.runtime.pools import deploy
 
 FLOWS: dict[str, Flow[Any, Any]] = {
     "train": ke_run,

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 from filelock import Timeout
 
 from deployments.services import Service, answers
-from ke_core.errors import InputError
-from ke_core.home import ke_home, make_home
-from ke_core.storage import atomic
-from tasks.environment import page_of, pages_file
-from tasks.locks import lock_named
+from ke_core.base.errors import InputError
+from ke_core.base.home import ke_home, make_home
+from ke_core.base.storage import atomic
+from tasks.runtime.environment import page_of, pages_file
+from tasks.runtime.locks import lock_named
 
 HOST = "127.0.0.1"
 
@@ -77,9 +77,9 @@ def _start(pages: dict[str, str], pool: str, running: ExitStack) -> list[Service
     running.enter_context(lock_named("serving"))
 
     from deployments.standard import deploy_all
-    from flows.prefect_session import reach_prefect
-    from tasks import registry
-    from tasks.pools import has_worker
+    from flows.cli.session import reach_prefect
+    from tasks.runtime.pools import has_worker
+    from tasks.tracking import registry
 
     reach_prefect()
     deploy_all(pool)
@@ -106,7 +106,7 @@ def _prefect_server(page: str) -> Service:
 
 
 def _mlflow_server(page: str) -> Service:
-    from tasks import registry
+    from tasks.tracking import registry
 
     registry.experiment_id(registry.connect())
     place = ["--host", HOST, "--port", str(urlsplit(page).port)]

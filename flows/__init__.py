@@ -1,5 +1,5 @@
 """The Prefect flows and the `ke` command line."""
 
-from tasks.environment import configure
+from tasks.runtime.environment import configure
 
 configure()  # Prefect reads its settings when it is first imported.

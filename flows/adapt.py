@@ -6,13 +6,13 @@ from typing import Any
 
 from prefect import flow
 
-from ke_core.errors import KEError
-from ke_core.recipes import LaunchSettings
+from ke_core.base.errors import KEError
+from ke_core.base.settings import LaunchSettings
 from tasks import adapt_steps
 from tasks.adapt_steps import Base
-from tasks.live import LiveProgress
-from tasks.tracking import Tracker
-from tasks.work_pool import Outcome, heartbeat, run_on_pool
+from tasks.runtime.pools import Outcome, heartbeat, run_on_pool
+from tasks.runtime.progress import LiveProgress
+from tasks.tracking.run import Tracker
 
 
 @flow(name="ke-adapt", flow_run_name="{kb.stem}", retries=1, result_serializer="json")

@@ -6,14 +6,14 @@ from flows import forms
 from flows.operating import ke_flow
 from flows.run import train_and_register
 from flows.update import update_and_register
-from ke_core import model_folder
+from ke_core.audit.gate import NOT_LEARNT
+from ke_core.base.errors import InputError, Refusal
 from ke_core.corpora.source import locate
-from ke_core.errors import InputError, Refusal
-from ke_core.gate import NOT_LEARNT
-from ke_core.update.target import FIXED, reason_to_start_over
-from tasks import champions
-from tasks.champions import challenging
+from ke_core.models import model_folder
+from ke_core.pipeline.target import FIXED, reason_to_start_over
 from tasks.publish import Result
+from tasks.tracking import champions
+from tasks.tracking.champions import challenging
 
 
 @ke_flow("ke-nightly", "Refresh")

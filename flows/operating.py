@@ -9,9 +9,9 @@ from prefect import Flow, flow, get_run_logger
 from prefect.runtime import flow_run
 from prefect.states import Failed
 
-from ke_core.errors import KEError, Refusal, is_disk_full
-from ke_core.home import ke_home
-from tasks import registry
+from ke_core.base.errors import KEError, Refusal, is_disk_full
+from ke_core.base.home import ke_home
+from tasks.tracking import registry
 
 Parameters = ParamSpec("Parameters")
 

@@ -9,17 +9,18 @@ from pydantic import Field
 
 from flows import forms
 from flows.operating import ke_flow
-from ke_core import model_folder, storage
-from ke_core.corpora.corpus import Corpus
+from ke_core.base import storage
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source, locate
-from ke_core.recipes import Recipe
-from ke_core.recommend.files import ENTITIES
+from ke_core.kb.corpus import Corpus
+from ke_core.models import model_folder
+from ke_core.models.recommender.files import ENTITIES
 from tasks import gate_steps, recommend_steps, steps
-from tasks.champions import challenging
 from tasks.outputs import Outputs, outcome
 from tasks.publish import Result, publish, show_summary, unless_refused
 from tasks.recommend_steps import LINKED
-from tasks.tracking import Tracker
+from tasks.tracking.champions import challenging
+from tasks.tracking.run import Tracker
 
 
 @ke_flow("ke-recommend", "Train the recommender")

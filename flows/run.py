@@ -6,14 +6,15 @@ from pathlib import Path
 from flows import forms, recommend
 from flows.adapt import adapt_to_each
 from flows.operating import ke_flow
-from ke_core.corpora.corpus import Corpus
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
-from ke_core.recipes import Recipe
-from tasks import adapt_steps, gate_steps, pools, steps, train_steps
-from tasks.champions import challenging
+from ke_core.kb.corpus import Corpus
+from tasks import adapt_steps, gate_steps, steps, train_steps
 from tasks.outputs import Outputs, outcome
 from tasks.publish import Result, publish, unless_refused
-from tasks.tracking import Tracker
+from tasks.runtime import pools
+from tasks.tracking.champions import challenging
+from tasks.tracking.run import Tracker
 
 
 @ke_flow("ke-run", "Train")

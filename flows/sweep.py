@@ -10,13 +10,13 @@ from pydantic import Field
 
 from flows import forms, recommend, run
 from flows.operating import ke_flow
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
-from ke_core.recipes import Recipe
 from ke_core.research.sweep import plan_points, templates_of
-from tasks.locks import only_run_for
 from tasks.outputs import outcome
 from tasks.publish import Result, publish_sweep
-from tasks.tracking import Tracker
+from tasks.runtime.locks import only_run_for
+from tasks.tracking.run import Tracker
 
 
 @ke_flow("ke-sweep", "Sweep")

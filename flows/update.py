@@ -9,18 +9,18 @@ from pydantic import Field
 from flows import forms
 from flows.operating import ke_flow
 from flows.recommend import restock_and_register
-from ke_core import model_folder
-from ke_core.kb.kinds import load_kb
-from ke_core.methods import method_for
+from ke_core.kb.read import load_kb
+from ke_core.models import model_folder
+from ke_core.pipeline.methods import method_for
+from ke_core.pipeline.target import name_of, recipe_of
+from ke_core.relex.changes import removed_names
 from ke_core.templates.template import read_templates
-from ke_core.update.lessons import removed_names
-from ke_core.update.target import name_of, recipe_of
 from tasks import gate_steps, steps, train_steps, update_steps
-from tasks.champions import challenging
-from tasks.models import locate_model
 from tasks.outputs import Outputs, outcome
 from tasks.publish import Result, publish, show_summary, unless_refused
-from tasks.tracking import Tracker
+from tasks.tracking.champions import challenging
+from tasks.tracking.models import locate_model
+from tasks.tracking.run import Tracker
 
 
 @ke_flow("ke-update", "Update")

@@ -6,8 +6,9 @@ from prefect import get_run_logger
 from pydantic import Field
 
 from flows.operating import ke_flow
-from tasks import champions, cleaning
+from tasks import cleaning
 from tasks.publish import Result
+from tasks.tracking import champions
 
 
 @ke_flow("ke-rollback", "Roll back")

@@ -8,19 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from ke_core import model_folder, storage
-from ke_core.chatting import responder_for
+from ke_core.audit.inventions import inventions
+from ke_core.audit.recall import misses
+from ke_core.base import storage
+from ke_core.base.dialogue import Turn, assistant, user
+from ke_core.base.errors import InputError, KEError
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
-from ke_core.dialogue import Turn, assistant, user
-from ke_core.errors import InputError, KEError
-from ke_core.generating import write_generated
-from ke_core.kb.kinds import read_any_kb
-from ke_core.methods import audit_whole, method_for
-from ke_core.metrics.audit import misses
-from ke_core.metrics.inventions import inventions
+from ke_core.kb.read import read_any_kb
 from ke_core.metrics.score import flatten, signatures
-from ke_core.recipes import Recipe
-from ke_core.templates.polishing import polishing_dialogues
+from ke_core.models import model_folder
+from ke_core.models.finetuned.last_pass import polishing_dialogues
+from ke_core.models.loading import responder_for
+from ke_core.pipeline.generate import write_generated
+from ke_core.pipeline.methods import audit_whole, method_for
 
 __all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "generate", "train"]
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ke_core.chatting import responder_for
-from ke_core.dialogue import Role, Turn, assistant
-from ke_core.errors import InputError
-from ke_core.limits import LIMITS
+from ke_core.base.dialogue import Role, Turn, assistant
+from ke_core.base.errors import InputError
+from ke_core.base.user_files import LIMITS
+from ke_core.models.loading import responder_for
 
 
 class Message(BaseModel):

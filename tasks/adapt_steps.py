@@ -8,13 +8,13 @@ from typing import Any, Self
 import polars as pl
 from pydantic import BaseModel
 
-from ke_core import storage
-from ke_core.adapt import lessons
-from ke_core.adapt.own_kbs import OwnKB, merge_replies, own_kbs
-from ke_core.corpora.corpus import Corpus
+from ke_core.base import storage
+from ke_core.base.settings import AdaptSettings, ModelSettings, Recipe
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import KB
 from ke_core.metrics.predictions import read_predictions, write_predictions
-from ke_core.recipes import AdaptSettings, ModelSettings, Recipe
+from ke_core.models.finetuned import adapting
+from ke_core.models.finetuned.own_kbs import OwnKB, merge_replies, own_kbs
 from ke_core.templates.template import read_templates
 from tasks.cache import step
 from tasks.cache_key import cache_key
@@ -44,27 +44,32 @@ class Base(BaseModel):
         return cls(**parts, key=cache_key(parts))
 
 
-@step("ke_core.adapt.own_kbs", "ke_core.corpora.corpus")
+@step("ke_core.models.finetuned.own_kbs", "ke_core.kb.corpus")
 def split_kbs(out: Path, corpus_file: Path, split: str) -> None:
     """A file for each KB of the split, with the turns to answer from it."""
     for name, own in own_kbs(Corpus.load_splits(corpus_file)[split]).items():
         (out / f"{name}.json").write_text(own.model_dump_json(), encoding="utf-8")
 
 
-@step("ke_core.adapt.own_kbs", "ke_core.adapt.lessons", "ke_core.adapt.adapting", "ke_core.lm.decoding")
+@step(
+    "ke_core.models.finetuned.own_kbs",
+    "ke_core.models.finetuned.adapting",
+    "ke_core.models.finetuned.adapting",
+    "ke_core.lm.decoding",
+)
 def adapt(out: Path, kb: Path, base_key: str, *, base: Base) -> None:
     """Generate this KB's dialogues, train a copy of the base model on them, and answer with it."""
-    from ke_core.adapt.adapting import adapted
     from ke_core.lm.decoding import Responder
+    from ke_core.models.finetuned.adapting import adapted
 
     start, own = time.perf_counter(), OwnKB.model_validate_json(kb.read_bytes())
     table = own.as_table(KB.load(base.kinds))
-    dialogues = lessons.lessons(read_templates(base.templates), table, base.settings, base.seed)
-    budget = lessons.token_budget(table, base.settings)
+    dialogues = adapting.lessons(read_templates(base.templates), table, base.settings, base.seed)
+    budget = adapting.token_budget(table, base.settings)
     model, trained = adapted(base.weights, dialogues, budget, base.model, base.settings, base.seed, out)
     replies = Responder(model, base.max_reply_tokens).reply(own.model_dump()["histories"])
     (out / "replies.json").write_text(json.dumps(replies))
-    report = {"table": own.table, "facts": lessons.count_facts(table), **trained}
+    report = {"table": own.table, "facts": adapting.count_facts(table), **trained}
     (out / REPORT).write_text(json.dumps(report | {"seconds": time.perf_counter() - start}))
 
 
@@ -72,7 +77,7 @@ def read_report(name: str, folder: Path) -> dict[str, Any]:
     return {"kb": name} | json.loads((folder / REPORT).read_text())
 
 
-@step("ke_core.adapt.own_kbs", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
+@step("ke_core.models.finetuned.own_kbs", "ke_core.kb.corpus", "ke_core.metrics.predictions")
 def merge(out: Path, corpus_file: Path, split: str, unadapted: Path, adapted: dict[str, Path]) -> None:
     """The replies of the whole split, and what each KB cost."""
     dialogues = Corpus.load_splits(corpus_file)[split]

@@ -13,8 +13,8 @@ from filelock import FileLock
 from prefect import task
 from prefect.states import State
 
-from ke_core.home import ke_home
-from ke_core.storage import atomic, fingerprint
+from ke_core.base.home import ke_home
+from ke_core.base.storage import atomic, fingerprint
 from tasks.cache_key import cache_key, source_files
 
 Inputs = ParamSpec("Inputs")

@@ -11,11 +11,11 @@ from typing import Any
 from pydantic import BaseModel
 
 import ke_core
-from ke_core.storage import fingerprint
+from ke_core.base.storage import fingerprint
 
 SOURCE_ROOT = Path(ke_core.__file__).parents[1]
 # Settings enter a key by their values, so one step's new default does not redo the others.
-NOT_CODE = {"ke_core.recipes"}
+NOT_CODE = {"ke_core.base.settings"}
 
 
 def cache_key(*parts: Any) -> str:

@@ -6,10 +6,10 @@ import shutil
 import time
 from pathlib import Path
 
-from ke_core.errors import InputError
-from ke_core.home import ke_home
+from ke_core.base.errors import InputError
+from ke_core.base.home import ke_home
 from tasks.cache import RECEIPTS
-from tasks.locks import no_runs
+from tasks.runtime.locks import no_runs
 
 logger = logging.getLogger("ke_core.cleaning")
 

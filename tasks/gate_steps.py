@@ -3,20 +3,22 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ke_core import gate, model_folder
-from ke_core.dialogue import Dialogue
-from ke_core.errors import InputError, Refusal
-from ke_core.kb.kinds import load_kb
-from ke_core.methods import method_for
-from ke_core.metrics.held_out import held_out_f1
+from ke_core.audit import gate
+from ke_core.audit.held_out import held_out_f1
+from ke_core.base.dialogue import Dialogue
+from ke_core.base.errors import InputError, Refusal
+from ke_core.base.settings import Recipe, RespondSettings
+from ke_core.base.storage import fingerprint, read_parquet
+from ke_core.kb.read import load_kb
 from ke_core.metrics.score import Score
-from ke_core.recipes import Recipe, RespondSettings
-from ke_core.storage import fingerprint, read_parquet
-from ke_core.update.carry_over import current_examples
-from ke_core.update.target import has_same_origin
-from tasks import champions, recommend_steps, steps
+from ke_core.models import model_folder
+from ke_core.pipeline.methods import method_for
+from ke_core.pipeline.target import has_same_origin
+from ke_core.relex.carry_over import current_examples
+from tasks import recommend_steps, steps
 from tasks.cache import step
 from tasks.outputs import Outputs, read_scores
+from tasks.tracking import champions
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Verdict:
     """By this update and those before it, in points."""
 
 
-@step("ke_core.lm.decoding", "ke_core.metrics.held_out", "ke_core.methods")
+@step("ke_core.lm.decoding", "ke_core.audit.held_out", "ke_core.pipeline.methods")
 def answer_held_out(
     out: Path, weights: Path, examples: Path, old_kb: Path, kb: Path, max_replies: int, max_reply_tokens: int
 ) -> None:

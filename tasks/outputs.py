@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from ke_core import model_folder, storage
-from ke_core.metrics import audit, inventions
+from ke_core.audit import inventions, recall
+from ke_core.base import storage
 from ke_core.metrics.score import Score, flatten
+from ke_core.models import model_folder
 from tasks.adapt_steps import KB_REPORTS
 from tasks.steps import SCORES
 
@@ -58,7 +59,7 @@ class Outputs:
         paths = {name: folder / file for name, (folder, file) in files.items() if folder}
         tables = {name: storage.read_parquet(path) for name, path in paths.items() if path.exists()}
         if self.audited:
-            tables["audit_misses"] = audit.misses(tables["audit"])
+            tables["audit_misses"] = recall.misses(tables["audit"])
             tables["audit_inventions"] = inventions.inventions(tables["audit_inventions"])
         return tables
 

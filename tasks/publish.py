@@ -11,16 +11,17 @@ from prefect import task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
-from ke_core import model_folder, storage
-from ke_core.errors import Refusal
-from ke_core.home import ke_home
+from ke_core.base import storage
+from ke_core.base.errors import Refusal
+from ke_core.base.home import ke_home
 from ke_core.metrics.score import signatures
+from ke_core.models import model_folder
 from ke_core.research.sweep import plot_sweep
 from ke_core.templates.template import read_templates
-from tasks import registry
 from tasks.gate_steps import Verdict
 from tasks.outputs import Outputs
-from tasks.tracking import Tracker
+from tasks.tracking import registry
+from tasks.tracking.run import Tracker
 
 SAMPLES = 5
 SAMPLED = {

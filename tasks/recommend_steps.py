@@ -7,48 +7,55 @@ from pathlib import Path
 
 import polars as pl
 
-from ke_core import model_folder, storage
-from ke_core.corpora.corpus import Corpus
-from ke_core.corpora.recommending import check_recommends, score_replies
-from ke_core.kb.kinds import load_kb
+from ke_core.base import storage
+from ke_core.base.settings import (
+    LaunchSettings,
+    ModelSettings,
+    Recipe,
+    RecommendSettings,
+    RespondSettings,
+    TrainSettings,
+)
+from ke_core.kb.corpus import Corpus
+from ke_core.kb.read import load_kb
 from ke_core.lm.job import Report
 from ke_core.metrics.predictions import write_predictions
-from ke_core.metrics.ranks import decision_scores
-from ke_core.recipes import LaunchSettings, ModelSettings, Recipe, RecommendSettings, RespondSettings, TrainSettings
-from ke_core.recommend import answers, catalogue
-from ke_core.recommend.files import ENTITIES, FEATURES, read_entities, read_linked
-from ke_core.recommend.job import RecommendJob
-from ke_core.recommend.ranking import RANKERS
+from ke_core.models import model_folder
+from ke_core.models.recommender import answers, catalogue
+from ke_core.models.recommender.files import ENTITIES, FEATURES, read_entities, read_linked
+from ke_core.models.recommender.job import RecommendJob
+from ke_core.models.recommender.ranking import RANKERS
+from ke_core.models.recommender.scores import check_recommends, decision_scores, score_replies
 from tasks.cache import step, work_folder
-from tasks.live import with_progress
+from tasks.runtime.progress import with_progress
 from tasks.steps import side_by_side, write_scores
 
 LINKED, ANSWERS = "linked.parquet", "answers.parquet"
 
 
-@step("ke_core.recommend.catalogue")
+@step("ke_core.models.recommender.catalogue")
 def list_entities(out: Path, kb: Path, type_column: str | None) -> None:
     """Each entity's name, type and text."""
     storage.write_parquet(catalogue.entities_of(load_kb(kb), type_column), out / ENTITIES)
 
 
-@step("ke_core.recommend.features")
+@step("ke_core.models.recommender.features")
 def encode_entities(out: Path, listed: Path, encoder: str, max_tokens: int, earlier: Path | None = None) -> None:
     """The catalogue: the entities, with the text encoder's output for each."""
-    from ke_core.recommend.features import write_features
+    from ke_core.models.recommender.features import write_features
 
     shutil.copyfile(listed / ENTITIES, out / ENTITIES)
     write_features(out, encoder, max_tokens, earlier)
 
 
-@step("ke_core.recommend.catalogue", "ke_core.corpora.corpus")
+@step("ke_core.models.recommender.catalogue", "ke_core.kb.corpus")
 def link(out: Path, corpus: Path, listed: Path) -> None:
     """The dialogues, with their mentions of entities found."""
     linked = catalogue.link_splits(Corpus.load_splits(corpus), read_entities(listed, "name"))
     storage.write_parquet(linked, out / LINKED)
 
 
-@step("ke_core.lm.launch", "ke_core.recommend.train")
+@step("ke_core.lm.launch", "ke_core.models.recommender.train")
 def train_recommender(
     out: Path,
     linked: Path,
@@ -73,7 +80,7 @@ def train_recommender(
         **job_fields(model, settings, seed, launch, out / "weights", work_folder(out)),
         **own.model_dump(exclude={"type_column", "encoder", "entity_tokens"}),
     )
-    reports = launch_trainer("ke_core.recommend.train", job, launch, with_progress(on_report))
+    reports = launch_trainer("ke_core.models.recommender.train", job, launch, with_progress(on_report))
     (out / "reports.json").write_text(json.dumps(reports))
 
 
@@ -86,14 +93,14 @@ def restock(out: Path, model: Path, entities: Path) -> None:
     (out / "reports.json").write_text("[]")
 
 
-@step("ke_core.model_folder")
+@step("ke_core.models.model_folder")
 def examples_of(out: Path, model: Path) -> None:
     """A stored model's dialogues, as a corpus without annotation."""
     examples = model_folder.read_examples(model)
     storage.write_parquet(examples.with_columns(annotation=pl.lit("{}")), out / "corpus.parquet", ke_hints="{}")
 
 
-@step("ke_core.recommend.answers", "ke_core.metrics.ranks")
+@step("ke_core.models.recommender.answers", "ke_core.models.recommender.scores")
 def recommend(
     out: Path, weights: Path, linked: Path, split: str, settings: RespondSettings, max_reply_tokens: int | None
 ) -> None:
@@ -103,13 +110,13 @@ def recommend(
     write_scores(decision_scores(table), out)
 
 
-@step("ke_core.recommend.answers", "ke_core.metrics.ranks")
+@step("ke_core.models.recommender.answers", "ke_core.models.recommender.scores")
 def rank_by_baseline(out: Path, weights: Path, linked: Path, split: str, ranker: str) -> None:
     """The ranks that counting the training dialogues gives."""
     write_scores(decision_scores(answers.of_baseline(weights, read_linked(linked, split), ranker)), out)
 
 
-@step("ke_core.corpora.recommending", "ke_core.metrics.ranks", "ke_core.metrics.predictions")
+@step("ke_core.models.recommender.scores", "ke_core.models.recommender.scores", "ke_core.metrics.predictions")
 def score_recommendations(out: Path, answers_file: Path, corpus_file: Path, kb: Path, split: str) -> None:
     """The decisions and the replies."""
     table, corpus = storage.read_parquet(answers_file), Corpus.load(corpus_file, kb)

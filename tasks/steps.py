@@ -7,24 +7,19 @@ from pathlib import Path
 import polars as pl
 from prefect import get_run_logger
 
-from ke_core import model_folder, storage
-from ke_core.corpora.corpus import Corpus, Replies
+from ke_core.audit.recall import Reply
+from ke_core.base import storage
+from ke_core.base.dialogue import Dialogue
+from ke_core.base.settings import EvaluateSettings, GenerateSettings, KBSettings, Recipe, TemplateSettings
 from ke_core.corpora.source import Source, spec_of
-from ke_core.dialogue import Dialogue
-from ke_core.kb.kinds import AnyKB, load_kb
+from ke_core.delex.rejections import describe
+from ke_core.kb.corpus import Corpus, Replies
+from ke_core.kb.read import AnyKB, load_kb
 from ke_core.kb.table import TABLE
-from ke_core.methods import audit_whole, method_for
-from ke_core.metrics.audit import Reply
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.metrics.score import Score
-from ke_core.recipes import (
-    EvaluateSettings,
-    GenerateSettings,
-    KBSettings,
-    Recipe,
-    TemplateSettings,
-)
-from ke_core.templates.generate import describe
+from ke_core.models import model_folder
+from ke_core.pipeline.methods import audit_whole, method_for
 from ke_core.templates.template import read_templates, write_templates
 from tasks.cache import step
 
@@ -39,7 +34,7 @@ def read(out: Path, source: str, files: dict[str, Path], settings: KBSettings) -
     corpus.kb.save(out / "kb.parquet")
 
 
-@step("ke_core.methods")
+@step("ke_core.pipeline.methods")
 def delex(
     out: Path,
     corpus_file: Path,
@@ -57,7 +52,7 @@ def delex(
         get_run_logger().info("%s", line)
 
 
-@step("ke_core.methods")
+@step("ke_core.pipeline.methods")
 def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed: int) -> None:
     """KE-RELEX: templates filled with the results of their goal queries."""
     loaded = load_kb(kb)
@@ -68,7 +63,7 @@ def relex(out: Path, templates: Path, kb: Path, settings: GenerateSettings, seed
         storage.write_parquet(rounds, out / "rounds.parquet")
 
 
-@step("ke_core.model_folder")
+@step("ke_core.models.model_folder")
 def assemble(
     out: Path, weights: Path, data: dict[str, Path], source: str, plan: Recipe, inputs: dict[str, str]
 ) -> None:
@@ -76,13 +71,13 @@ def assemble(
     model_folder.assemble(weights, data, source, plan, inputs, out / "model")
 
 
-@step("ke_core.corpora.corpus")
+@step("ke_core.kb.corpus")
 def sample(out: Path, corpus_file: Path, kb: Path, count: int) -> None:
     """The corpus, with only some dialogues of each held-out split."""
     Corpus.load(corpus_file, kb).sampled(count).save(out / "corpus.parquet")
 
 
-@step("ke_core.lm.decoding", "ke_core.corpora.corpus", "ke_core.metrics.predictions")
+@step("ke_core.lm.decoding", "ke_core.kb.corpus", "ke_core.metrics.predictions")
 def answer(out: Path, weights: Path, corpus_file: Path, split: str, max_reply_tokens: int) -> None:
     """The model's reply to each turn of a split, from the gold history."""
     from ke_core.lm.decoding import Responder
@@ -114,7 +109,7 @@ def side_by_side(dialogues: list[Dialogue], replies: Replies) -> pl.DataFrame:
     )
 
 
-@step("ke_core.lm.decoding", "ke_core.methods")
+@step("ke_core.lm.decoding", "ke_core.pipeline.methods")
 def audit(out: Path, weights: Path, kb: Path, settings: EvaluateSettings, seed: int) -> None:
     """Ask for every fact, and for some that the KB does not hold, in wordings held out of training."""
     from ke_core.lm.decoding import Responder

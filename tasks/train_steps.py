@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ke_core import storage
-from ke_core.kb.kinds import load_kb
+from ke_core.base import storage
+from ke_core.base.settings import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
+from ke_core.kb.read import load_kb
 from ke_core.lm.job import Report
-from ke_core.recipes import LaunchSettings, ModelSettings, PolishSettings, Recipe, TrainSettings, TuningSettings
-from ke_core.templates.polishing import polishing_dialogues
+from ke_core.models.finetuned.last_pass import polishing_dialogues
 from tasks.cache import step, work_folder
-from tasks.live import with_progress
+from tasks.runtime.progress import with_progress
 
 
 @step("ke_core.lm.launch", "ke_core.lm.train")
@@ -51,7 +51,7 @@ def teach(
 ) -> None:
     """Train the model further on these dialogues. Its steps and tokens count on from the `earlier` reports."""
     from ke_core.lm import network
-    from ke_core.lm.progress import Progress
+    from ke_core.lm.launch import Progress
     from ke_core.lm.tuning import tune
 
     reports = json.loads(earlier.read_text()) if earlier else []
@@ -69,7 +69,7 @@ def teach(
     (out / "reports.json").write_text(json.dumps(reports))
 
 
-@step("ke_core.templates.polishing", "ke_core.kb.kinds")
+@step("ke_core.models.finetuned.last_pass", "ke_core.kb.read")
 def choose_polish(
     out: Path, corpus: Path, dialogues: Path, kb: Path, codes: str | None, settings: PolishSettings, seed: int
 ) -> None:

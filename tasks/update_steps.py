@@ -2,25 +2,26 @@
 
 from pathlib import Path
 
-from ke_core import model_folder, storage
-from ke_core.kb.kinds import load_kb
-from ke_core.methods import method_for
-from ke_core.metrics import update_audit
-from ke_core.recipes import EvaluateSettings, GenerateSettings, KBSettings, UpdateSettings
+from ke_core.audit import updates
+from ke_core.base import storage
+from ke_core.base.settings import EvaluateSettings, GenerateSettings, KBSettings, UpdateSettings
+from ke_core.kb.read import load_kb
+from ke_core.models import model_folder
+from ke_core.pipeline.methods import method_for
+from ke_core.relex import carry_over
 from ke_core.templates.template import read_templates, write_templates
-from ke_core.update import carry_over
 from tasks.cache import step
 from tasks.steps import write_audit, write_scores
 
 
-@step("ke_core.methods")
+@step("ke_core.pipeline.methods")
 def read_next(out: Path, kb: Path, old_kb: Path, settings: KBSettings) -> None:
     """The new KB, read as the model's own was."""
     old = load_kb(old_kb)
     method_for(old).read_next(kb, old, settings).save(out / "kb.parquet")
 
 
-@step("ke_core.methods", "ke_core.model_folder")
+@step("ke_core.pipeline.methods", "ke_core.models.model_folder")
 def carry(out: Path, model: Path, kb: Path, settings: GenerateSettings) -> None:
     """The model's templates and example dialogues, as far as they hold for the new KB."""
     new = load_kb(kb)
@@ -33,7 +34,7 @@ def carry(out: Path, model: Path, kb: Path, settings: GenerateSettings) -> None:
     )
 
 
-@step("ke_core.methods")
+@step("ke_core.pipeline.methods")
 def relex_changes(
     out: Path, templates: Path, old_kb: Path, kb: Path, generate: GenerateSettings, settings: UpdateSettings, seed: int
 ) -> None:
@@ -45,7 +46,7 @@ def relex_changes(
     storage.write_parquet(method.probes_for(dialogues, new, seed), out / "probes.parquet")
 
 
-@step("ke_core.lm.decoding", "ke_core.methods")
+@step("ke_core.lm.decoding", "ke_core.pipeline.methods")
 def audit_update(
     out: Path, weights: Path, old_kb: Path, old_answers: Path, kb: Path, settings: EvaluateSettings, seed: int
 ) -> None:
@@ -57,6 +58,6 @@ def audit_update(
     change, reply = method.diff(old, new), Responder(weights, settings.max_reply_tokens).reply
     answers, scores = write_audit(new, reply, settings, seed, out)
     of_changes, stale = method.audit_changes(old, new, change, reply, settings, seed)
-    untouched = update_audit.audit_untouched(answers, storage.read_parquet(old_answers), new, change, settings)
-    storage.write_parquet(update_audit.without_lost_values(stale, change), out / "stale.parquet")
+    untouched = updates.audit_untouched(answers, storage.read_parquet(old_answers), new, change, settings)
+    storage.write_parquet(updates.without_lost_values(stale, change), out / "stale.parquet")
     write_scores(scores + of_changes + untouched, out)

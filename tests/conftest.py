@@ -16,9 +16,9 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads stall on cores that o
     os.environ["OMP_NUM_THREADS"] = "1"
 
 import flows  # noqa: E402, F401
+from ke_core.base.settings import KBSettings  # noqa: E402
 from ke_core.corpora import babi5  # noqa: E402
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
-from ke_core.recipes import KBSettings  # noqa: E402
 from tests import smd_files  # noqa: E402
 
 # Shrinking a failed world takes minutes.

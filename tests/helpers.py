@@ -3,15 +3,15 @@ from pathlib import Path
 
 import polars as pl
 
-from ke_core.corpora.corpus import Corpus
-from ke_core.dialogue import Dialogue, assistant, user
-from ke_core.graph.files import make_graph
-from ke_core.graph.graph import COLUMNS
+from ke_core.base.dialogue import Dialogue, assistant, user
+from ke_core.base.settings import GenerateSettings, KBSettings
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.files import table_of_records
-from ke_core.kb.folder import read_kb
+from ke_core.kb.graph import COLUMNS
+from ke_core.kb.graph_file import make_graph
+from ke_core.kb.read import read_kb
 from ke_core.kb.tables import KB
-from ke_core.recipes import GenerateSettings, KBSettings
-from ke_core.templates.relex import SCHEMA, relex
+from ke_core.relex.relex import SCHEMA, relex
 
 
 def table(header, *rows, **settings):

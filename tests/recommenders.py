@@ -3,15 +3,15 @@
 import polars as pl
 import torch
 
-from ke_core import storage
-from ke_core.dialogue import Dialogue
+from ke_core.base import storage
+from ke_core.base.dialogue import Dialogue
+from ke_core.base.recipes import make_recipe
 from ke_core.lm.launch import job_fields
-from ke_core.recipes import make_recipe
-from ke_core.recommend.features import write_features
-from ke_core.recommend.files import ENTITIES
-from ke_core.recommend.job import RecommendJob
-from ke_core.recommend.linking import Linker
-from ke_core.recommend.train import build
+from ke_core.models.recommender.features import write_features
+from ke_core.models.recommender.files import ENTITIES
+from ke_core.models.recommender.job import RecommendJob
+from ke_core.models.recommender.linking import Linker
+from ke_core.models.recommender.train import build
 from tests import shop
 
 

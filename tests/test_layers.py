@@ -33,7 +33,7 @@ def test_imports_point_one_way(package, forbidden):
 
 
 def test_the_trainer_imports_without_the_other_dependencies():
-    blocked = ["polars", "sqlglot", "prefect", "mlflow", "ke_core.recipes", "ke_core.storage"]
+    blocked = ["polars", "sqlglot", "prefect", "mlflow", "ke_core.base.settings", "ke_core.base.storage"]
     assert "torch" in imported_by(f"sys.modules.update(dict.fromkeys({blocked}))\nimport ke_core.lm.train")
 
 

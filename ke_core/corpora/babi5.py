@@ -1,19 +1,19 @@
 """Dialog bAbI, task 5 (Bordes, Boureau and Weston, 2017), with the turns that the KE paper keeps."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies
+from ke_core.base.dialogue import Dialogue, assistant, user
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.base.user_files import read_text
 from ke_core.corpora.download import RemoteFile
-from ke_core.dialogue import Dialogue, assistant, user
-from ke_core.errors import InputError
+from ke_core.corpora.spec import CorpusSpec
+from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import table_of_records
 from ke_core.kb.tables import KB
-from ke_core.metrics.accuracy import accuracies
-from ke_core.metrics.score import Score
-from ke_core.recipes import KBSettings
-from ke_core.textfile import read_text
+from ke_core.metrics.score import Score, bootstrap
 
 PUBLISHER = "http://parl.ai/downloads/dialog_babi/dialog_babi.tar.gz"
 COPY = "https://raw.githubusercontent.com/{}/data/dialog-bAbI-tasks/{}"
@@ -43,6 +43,7 @@ UNSCORED = ("api_call", "i'm on it", "ok let me look into some options for you")
 QUERY_COLUMNS = ("cuisine", "location", "number", "price")
 
 Rows = dict[str, dict[str, str]]
+SIGNATURE = "ke-paper|match:exact|skip:api-calls-and-waiting"
 
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
@@ -99,7 +100,9 @@ TUNED = {
     "train.learning_rate": 2e-3,
     "train.momentum": 0.9,
 }
+
 PAPER = {"model.base": "scratch-gpt2", "generate.templates": 100, "generate.dialogues": 55_800}
+
 SPEC = CorpusSpec(
     read,
     score,
@@ -118,3 +121,15 @@ SPEC = CorpusSpec(
     published={"ke": [99.9, 94.9, 99.99, 99.01], "no_ke": [31.0, 0.0, 90.74, 70.14]},
     further_tests=["oov"],
 )
+
+
+def accuracies(replies: Sequence[Sequence[str]], references: Sequence[Sequence[str]], prefix: str = "") -> list[Score]:
+    """The share of replies that are right, and of dialogues in which all are."""
+    marks = [
+        [reply.strip() == reference.strip() for reply, reference in zip(*pair, strict=True)]
+        for pair in zip(replies, references, strict=True)
+    ]
+    return [
+        bootstrap(f"{prefix}response_accuracy", [(sum(right), len(right)) for right in marks], SIGNATURE),
+        bootstrap(f"{prefix}dialogue_accuracy", [(all(right), 1) for right in marks], SIGNATURE),
+    ]

@@ -5,23 +5,25 @@ Models learn from the original dialogues. The preprocessed copy supplies the ref
 
 import json
 import re
+import string
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora.corpus import Corpus, CorpusSpec, Replies
+from ke_core.base.dialogue import Dialogue, assistant, user
+from ke_core.base.errors import InputError
+from ke_core.base.mentions import MentionFinder, Value
+from ke_core.base.settings import KBSettings
+from ke_core.base.user_files import parse_json, read_text, tidy
 from ke_core.corpora.download import RemoteFile
-from ke_core.dialogue import Dialogue, assistant, user
-from ke_core.errors import InputError
+from ke_core.corpora.spec import CorpusSpec
+from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import table_of_records
-from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.kb.table import Table
 from ke_core.kb.tables import KB
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.entity_f1 import entity_f1, respace
-from ke_core.metrics.score import Score
-from ke_core.metrics.success import success
-from ke_core.recipes import KBSettings
-from ke_core.textfile import parse_json, read_text, tidy
+from ke_core.metrics.score import Score, bootstrap
 
 PUBLISHER = "https://www.repository.cam.ac.uk/handle/1810/260970"
 ARCHIVE = (
@@ -49,6 +51,7 @@ FILES = [RemoteFile(name, ARCHIVE, checksum, PUBLISHER) for name, checksum in OR
     for name, checksum in PREPROCESSED_CHECKSUMS.items()
 ]
 SPLIT_IDS = Path(__file__).with_name("camrest_split.json")
+DROPPED = str.maketrans("", "", string.punctuation + " ")
 
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
@@ -151,3 +154,23 @@ SPEC = CorpusSpec(
     caveat="The paper's Success covers only 79 of the test dialogues, and so is left out.",
     published={"ke": [54.85, 18.00], "no_ke": [34.69, 13.58], "kb_input": [50.45, 13.59]},
 )
+
+
+def success(name: str, replies: list[list[str]], goals: list[dict[str, Any]], kb: Table) -> Score:
+    """The share of dialogues whose replies give all that was requested about one row that fits the goal."""
+    rows = [{column: _bare(cell) for column, cell in row.items() if cell} for row in kb.frame.iter_rows(named=True)]
+    counts = [(_succeeds(_bare("".join(said)), goal, rows), 1) for said, goal in zip(replies, goals, strict=True)]
+    return bootstrap(name, counts, "ke-paper|match:substring|dialogues:all")
+
+
+def _succeeds(said: str, goal: dict[str, Any], rows: list[dict[str, str]]) -> bool:
+    constraints = [(column, _bare(value)) for column, value in goal["constraints"] if value != "dontcare"]
+    return any(
+        all(value in row.get(column, "") for column, value in constraints)
+        and all(column in row and row[column] in said for column in goal["request-slots"])
+        for row in rows
+    )
+
+
+def _bare(text: str) -> str:
+    return text.lower().translate(DROPPED)

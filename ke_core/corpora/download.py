@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 import httpx
 
-from ke_core.errors import InputError
-from ke_core.storage import atomic
+from ke_core.base.errors import InputError
+from ke_core.base.storage import atomic
 
 logger = logging.getLogger(__name__)
 

@@ -8,16 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from ke_core.corpora.corpus import Corpus, CorpusSpec, split_by_seed
+from ke_core.base.dialogue import Dialogue, assistant, user
+from ke_core.base.errors import InputError
+from ke_core.base.mentions import MentionFinder, Value, squash
+from ke_core.base.settings import KBSettings
+from ke_core.base.user_files import read_json_lines, tidy
 from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.recommending import HEADLINE, score_replies
-from ke_core.dialogue import Dialogue, assistant, user
-from ke_core.errors import InputError
-from ke_core.kb.mentions import MentionFinder, Value, squash
+from ke_core.corpora.spec import CorpusSpec
+from ke_core.kb.corpus import Corpus, split_by_seed
 from ke_core.kb.schema import make_table
 from ke_core.kb.tables import KB
-from ke_core.recipes import KBSettings
-from ke_core.textfile import read_json_lines, tidy
+from ke_core.models.recommender.scores import HEADLINE, score_replies
 
 PUBLISHER = "https://github.com/liuzeming01/DuRecDial"
 FILE = "en_dev.txt"

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from itertools import groupby
 
-from ke_core.corpora.corpus import Corpus
-from ke_core.dialogue import Dialogue, Turn
-from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.base.dialogue import Dialogue, Turn
+from ke_core.base.mentions import MentionFinder, Value
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import Row, Table
 
 GOLD_ROWS = 8

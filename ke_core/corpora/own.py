@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ke_core.corpora.corpus import CONTRADICTED, Corpus, CorpusSpec
-from ke_core.dialogue import Dialogue
-from ke_core.errors import InputError
-from ke_core.graph.graph import Graph
-from ke_core.graph.subgraph import with_subgraph
-from ke_core.kb.kinds import AnyKB, read_any_kb
+from ke_core.base.dialogue import Dialogue
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.base.user_files import read_json_lines, read_turns
+from ke_core.corpora.spec import CorpusSpec
+from ke_core.delex.graph.subgraph import with_subgraph
+from ke_core.delex.table.contradictions import ContradictionFinder
+from ke_core.kb.corpus import CONTRADICTED, Corpus
+from ke_core.kb.graph import Graph
+from ke_core.kb.read import AnyKB, read_any_kb
 from ke_core.kb.tables import KB
-from ke_core.messages import read_turns
-from ke_core.recipes import KBSettings
-from ke_core.templates.contradictions import ContradictionFinder
 from ke_core.templates.vocabulary import kb_finder
-from ke_core.textfile import read_json_lines
 
 logger = logging.getLogger(__name__)
 

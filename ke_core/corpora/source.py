@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ke_core.corpora import babi5, camrest, durecdial, multiwoz, opendialkg, own, redial, smd
-from ke_core.corpora.corpus import Corpus, CorpusSpec
+from ke_core.base.errors import InputError
+from ke_core.base.home import ke_home
+from ke_core.base.recipes import BASELINES, default_recipe, make_recipe
+from ke_core.base.settings import KBSettings, Recipe
+from ke_core.base.storage import fingerprint
+from ke_core.corpora import babi5, camrest, durecdial, opendialkg, own, redial
 from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.corpora.kb_input import with_rows_as_input
-from ke_core.errors import InputError
-from ke_core.home import ke_home
+from ke_core.corpora.multiwoz import multiwoz
+from ke_core.corpora.smd import smd
+from ke_core.corpora.spec import CorpusSpec
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import TABLE
-from ke_core.presets import BASELINES
-from ke_core.recipes import KBSettings, Recipe, default_recipe, make_recipe
-from ke_core.storage import fingerprint
 
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.

@@ -1,1 +1,1 @@
-"""Knowledge bases: reading them, and finding their values in text."""
+"""Tables and graphs, behind one protocol."""

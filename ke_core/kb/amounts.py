@@ -9,7 +9,7 @@ import polars as pl
 import regex
 from sqlglot import exp
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
 from ke_core.kb.table import Table
 
 logger = logging.getLogger(__name__)

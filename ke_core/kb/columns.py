@@ -3,11 +3,11 @@
 import polars as pl
 import regex
 
-from ke_core.english import is_plural
-from ke_core.errors import InputError
+from ke_core.base.english import is_plural
+from ke_core.base.errors import InputError
+from ke_core.base.settings import ColumnKind
 from ke_core.kb.amounts import parse_amounts
 from ke_core.kb.table import LIST_GAP, MAX_WORDS_AMONG_AMOUNTS
-from ke_core.recipes import ColumnKind
 
 UNKNOWN = ""
 """A cell such as "N/A" or "#REF!" while a file is read. Unlike a blank beside ticks, it does not mean no."""

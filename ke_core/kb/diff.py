@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ke_core.kb.mentions import squash
+from ke_core.base.mentions import squash
 from ke_core.kb.table import Fact
 from ke_core.kb.tables import KB
 

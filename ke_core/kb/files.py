@@ -12,14 +12,13 @@ from typing import Any
 
 import polars as pl
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.base.user_files import LIMITS, check_limit, parse_json, read_bytes, read_json_lines, read_text, tidy
 from ke_core.kb.asides import find_asides
 from ke_core.kb.columns import UNKNOWN
 from ke_core.kb.schema import make_table
 from ke_core.kb.table import Table, identifier
-from ke_core.limits import LIMITS, check_limit
-from ke_core.recipes import KBSettings
-from ke_core.textfile import parse_json, read_bytes, read_json_lines, read_text, tidy
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 import regex
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
+from ke_core.base.settings import ColumnKind, KBSettings
 from ke_core.kb.columns import UNKNOWN, fits, guess_kind, in_standard_form, unit_of
 from ke_core.kb.table import TABLE, Table, identifier
-from ke_core.recipes import ColumnKind, KBSettings
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import polars as pl
 import regex
 from sqlglot import exp
 
-from ke_core.english import MAX_LISTED, listed
-from ke_core.recipes import ColumnKind
+from ke_core.base.english import MAX_LISTED, listed
+from ke_core.base.settings import ColumnKind
 
 TABLE = "kb"
 """What goal queries call a KB of one file."""

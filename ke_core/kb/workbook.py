@@ -17,9 +17,8 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from openpyxl.worksheet._reader import WorkSheetParser
 from ssf import SSF
 
-from ke_core.errors import InputError
-from ke_core.limits import LIMITS, check_limit
-from ke_core.textfile import read_bytes
+from ke_core.base.errors import InputError
+from ke_core.base.user_files import LIMITS, check_limit, read_bytes
 
 logger = logging.getLogger(__name__)
 

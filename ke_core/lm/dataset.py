@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.parquet
 from transformers import PreTrainedTokenizerBase
 
-from ke_core.dialogue import Turn
+from ke_core.base.dialogue import Turn
 from ke_core.lm.encoding import Encoded, Encoder
 from ke_core.lm.job import Job
 

@@ -13,10 +13,11 @@ from itertools import chain
 import numpy as np
 from transformers import PreTrainedTokenizerBase
 
-from ke_core.dialogue import Turn, assistant
+from ke_core.base.dialogue import Turn, assistant
 
 REPLY_MARK = "\n"
 LOWERS_REPLIES = " | lower + eos_token"
+MAX_CHAIN_TOKENS = 384
 
 
 def chat_template(lowercase: bool) -> str:
@@ -104,3 +105,16 @@ class Encoder:
             texts, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
         )
         return zip(batch["input_ids"], batch["offset_mapping"], strict=True)
+
+
+def chain_dialogues(data: Encoded, may_follow: np.ndarray, context: int) -> Encoded:
+    """Let the marked dialogues go on from the one before, where there is room."""
+    lengths: list[int] = []
+    kept = np.ones(len(data.ids), bool)
+    for start, length, follows in zip(data.starts, data.lengths, may_follow, strict=True):
+        if follows and lengths and lengths[-1] + length <= min(context, MAX_CHAIN_TOKENS):
+            kept[start] = False  # The end of the reply before stands in for its start token.
+            lengths[-1] += length - 1
+        else:
+            lengths.append(length)
+    return Encoded(data.ids[kept], data.is_reply[kept], np.array(lengths, np.int64))

@@ -14,15 +14,35 @@ from typing import Any
 
 import pyarrow.parquet
 import torch
+from tqdm import tqdm
 
-from ke_core.errors import InputError, KEError
+from ke_core.base.errors import InputError, KEError
+from ke_core.base.settings import LaunchSettings, ModelSettings, TrainSettings
 from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, Report
-from ke_core.lm.progress import Progress
-from ke_core.recipes import LaunchSettings, ModelSettings, TrainSettings
 
 logger = logging.getLogger(__name__)
 
 LOG_TAIL_LINES = 30
+
+
+class Progress:
+    def __init__(self, on_report: Callable[[Report], None]) -> None:
+        self._on_report = on_report
+        self._bar: tqdm | None = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def __call__(self, report: Report) -> None:
+        if self._bar is None:
+            self._bar = tqdm(desc="Training", total=report["steps"], initial=report["step"], unit="step", smoothing=0)
+        self._bar.set_postfix(loss=f"{report['loss']:.3f}", refresh=False)
+        self._bar.update(report["step"] - self._bar.n)
+        self._on_report(report)
 
 
 def train_model(

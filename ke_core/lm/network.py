@@ -16,11 +16,10 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
 from ke_core.lm.encoding import chat_template
 from ke_core.lm.job import SCRATCH, WORD_LEVEL, Job
-from ke_core.lm.spelling import spelling_out
-from ke_core.lm.vocabularies import of_pieces, of_words
+from ke_core.lm.tokenizers import of_pieces, of_words, spelling_out
 
 DEFAULT_CONTEXT = 2048
 DEFAULT_REPLY_TOKENS = 150
@@ -165,3 +164,10 @@ def tuned(config: AutoConfig, dropout: bool) -> AutoConfig:
         elif not dropout and isinstance(value, float) and name.endswith(("pdrop", "dropout")):
             setattr(config, name, 0.0)
     return config
+
+
+def describe_hardware() -> str:
+    if torch.cuda.is_available():
+        return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
+    threads, precision = torch.get_num_threads(), ", bf16" * has_bf16(torch.device("cpu"))
+    return f"{torch.cpu.get_capabilities()['cpu_name']}, {threads} thread{'s' * (threads > 1)}{precision}"

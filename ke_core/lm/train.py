@@ -1,26 +1,91 @@
-"""The trainer, run by `accelerate launch -m ke_core.lm.train JOB`. It reports as JSON lines on stdout."""
+"""Fine-tuning. `accelerate launch -m ke_core.lm.train JOB` runs it, and it reports as JSON lines on stdout."""
 
 import json
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+import numpy as np
 import psutil
+import torch
 import transformers
 from accelerate import Accelerator
 from accelerate.utils import set_seed
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ke_core.errors import InputError, is_disk_full
+from ke_core.base.errors import InputError, is_disk_full
 from ke_core.lm import dataset, network
-from ke_core.lm.fitting import fit
-from ke_core.lm.job import OWNER_VARIABLE, REPORT_MARK, Job, Report
-from ke_core.lm.learner import make_accelerator
+from ke_core.lm.encoding import Encoder, chain_dialogues
+from ke_core.lm.job import OWNER_VARIABLE, REPORT_MARK, SCRATCH, Job, Report
+from ke_core.lm.name_tokens import add_name_tokens, names_to_add
+from ke_core.lm.schedule import Steering, plan_steps, rate_factor, steering_steps
+from ke_core.lm.trainer import Emphasis, Learner, Step, make_accelerator, run_steps
 
 AnyJob = TypeVar("AnyJob", bound=Job)
 Training = Callable[[AnyJob, Accelerator, Callable[[Report], None]], None]
+
+
+def fit(
+    job: Job,
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    accelerator: Accelerator,
+    on_report: Callable[[Report], None],
+) -> None:
+    """Train the model in place, and leave it a standard one."""
+    learnt = network.learnt_tokens(model) if job.goes_on and job.trim_vocabulary else None
+    add_name_tokens(model, tokenizer, names_to_add(job))
+    encoder, context = Encoder(tokenizer), network.context_tokens(model)
+    data = dataset.encode(job, encoder, context)
+    if job.batch_replies:
+        job = replace(job, batch_tokens=round(job.batch_replies * data.tokens_per_reply))
+    steering = Steering(job, encoder, context, data.real_count) if job.steering_rounds else None
+
+    head_tokens = torch.from_numpy(data.reply_vocabulary) if job.trim_vocabulary else None
+    if head_tokens is not None:
+        head_tokens = head_tokens if learnt is None else network.admit_tokens(model, learnt, head_tokens)
+        network.trim_head(model, head_tokens, freeze_inputs=job.base not in SCRATCH)
+    attention = model.config._attn_implementation
+    if job.top_layers and not job.lora_rank:
+        network.freeze_below(model, job.top_layers)
+    with network.low_rank(model, job.lora_rank):
+        trimmed = None if head_tokens is None else head_tokens.numpy()
+        emphasis = (
+            Emphasis(dataset.value_tokens(job, tokenizer), job.wording_weight) if job.wording_weight < 1 else None
+        )
+        learner = Learner(model, accelerator, trimmed, job.micro_batch_tokens, job.momentum, emphasis)
+        for report in _run_steps(job, accelerator, learner, data, steering, context):
+            on_report(report)
+        accelerator.unwrap_model(model, keep_fp32_wrapper=False)
+    model.eval().set_attn_implementation(attention)
+    if head_tokens is not None:
+        network.restore_head(model, head_tokens)
+
+
+def _run_steps(
+    job: Job, accelerator: Accelerator, learner: Learner, data: dataset.Dataset, steering: Steering | None, context: int
+) -> Iterator[Report]:
+    order, bounds = plan_steps(data.dialogues.lengths, data.real_count, job)
+    steps = len(bounds) - 1
+    rounds = steering_steps(steps, job.steering_rounds)
+
+    def take_step(step: int, dialogues: np.ndarray) -> Step:
+        random, findings = np.random.default_rng([job.seed, step]), {}
+        may_follow = data.self_contained[dialogues] & (random.random(len(dialogues)) < job.chain_share)
+        rate = job.learning_rate * rate_factor(step - 1, steps, job)
+        loss = learner.step(chain_dialogues(data.dialogues.take(dialogues), may_follow, context), rate)
+        if steering and step in rounds:
+            known = steering.ask(learner.likelihoods)
+            upcoming = slice(bounds[step], bounds[min(later for later in [*rounds, steps] if later > step)])
+            order[upcoming] = steering.redraw(order[upcoming], known, random)
+            findings["steering_recall"] = 100 * float((known > 0.5).mean())
+        return Step(loss, rate, findings)
+
+    return run_steps(job, accelerator, learner, order, bounds, data.dialogues.lengths, take_step)
 
 
 def train(job: Job, accelerator: Accelerator, on_report: Callable[[Report], None]) -> None:

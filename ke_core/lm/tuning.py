@@ -16,13 +16,13 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import set_seed
 
+from ke_core.base.settings import ModelSettings, TrainSettings, TuningSettings
 from ke_core.lm import network
 from ke_core.lm.encoding import chat_template
-from ke_core.lm.fitting import fit
 from ke_core.lm.job import Job, Report
-from ke_core.lm.learner import make_accelerator
 from ke_core.lm.name_tokens import retire_name_tokens
-from ke_core.recipes import ModelSettings, TrainSettings, TuningSettings
+from ke_core.lm.train import fit
+from ke_core.lm.trainer import make_accelerator
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 

@@ -1,1 +1,1 @@
-"""Scores of a model's replies, and the audit of what it knows."""
+"""Scores that belong to no corpus."""

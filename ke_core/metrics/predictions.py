@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from ke_core.dialogue import Dialogue
-from ke_core.errors import InputError
-from ke_core.storage import atomic
-from ke_core.textfile import read_json_lines
+from ke_core.base.dialogue import Dialogue
+from ke_core.base.errors import InputError
+from ke_core.base.storage import atomic
+from ke_core.base.user_files import read_json_lines
 
 FIELDS = {"dialogue": int, "turn": int, "response": str}
 

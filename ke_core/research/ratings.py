@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ke_core import storage
-from ke_core.errors import InputError
+from ke_core.base import storage
+from ke_core.base.errors import InputError
+from ke_core.base.mentions import words
 from ke_core.kb.files import READERS, read_grid
-from ke_core.kb.mentions import words
 from ke_core.metrics.score import bootstrap, flatten
 from ke_core.research.sheets import BLANKS, HANDED_OUT, KEY
 

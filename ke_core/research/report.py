@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ke_core.base.errors import InputError
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import PUBLISHED, Source
-from ke_core.errors import InputError
-from ke_core.recipes import Recipe
-from ke_core.recommend.answers import ABLATIONS
-from ke_core.recommend.ranking import RANKERS
+from ke_core.models.recommender.answers import ABLATIONS
+from ke_core.models.recommender.ranking import RANKERS
 
 SYSTEMS = {"ke": "with KE", "recommend": "CoRE-CoG", "no_ke": "without KE", "kb_input": "with the KB as input"}
 BESIDE = ("unadapted", *RANKERS, *ABLATIONS)

@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 import xlsxwriter
 
-from ke_core import storage
-from ke_core.corpora.corpus import Corpus, Replies
-from ke_core.dialogue import Dialogue, Turn
-from ke_core.graph.graph import Graph
+from ke_core.base import storage
+from ke_core.base.dialogue import Dialogue, Turn
+from ke_core.kb.corpus import Corpus, Replies
+from ke_core.kb.graph import Graph
 
 HUMAN = "human"
 KEY, HANDED_OUT = "key.parquet", "sheets"

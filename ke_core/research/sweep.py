@@ -5,16 +5,22 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from matplotlib import colormaps
+from matplotlib.figure import Figure
 
+from ke_core.base.errors import InputError
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import PUBLISHED, Source
-from ke_core.errors import InputError
-from ke_core.recipes import Recipe
+from ke_core.templates.cypher_run import Z_CAP
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
 ALL = "all"
+
 MAX_POINTS = 200
+
 SWEPT = {"method": "--methods", "generate.templates": "--template-counts", "seed": "--seeds"}
 
 
@@ -71,4 +77,19 @@ def plot_sweep(points: pl.DataFrame, scores: Sequence[str], title: str) -> "Figu
         axes.set(xlabel="Templates for each table", title=score)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     figure.suptitle(f"{title}, with 95% intervals", parse_math=False)
+    return figure
+
+
+def plot_z(log: pl.DataFrame) -> Figure:
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes, levels = figure.subplots(), range(Z_CAP + 1)
+    axes.stackplot(
+        log.filter(z=0)["round"],
+        [log.filter(z=z)["nodes"] for z in levels],
+        labels=[f"{z}+" if z == Z_CAP else str(z) for z in levels],
+        colors=[colormaps["viridis"](z / Z_CAP) for z in levels],
+    )
+    axes.set(xlabel="Round of 200 templates", ylabel="Nodes", title="Uses that nodes have left (Z)")
+    axes.margins(0)
+    figure.legend(title="Z", loc="outside right center", reverse=True)
     return figure

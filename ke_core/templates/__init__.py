@@ -1,1 +1,1 @@
-"""KE-DELEX, goal queries and KE-RELEX."""
+"""What a template is, and running its goal query."""

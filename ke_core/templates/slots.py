@@ -7,8 +7,8 @@ from functools import reduce
 
 import polars as pl
 
-from ke_core.dialogue import Turn
-from ke_core.english import plural
+from ke_core.base.dialogue import Turn
+from ke_core.base.english import plural
 
 NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()

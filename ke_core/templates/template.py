@@ -10,10 +10,10 @@ from typing import Literal, TypedDict
 
 import polars as pl
 
-from ke_core import storage
-from ke_core.dialogue import Turn
+from ke_core.base import storage
+from ke_core.base.dialogue import Turn
+from ke_core.base.storage import MESSAGES
 from ke_core.kb.table import TABLE
-from ke_core.storage import MESSAGES
 from ke_core.templates.slots import slots_in_turns
 
 FACTS = pl.List(pl.Struct({"name": pl.String, "column": pl.String, "value": pl.String}))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ke_core.english import plural
-from ke_core.kb.mentions import MentionFinder, Spelling, Value, squash, words
+from ke_core.base.english import plural
+from ke_core.base.mentions import MentionFinder, Spelling, Value, squash, words
 from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.templates import cues
 from ke_core.templates.slots import NUMBER_WORDS, spell

@@ -4,12 +4,11 @@ The three sets of questions share no wording: one trains, one steers the choice 
 """
 
 import re
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from ke_core.english import is_plural, singular
+from ke_core.base.english import is_plural, singular
+from ke_core.kb.made_up import Purpose
 from ke_core.kb.table import Table
-
-Purpose = Literal["training", "steering", "audit"]
 
 # A third hold other nouns. Without those, a model takes any noun of a question for the column.
 TRAINING = [

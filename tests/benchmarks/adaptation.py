@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ke_core import model_folder
-from ke_core.adapt import lessons
-from ke_core.adapt.adapting import adapted
-from ke_core.adapt.own_kbs import merge_replies, own_kbs
-from ke_core.corpora import smd
+from ke_core.corpora.smd import smd
 from ke_core.corpora.source import locate
 from ke_core.lm import network
 from ke_core.lm.decoding import Responder
 from ke_core.metrics.score import flatten
+from ke_core.models import model_folder
+from ke_core.models.finetuned import adapting
+from ke_core.models.finetuned.adapting import adapted
+from ke_core.models.finetuned.own_kbs import merge_replies, own_kbs
 from ke_core.templates.template import read_templates
-from tasks.models import locate_model
+from tasks.tracking.models import locate_model
 
 TOP = {"dense_share": 1}
 ALL = TOP | {"top_layers": 0, "wording_weight": 1, "learning_rate": 5e-4, "batch_tokens": 256, "table_shares": {}}
@@ -50,8 +50,8 @@ class Bench:
         settings = self.settings.model_copy(update=changes)
         table, seed = own.as_table(self.corpus.kb), self.recipe.seed
         dialogues, tokens = (
-            lessons.lessons(self.templates, table, settings, seed),
-            lessons.token_budget(table, settings),
+            adapting.lessons(self.templates, table, settings, seed),
+            adapting.token_budget(table, settings),
         )
         with tempfile.TemporaryDirectory() as folder:
             return adapted(base, dialogues, tokens, self.recipe.model, settings, seed, Path(folder))[0]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
-from ke_core.recipes import RecommendSettings, RespondSettings
-from ke_core.recommend.history import Cue
-from ke_core.recommend.recommender import Recommender
+from ke_core.base.settings import RecommendSettings, RespondSettings
+from ke_core.models.recommender.history import Cue
+from ke_core.models.recommender.recommender import Recommender
 from tests.recommenders import shop_entities, untrained
 
 ENTITIES, TURNS = 100_000, 50

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from ke_core.lm.decoding import Responder
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.launch import train_model
-from ke_core.templates.relex import write_dialogues
+from ke_core.relex.relex import write_dialogues
 from tests.benchmarks import paper_loop
 from tests.benchmarks.timing import ROUNDS, medians
 from tests.benchmarks.training import camrest

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ke_core.lm import network
-from ke_core.lm.learner import Learner, make_accelerator
+from ke_core.lm.trainer import Learner, make_accelerator
 from tests.benchmarks.timing import LargeProduct, seconds
 
 

@@ -14,8 +14,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from ke_core.corpora.source import locate
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoder
-from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import relex
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.relex import relex
 from tests.benchmarks.ours import OurTrainer, count_steps
 from tests.benchmarks.paper_loop import PaperTrainer
 from tests.benchmarks.peer import BATCHINGS, peer_seconds

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ke_core import model_folder
-from tasks.models import locate_model
+from ke_core.models import model_folder
+from tasks.tracking.models import locate_model
 from tests.benchmarks.timing import ke
 
 SHOWN = ["outcome", "new_facts", "outdated_facts", "train_tokens", "new_fact_recall", "stale_rate"]

@@ -8,8 +8,8 @@ from prefect import Flow
 from deployments import standard
 from deployments.cli import main
 from flows import forms
+from ke_core.base.recipes import RECIPES
 from ke_core.corpora.source import CORPORA, EXAMPLES
-from ke_core.presets import RECIPES
 from tasks.cache_key import SOURCE_ROOT
 
 

@@ -19,12 +19,12 @@ from prefect.client.schemas.objects import WorkerStatus
 from prefect.settings import get_current_settings
 
 from deployments.standard import make_pool
-from flows.cli import main
+from flows.cli.main import main
 from flows.run import ke_run
-from ke_core.adapt import lessons
-from ke_core.errors import InputError, KEError
-from ke_core.home import ke_home
-from tasks import registry
+from ke_core.base.errors import InputError, KEError
+from ke_core.base.home import ke_home
+from ke_core.models.finetuned import adapting
+from tasks.tracking import registry
 from tests.processes import kill, wait_for
 
 KBS = ["test-0", "test-1", "test-2"]
@@ -85,7 +85,7 @@ def test_a_second_run_starts_no_subflow(first, smd_folder):
 
 
 def test_a_failed_kb_is_retried_and_named_and_the_next_run_does_only_that_one(first, smd_folder, monkeypatch):
-    attempts, count_facts = Counter(), lessons.count_facts
+    attempts, count_facts = Counter(), adapting.count_facts
 
     def fail_on_places(table):
         attempts[table.name] += 1

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from flows.cli import main
-from ke_core.storage import fingerprint, read_parquet
+from flows.cli.main import main
+from ke_core.base.storage import fingerprint, read_parquet
 
 OWN = "run --kb kb.csv --dialogues dialogues.jsonl"
 GREETING = '{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]}\n'

@@ -12,7 +12,7 @@ import pytest
 from mlflow import MlflowClient
 from prefect.settings import get_current_settings
 
-from ke_core.storage import fingerprint
+from ke_core.base.storage import fingerprint
 from tests.processes import BIN, environment, family, free_port, ke, kill, mlflow_process, running, wait_for
 
 RUN = ["run", "demo", "--recipe", "tiny", "--json", "--set", "train.tokens=30000", "--set", "model.dropout=true"]

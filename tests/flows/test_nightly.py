@@ -10,12 +10,13 @@ import httpx
 import pytest
 from prefect.client.orchestration import get_client
 
-from flows.cli import main
+from flows.cli.main import main
 from flows.nightly import ke_nightly
+from ke_core.base.home import ke_home
 from ke_core.corpora.source import EXAMPLES
-from ke_core.home import ke_home
-from tasks import champions, gate_steps, registry
-from tasks.locks import only_run_for
+from tasks import gate_steps
+from tasks.runtime.locks import only_run_for
+from tasks.tracking import champions, registry
 from tests.processes import free_port, mlflow_process, wait_for
 
 HEADER, *ROWS = (EXAMPLES["demo"] / "kb.csv").read_text().splitlines()

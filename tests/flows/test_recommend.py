@@ -6,14 +6,14 @@ import sys
 import mlflow
 import pytest
 
-from flows.cli import main
+from flows.cli.main import main
 from flows.nightly import ke_nightly
 from flows.recommend import ke_recommend
 from flows.run import ke_run
 from flows.update import ke_update
-from ke_core.dialogue import user
-from ke_core.errors import InputError, Refusal
-from tasks import registry
+from ke_core.base.dialogue import user
+from ke_core.base.errors import InputError, Refusal
+from tasks.tracking import registry
 from tests import shop
 
 SETTINGS = {"train.tokens": 40_000, "launch.processes": 2}

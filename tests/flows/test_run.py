@@ -13,12 +13,13 @@ import transformers
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 
-from flows.cli import main
+from flows.cli.main import main
 from flows.run import ke_run
+from ke_core.base.home import ke_home
 from ke_core.corpora.source import EXAMPLES
-from ke_core.home import ke_home
 from ke_core.templates.template import read_templates
-from tasks import cache_key, registry, steps
+from tasks import cache_key, steps
+from tasks.tracking import registry
 from tests.processes import environment, ke
 from tests.truth.checker import FOLDER as LODGINGS
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from flows.cli import main
+from flows.cli.main import main
 from flows.sweep import ke_sweep
-from ke_core.home import ke_home
-from tasks import registry
+from ke_core.base.home import ke_home
+from tasks.tracking import registry
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 

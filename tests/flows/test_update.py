@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 from safetensors.torch import load_file
 
-from flows.cli import main
+from flows.cli.main import main
 from flows.run import ke_run
-from ke_core import model_folder
 from ke_core.corpora.source import EXAMPLES
-from tasks import registry
+from ke_core.models import model_folder
+from tasks.tracking import registry
 
 HEADER, *ROWS = (EXAMPLES["demo"] / "kb.csv").read_text().splitlines()
 CHANGED = [HEADER, *(row.replace("$7.70", "$7.75") for row in ROWS[1:])]

@@ -1,6 +1,6 @@
 import pytest
 
-from ke_core.english import plural, singular
+from ke_core.base.english import plural, singular
 
 
 @pytest.mark.parametrize(

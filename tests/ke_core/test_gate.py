@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from ke_core import gate
+from ke_core.audit import gate
+from ke_core.base.settings import GateSettings
 from ke_core.kb.tables import KB
 from ke_core.metrics.score import Score
-from ke_core.recipes import GateSettings
 from tests.helpers import table
 
 ROWS = [f"tea {letter}|{number}" for number, letter in enumerate("abcdefghij")]

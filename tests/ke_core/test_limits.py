@@ -4,10 +4,10 @@ import os
 import polars as pl
 import pytest
 
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.base.user_files import LIMITS
 from ke_core.corpora.own import read_dialogue_lines
-from ke_core.errors import InputError
-from ke_core.limits import LIMITS
-from ke_core.recipes import KBSettings
 from tests.helpers import read_table
 
 TABLE = pl.DataFrame({"name": ["Mug", "Jug", "Cup"], "price": ["1", "2", "3"], "note": ["a", "b", "twelve chars"]})

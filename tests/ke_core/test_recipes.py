@@ -1,9 +1,9 @@
 import pytest
 
+from ke_core.base.errors import InputError
+from ke_core.base.recipes import RECIPES, make_recipe
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source
-from ke_core.errors import InputError
-from ke_core.presets import RECIPES
-from ke_core.recipes import Recipe, make_recipe
 from tasks.cache_key import SOURCE_ROOT
 
 

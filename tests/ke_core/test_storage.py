@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from ke_core import storage
-from ke_core.errors import InputError
+from ke_core.base import storage
+from ke_core.base.errors import InputError
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

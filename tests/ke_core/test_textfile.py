@@ -1,6 +1,6 @@
 import pytest
 
-from ke_core.textfile import read_text
+from ke_core.base.user_files import read_text
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from ke_core import api, model_folder, storage
-from ke_core.kb.kinds import load_kb
+from ke_core import api
+from ke_core.base import storage
+from ke_core.kb.read import load_kb
+from ke_core.models import model_folder
 from ke_core.templates.template import read_templates
 
 

@@ -9,8 +9,8 @@ def test_a_steps_code_is_its_modules_and_their_imports():
     assert {"lm/train", "lm/network", "lm/packing", "lm/encoding"} <= names("ke_core.lm.train")
     assert not {"lm/decoding", "templates/relex"} & names("ke_core.lm.train", "ke_core.lm.launch")
     assert "corpora/camrest_split" in names("ke_core.corpora.source")
-    assert "templates/slots" in names("ke_core.templates.relex")
-    assert not {"templates/claims", "ke_core/recipes"} & names("ke_core.templates.relex")
+    assert "templates/slots" in names("ke_core.relex.relex")
+    assert not {"templates/claims", "ke_core/recipes"} & names("ke_core.relex.relex")
 
 
 def test_files_count_by_content_and_format_and_not_by_place(tmp_path):

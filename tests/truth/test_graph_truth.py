@@ -1,4 +1,4 @@
-from flows.cli import main
+from flows.cli.main import main
 from ke_core.corpora.source import EXAMPLES
 from tests.truth.graph_checker import check
 

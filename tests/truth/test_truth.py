@@ -5,7 +5,7 @@ import json
 import pyarrow.parquet
 import pytest
 
-from flows.cli import main
+from flows.cli.main import main
 from tests.helpers import turns
 from tests.truth.checker import FOLDER, faults
 from tests.truth.examples import FALSE, TRUE

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ke_core.adapt.lessons import densest, lessons, token_budget
-from ke_core.adapt.own_kbs import merge_replies, own_kbs
-from ke_core.corpora import smd_tables
+from ke_core.base.dialogue import assistant, user
+from ke_core.base.settings import AdaptSettings, KBSettings, TemplateSettings
+from ke_core.corpora.smd import tables
 from ke_core.corpora.source import locate
-from ke_core.dialogue import assistant, user
-from ke_core.recipes import AdaptSettings, KBSettings, TemplateSettings
-from ke_core.templates.generate import make_templates
+from ke_core.models.finetuned.adapting import densest, lessons, token_budget
+from ke_core.models.finetuned.own_kbs import merge_replies, own_kbs
+from ke_core.pipeline.methods import make_templates
 from ke_core.templates.template import Template
 from tests.helpers import texts_of
 from tests.smd_files import DAYS, KBS, TRAFFIC
@@ -56,7 +56,7 @@ def is_true(request, reply, items):
 @given(st.sampled_from(sorted(KBS)), st.integers(10, 10_000))
 def test_dialogues_for_a_new_kb_are_true_of_it(corpus, templates, domain, seed):
     items = KBS[domain](random.Random(seed))
-    table = corpus.kb[domain].with_rows(smd_tables.reshape(domain, items))
+    table = corpus.kb[domain].with_rows(tables.reshape(domain, items))
     dialogues = texts_of(lessons(templates, table, AdaptSettings(), seed))
     assert dialogues
     assert [texts for texts in dialogues if not is_true(*texts, items)] == []

@@ -1,10 +1,10 @@
 import pytest
 
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings, TemplateSettings
 from ke_core.corpora import babi5
 from ke_core.corpora.source import locate
-from ke_core.errors import InputError
-from ke_core.recipes import KBSettings, TemplateSettings
-from ke_core.templates.generate import make_templates
+from ke_core.pipeline.methods import make_templates
 from tests.helpers import ke_dialogues, texts_of
 
 

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from flows.cli import main
+from flows.cli.main import main
+from ke_core.base.settings import KBSettings
+from ke_core.base.storage import fingerprint
 from ke_core.corpora.camrest import FILES, to_scored_form
 from ke_core.corpora.source import locate
-from ke_core.recipes import KBSettings
-from ke_core.storage import fingerprint
 from tests.helpers import corpus_of, table
 
 

@@ -6,10 +6,10 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from ke_core.base.errors import InputError
 from ke_core.corpora import source
-from ke_core.corpora.corpus import CorpusSpec
 from ke_core.corpora.download import RemoteFile, download_missing
-from ke_core.errors import InputError
+from ke_core.corpora.spec import CorpusSpec
 
 CHECKSUM = hashlib.sha256(b"content").hexdigest()
 

@@ -1,9 +1,9 @@
 import pytest
 
+from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.corpora import kb_input
 from ke_core.corpora.source import Source, locate
-from ke_core.dialogue import Dialogue, assistant, user
-from ke_core.methods import method_for
+from ke_core.pipeline.methods import method_for
 
 
 def read(corpus, folder, method):

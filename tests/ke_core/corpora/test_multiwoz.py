@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from ke_core.corpora import multiwoz
-from ke_core.corpora.corpus import Corpus
-from ke_core.corpora.multiwoz_text import normalise
+from ke_core.base.settings import TemplateSettings
+from ke_core.corpora.multiwoz import multiwoz
+from ke_core.corpora.multiwoz.dialogues import normalise
+from ke_core.corpora.multiwoz.scores import substring_f1
 from ke_core.corpora.source import locate
+from ke_core.kb.corpus import Corpus
 from ke_core.metrics.score import flatten
-from ke_core.metrics.substring_f1 import substring_f1
-from ke_core.recipes import TemplateSettings
-from ke_core.templates.generate import make_templates
+from ke_core.pipeline.methods import make_templates
 from tests.helpers import ke_dialogues, texts_of
 
 PLACE = "name|address|area|phone|postcode|"

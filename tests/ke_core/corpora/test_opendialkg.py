@@ -3,10 +3,10 @@ import json
 
 import pytest
 
+from ke_core.base.errors import InputError
 from ke_core.corpora import opendialkg
+from ke_core.corpora.opendialkg import EntityMatcher, hop_precision
 from ke_core.corpora.source import locate
-from ke_core.errors import InputError
-from ke_core.metrics.hop_precision import EntityMatcher, hop_precision
 from ke_core.metrics.score import flatten
 from tests.helpers import dialogue, graph_of
 

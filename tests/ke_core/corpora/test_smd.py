@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from flows.cli import main
-from ke_core.corpora import smd, smd_tables
+from flows.cli.main import main
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings, TemplateSettings
+from ke_core.base.storage import fingerprint, read_parquet
+from ke_core.corpora.smd import smd, tables
 from ke_core.corpora.source import locate
-from ke_core.errors import InputError
-from ke_core.recipes import KBSettings, TemplateSettings
-from ke_core.storage import fingerprint, read_parquet
-from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import fill
-from ke_core.templates.results import query_results
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.relex import fill
+from ke_core.templates.sql import query_results
 from tests import smd_files
 from tests.helpers import texts_of
 
@@ -44,7 +44,7 @@ def test_real_dialogues_are_results_of_their_own_queries(ke_data):
 
 def test_a_week_of_weather_becomes_a_row_for_each_day():
     item = {"location": "ostley", "today": "sunday"} | dict.fromkeys(smd_files.DAYS, "raining, low of 20F, high of 30F")
-    rows = smd_tables.reshape("weather", [item])
+    rows = tables.reshape("weather", [item])
     assert [(row["date"], row["relative_day"]) for row in rows if row["two_days"]] == [
         ("monday", "tomorrow"),
         ("sunday", "today"),

@@ -1,10 +1,12 @@
 import pytest
 
-from ke_core.graph import audit, drills, update, wordings
-from ke_core.graph.relex import relex
+from ke_core.audit import graph
+from ke_core.base.settings import EvaluateSettings, GenerateSettings, KBSettings, UpdateSettings
 from ke_core.kb.table import Fact
 from ke_core.metrics.score import flatten
-from ke_core.recipes import EvaluateSettings, GenerateSettings, KBSettings, UpdateSettings
+from ke_core.relex import graph_changes, graph_drills
+from ke_core.relex.patterns import relex
+from ke_core.templates import graph_wordings
 from tests.helpers import graph_of, texts_of
 
 LINES = ["Cart|needs|Tax", "Cart|needs|Price Book", "Tax|needs|Ledger", *(f"{one}|team|Heron" for one in "CDEFGHJ")]
@@ -25,14 +27,14 @@ GRAPH = graph_of(*LINES)
     ],
 )
 def test_a_reply_must_name_the_neighbours_and_no_others(name, role, reply, right):
-    assert audit.Judge(GRAPH).is_right(Fact(name, role, ""), reply) == right
+    assert graph.Judge(GRAPH).is_right(Fact(name, role, ""), reply) == right
 
 
 def test_the_audit_asks_both_ways_in_wordings_of_its_own():
-    sets = [wordings.TRAINING, wordings.STEERING, wordings.AUDIT]
+    sets = [graph_wordings.TRAINING, graph_wordings.STEERING, graph_wordings.AUDIT]
     assert len({frame for frames in sets for frame in frames}) == sum(map(len, sets))
-    answers = audit.audit(GRAPH, lambda histories, _: ["Heron"] * len(histories), EvaluateSettings(), 0)
-    scores = flatten(audit.recall_scores(answers, EvaluateSettings()))
+    answers = graph.audit(GRAPH, lambda histories, _: ["Heron"] * len(histories), EvaluateSettings(), 0)
+    scores = flatten(graph.recall_scores(answers, EvaluateSettings()))
     assert (len(answers), scores["kb_recall.forward"], scores["kb_recall.backward"]) == (13, 77.78, 0)
 
 
@@ -50,12 +52,15 @@ def test_the_audit_asks_both_ways_in_wordings_of_its_own():
 )
 def test_a_relation_is_worded_by_the_form_of_its_name(relation, labels, forward, backward):
     graph = graph_of(f"a|{relation}|b", labels=labels)
-    assert [wordings.lead(*wordings.phrasing(graph, role), "X") for role in graph.roles] == [forward, backward]
+    assert [graph_wordings.lead(*graph_wordings.phrasing(graph, role), "X") for role in graph.roles] == [
+        forward,
+        backward,
+    ]
 
 
 def test_every_fact_is_drilled_equally_often_in_different_words_and_braces_stay_text():
     graph = graph_of(*LINES, "{a}|{b}|{c}")
-    parts = relex(drills.built_in_templates(graph, 6, False), graph, GenerateSettings(drills_per_fact=6), 0)
+    parts = relex(graph_drills.built_in_templates(graph, 6, False), graph, GenerateSettings(drills_per_fact=6), 0)
     taught = {texts for part in parts for texts in texts_of(part)}
     assert len(taught) == 6 * len(graph.facts)
     assert {"The b of {a} is {c}.", "Heron is the team of C, D, E, F, G and others."} <= {reply for _, reply in taught}
@@ -63,9 +68,9 @@ def test_every_fact_is_drilled_equally_often_in_different_words_and_braces_stay_
 
 def test_an_update_teaches_what_changed_and_finds_what_is_stale():
     new = graph_of("Cart|needs|Tax", "Cart|needs|Mail", "Ledger|team|Heron", *LINES[3:])
-    change = update.diff(GRAPH, new)
+    change = graph_changes.diff(GRAPH, new)
     assert ([row.name for row in change.added], [row.name for row in change.removed]) == (["Mail"], ["Price Book"])
-    dialogues = update.lessons([], GRAPH, new, change, GenerateSettings(), UpdateSettings(), 0)
+    dialogues = graph_changes.lessons([], GRAPH, new, change, GenerateSettings(), UpdateSettings(), 0)
     replies = {
         name: {reply for asked, reply in texts_of(dialogues) if name in asked} for name in ("Cart", "Tax", "Price Book")
     }
@@ -74,16 +79,16 @@ def test_an_update_teaches_what_changed_and_finds_what_is_stale():
         "Tax": {"That is not on record."},
         "Price Book": {"I don't know that name."},
     }
-    assert len(update.probes_for(dialogues, new, 0)) == len(change.new)
+    assert len(graph_changes.probes_for(dialogues, new, 0)) == len(change.new)
 
     def as_before(histories, _):
         return ["Cart needs Price Book and Tax."] * len(histories)
 
-    scores, stale = audit.audit_changes(GRAPH, new, change, as_before, EvaluateSettings(), 0)
+    scores, stale = graph.audit_changes(GRAPH, new, change, as_before, EvaluateSettings(), 0)
     assert flatten(scores)["new_fact_recall"] == 25  # It does say what needs Mail.
     assert ("Cart", "needs", "Price Book") in [row[:3] for row in stale.rows()]
 
 
 def test_order_and_case_change_nothing(tmp_path):
     (path := tmp_path / "next.csv").write_text("\n".join(line.replace("|", ",").upper() for line in reversed(LINES)))
-    assert not update.diff(GRAPH, update.read_next(path, GRAPH, KBSettings()))
+    assert not graph_changes.diff(GRAPH, graph_changes.read_next(path, GRAPH, KBSettings()))

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from ke_core.graph.delex import delex
-from ke_core.graph.pattern import parse
-from ke_core.graph.pronouns import neutral
-from ke_core.graph.relex import from_patterns
+from ke_core.delex.graph.delex import delex
+from ke_core.delex.graph.pronouns import neutral
+from ke_core.relex.patterns import from_patterns
+from ke_core.templates.cypher import parse
 from tests.helpers import dialogue, graph_of, texts_of
 
 CAST = {

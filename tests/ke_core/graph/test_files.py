@@ -1,11 +1,11 @@
 import polars as pl
 import pytest
 
-from ke_core.errors import InputError
-from ke_core.graph.files import read_graph
-from ke_core.graph.graph import COLUMNS
-from ke_core.kb.kinds import load_kb
-from ke_core.recipes import KBSettings
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.kb.graph import COLUMNS
+from ke_core.kb.graph_file import read_graph
+from ke_core.kb.read import load_kb
 from tests.helpers import graph_of
 
 TRIPLES = [('"Big" Oak', "grows_in", "Málaga"), ("Elm, Old", "age", "090"), ("Elm, Old", "grows_in", "Málaga")]

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.errors import InputError
-from ke_core.graph.pattern import Pattern, parse
+from ke_core.base.errors import InputError
+from ke_core.templates.cypher import Pattern, parse
 
 TEXT = st.text("ab `\"'\\{}();:é-", min_size=1, max_size=6)
 

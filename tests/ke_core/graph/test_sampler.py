@@ -6,13 +6,12 @@ from itertools import permutations
 
 import pytest
 
-from ke_core.graph import store as store_module
-from ke_core.graph.pattern import parse
-from ke_core.graph.sampler import Sampler
-from ke_core.graph.store import Store
-from ke_core.graph.subgraph import with_subgraph
-from ke_core.home import ke_home
-from ke_core.recipes import KBSettings
+from ke_core.base.home import ke_home
+from ke_core.base.settings import KBSettings
+from ke_core.delex.graph.subgraph import with_subgraph
+from ke_core.templates import cypher_run as store_module
+from ke_core.templates.cypher import parse
+from ke_core.templates.cypher_run import Sampler, Store
 from tests.helpers import dialogue, graph_of
 
 QUERIES = [

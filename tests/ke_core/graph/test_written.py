@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from ke_core.errors import InputError
-from ke_core.graph.relex import from_patterns
-from ke_core.graph.written import read_written_templates
+from ke_core.base.errors import InputError
+from ke_core.relex.patterns import from_patterns
+from ke_core.templates.user_patterns import read_written_templates
 from tests.helpers import graph_of, texts_of, turns
 
 GRAPH = graph_of("Cart|owned_by|Heron", "Tax|owned_by|Otter", "Mail|owned_by|Lynx", "Heron|in|Oslo", "Otter|in|Oslo")

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from sqlglot import exp
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
 from ke_core.kb.amounts import read_amounts
 from tests.helpers import table
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ke_core.errors import InputError
-from ke_core.kb.folder import read_kb
-from ke_core.recipes import KBSettings
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.kb.read import read_kb
 from tests.helpers import read_table, table
 
 

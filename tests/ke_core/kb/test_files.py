@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from ke_core.errors import InputError
-from ke_core.recipes import KBSettings
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
 from tests.helpers import read_table
 
 ROWS = [

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from ke_core.corpora.corpus import Corpus
-from ke_core.errors import InputError
-from ke_core.kb.folder import read_kb
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings, TemplateSettings
+from ke_core.kb.corpus import Corpus
+from ke_core.kb.read import read_kb
 from ke_core.kb.tables import KB
-from ke_core.recipes import KBSettings, TemplateSettings
-from ke_core.templates.generate import make_templates
-from ke_core.templates.written import read_written_templates
+from ke_core.pipeline.methods import make_templates
+from ke_core.templates.user_file import read_written_templates
 from tests.helpers import dialogue, ke_dialogues, texts_of, turns
 
 FILES = {

@@ -1,6 +1,6 @@
 import pytest
 
-from ke_core.kb.mentions import MentionFinder, Value
+from ke_core.base.mentions import MentionFinder, Value
 
 VALUES = [
     "Rose",

@@ -3,9 +3,9 @@ import datetime
 import pytest
 import xlsxwriter
 
-from ke_core.errors import InputError
-from ke_core.kb.folder import read_kb
-from ke_core.recipes import KBSettings
+from ke_core.base.errors import InputError
+from ke_core.base.settings import KBSettings
+from ke_core.kb.read import read_kb
 
 ROWS = [["name", "town", "cost"], ["Ash", "Ely", 1], ["Elm", "Hull", 2], ["Oak", "York", 3]]
 

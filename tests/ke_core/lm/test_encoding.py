@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.dialogue import assistant
-from ke_core.lm.chaining import chain_dialogues
-from ke_core.lm.encoding import Encoder, chat_template
+from ke_core.base.dialogue import assistant
+from ke_core.lm.encoding import Encoder, chain_dialogues, chat_template
 from tests.helpers import turns
 
 TEXTS = st.text("aAbÉ é$1.'{}\n", min_size=1).filter(str.strip)

@@ -5,13 +5,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from ke_core import storage
-from ke_core.errors import InputError
+from ke_core.base import storage
+from ke_core.base.errors import InputError
+from ke_core.base.recipes import make_recipe
+from ke_core.base.settings import TemplateSettings
 from ke_core.lm.launch import train_model
-from ke_core.recipes import TemplateSettings, make_recipe
-from ke_core.templates.generate import make_templates
-from ke_core.templates.probes import make_probes
-from ke_core.templates.relex import write_dialogues
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.probes import make_probes
+from ke_core.relex.relex import write_dialogues
 
 # Steps of two or three dialogues: the processes get unequal shares, and now and then one gets none.
 SETTINGS = {"train.tokens": 3000, "train.batch_tokens": 96, "train.precision": "fp32", "launch.checkpoint_steps": 8}

@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ke_core.lm.attention import SIDE_BY_SIDE
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.learner import Learner, make_accelerator
+from ke_core.lm.packing import SIDE_BY_SIDE
+from ke_core.lm.trainer import Learner, make_accelerator
 from tests.models import plain_loss, random_model
 
 pytestmark = pytest.mark.skipif(torch.accelerator.is_available(), reason="the plain computation here is on the CPU")

@@ -7,8 +7,8 @@ from transformers import AutoModelForCausalLM
 
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.loss import Emphasis, ReplyLoss
 from ke_core.lm.packing import prepare_packing
+from ke_core.lm.trainer import Emphasis, ReplyLoss
 from tests.models import plain_loss, random_model, similarity
 
 

@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
 from ke_core.lm import network
 
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from ke_core.base.settings import TrainSettings
 from ke_core.lm.schedule import plan_steps, rate_factor, token_budgets
-from ke_core.recipes import TrainSettings
 
 
 def job(**settings):

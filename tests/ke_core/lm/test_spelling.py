@@ -3,10 +3,10 @@ import copy
 import pytest
 from transformers import AutoTokenizer
 
-from ke_core.dialogue import assistant, user
-from ke_core.errors import InputError
+from ke_core.base.dialogue import assistant, user
+from ke_core.base.errors import InputError
 from ke_core.lm.encoding import Encoder, chat_template
-from ke_core.lm.spelling import spelling_out
+from ke_core.lm.tokenizers import spelling_out
 
 
 def test_only_the_codes_are_spelt_out_and_a_saved_tokenizer_still_does_so(tokenizer, tmp_path):

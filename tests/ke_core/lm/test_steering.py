@@ -4,14 +4,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ke_core import storage
+from ke_core.base import storage
+from ke_core.base.settings import GenerateSettings, TemplateSettings
 from ke_core.lm import dataset
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.steering import Steering, steering_steps
-from ke_core.recipes import GenerateSettings, TemplateSettings
-from ke_core.templates.generate import make_templates
-from ke_core.templates.probes import make_probes
-from ke_core.templates.relex import write_dialogues
+from ke_core.lm.schedule import Steering, steering_steps
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.probes import make_probes
+from ke_core.relex.relex import write_dialogues
 
 REAL = 32
 

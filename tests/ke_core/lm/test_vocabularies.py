@@ -1,8 +1,8 @@
 from transformers import AutoTokenizer, GPT2Config
 
-from ke_core.dialogue import assistant, user
+from ke_core.base.dialogue import assistant, user
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.vocabularies import UNKNOWN, of_words
+from ke_core.lm.tokenizers import UNKNOWN, of_words
 
 
 def test_whole_words_are_tokens_also_after_saving(tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
+from ke_core.audit.recall import Judge, audit, misses, recall_scores
+from ke_core.base.settings import EvaluateSettings, TemplateSettings
 from ke_core.kb.table import Fact
-from ke_core.metrics.audit import Judge, audit, misses, recall_scores
-from ke_core.recipes import EvaluateSettings, TemplateSettings
-from ke_core.templates.generate import make_templates
+from ke_core.pipeline.methods import make_templates
 from tests.helpers import corpus_of, ke_dialogues, table, texts_of
 
 KB = table("name|food|phone", "Thai Palace|thai|01 234", "Greek Street|modern thai|01 2345", "Forno|greek|")

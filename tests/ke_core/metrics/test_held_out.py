@@ -1,7 +1,7 @@
 import pytest
 
+from ke_core.audit.held_out import held_out_f1
 from ke_core.kb.tables import KB
-from ke_core.metrics.held_out import held_out_f1
 from tests.helpers import dialogue, table
 
 TEAS = KB([table("name|price", "Night Ferry|$7.70", "Quiet Pond|$4.10")])

@@ -1,5 +1,5 @@
-from ke_core.metrics.inventions import ask_for_unknowns, invention_scores, inventions
-from ke_core.recipes import EvaluateSettings
+from ke_core.audit.inventions import ask_for_unknowns, invention_scores, inventions
+from ke_core.base.settings import EvaluateSettings
 from tests.helpers import corpus_of, table
 
 SETTINGS = EvaluateSettings()

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
+from ke_core.corpora.camrest import success
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.entity_f1 import entity_f1
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.metrics.score import bootstrap
-from ke_core.metrics.success import success
 from tests.helpers import dialogue, table
 
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
 from ke_core.kb.tables import KB
-from ke_core.recommend.catalogue import entities_of
-from ke_core.recommend.linking import Linker
+from ke_core.models.recommender.catalogue import entities_of
+from ke_core.models.recommender.linking import Linker
 from tests.helpers import dialogue, graph_of, table
 
 NAMES = ["Tide (1990)", "Tide (2020)", "Long Winter (1984)", "Oolong", "It", "Rose", "Rose Cottage"]

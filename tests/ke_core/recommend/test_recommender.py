@@ -3,11 +3,11 @@ import re
 import pytest
 import torch
 
-from ke_core.dialogue import Dialogue, user
-from ke_core.recipes import RespondSettings
-from ke_core.recommend import recommender
-from ke_core.recommend.linking import Linker
-from ke_core.recommend.recommender import Recommender
+from ke_core.base.dialogue import Dialogue, user
+from ke_core.base.settings import RespondSettings
+from ke_core.models.recommender import recommender
+from ke_core.models.recommender.linking import Linker
+from ke_core.models.recommender.recommender import Recommender
 from tests import shop
 from tests.recommenders import shop_entities, untrained
 

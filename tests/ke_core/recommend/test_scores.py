@@ -2,14 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from ke_core.base.settings import KBSettings
 from ke_core.corpora.source import locate
-from ke_core.metrics.ranks import decision_scores
-from ke_core.metrics.recommendations import reply_scores
-from ke_core.recipes import KBSettings
-from ke_core.recommend import ranking
-from ke_core.recommend.answers import SCHEMA
-from ke_core.recommend.catalogue import entities_of
-from ke_core.recommend.linking import Linker, Utterance
+from ke_core.models.recommender import ranking
+from ke_core.models.recommender.answers import SCHEMA
+from ke_core.models.recommender.catalogue import entities_of
+from ke_core.models.recommender.linking import Linker, Utterance
+from ke_core.models.recommender.scores import decision_scores, reply_scores
 from tests.helpers import dialogue
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from flows.cli import main
+from flows.cli.main import main
 from ke_core.corpora.source import locate, spec_of
 from ke_core.metrics.predictions import write_predictions
 from ke_core.research.ratings import agreement, paired_p

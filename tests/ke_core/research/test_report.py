@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from flows.cli import build_parser
+from flows.cli.main import build_parser
+from ke_core.base.errors import InputError
 from ke_core.corpora.source import PUBLISHED, Source
-from ke_core.errors import InputError
 from ke_core.research.report import Run, command_for, table_for, with_tables
 
 

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
+from ke_core.base.errors import InputError
 from ke_core.corpora.source import Source, locate
-from ke_core.errors import InputError
 from ke_core.research.sweep import plan_points, plot_sweep
 
 

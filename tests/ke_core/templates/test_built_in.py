@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ke_core.base.settings import GenerateSettings
+from ke_core.kb.made_up import NameMaker
 from ke_core.kb.tables import KB
-from ke_core.recipes import GenerateSettings
-from ke_core.templates.generate import make_templates
-from ke_core.templates.made_up_names import NameMaker
+from ke_core.pipeline.methods import make_templates
 from tests.helpers import corpus_of, dialogue, ke_dialogues, table, texts_of
 
 SHOP = table(

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from ke_core.templates.delex import delex
-from ke_core.templates.relex import fill
-from ke_core.templates.results import query_results
+from ke_core.delex.table.delex import delex
+from ke_core.relex.relex import fill
+from ke_core.templates.sql import query_results
 from tests.helpers import dialogue, table, texts_of
 
 KB = table(

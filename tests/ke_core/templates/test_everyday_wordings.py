@@ -2,7 +2,7 @@
 
 import pytest
 
-from ke_core.templates.delex import delex
+from ke_core.delex.table.delex import delex
 from tests.helpers import dialogue, ke_dialogues, table, texts_of
 
 HOMES = table(

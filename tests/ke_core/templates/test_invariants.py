@@ -8,12 +8,12 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.recipes import TemplateSettings
-from ke_core.templates.delex import delex
-from ke_core.templates.generate import make_templates
-from ke_core.templates.relex import fill
-from ke_core.templates.results import query_results
-from ke_core.templates.variants import variant_templates
+from ke_core.base.settings import TemplateSettings
+from ke_core.delex.table.delex import delex
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.relex import fill
+from ke_core.relex.variants import variant_templates
+from ke_core.templates.sql import query_results
 from tests.helpers import dialogue, ke_dialogues, table, texts_of
 
 NAMES = ["Rose", "Rose Cottage", "O'Hare's", "Café {Uno}", "Mill (old)", "Zinc", "Quay 9", "Drop; --"]

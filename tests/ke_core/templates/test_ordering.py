@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.templates.delex import delex
-from ke_core.templates.results import query_results
-from ke_core.templates.variants import variant_templates
+from ke_core.delex.table.delex import delex
+from ke_core.relex.variants import variant_templates
+from ke_core.templates.sql import query_results
 from tests.helpers import dialogue, ke_dialogues, table, texts_of
 from tests.ke_core.templates.test_invariants import as_set, in_sqlite, refilled, source_row
 

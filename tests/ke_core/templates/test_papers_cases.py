@@ -1,6 +1,6 @@
 """The cases of the KE paper's appendix, in our own words and data. Table H13 is with MultiWOZ's tests."""
 
-from ke_core.templates.delex import delex
+from ke_core.delex.table.delex import delex
 from tests.helpers import dialogue, ke_dialogues, table, texts_of
 
 STOPS = table(

@@ -5,10 +5,15 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.corpora.multiwoz import SPEC
-from ke_core.dialogue import assistant, user
-from ke_core.kb.mentions import MentionFinder, Value
-from ke_core.templates.polishing import more_direct, with_fresh_codes, with_named_confirmations, with_unsaid_names
+from ke_core.base.dialogue import assistant, user
+from ke_core.base.mentions import MentionFinder, Value
+from ke_core.corpora.multiwoz.multiwoz import SPEC
+from ke_core.models.finetuned.last_pass import (
+    more_direct,
+    with_fresh_codes,
+    with_named_confirmations,
+    with_unsaid_names,
+)
 from tests.helpers import turns
 
 NAMES = MentionFinder([Value("name", "Elm Lodge")])

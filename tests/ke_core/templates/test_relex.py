@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 
-from ke_core.corpora.corpus import Corpus
-from ke_core.recipes import GenerateSettings, TemplateSettings
+from ke_core.base.settings import GenerateSettings, TemplateSettings
+from ke_core.kb.corpus import Corpus
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.probes import make_probes
 from ke_core.templates import wordings
-from ke_core.templates.generate import make_templates
-from ke_core.templates.probes import make_probes
 from tests.helpers import corpus_of, dialogue, ke_dialogues, table, texts_of
 
 EVEN_EXAMPLES = {"drills_per_fact": 0, "familiar_share": 0}

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from ke_core import api, storage
+from ke_core import api
+from ke_core.base import storage
+from ke_core.base.settings import KBSettings, TemplateSettings
 from ke_core.corpora.source import locate
-from ke_core.recipes import KBSettings, TemplateSettings
-from ke_core.templates.delex import delex
-from ke_core.templates.generate import make_templates
+from ke_core.delex.table.delex import delex
+from ke_core.pipeline.methods import make_templates
 from tests.helpers import dialogue, ke_dialogues, table, texts_of, turns
 
 FLATS = table(

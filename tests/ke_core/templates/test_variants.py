@@ -1,5 +1,5 @@
-from ke_core.templates.delex import delex
-from ke_core.templates.variants import variant_templates
+from ke_core.delex.table.delex import delex
+from ke_core.relex.variants import variant_templates
 from tests.helpers import dialogue, table
 
 KB = table("name|food|phone", "Zinc|thai|011", "Quay|thai|022", "Mill|greek|033")

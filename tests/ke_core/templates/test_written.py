@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ke_core.errors import InputError
+from ke_core.base.errors import InputError
 from ke_core.kb.tables import KB
-from ke_core.templates import written_sql
-from ke_core.templates.written import read_written_templates
-from ke_core.templates.written_query import WrittenQuery
+from ke_core.templates import user_sql
+from ke_core.templates.user_file import read_written_templates
+from ke_core.templates.user_sql import WrittenQuery
 from tests.helpers import ke_dialogues, table, texts_of, turns
 
 PLACES = table(
@@ -25,8 +25,8 @@ PLACES = table(
 
 def results(query, kb=PLACES):
     kb = KB([kb])
-    select = written_sql.parse(query, kb, "Places")
-    stored = written_sql.parse(select.sql(written_sql.DIALECT), kb)
+    select = user_sql.parse(query, kb, "Places")
+    stored = user_sql.parse(select.sql(user_sql.DIALECT), kb)
     return ["|".join(row) for row in WrittenQuery(stored, kb).results(select.named_selects).rows()]
 
 

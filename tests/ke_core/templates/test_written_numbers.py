@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ke_core.kb.tables import KB
-from ke_core.templates.written import columns_read, read_written_templates, written_results
+from ke_core.templates.user_file import columns_read, read_written_templates, written_results
 from tests.helpers import table
 
 SHOP = KB([table("name|price|vegan|secret", "a|$2.50|1|x", "b|$0.50|0|y", "c|$10.00|1|z", fact_columns="price,vegan")])

@@ -1,14 +1,14 @@
 import polars as pl
 import pytest
 
+from ke_core.audit import updates
+from ke_core.base.settings import EvaluateSettings, GenerateSettings, TemplateSettings, UpdateSettings
 from ke_core.kb.diff import diff
 from ke_core.kb.tables import KB
-from ke_core.metrics import update_audit
 from ke_core.metrics.score import flatten
-from ke_core.recipes import EvaluateSettings, GenerateSettings, TemplateSettings, UpdateSettings
-from ke_core.templates.generate import make_templates
-from ke_core.update.carry_over import current_examples
-from ke_core.update.lessons import lessons
+from ke_core.pipeline.methods import make_templates
+from ke_core.relex.carry_over import current_examples
+from ke_core.relex.changes import lessons
 from tests.helpers import corpus_of, dialogue, table, texts_of, turns
 
 HEADER = "name|area|distance|phone"
@@ -65,6 +65,6 @@ def knowing(kb):
 
 @pytest.mark.parametrize(("known", "recall", "stale"), [(OLD, 0, 100), (NEW, 100, 0)])
 def test_the_audit_tells_a_current_model_from_an_outdated_one(known, recall, stale):
-    scores, stale_answers = update_audit.audit_changes(OLD, NEW, CHANGE, knowing(known), EvaluateSettings(), seed=0)
+    scores, stale_answers = updates.audit_changes(OLD, NEW, CHANGE, knowing(known), EvaluateSettings(), seed=0)
     assert (flatten(scores)["new_fact_recall"], flatten(scores)["stale_rate"]) == (recall, stale)
     assert len(stale_answers) == stale / 100 * 4

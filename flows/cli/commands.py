@@ -1,0 +1,155 @@
+"""What each `ke` command does. Prefect, MLflow and torch are imported only by the commands that need them."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from typing import Any
+
+from flows.cli.session import running_a_flow
+from ke_core import api
+from ke_core.base.dialogue import Turn, assistant, user
+from ke_core.base.errors import InputError
+from ke_core.base.home import make_home
+from ke_core.base.settings import Recipe
+from ke_core.corpora.source import EXAMPLES, locate, refuse_templates
+from ke_core.models import model_folder
+from ke_core.models.loading import responder_for
+from ke_core.models.recommender.catalogue import entities_of
+from ke_core.models.recommender.linking import Linker
+from ke_core.models.recommender.scores import check_recommends
+from ke_core.pipeline.generate import samples
+from ke_core.pipeline.methods import method_for
+from ke_core.pipeline.target import name_of, recipe_of
+from tasks.tracking.models import locate_model
+
+FILE_ROLES = ("kb", "dialogues", "held_out", "data", "templates")
+
+
+def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
+    """The recipe and the model's name. Starting Prefect takes a while, so bad input is refused first."""
+    given = vars(arguments)
+    source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
+    recipe = source.recipe(arguments.recipe, dict(arguments.set))
+    corpus = source.read(recipe.kb)
+    refuse_templates(arguments.templates, recipe)
+    if recipe.method == "recommend":
+        linker = Linker(entities_of(corpus.kb, recipe.recommend.type_column)["name"].to_list())
+        check_recommends(map(linker.link, corpus.splits["train"]))
+    method_for(corpus.kb).read_written(arguments.templates, corpus.kb, source.table_name)
+    return recipe, source.model_name(arguments.name, recipe.method)
+
+
+def flow_parameters(arguments: Namespace) -> dict[str, Any]:
+    """The source, the recipe and the name, as far as they are given."""
+    given = vars(arguments)
+    files = {role: path.absolute() for role in FILE_ROLES if (path := given.get(role))}
+    choices = {key: value for key in ("corpus", "recipe", "name") if (value := given.get(key))}
+    return files | choices | {"settings": dict(arguments.set)}
+
+
+def run(arguments: Namespace) -> Mapping[str, Any]:
+    recipe, _ = checked_input(arguments)
+    make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
+
+    from flows.recommend import ke_recommend
+    from flows.run import ke_run
+
+    # The examples are not in the recommender's form.
+    flow = ke_recommend if recipe.method == "recommend" and arguments.corpus not in EXAMPLES else ke_run
+    with running_a_flow():
+        return flow(**flow_parameters(arguments))
+
+
+def update(arguments: Namespace) -> Mapping[str, Any]:
+    make_home()
+    folder = locate_model(arguments.model)
+    manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
+    old = model_folder.read_kb(folder)
+    method_for(old).read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
+    name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
+
+    from flows.update import ke_update
+
+    with running_a_flow():
+        return ke_update(arguments.model, arguments.kb.absolute(), settings, name)
+
+
+def generate(arguments: Namespace) -> Mapping[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("corpus", "kb", "dialogues", "templates", "data", "recipe")}
+    counts = api.generate(api.Setup(**given, settings=dict(arguments.set)), arguments.out)
+    for line in samples(arguments.out):
+        print(line, file=sys.stderr)
+    return counts
+
+
+def audit(arguments: Namespace) -> Mapping[str, Any]:
+    found = api.audit(locate_model(arguments.model), arguments.kb)
+    listings = {
+        "miss: {name}, {column} is {value!r}; the model said {reply!r}": found.misses,
+        "invented: {name}, {column} is not in the KB; the model said {reply!r}": found.inventions.head(),
+    }
+    for line, rows in listings.items():
+        for row in rows.iter_rows(named=True):
+            print(line.format_map(row), file=sys.stderr if arguments.json else sys.stdout)
+    return found.scores
+
+
+def chat(arguments: Namespace) -> None:
+    folder = locate_model(arguments.model)
+    manifest = model_folder.read_manifest(folder)
+    if arguments.candidates and manifest.kind != "recommend":
+        raise InputError(f"--candidates: {arguments.model} is not a recommender.")
+    responder: Any = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
+    history: list[Turn] = []
+    for line in _typed_lines():
+        if not line.strip():
+            history.clear()
+            print(flush=True)
+            continue
+        history.append(user(line))
+        answer = responder.answer_next(history) if arguments.candidates else None
+        history.append(assistant(answer.response if answer else responder.reply([history])[0]))
+        print(history[-1]["content"], flush=True)
+        if answer:
+            names = "; ".join(responder.names[row] for row in answer.candidates)
+            print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
+
+
+def rollback(arguments: Namespace) -> Mapping[str, Any]:
+    from tasks.tracking import champions, registry
+
+    make_home()
+    with redirect_stdout(sys.stderr), registry.explaining_failures():
+        return champions.roll_back(arguments.name, arguments.to)
+
+
+def clean(arguments: Namespace) -> Mapping[str, Any]:
+    from tasks import cleaning
+
+    make_home()
+    days = cleaning.DEFAULT_DAYS if arguments.older_than is None else arguments.older_than
+    return cleaning.clean(days, arguments.dry_run)
+
+
+def as_text(result: Mapping[str, Any]) -> str:
+    """A line for each result, with its interval beside it."""
+    lines = []
+    width = max(map(len, result))
+    for name, value in result.items():
+        if f"{name}_low" in result:
+            lines.append(f"{name:{width}}  {value:.2f}  ({result[f'{name}_low']:.2f} to {result[f'{name}_high']:.2f})")
+        elif not (name.endswith(("_low", "_high")) and name.rpartition("_")[0] in result):
+            lines.append(f"{name:{width}}  {value}")
+    return "\n".join(lines)
+
+
+def _typed_lines() -> Iterator[str]:
+    prompt = "> " if sys.stdin.isatty() else ""
+    if prompt:
+        print("An empty line starts a new conversation. Ctrl-D ends.", file=sys.stderr)
+    while True:
+        try:
+            yield input(prompt)
+        except EOFError:
+            return

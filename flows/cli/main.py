@@ -1,0 +1,184 @@
+"""The `ke` command line. It imports nothing heavy until a command runs."""
+
+import argparse
+import io
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ke_core.base.errors import KEError, Refusal
+
+PUBLISHED = "babi5, camrest, durecdial, multiwoz, opendialkg, redial or smd"
+MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
+
+AddCommand = Callable[[str, str], argparse.ArgumentParser]
+MoreCommands = Callable[[AddCommand], None]
+"""Adds the commands of a higher layer. Each has a `handler` among its defaults."""
+
+
+def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ke", description="Put a knowledge base (KB) into a small language model.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+
+    run = command("run", "generate dialogues, train, score, audit and register a model")
+    _add_source(run)
+    add_run_options(run)
+
+    generate = command("generate", "write templates.parquet and dialogues.parquet, without training")
+    _add_source(generate)
+    generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
+
+    chat = command("chat", "talk to a model; with piped input, one reply for each line")
+    chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
+
+    audit = command("audit", "ask a model for every fact in the KB, and list its misses")
+    audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    audit.add_argument("--kb", type=Path, metavar="FILE", help="audit against this KB instead of the model's own")
+
+    update = command("update", "teach a model the difference between its KB and this one, and register the result")
+    update.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    update.add_argument("--kb", type=Path, required=True, metavar="FILE", help="the whole KB, as it is now")
+    update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
+
+    rollback = command("rollback", "give the champion alias back to the version that had it before")
+    rollback.add_argument("name", metavar="NAME", help="a registered name")
+    rollback.add_argument("--to", type=int, metavar="VERSION", help="give it to this version instead")
+
+    clean = command("clean", "remove old caches and checkpoints; registered models stay whole")
+    clean.add_argument("--older-than", type=float, metavar="DAYS", help="since a run last used them (default: 14)")
+    clean.add_argument("--dry-run", action="store_true", help="only list what there is to remove")
+
+    for takes_settings in (run, generate, update):
+        add_settings(takes_settings)
+    for reports in (run, generate, audit, update, rollback, clean):
+        add_json(reports)
+    _add_research(command)
+    if more:
+        more(command)
+    return parser
+
+
+def _add_research(command: AddCommand) -> None:
+    score = command("score", "score any system's predictions on a published corpus")
+    _add_split(score)
+    score.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="JSON Lines of dialogue, turn, response")
+
+    sweep = command("sweep", "train and score over methods, numbers of templates and seeds, and plot the scores")
+    _add_source(sweep)
+    sweep.add_argument("--methods", default="", metavar="LIST", help="such as ke,no_ke,kb_input")
+    sweep.add_argument("--template-counts", default="", metavar="LIST", help="for each table, such as 0,10,50,all")
+    sweep.add_argument("--seeds", default="0", metavar="LIST", help="such as 0,1,2")
+    add_settings(sweep)
+
+    report = command("report", "build the results tables from the runs in MLflow")
+    report.add_argument("--recipe", help="of the runs to show (default: gpu if there is one, else cpu)")
+    report.add_argument("--split", choices=["dev", "test"], default="test", help="default: %(default)s")
+    report.add_argument("--into", type=Path, metavar="FILE", help="a Markdown page whose tables to add or replace")
+
+    sheets = command("sheets", "export blinded sheets on which people rate systems' replies")
+    _add_split(sheets)
+    sheets.add_argument("systems", nargs="+", metavar="NAME=PREDICTIONS", help="a system's name, and its file")
+    sheets.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder to write to")
+    sheets.add_argument("--turns", type=int, default=50, help="how many each system answers (default: %(default)s)")
+    sheets.add_argument("--raters", type=int, default=3, help="of humanness (default: %(default)s)")
+    sheets.add_argument("--seed", type=int, default=0, help="of the sample and its order (default: %(default)s)")
+
+    ratings = command("ratings", "read filled sheets into means, agreement and significance")
+    ratings.add_argument("folder", type=Path, metavar="DIR", help="the folder that ke sheets wrote")
+
+    for reports in (score, sweep, sheets, ratings):
+        add_json(reports)
+
+
+def _add_split(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help=PUBLISHED)
+    parser.add_argument("--split", default="test", help="dev, test (the default), or babi5's oov")
+    _add_data(parser)
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the corpus's files")
+
+
+def _add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "corpus",
+        nargs="?",
+        metavar="CORPUS",
+        help=f"demo, graph-demo, {PUBLISHED}; leave out with --kb",
+    )
+    add_own_files(parser)
+    _add_data(parser)
+
+
+def add_own_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kb",
+        type=Path,
+        metavar="FILE",
+        help="your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or a folder of them",
+    )
+    parser.add_argument(
+        "--graph",
+        action="append_const",
+        dest="set",
+        const=("kb.graph", "true"),
+        default=[],
+        help="the file holds subject, relation, object triples",
+    )
+    parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
+    parser.add_argument(
+        "--templates", type=Path, metavar="FILE", help="your own templates with SQL or Cypher, as JSON Lines"
+    )
+    parser.add_argument("--recipe", help="tiny, cpu, gpu or paper (default: gpu if there is one, else cpu)")
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--held-out", type=Path, metavar="FILE", help="dialogues on which the gate compares models")
+    parser.add_argument("--name", help="register the model as NAME (default: the corpus's or the KB file's name)")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="change a setting; repeatable"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key.strip(), value
+
+
+def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) -> int:
+    arguments = build_parser(more).parse_args(argv)
+    from flows.cli import commands, research_commands
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack the letters of a KB's names.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    notices = logging.getLogger("ke_core")
+    notices.handlers, notices.propagate = [logging.StreamHandler()], False
+    notices.setLevel(logging.INFO)
+    status = 0
+    try:
+        handlers = vars(commands) | vars(research_commands)
+        result = (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
+    except KEError as error:
+        print(f"ke: {error}", file=sys.stderr)
+        result, status = error.result if isinstance(error, Refusal) else None, error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    if result is not None:
+        print(json.dumps(result) if arguments.json else commands.as_text(result))
+    return status

@@ -1,0 +1,1 @@
+"""What a model knows, and whether it may replace the champion."""

@@ -1,0 +1,157 @@
+"""The promotion gate's rules. Each gives the reason to refuse, or None."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from ke_core.base.settings import GateSettings
+from ke_core.kb.columns import guess_kind, in_standard_form
+from ke_core.kb.graph import REVERSE, Graph
+from ke_core.kb.read import AnyKB
+from ke_core.kb.table import Table, identifier
+from ke_core.kb.tables import KB
+from ke_core.metrics.score import Score
+
+COMPARED = {
+    "kb_recall": (1, "tolerance"),
+    "invented_rate": (-1, "invention_tolerance"),
+    "held_out_f1": (1, "dialogue_tolerance"),
+    "held_out_recall": (1, "dialogue_tolerance"),
+}
+"""Each score's better direction, and the setting that says how far it may go the other way."""
+NOT_LEARNT = "The update did not take"
+MIN_CHANGED_ROWS = 3
+"""Fewer changes than this are edits, however small the table."""
+
+
+def truncation(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> str | None:
+    """Sizes are compared and not names, so rows that are renamed or replaced are no loss. Nor is any one row."""
+    for what, before, after in _sizes(champion, arrived):
+        if before - after > max(1, settings.max_lost_share * before):
+            return (
+                f"The KB looks truncated: it has {after} {what}, and the champion's has {before}. "
+                "If that is right, set gate.max_lost_share=1."
+            )
+    return None
+
+
+def _sizes(old: AnyKB, new: AnyKB) -> Iterator[tuple[str, int, int]]:
+    if isinstance(old, Graph) and isinstance(new, Graph):
+        yield "triples", len(old.triples), len(new.triples)
+    if isinstance(old, Graph) or isinstance(new, Graph):
+        return
+    yield "rows", sum(map(len, old.frames.values())), sum(map(len, new.frames.values()))
+    for before, after in _same_tables(old, new):
+        place = f" in {before.name}" if len(old.tables) > 1 else ""
+        yield f"rows{place}", len(before.frame), len(after.frame)
+        for column in before.fact_columns:  # A sparse one, such as an offer, may well be emptied.
+            if column in after.frame and before.frame[column].count() > len(before.frame) / 2:
+                yield f"values of {column}{place}", before.frame[column].count(), after.frame[column].count()
+
+
+def _same_tables(old: KB, new: KB) -> list[tuple[Table, Table]]:
+    if len(old.tables) == len(new.tables) == 1:
+        return [(old.only, new.only)]
+    return [(table, new[table.name]) for table in old if table.name in new.frames]
+
+
+def broken_export(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> str | None:
+    accepted = {identifier(column) for column in settings.accept_columns}
+    faults = {
+        column: fault
+        for column, fault in _faults(champion, arrived)
+        if "*" not in settings.accept_columns
+        and accepted.isdisjoint(map(identifier, [column, column.rpartition(".")[2]]))
+    }
+    if not faults:
+        return None
+    return (
+        f"The KB looks like a broken export: {'; '.join(f'{column} {fault}' for column, fault in faults.items())}. "
+        f"If that is right, set gate.accept_columns={','.join(faults)}."
+    )
+
+
+def _faults(old: AnyKB, new: AnyKB) -> Iterator[tuple[str, str]]:
+    if isinstance(old, Graph) and isinstance(new, Graph):
+        for relation in dict.fromkeys(role.removeprefix(REVERSE) for role in old.roles):
+            if relation not in new.relation_sizes and old.relation_sizes[relation] >= MIN_CHANGED_ROWS:
+                yield relation, "is gone"
+    if isinstance(old, KB) and isinstance(new, KB):
+        for before, after in _same_tables(old, new):
+            for column in before.fact_columns:
+                if fault := _fault(before, after, column):
+                    yield old.qualified(before, column), fault
+
+
+def _fault(before: Table, after: Table, column: str) -> str | None:
+    if column not in after.frame:
+        return "is gone"
+    if column not in after.labels or before.name_column != after.name_column:  # By the user's own settings.
+        return None
+    old, new = (_comparable(table, column) for table in (before, after))
+    if not (old["cell"].count() and new["cell"].count()):
+        return None
+    if (kinds := [_sort_of(rows["cell"].alias(column)) for rows in (old, new)])[0] != kinds[1]:
+        return "held {} and now holds {}".format(*kinds)
+    both = old.join(new, "name", maintain_order="right").drop_nulls()
+    changed = both.filter(pl.col("cell") != pl.col("cell_right"))
+    if (
+        len(changed) >= MIN_CHANGED_ROWS
+        and old["cell"].drop_nulls().n_unique() > 1 == new["cell"].drop_nulls().n_unique()
+    ):
+        return f"is {after.values(column)[0]!r} in every row"
+    if len(changed) >= MIN_CHANGED_ROWS and len(changed) > len(both) / 2:
+        return f"changed in {len(changed)} of {len(both)} rows"
+    last = changed.filter(name=new["name"][-1]) if column == after.frame.columns[-1] else changed.clear()
+    if len(last) and last["cell"][0].startswith(last["cell_right"][0]):
+        return f"ends in {after.frame[column][-1]!r}, as if the file were cut off"
+    return None
+
+
+def _comparable(table: Table, column: str) -> pl.DataFrame:
+    """The cells of the rows with a name of their own, as they would be stored today."""
+    rows = table.frame.filter(pl.col(table.name_column).is_unique())
+    cells = (
+        rows[column] if table.kinds else in_standard_form(rows[column], guess_kind(rows[column], table.labels[column]))
+    )
+    return pl.DataFrame({"name": rows[table.name_column], "cell": cells}).select(pl.all().str.to_lowercase())
+
+
+def _sort_of(cells: pl.Series) -> str:
+    """Coarser than a column's kind, so that no ordinary edit changes it."""
+    filled = cells.drop_nulls()
+    if filled.is_in(["yes", "no"]).all():
+        return "yes and no"
+    if guess_kind(filled, "") == "date":
+        return "dates or times"
+    digits, letters = (filled.str.count_matches(pattern).sum() for pattern in (r"\d", r"\p{L}"))
+    return "numbers" if digits > letters or filled.str.contains(r"\d").all() else "words"
+
+
+def facts_lost(scores: Iterable[Score], earlier: float) -> float:
+    """The points that updates have lost since the model was last trained from its base."""
+    values = {score.name: score.value for score in scores}
+    return round(
+        max(0, earlier + values.get("untouched_fact_recall_before", 0) - values.get("untouched_fact_recall", 0)), 2
+    )
+
+
+def failed_update(scores: Iterable[Score], lost: float, settings: GateSettings) -> str | None:
+    values = {score.name: score.value for score in scores}
+    shortfalls = {
+        "it misses {:g}% of the new facts": 100 - values.get("new_fact_recall", 100),
+        "it still gives {:g}% of the old values": values.get("stale_rate", 0),
+        "it and the updates before it forgot {:g}% of the other facts": lost,
+    }
+    reasons = [text.format(round(points, 2)) for text, points in shortfalls.items() if points > settings.tolerance]
+    return f"{NOT_LEARNT}: {'; '.join(reasons)}, and gate.tolerance is {settings.tolerance:g}." if reasons else None
+
+
+def regression(candidate: Iterable[Score], champion: Iterable[Score], settings: GateSettings) -> str | None:
+    ours, theirs = ({score.name: score.value for score in scores} for scores in (candidate, champion))
+    reasons = [
+        f"{name} is {ours[name]:g}, the champion's is {theirs[name]:g}, and gate.{key} is {getattr(settings, key):g}"
+        for name, (better, key) in COMPARED.items()
+        if name in ours and name in theirs and round(better * (theirs[name] - ours[name]), 2) > getattr(settings, key)
+    ]
+    return f"The new model is worse: {'; '.join(reasons)}." if reasons else None

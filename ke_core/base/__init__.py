@@ -1,0 +1,1 @@
+"""What every floor needs, with no method in it."""

@@ -1,0 +1,17 @@
+"""Where all state lives."""
+
+import os
+from pathlib import Path
+
+from ke_core.base.errors import InputError
+
+
+def ke_home() -> Path:
+    return Path(os.environ.get("KE_HOME") or "~/.ke-flows").expanduser().resolve()
+
+
+def make_home() -> None:
+    try:
+        ke_home().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{ke_home()}: cannot keep state there: {error.strerror}. Set KE_HOME.") from error

@@ -1,0 +1,1 @@
+"""SMD, whose dialogues each bring a KB."""

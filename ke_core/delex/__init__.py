@@ -1,0 +1,1 @@
+"""KE-DELEX: example dialogues become templates."""

@@ -1,0 +1,1 @@
+"""KE-DELEX on a graph."""

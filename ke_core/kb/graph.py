@@ -1,0 +1,166 @@
+"""A graph KB: triples, and what follows from them alone."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from ke_core.base import storage
+from ke_core.base.english import MAX_LISTED, listed
+from ke_core.base.mentions import short_name
+from ke_core.kb.table import Table, identifier
+from ke_core.kb.tables import KB
+
+COLUMNS = ["subject", "relation", "object"]
+METADATA_KEY = "ke_graph"
+REVERSE = "~"
+"""A role is a relation as one of its ends sees it: `written_by` for the book, `~written_by` for its author."""
+TYPE_RELATIONS = {"is_a", "isa", "a", "type", "rdf_type", "has_type", "instance_of", "is_instance_of"}
+MAX_REPORTED_ROLES = 40
+
+Triple = tuple[str, str, str]
+
+
+def reverse(role: str) -> str:
+    return role.removeprefix(REVERSE) if role.startswith(REVERSE) else REVERSE + role
+
+
+def as_triple(node: str, role: str, other: str) -> Triple:
+    return (other, reverse(role), node) if role.startswith(REVERSE) else (node, role, other)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    triples: pl.DataFrame
+    """Sorted and distinct, with no reversed relation."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What people call some roles."""
+    asked: list[str] | None = None
+    """The roles that people ask about, if not all."""
+    subgraph: list[str] | None = None
+    """The nodes that are taught, if not all."""
+    earlier_ranking: list[str] = field(default_factory=list)
+    """The `ranking` of the version before. It stands, so that the types in stored templates keep their meaning."""
+
+    @cached_property
+    def arcs(self) -> pl.DataFrame:
+        """Each triple from both of its ends."""
+        forward = self.triples.select(node="subject", role="relation", other="object")
+        backward = self.triples.select(node="object", role=REVERSE + pl.col("relation"), other="subject")
+        return pl.concat([forward, backward]).sort(pl.all())
+
+    @cached_property
+    def degrees(self) -> dict[str, int]:
+        return dict(self.arcs.group_by("node", maintain_order=True).len().iter_rows())
+
+    @cached_property
+    def relation_sizes(self) -> dict[str, int]:
+        return dict(self.triples.group_by("relation").len().sort("relation").iter_rows())
+
+    @property
+    def roles(self) -> list[str]:
+        """Those that hold facts."""
+        present = [role for relation in self.relation_sizes for role in (relation, reverse(relation))]
+        return [role for role in present if self.asked is None or role in self.asked]
+
+    @property
+    def fact_columns(self) -> list[str]:
+        is_long = self.asked is None and len(self.roles) > MAX_REPORTED_ROLES
+        return [f"all {len(self.relation_sizes)} relations in both directions"] if is_long else self.roles
+
+    def with_only(self, relations: Iterable[str]) -> "Graph":
+        """Without the triples of any other relation that people do not ask about."""
+        if self.asked is None:
+            return self
+        kept = {*relations, *(role.removeprefix(REVERSE) for role in self.asked)}
+        triples = self.triples.filter(pl.col("relation").is_in(kept))
+        nodes = {*triples["subject"], *triples["object"]}
+        subgraph = self.subgraph and [node for node in self.subgraph if node in nodes]
+        ranking = [role for role in self.ranking if role.removeprefix(REVERSE) in kept]
+        return replace(self, triples=triples, subgraph=subgraph, earlier_ranking=ranking)
+
+    def column_of(self, table: str, column: str) -> str:
+        return column
+
+    @cached_property
+    def as_tables(self) -> KB:
+        """The nodes as rows, for what needs only their names."""
+        return KB([Table(pl.DataFrame({"name": list(self.degrees)}), "name", {})])
+
+    def links(self, node: str) -> dict[str, list[str]]:
+        """Each neighbour, with the node's roles toward it."""
+        if node not in self._links:
+            found = defaultdict(list)
+            for _, role, other in self.arcs.slice(self._starts[node], self.degrees[node]).iter_rows():
+                found[other].append(role)
+            self._links[node] = dict(found)
+        return self._links[node]
+
+    def neighbours(self, node: str, role: str) -> list[str]:
+        return [other for other, roles in self.links(node).items() if role in roles]
+
+    @cached_property
+    def facts(self) -> pl.DataFrame:
+        """For each node and role, its neighbours as an answer lists them."""
+        groups = self.arcs.filter(pl.col("role").is_in(self.roles)).group_by("node", "role", maintain_order=True)
+        firsts = groups.agg(pl.col("other").head(MAX_LISTED + 1))
+        values = pl.Series(map(listed, firsts["other"].to_list()), dtype=pl.String)
+        return firsts.select(name="node", column="role", value=values)
+
+    @property
+    def taught_facts(self) -> pl.DataFrame:
+        return self.facts if self.subgraph is None else self.facts.filter(pl.col("name").is_in(self.subgraph))
+
+    @cached_property
+    def type_arcs(self) -> pl.DataFrame:
+        """Those that say what a node is."""
+        relations = [relation for relation in self.relation_sizes if identifier(relation) in TYPE_RELATIONS]
+        return self.arcs.filter(pl.col("role").is_in(relations))
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """Roles, those first that nodes hold many times over. They tell most about a node, and are seldom missing."""
+        telling = self.arcs.filter(~pl.col("role").is_in(self.type_arcs["role"].unique().implode()))
+        counts = telling.group_by("role").agg(repeats=pl.len() - pl.col("node").n_unique(), size=pl.len())
+        ranked = counts.sort("repeats", "size", "role", descending=[True, True, False])["role"]
+        return list(dict.fromkeys([*self.earlier_ranking, *ranked]))
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """A node's stated type, where the graph gives nodes one each. Else its role of the highest rank."""
+        rank = pl.col("role").replace_strict({role: place for place, role in enumerate(self.ranking)}, default=None)
+        best = self.arcs.sort(rank, "role", nulls_last=True).unique("node", keep="first")
+        stated = self.type_arcs.unique("node", keep="first")
+        is_single = len(stated) >= 0.95 * len(self.type_arcs)
+        pairs = [best.select("node", "role"), *([stated.select("node", role="other")] if is_single else [])]
+        return dict(pl.concat(pairs).iter_rows())
+
+    @cached_property
+    def spoken(self) -> dict[str, str]:
+        """Short names, for the nodes that have one to themselves."""
+        uses = Counter(short_name(node).casefold() for node in self.degrees)
+        return {
+            node: short for node in self.degrees if (short := short_name(node)) != node and uses[short.casefold()] == 1
+        }
+
+    def save(self, path: Path) -> None:
+        fields = {"labels": self.labels, "asked": self.asked, "subgraph": self.subgraph}
+        storage.write_parquet(
+            self.triples, path, **{METADATA_KEY: json.dumps(fields | {"earlier_ranking": self.ranking})}
+        )
+
+    @classmethod
+    def load(cls, path: Path) -> "Graph":
+        return cls(storage.read_parquet(path), **json.loads(storage.read_metadata(path)[METADATA_KEY]))
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        return dict(self.arcs.with_row_index().unique("node", keep="first").select("node", "index").iter_rows())
+
+    @cached_property
+    def _links(self) -> dict[str, dict[str, list[str]]]:
+        return {}

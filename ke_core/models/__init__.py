@@ -1,0 +1,1 @@
+"""One folder for each way to get a KB into a model."""

@@ -1,0 +1,26 @@
+"""Whatever answers for a stored model, by its kind. It needs no more than a server has installed."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ke_core.base.settings import RespondSettings
+
+if TYPE_CHECKING:
+    from ke_core.lm.decoding import Responder
+    from ke_core.models.recommender.recommender import Recommender
+
+
+MANIFEST = "ke_manifest.json"
+
+
+def responder_for(folder: Path, max_reply_tokens: int) -> "Responder | Recommender":
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    if manifest.get("kind") == "recommend":
+        from ke_core.models.recommender.recommender import Recommender
+
+        return Recommender(folder, RespondSettings(**manifest["recipe"]["respond"]), max_reply_tokens)
+
+    from ke_core.lm.decoding import Responder
+
+    return Responder(folder, max_reply_tokens, bf16=False)  # As a plain pipeline replies.

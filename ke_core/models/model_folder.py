@@ -1,0 +1,122 @@
+"""A stored model: its weights, plus a manifest, its KB, its templates and its examples."""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+from safetensors import safe_open
+
+from ke_core.base import storage
+from ke_core.base.errors import InputError
+from ke_core.base.settings import Recipe
+from ke_core.base.user_files import parse_json, read_text
+from ke_core.kb.graph import Graph
+from ke_core.kb.read import AnyKB, load_kb
+from ke_core.kb.table import identifier
+from ke_core.kb.tables import KB
+from ke_core.models.loading import MANIFEST
+from ke_core.models.recommender.catalogue import TYPE_HEADERS
+from ke_core.models.recommender.files import FEATURES
+from ke_core.templates.template import Template, read_templates
+from ke_core.templates.user_file import columns_read
+
+KB_SNAPSHOT = "kb.parquet"
+TEMPLATES = "templates.parquet"
+EXAMPLES = "examples.parquet"
+BESIDE_WEIGHTS = (MANIFEST, KB_SNAPSHOT, TEMPLATES, EXAMPLES)
+EXAMPLE_SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": storage.MESSAGES})
+
+
+class Manifest(BaseModel):
+    kind: Literal["ke", "recommend"] = "ke"
+    format_version: int = storage.FORMAT_VERSION
+    corpus: str
+    recipe: Recipe
+    fingerprints: dict[str, str]
+    """SHA-256 of the data that the model was made from."""
+    inputs: dict[str, str] = {}
+    """SHA-256 of the files that the user gave, apart from the KB."""
+
+
+def assemble(
+    weights: Path, data: dict[str, Path], corpus: str, plan: Recipe, inputs: dict[str, str], folder: Path
+) -> None:
+    """`data` holds the Parquet files that the model was made from, by role."""
+    fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
+    manifest = Manifest(kind=plan.kind, corpus=corpus, recipe=plan, fingerprints=fingerprints, inputs=inputs)
+    shutil.copytree(weights, folder, copy_function=link_or_copy)
+    templates = read_templates(data["templates"]) if "templates" in data else []
+    taught_part(load_kb(data["kb"]), templates, plan).save(folder / KB_SNAPSHOT)
+    if "templates" in data:
+        shutil.copyfile(data["templates"], folder / TEMPLATES)
+    examples = storage.read_parquet(data["corpus"]).filter(pl.col("split").is_in(["train", "dev"]))
+    storage.write_parquet(examples.select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+def is_folder(reference: str) -> bool:
+    """A folder that merely shares a registered model's name, such as generate's output, does not hide the model."""
+    return (Path(reference) / MANIFEST).is_file() or ("/" in reference and not reference.startswith("models:/"))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder}: not a KE Flows model: it has no {MANIFEST}.")
+    fields = parse_json(read_text(path), path)
+    if isinstance(fields, dict) and isinstance(version := fields.get("format_version"), int):
+        storage.check_version(version, path)
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+
+
+def read_kb(folder: Path) -> AnyKB:
+    return load_kb(folder / KB_SNAPSHOT)
+
+
+def read_examples(folder: Path) -> pl.DataFrame:
+    """The real dialogues that it was trained on, and the held-out ones. A model may be passed on without them."""
+    return storage.read_parquet(folder / EXAMPLES) if (folder / EXAMPLES).exists() else EXAMPLE_SCHEMA.to_frame()
+
+
+def count_weights(folder: Path) -> int:
+    """A catalogue's features are data, and do not count."""
+    total = 0
+    for path in set(folder.glob("*.safetensors")) - {folder / FEATURES}:
+        with safe_open(path, "numpy") as tensors:
+            total += sum(math.prod(tensors.get_slice(name).get_shape()) for name in tensors.keys())  # noqa: SIM118
+    return total
+
+
+def link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        shutil.copyfile(source, target)
+
+
+def taught_part(kb: AnyKB, templates: Sequence[Template], recipe: Recipe) -> AnyKB:
+    """The names, the facts, and whatever else a template or a recommender reads."""
+    if isinstance(kb, Graph):
+        queries = "\n".join(template.query for template in templates)
+        return kb.with_only(relation for relation in kb.relation_sizes if relation in queries)
+    read = columns_read(templates, kb)
+    if recipe.kind == "recommend":
+        chosen = recipe.recommend.type_column
+        read |= {(table.name, column) for table in kb for column in ([identifier(chosen)] if chosen else TYPE_HEADERS)}
+    tables = []
+    for table in kb:
+        kept = [
+            column for column in table.frame.columns if column in table.spoken_columns or (table.name, column) in read
+        ]
+        tables.append(replace(table, frame=table.frame[kept]))
+    return KB(tables)

@@ -1,0 +1,1 @@
+"""CoRE-CoG: choosing an entity in conversation, and writing a reply around it."""

@@ -1,0 +1,137 @@
+"""The unified history: each utterance with [ENT] for its mentions, followed by those entities' embeddings.
+
+<eos> I liked [ENT] e1 \\n Try [ENT] . <eos> e2 Thanks [SUM]
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, groupby
+
+from transformers import PreTrainedTokenizerBase
+
+from ke_core.lm.encoding import REPLY_MARK
+from ke_core.models.recommender.linking import Linked, Utterance
+from ke_core.models.recommender.tree import ROOT, Tree
+
+ENT, SUM, FIRST_ENTITY = -1, -2, -3
+"""Ids below the tokenizer's, so no text can spell them. The catalogue's rows count down from the last."""
+MAX_SIDE = 40
+"""Tokens on either side of the entity in a HopSkip reply, its end included."""
+RESERVE = 2 * MAX_SIDE + 3
+"""The positions that a reply needs after its history."""
+FADING = 0.75
+"""What is left of a word's or a mention's weight after each further utterance."""
+MIN_WEIGHT = 0.05
+
+
+def entity_id(row: int) -> int:
+    return FIRST_ENTITY - row
+
+
+@dataclass(frozen=True)
+class Cue:
+    """What a reply follows, in the form that the entity head reads it."""
+
+    words: dict[int, float]
+    by_user: dict[int, float]
+    by_assistant: dict[int, float]
+
+    @property
+    def mentioned(self) -> set[int]:
+        return self.by_user.keys() | self.by_assistant.keys()
+
+
+class Wording:
+    """Between text and tokens. A token carries the space before it, and so does [ENT]."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+        self._tokenizer, self.end = tokenizer, tokenizer.eos_token_id
+        self.reply_mark = self._encode([REPLY_MARK])[0]
+
+    def tokens(self, pieces: Sequence[str], lower: bool = False) -> list[int]:
+        texts = [(piece.lower() if lower else piece).rstrip() for piece in [" " + pieces[0].lstrip(), *pieces[1:]]]
+        return [*chain.from_iterable([*tokens, ENT] for tokens in self._encode(texts))][:-1]
+
+    def text(self, tokens: Sequence[int], names: Sequence[str] = ()) -> str:
+        """Each [ENT] takes the next of the names."""
+        said, waiting = "", iter(names)
+        for is_entity, run in groupby(tokens, ENT.__eq__):
+            if not is_entity:
+                said += self._tokenizer.decode(list(run), clean_up_tokenization_spaces=False)
+                continue
+            for _ in run:
+                is_opened = said.endswith(("(", "“")) or (said.endswith('"') and said.count('"') % 2)
+                said += ("" if is_opened else " ") + next(waiting, "")
+        return " ".join(said.split())
+
+    def _encode(self, texts: list[str]) -> list[list[int]]:
+        return self._tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+
+
+class History:
+    def __init__(self, dialogue: Linked, wording: Wording, context: int) -> None:
+        self.dialogue, self._wording, self._context = dialogue, wording, context
+        self.texts = [wording.tokens(one.pieces, lower=not one.is_reply) for one in dialogue]
+        self.replies = [turn for turn, one in enumerate(dialogue) if one.is_reply]
+        forward, backward = (
+            [self._framed(one, text[::step]) for one, text in zip(dialogue, self.texts, strict=True)]
+            for step in (1, -1)
+        )
+        self._starts = [0, *accumulate(map(len, forward))]
+        self._forward, self._backward = [*chain.from_iterable(forward)], [*chain.from_iterable(backward)]
+
+    def plant(self, tree: Tree, turns: Sequence[int], whole: bool) -> dict[int, int]:
+        """For each of these replies, the node that ends its history. Those that lose the same turns share a trunk.
+
+        With `whole`, each reply's own tokens follow that node, as far as the context goes.
+        """
+        ends: dict[int, int] = {}
+        for first, sharing in groupby(turns, self._first_kept):
+            group, root = list(sharing), len(tree)
+            trunk = [self._wording.end, *self._forward[first : self._starts[group[-1] + whole]]]
+            tree.grow(ROOT, trunk[: self._context])
+            ends |= {turn: root + self._starts[turn] - first for turn in group}
+        return ends
+
+    def trunks(self) -> Iterator[tuple[list[int], int]]:
+        """The replies that share each one, and its length."""
+        for first, sharing in groupby(self.replies, self._first_kept):
+            turns = list(sharing)
+            yield turns, self._starts[turns[-1]] - first
+
+    def plant_reversed(self, tree: Tree, turn: int, max_tokens: int) -> int:
+        """The end of the history with each utterance reversed, and the utterances in their order."""
+        first = self._first(turn, min(max_tokens, self._context - RESERVE))
+        return tree.grow(ROOT, [self._wording.end, *self._backward[first : self._starts[turn]]])
+
+    def cue(self, turn: int) -> Cue:
+        words: dict[int, float] = defaultdict(float)
+        cue = Cue(words, {}, {})
+        for earlier, utterance in enumerate(self.dialogue[:turn]):
+            weight = FADING ** (turn - 1 - earlier)
+            for token in self.texts[earlier] if weight >= MIN_WEIGHT else []:
+                words[token] += weight
+            mentions = cue.by_assistant if utterance.is_reply else cue.by_user
+            mentions |= dict.fromkeys(utterance.entities, max(weight, MIN_WEIGHT))
+        words.pop(ENT, None)
+        return cue
+
+    def named_later(self, turn: int) -> list[int]:
+        """The entities that either speaker first names after this turn."""
+        so_far, later = self.dialogue[: turn + 1], self.dialogue[turn + 1 :]
+        return sorted({row for one in later for row in one.entities} - {row for one in so_far for row in one.entities})
+
+    def _first_kept(self, turn: int) -> int:
+        return self._first(turn, self._context - RESERVE)
+
+    def _first(self, turn: int, room: int) -> int:
+        """The oldest turns go first. Only one that is too long by itself is cut."""
+        end = self._starts[turn]
+        whole = self._starts[bisect_left(self._starts, end - room)]
+        return whole if whole < end else max(0, end - room)
+
+    def _framed(self, utterance: Utterance, text: list[int]) -> list[int]:
+        said = [*self._wording.reply_mark, *text, self._wording.end] if utterance.is_reply else text
+        return [*said, *map(entity_id, dict.fromkeys(utterance.entities))]

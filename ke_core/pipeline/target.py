@@ -1,0 +1,61 @@
+"""Whether an update will do, and the recipe and the name of an updated model."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ke_core.base.errors import InputError
+from ke_core.base.recipes import BASELINES, make_recipe
+from ke_core.base.settings import Recipe
+from ke_core.corpora.source import Source, spec_of
+from ke_core.models.model_folder import TEMPLATES, Manifest, is_folder, read_kb, read_manifest
+from ke_core.pipeline.methods import method_for
+from ke_core.templates.template import read_templates
+
+REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
+FIXED = ("method", "model.", "recommend.")
+"""Settings that an update cannot change."""
+LATER_ONLY = ("update.", "adapt.")
+"""Settings that a full run on one KB does not read."""
+
+
+def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
+    """The model's own, except for where it was trained and how it passed the gate."""
+    if spec_of(manifest.corpus).has_own_kbs:
+        raise InputError(f"A model of {manifest.corpus} has no one KB to update: each dialogue brings its own.")
+    if manifest.recipe.method in BASELINES:
+        raise InputError(f"A model of method={manifest.recipe.method} was never taught its KB, and takes no update.")
+    if fixed := [key for key in overrides if key.startswith(FIXED)]:
+        raise InputError(f"An update cannot change {fixed[0]}. Make a new model with ke run.")
+    kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith(("launch.", "gate."))}
+    return make_recipe(manifest.recipe.name, kept | dict(overrides))
+
+
+def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) -> str:
+    """A registered model keeps its name. A folder is named as `ke run` would name it."""
+    if chosen is None and not is_folder(reference) and (registered := REGISTERED_NAME.match(reference)):
+        return registered[1]
+    return Source(manifest.corpus, {"kb": kb}).model_name(chosen, manifest.recipe.method)
+
+
+def reason_to_start_over(champion: Manifest, inputs: Mapping[str, str], plan: Recipe) -> str | None:
+    """An update follows the KB alone."""
+    before, now = (
+        {key: value for key, value in (recipe.of_weights() | dict(files)).items() if not key.startswith(LATER_ONLY)}
+        for recipe, files in [(champion.recipe, champion.inputs), (plan, inputs)]
+    )
+    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    return f"these differ from the champion's: {', '.join(changed)}" if changed else None
+
+
+def has_same_origin(one: Path, other: Path) -> bool:
+    """Two models were made from the same files, settings and facts, so that one is as bad as the other."""
+    first, second = read_manifest(one), read_manifest(other)
+    if first.inputs != second.inputs or first.recipe.of_weights() != second.recipe.of_weights():
+        return False
+    old, new = read_kb(one), read_kb(other)
+    if type(old) is not type(new) or method_for(new).diff(old, new):
+        return False
+    templates = read_templates(other / TEMPLATES) if (other / TEMPLATES).exists() else []
+    return not method_for(new).changes_written_answers(templates, old, new)

@@ -1,0 +1,1 @@
+"""KE-RELEX: templates become KE dialogues."""

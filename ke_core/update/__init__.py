@@ -1,1 +1,0 @@
-"""Keeping a model current: what to teach it when its KB changes."""

@@ -1,0 +1,1 @@
+"""Prefect: its environment, locks, progress and pools."""

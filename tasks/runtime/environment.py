@@ -1,0 +1,47 @@
+"""Defaults for Prefect, MLflow and the model hub: state under $KE_HOME, and no telemetry. What the user set wins."""
+
+import json
+import os
+from pathlib import Path
+
+from ke_core.base.home import ke_home
+
+PORTS = {"prefect": 4200, "mlflow": 5000}
+
+
+def configure() -> None:
+    defaults = {
+        "PREFECT_HOME": str(ke_home() / "prefect"),
+        "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4",
+        "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "DO_NOT_TRACK": "1",
+    }
+    if _is_up():
+        defaults["PREFECT_API_URL"] = f"{page_of('prefect')}/api"
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+
+
+def pages_file() -> Path:
+    """Where `ke up` last served each page."""
+    return ke_home() / "pages.json"
+
+
+def page_of(server: str) -> str:
+    pages = json.loads(pages_file().read_text()) if pages_file().is_file() else {}
+    return pages.get(server, f"http://127.0.0.1:{PORTS[server]}")
+
+
+def _is_up() -> bool:
+    if not os.path.isfile(pages_file()):  # noqa: PTH113  # Path.is_file raises on a home that cannot be read.
+        return False
+    from tasks.runtime.locks import is_held, lock_named
+
+    return is_held(lock_named("serving").lock_file) and "prefect" in json.loads(pages_file().read_text())

@@ -1,0 +1,133 @@
+"""The `champion` alias: which version has it, which had it, and which lost it by a rollback."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+
+from ke_core.base.errors import InputError
+from tasks.runtime.locks import lock_named, only_run_for
+from tasks.tracking import registry
+from tasks.tracking.registry import CHAMPION
+
+FORMER = "ke.former_champions"
+MAX_FORMER = 100
+ROLLED_BACK = "ke.rolled_back."
+"""Begins the key of each tag whose value is a version that was rolled back."""
+FACTS_LOST = "ke.facts_lost"
+
+_champions_at_start: dict[str, str | None] = {}
+
+
+@contextmanager
+def challenging(name: str) -> Iterator[None]:
+    """Around a run that may promote. It waits for any other, and notes whose place it is to take."""
+    with only_run_for(name):
+        if name in _champions_at_start:  # The nightly run calls the other flows' code.
+            yield
+            return
+        _champions_at_start[name] = _holder(registry.connect(), name)
+        try:
+            yield
+        finally:
+            del _champions_at_start[name]
+
+
+def champion_folder(name: str) -> Path | None:
+    client = registry.connect()
+    model = _registered(client, name)
+    if model and CHAMPION in model.aliases:
+        champion = client.get_model_version(name, model.aliases[CHAMPION])
+        return registry.fetch_version(champion) if registry.has_files(client, champion) else None
+    return None
+
+
+def facts_lost(name: str) -> float:
+    client = registry.connect()
+    holder = _holder(client, name)
+    return float(client.get_model_version(name, holder).tags.get(FACTS_LOST, 0)) if holder else 0
+
+
+def rolled_back(name: str) -> dict[str, Path]:
+    """The folders of the versions that someone rolled back, by their numbers."""
+    client = registry.connect()
+    model = _registered(client, name)
+    numbers = {str(number) for key, number in (model.tags if model else {}).items() if key.startswith(ROLLED_BACK)}
+    versions = [version for number, version in _versions(client, name).items() if number in numbers]
+    return {str(one.version): registry.fetch_version(one) for one in versions if registry.has_files(client, one)}
+
+
+def promote(client: MlflowClient, registered: ModelVersion) -> str | None:
+    """Returns the reason, if the version must not be promoted after all."""
+    with _alias_lock(registered.name):
+        holder = _holder(client, registered.name)
+        if holder != _champions_at_start.get(registered.name, holder):
+            return f"Version {holder} was made the champion while this run worked, as by a rollback."
+        former = _former(client.get_registered_model(registered.name))
+        _crown(client, registered, former + ([holder] if holder and holder != str(registered.version) else []))
+        return None
+
+
+def roll_back(name: str, to: int | None) -> dict[str, str | float]:
+    with _alias_lock(name):
+        return _roll_back(registry.connect(), name, to)
+
+
+def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str | float]:
+    model = _registered(client, name)
+    if not model or CHAMPION not in model.aliases:
+        names = ", ".join(one.name for one in client.search_registered_models()) or "none yet"
+        raise InputError(f"{name}: no registered model of that name has a champion. Registered: {names}.")
+    versions = _versions(client, name)
+    current = versions[str(model.aliases[CHAMPION])]
+    former = [number for number in _former(model) if number in versions and number != str(current.version)]
+    if to is None and not former:
+        raise InputError(f"{name} had no champion before version {current.version}. Choose a version with --to.")
+    target = versions.get(former[-1] if to is None else str(to))
+    if target is None or not registry.has_files(client, target):
+        raise InputError(f"{name} has no version {to or former[-1]}, or not its files. It has {', '.join(versions)}.")
+    if target is not current:
+        client.set_registered_model_tag(name, f"{ROLLED_BACK}{current.version}", current.version)
+    _crown(client, target, [number for number in former if number != str(target.version)])
+    return {"model": name, "model_version": int(target.version), "rolled_back_from": int(current.version)}
+
+
+def _crown(client: MlflowClient, registered: ModelVersion, former: list[str]) -> None:
+    name = registered.name
+    client.set_registered_model_alias(name, CHAMPION, registered.version)
+    client.set_registered_model_tag(name, FORMER, " ".join(former[-MAX_FORMER:]))
+    for key, number in client.get_registered_model(name).tags.items():
+        if key.startswith(ROLLED_BACK) and str(number) == str(registered.version):
+            client.delete_registered_model_tag(name, key)
+
+
+def _alias_lock(name: str) -> FileLock:
+    return lock_named(f"alias-{hashlib.sha256(name.encode()).hexdigest()}")
+
+
+def _holder(client: MlflowClient, name: str) -> str | None:
+    model = _registered(client, name)
+    return str(model.aliases[CHAMPION]) if model and CHAMPION in model.aliases else None
+
+
+def _versions(client: MlflowClient, name: str) -> dict[str, ModelVersion]:
+    quoted = name.replace("'", "\\'")
+    return {str(version.version): version for version in client.search_model_versions(f"name = '{quoted}'")}
+
+
+def _former(model: RegisteredModel) -> list[str]:
+    return model.tags.get(FORMER, "").split()
+
+
+def _registered(client: MlflowClient, name: str) -> RegisteredModel | None:
+    try:
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":  # A server that is down must not open the gate.
+            raise
+        return None

@@ -1,0 +1,129 @@
+"""MLflow's store, and the models registered in it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+import ke_core
+from ke_core.base.errors import InputError, KEError
+from ke_core.base.home import ke_home
+from ke_core.base.storage import atomic
+from ke_core.models import model_folder
+from tasks.cache_key import cache_key
+from tasks.runtime.environment import page_of
+from tasks.runtime.locks import lock_named
+
+EXPERIMENT = "ke-flows"
+CHAMPION = "champion"
+FOLDER = "artifacts/model"
+"""Where a logged model keeps the model folder."""
+SERVING_NEEDS = ("torch", "transformers", "numpy", "pyarrow", "pydantic", "regex", "tqdm")
+USERS_URI = os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def store_uri() -> str:
+    return USERS_URI or f"sqlite:///{ke_home() / 'mlflow' / 'mlflow.db'}"
+
+
+def is_served() -> bool:
+    return store_uri().startswith(("http", "databricks"))
+
+
+def connect() -> MlflowClient:
+    """A client for the user's MLflow, else for SQLite under $KE_HOME."""
+    if not USERS_URI:
+        (ke_home() / "mlflow").mkdir(parents=True, exist_ok=True)
+    # Two processes that create the database at once leave it unusable.
+    with lock_named("mlflow"):
+        mlflow.set_tracking_uri(store_uri())
+        return MlflowClient()
+
+
+def experiment_id(client: MlflowClient) -> str:
+    with lock_named("mlflow"):
+        experiment = client.get_experiment_by_name(EXPERIMENT)
+        if experiment is None:
+            # A server has its own artifact store; a bare database would use the working directory.
+            artifacts = None if is_served() else (ke_home() / "mlflow" / "artifacts").as_uri()
+            return client.create_experiment(
+                EXPERIMENT, artifacts, {"mlflow.experimentKind": "custom_model_development"}
+            )
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+    return experiment.experiment_id
+
+
+def page() -> str:
+    return _without_password(store_uri()).rstrip("/") if is_served() else page_of("mlflow")
+
+
+@contextmanager
+def explaining_failures() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        cause = str(error).partition("\n")[0].replace(store_uri(), _without_password(store_uri()))
+        raise KEError(
+            f"MLflow at {_without_password(store_uri())} failed. What was finished is kept, so the same command "
+            f"goes on from there. The cause: {cause}"
+        ) from error
+
+
+def _without_password(uri: str) -> str:
+    return re.sub(r"//[^/]*@", "//", uri)
+
+
+def register(client: MlflowClient, run_id: str, name: str, folder: Path) -> ModelVersion:
+    with mlflow.start_run(run_id):
+        logged = mlflow.pyfunc.log_model(
+            name="model",
+            python_model=str(Path(__file__).with_name("served_model.py")),
+            artifacts={"model": str(folder)},
+            signature=False,
+            code_paths=[str(Path(ke_core.__file__).parent)],
+            model_config={"max_reply_tokens": model_folder.read_manifest(folder).recipe.evaluate.max_reply_tokens},
+            pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in SERVING_NEEDS],
+            registered_model_name=name,
+        )
+    return client.get_model_version(name, logged.registered_model_version)
+
+
+def fetch_model(reference: str) -> Path:
+    """The folder of a `models:/` URI, or of a registered name's champion. One on a server is downloaded once."""
+    with explaining_failures():
+        client = connect()
+        uri = reference if reference.startswith("models:/") else f"models:/{reference}@{CHAMPION}"
+        try:
+            location = f"{ModelsArtifactRepository.get_underlying_uri(uri)}/{FOLDER}"
+        except MlflowException as error:
+            names = ", ".join(model.name for model in client.search_registered_models()) or "none yet"
+            raise InputError(f"{reference}: neither a folder nor a model in MLflow. Registered: {names}.") from error
+        if location.startswith(("file:", "/")):
+            return Path(local_file_uri_to_path(location))
+        folder = ke_home() / "cache" / "fetched" / cache_key(store_uri(), location)
+        with lock_named("fetching"):
+            if not folder.is_dir():
+                with atomic(folder) as draft:
+                    Path(mlflow.artifacts.download_artifacts(location, dst_path=str(draft.parent))).rename(draft)
+        os.utime(folder)
+        return folder
+
+
+def fetch_version(registered: ModelVersion) -> Path:
+    return fetch_model(f"models:/{registered.name}/{registered.version}")
+
+
+def has_files(client: MlflowClient, registered: ModelVersion) -> bool:
+    location = client.get_model_version_download_uri(registered.name, registered.version)
+    listed = mlflow.artifacts.list_artifacts(f"{location}/{FOLDER}")
+    return any(file.path.endswith(".safetensors") for file in listed)
