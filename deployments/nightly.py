@@ -13,7 +13,7 @@ from flows.cli.commands import FILE_ROLES, checked_input
 from flows.cli.session import running_a_flow
 from ke_core.base.errors import InputError
 from ke_core.base.home import make_home
-from ke_core.corpora.source import OWN_FILES, Source
+from ke_core.corpora.source import OWN_FILES, model_name
 
 FLOW = "ke-nightly"
 
@@ -48,7 +48,7 @@ def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
 def remove(arguments: Namespace) -> dict[str, Any]:
     if not (arguments.name or arguments.kb):
         raise InputError("Name the model whose schedule to remove with --name NAME.")
-    name = Source(OWN_FILES, {"kb": arguments.kb}).model_name(arguments.name, dict(arguments.set).get("method", "ke"))
+    name = model_name(OWN_FILES, arguments.kb, arguments.name, dict(arguments.set).get("method", "ke"))
     deployment = f"{FLOW}/{_deployment(name)}"
     make_home()
 

@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from ke_core.corpora.names import CorpusName
+
 Corpus = Annotated[
-    Literal["demo", "graph-demo", "babi5", "camrest", "durecdial", "multiwoz", "opendialkg", "redial", "smd"],
+    CorpusName,
     Field(description="What to train on. The demo is a small tea shop. For your own data, leave this and give a KB."),
 ]
 Recipe = Annotated[

@@ -29,24 +29,23 @@ def ke_nightly(
 ) -> Result:
     """Bring a model up to date with its files: by nothing, by an update, or by a full run."""
     try:
-        source = locate(kb=kb, dialogues=dialogues, held_out=held_out)
-        plan = source.recipe(recipe, forms.with_graph(settings, graph))
-        name = source.model_name(name, plan.method)
+        source = locate(kb=kb, dialogues=dialogues, held_out=held_out, templates=templates)
+        chosen = source.recipe(recipe, forms.with_graph(settings, graph))
+        name = source.model_name(name, chosen.method)
         with challenging(name):
             champion = champions.champion_folder(name)
             if champion is None:
-                return train_and_register(source, templates, plan, name)
-            inputs = source.input_fingerprints(templates)
-            if reason := reason_to_start_over(model_folder.read_manifest(champion), inputs, plan):
+                return train_and_register(source, chosen, name)
+            if reason := reason_to_start_over(model_folder.read_manifest(champion), source.inputs, chosen):
                 get_run_logger().warning("Training from the base model, because %s.", reason)
-                return train_and_register(source, templates, plan, name, reason)
-            changeable = {key: value for key, value in plan.flat().items() if not key.startswith(FIXED)}
+                return train_and_register(source, chosen, name, reason)
+            changeable = {key: value for key, value in chosen.flat().items() if not key.startswith(FIXED)}
             try:
                 return update_and_register(champion, kb, changeable, name)
             except Refusal as refusal:
                 if not str(refusal).startswith(NOT_LEARNT):
                     raise
                 get_run_logger().warning("Training from the base model. %s", refusal)
-                return train_and_register(source, templates, plan, name, "an update did not take")
+                return train_and_register(source, chosen, name, "an update did not take")
     except InputError as error:  # Files that arrive empty, cut short or not at all.
         raise Refusal(str(error)) from error

@@ -1,11 +1,14 @@
 """What every flow has in common: a readable name, JSON results, and an end that says why."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec
 
 from prefect import Flow, flow, get_run_logger
+from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 from prefect.states import Failed
 
@@ -21,7 +24,7 @@ def ke_flow(name: str, verb: str) -> Callable[[Callable[Parameters, Any]], Flow[
         @wraps(body)
         def explained(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Any:
             try:
-                with registry.explaining_failures():
+                with registry.explaining_failures(), _notices_in_the_ui():
                     return body(*arguments, **keywords)
             except Refusal as refusal:
                 get_run_logger().warning("Refused. %s", refusal)
@@ -37,6 +40,17 @@ def ke_flow(name: str, verb: str) -> Callable[[Callable[Parameters, Any]], Flow[
         return flow(name=name, flow_run_name=lambda: _run_name(verb), result_serializer="json")(explained)
 
     return decorate
+
+
+@contextmanager
+def _notices_in_the_ui() -> Iterator[None]:
+    notices, handler = logging.getLogger("ke_core"), APILogHandler()
+    notices.setLevel(logging.INFO)
+    notices.addHandler(handler)
+    try:
+        yield
+    finally:
+        notices.removeHandler(handler)
 
 
 def _run_name(verb: str) -> str:

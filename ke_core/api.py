@@ -1,7 +1,8 @@
 """The public library: generate, train, audit and chat, without Prefect, MLflow or a cache."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,19 @@ from ke_core.base import storage
 from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError, KEError
 from ke_core.base.settings import Recipe
-from ke_core.corpora.source import Source, locate, refuse_templates, spec_of
-from ke_core.kb.read import read_any_kb
-from ke_core.metrics.score import flatten, signatures
+from ke_core.corpora.source import Source, locate
+from ke_core.kb.read import load_kb
+from ke_core.lm.job import OnReport
+from ke_core.metrics.score import flatten, read_scores, signatures
 from ke_core.models import model_folder
-from ke_core.models.finetuned.last_pass import polishing_dialogues
 from ke_core.models.loading import responder_for
-from ke_core.pipeline.generate import write_generated
-from ke_core.pipeline.methods import audit_whole, method_for
+from ke_core.pipeline.kind import read_next_kb, read_source
+from ke_core.pipeline.kinds import kind_of
+from ke_core.pipeline.outputs import Outputs
+from ke_core.pipeline.preview import write_generated
+from ke_core.pipeline.run import PlainRun, Run
 
-__all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "generate", "train"]
+__all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "generate", "run", "train"]
 
 
 @dataclass(frozen=True)
@@ -49,59 +53,37 @@ class Audit:
 
 def generate(setup: Setup, out: Path | str) -> dict[str, Any]:
     """Write templates.parquet and dialogues.parquet, and return the counts of `ke generate --json`."""
-    source, recipe = _resolve(setup)
-    return write_generated(source, source.read(recipe.kb), _path(setup.templates), recipe, Path(out))
+    return write_generated(*_resolve(setup), Path(out))
 
 
-def train(setup: Setup, out: Path | str, on_report: Callable[[dict[str, float]], None] = lambda report: None) -> Path:
+def train(setup: Setup, out: Path | str, on_report: OnReport = lambda report: None) -> Path:
     """Make a model in the new folder `out`. `on_report` gets the step, the tokens and the loss as training goes."""
-    from ke_core.lm import network
-    from ke_core.lm.launch import train_model
-    from ke_core.lm.tuning import tune
+    with _training(*_resolve(setup), Path(out), on_report):
+        return Path(out)
 
-    (source, plan), out, written = _resolve(setup), Path(out), _path(setup.templates)
-    if spec_of(source.corpus).has_own_kbs:
-        raise InputError(f"{source.corpus} has no one KB to train on: each dialogue brings its own. Use ke run.")
-    corpus = source.read(plan.kb)
-    with storage.new_folder(out) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
-        work = Path(scratch).absolute()
-        files = {role: work / f"{role}.parquet" for role in ("kb", "corpus", "templates", "dialogues")}
-        real, dialogues, probes, weights = files["corpus"], files["dialogues"], work / "probes", work / "weights"
-        corpus.save(real)
-        corpus.kb.save(files["kb"])
-        write_generated(source, corpus, written, plan, work)
-        storage.write_parquet(method_for(corpus.kb).make_probes(corpus.kb, plan.generate, plan.seed), probes)
-        train_model(real, dialogues, probes, plan.model, plan.train, plan.seed, plan.launch, weights, work, on_report)
-        if len(last := polishing_dialogues(real, dialogues, corpus.kb, plan.model.spell_out, plan.polish, plan.seed)):
-            storage.write_parquet(last, work / "last")
-            polished = tune(weights, work / "last", probes, plan.model, plan.polish, plan.seed, on_report=on_report)
-            network.save(*polished, weights := work / "polished")
-        model_folder.assemble(weights, files, source.corpus, plan, source.input_fingerprints(written), draft)
-    return out
+
+def run(setup: Setup, out: Path | str, on_report: OnReport = lambda report: None) -> dict[str, Any]:
+    """Train as `train` does, then score and audit as `ke run` does, and return its result."""
+    source, recipe = _resolve(setup)
+    with _training(source, recipe, Path(out), on_report) as (steps, outputs):
+        return kind_of(source.corpus, recipe).evaluate(steps, source, outputs, recipe).result()
 
 
 def audit(model: Path | str, kb: Path | str | None = None) -> Audit:
     """Ask a model's folder for every fact of its own KB, or of this one."""
-    manifest, facts = model_folder.read_manifest(Path(model)), model_folder.read_kb(Path(model))
-    recipe = manifest.recipe
-    if manifest.kind == "recommend":
-        raise InputError(
-            "A recommender reads its KB and has no facts to audit. ke run scores it on held-out dialogues."
-        )
-    if spec_of(manifest.corpus).has_own_kbs:
-        raise InputError(f"A model of {manifest.corpus} has no one KB to audit: each dialogue brings its own.")
-    if kb:
-        names = ",".join(facts.as_tables.name_columns)
-        facts = read_any_kb(Path(kb), recipe.kb.model_copy(update={"name_column": names}))
-    settings = recipe.evaluate.model_copy(update={"split": "test"})
-
-    from ke_core.lm.decoding import Responder
-
-    reply = Responder(Path(model), settings.max_reply_tokens).reply
-    answers, unknowns, scores = audit_whole(facts, reply, settings, recipe.seed)
-    missed = misses(answers)
-    sizes = {"audited_facts": len(answers), "audit_misses": len(missed), "fact_columns": ",".join(facts.fact_columns)}
-    return Audit({**flatten(scores), **sizes, **signatures(scores)}, missed, inventions(unknowns))
+    folder = Path(model)
+    manifest, kb_file = model_folder.read_manifest(folder), folder / model_folder.KB_SNAPSHOT
+    recipe = manifest.recipe.model_copy(
+        update={"evaluate": manifest.recipe.evaluate.model_copy(update={"split": "test"})}
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        steps = PlainRun(Path(scratch))
+        kb_file = read_next_kb(steps, folder, Path(kb), recipe) if kb else kb_file
+        audited = kind_of(manifest.corpus, recipe).audit(steps, folder, kb_file, recipe)
+        answers, unknowns = (storage.read_parquet(audited / f"{name}.parquet") for name in ("audit", "unknowns"))
+        scores, columns = read_scores(audited), ",".join(load_kb(kb_file).fact_columns)
+    sizes = {"audited_facts": len(answers), "audit_misses": len(misses(answers)), "fact_columns": columns}
+    return Audit({**flatten(scores), **sizes, **signatures(scores)}, misses(answers), inventions(unknowns))
 
 
 class Chat:
@@ -118,13 +100,20 @@ class Chat:
         return reply
 
 
+@contextmanager
+def _training(source: Source, recipe: Recipe, out: Path, on_report: OnReport) -> Iterator[tuple[Run, Outputs]]:
+    with storage.new_folder(out) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
+        steps = PlainRun(Path(scratch), on_report)
+        outputs = kind_of(source.corpus, recipe).train(steps, source, read_source(steps, source, recipe), recipe)
+        yield steps, outputs
+        outputs.model.rename(draft)
+
+
 def _resolve(setup: Setup) -> tuple[Source, Recipe]:
-    source = locate(setup.corpus, *map(_path, [setup.kb, setup.dialogues, setup.data]))
-    recipe = source.recipe(setup.recipe, setup.settings)
-    if recipe.method == "recommend":
-        raise InputError("A recommender learns from real dialogues, so there is nothing to generate. Use ke run.")
-    refuse_templates(_path(setup.templates), recipe)
-    return source, recipe
+    source = locate(
+        setup.corpus, _path(setup.kb), _path(setup.dialogues), _path(setup.data), None, _path(setup.templates)
+    )
+    return source, source.recipe(setup.recipe, setup.settings)
 
 
 def _path(given: Path | str | None) -> Path | None:

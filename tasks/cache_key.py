@@ -2,9 +2,13 @@
 
 import ast
 import hashlib
+import inspect
 import json
-from collections.abc import Iterable
+import re
+import sys
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +18,13 @@ import ke_core
 from ke_core.base.storage import fingerprint
 
 SOURCE_ROOT = Path(ke_core.__file__).parents[1]
-# Settings enter a key by their values, so one step's new default does not redo the others.
-NOT_CODE = {"ke_core.base.settings"}
+SETTINGS = "ke_core.base.settings"
+DISTRIBUTIONS = {"ssf": "ssf-reducto", "bs4": "beautifulsoup4"}
+"""The libraries whose names differ from those of their modules."""
 
 
 def cache_key(*parts: Any) -> str:
+    """Paths count by their content, settings by their values, and functions by all the code that they may run."""
     return hashlib.sha256(json.dumps(parts, default=_by_content).encode()).hexdigest()[:32]
 
 
@@ -26,36 +32,60 @@ def _by_content(value: object) -> Any:
     if isinstance(value, Path):
         return [value.suffix, fingerprint(value)]
     if isinstance(value, BaseModel):
-        return value.model_dump(mode="json")
+        return dict(value) if any(isinstance(field, Path) for _, field in value) else value.model_dump(mode="json")
+    if inspect.isfunction(value):
+        return [value.__qualname__, code_behind(value.__module__)]
     raise TypeError(f"{type(value).__name__} cannot be part of a cache key")
 
 
-def source_files(modules: Iterable[str]) -> list[Path]:
-    """The files of these modules and of all that they import from ke_core, found without importing them."""
-    found: dict[str, Path] = {}
-    pending = list(modules)
+def code_behind(module: str) -> dict[str, str]:
+    """A hash of the module and of each that it may import from ke_core, and the version of each library among those."""
+    found: dict[str, str] = {}
+    pending = [module]
     while pending:
-        module = pending.pop()
-        if module not in found and module not in NOT_CODE:
-            found[module] = _file_of(module)
-            imported = _imports(found[module].read_bytes())
-            pending += [name for name in imported if name.startswith("ke_core.") and _file_of(name).is_file()]
-    # A module's data, such as camrest_split.json, lies beside it under its name.
-    return sorted(
-        [*found.values(), *(data for path in found.values() for data in path.parent.glob(f"{path.stem}_*.json"))]
-    )
+        name = pending.pop()
+        library = name.partition(".")[0]
+        if library != "ke_core":
+            found[library] = _version_of(library)
+        elif name not in found and (path := _file_of(name)):
+            source = path.read_bytes()
+            # A module's data, such as camrest_split.json, lies beside it under its name.
+            data = [fingerprint(file) for file in sorted(path.parent.glob(f"{path.stem}_*.json"))]
+            found[name] = cache_key(_functions(source) if name == SETTINGS else source.decode(), data)
+            package = name if path.stem == "__init__" else name.rpartition(".")[0]
+            pending += [name.rpartition(".")[0] or name, *_imports(source, package)]
+    return {name: digest for name, digest in sorted(found.items()) if digest}
 
 
-def _file_of(module: str) -> Path:
-    return SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
+def _file_of(module: str) -> Path | None:
+    path = SOURCE_ROOT.joinpath(*module.split("."))
+    return next(filter(Path.is_file, [path.with_suffix(".py"), path / "__init__.py"]), None)
 
 
 @cache
-def _imports(source: bytes) -> list[str]:
+def _version_of(library: str) -> str:
+    try:
+        return "" if library in sys.stdlib_module_names else version(DISTRIBUTIONS.get(library, library))
+    except PackageNotFoundError:
+        return ""
+
+
+@cache
+def _functions(source: bytes) -> list[str]:
+    """Settings enter a key by their values, so one step's new default does not redo the others."""
+    return [ast.dump(node) for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
+
+
+@cache
+def _imports(source: bytes, package: str) -> list[str]:
+    """Those inside functions too, and the modules that it names in order to launch them."""
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"ke_core(\.\w+)+", str(node.value)):
+            names.append(str(node.value))
     return names

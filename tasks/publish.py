@@ -14,12 +14,10 @@ from prefect.cache_policies import NO_CACHE
 from ke_core.base import storage
 from ke_core.base.errors import Refusal
 from ke_core.base.home import ke_home
-from ke_core.metrics.score import signatures
-from ke_core.models import model_folder
+from ke_core.pipeline.outputs import Outputs
 from ke_core.research.sweep import plot_sweep
 from ke_core.templates.template import read_templates
-from tasks.gate_steps import Verdict
-from tasks.outputs import Outputs
+from tasks.gating import Verdict
 from tasks.tracking import registry
 from tasks.tracking.run import Tracker
 
@@ -45,11 +43,7 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
         **outputs.remarks,
         "promoted": not verdict.refusal,
         **({"refusal": verdict.refusal} if verdict.refusal else {}),
-        **outputs.metrics(),
-        **signatures(outputs.scores()),
-        "split": next(iter(outputs.scored), model_folder.read_manifest(outputs.model).recipe.evaluate.split),
-        "fact_columns": ",".join(model_folder.read_kb(outputs.model).fact_columns),
-        "column_kinds": ", ".join(model_folder.read_kb(outputs.model).as_tables.column_kinds),
+        **outputs.result(),
         "model": registered.name,
         "model_version": int(registered.version),
         "model_folder": str(registry.fetch_version(registered)),

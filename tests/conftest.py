@@ -28,6 +28,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+SLOW_FILES = {"test_api", "test_format_1", "test_launch", "test_learning", "test_mishaps", "test_up"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem in SLOW_FILES or {"prefect_server", "ke_data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_unconfigure():
     shutil.rmtree(HOME, ignore_errors=True)
 

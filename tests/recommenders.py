@@ -6,10 +6,9 @@ import torch
 from ke_core.base import storage
 from ke_core.base.dialogue import Dialogue
 from ke_core.base.recipes import make_recipe
-from ke_core.lm.launch import job_fields
+from ke_core.lm.launch import new_job
 from ke_core.models.recommender.features import write_features
 from ke_core.models.recommender.files import ENTITIES
-from ke_core.models.recommender.job import RecommendJob
 from ke_core.models.recommender.linking import Linker
 from ke_core.models.recommender.train import build
 from tests import shop
@@ -20,12 +19,9 @@ def untrained(folder, rows, seed=0, **settings):
     recipe = make_recipe("tiny", {"method": "recommend"} | settings)
     storage.write_parquet(pl.DataFrame(rows), folder / ENTITIES)
     write_features(folder, "hashed", 64, None)
-    job = RecommendJob(
-        corpus_file=None,
-        dialogues_file="",
-        catalogue_folder=str(folder),
-        **job_fields(recipe.model, recipe.train, seed, recipe.launch, folder, folder),
-        **recipe.recommend.model_dump(exclude={"type_column", "encoder", "entity_tokens"}),
+    settings = {"model": recipe.model, "train": recipe.train, "recommend": recipe.recommend, "seed": seed}
+    job = new_job(
+        recipe.launch, folder, folder, corpus_file=None, dialogues_file="", catalogue_folder=str(folder), **settings
     )
     linker = Linker([row["name"] for row in rows[: len(shop.ROWS)]])
     torch.manual_seed(seed)

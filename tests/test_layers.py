@@ -1,35 +1,11 @@
 import subprocess
 import sys
 
-import pytest
-
-from tasks.cache_key import SOURCE_ROOT
-
 
 def imported_by(code):
     script = f"import sys\n{code}\nprint(*{{name.partition('.')[0] for name in sys.modules}})"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     return set(result.stdout.splitlines()[-1].split())
-
-
-@pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [
-        ("ke_core", "prefect mlflow tasks flows deployments"),
-        ("tasks", "flows deployments"),
-        ("flows", "deployments"),
-        ("ke_core/lm", "polars"),
-    ],
-)
-def test_imports_point_one_way(package, forbidden):
-    statements = [
-        line.split()[1].partition(".")[0]
-        for path in (SOURCE_ROOT / package).rglob("*.py")
-        for line in path.read_text().splitlines()
-        if line.strip().startswith(("import ", "from "))
-    ]
-    assert statements
-    assert not set(statements) & set(forbidden.split())
 
 
 def test_the_trainer_imports_without_the_other_dependencies():

@@ -12,14 +12,12 @@ from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError
 from ke_core.base.home import make_home
 from ke_core.base.settings import Recipe
-from ke_core.corpora.source import EXAMPLES, locate, refuse_templates
+from ke_core.corpora.source import EXAMPLES, locate
+from ke_core.kb.read import read_next
 from ke_core.models import model_folder
 from ke_core.models.loading import responder_for
-from ke_core.models.recommender.catalogue import entities_of
-from ke_core.models.recommender.linking import Linker
-from ke_core.models.recommender.scores import check_recommends
-from ke_core.pipeline.generate import samples
-from ke_core.pipeline.methods import method_for
+from ke_core.pipeline.kinds import kind_of
+from ke_core.pipeline.preview import samples
 from ke_core.pipeline.target import name_of, recipe_of
 from tasks.tracking.models import locate_model
 
@@ -29,14 +27,16 @@ FILE_ROLES = ("kb", "dialogues", "held_out", "data", "templates")
 def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
     """The recipe and the model's name. Starting Prefect takes a while, so bad input is refused first."""
     given = vars(arguments)
-    source = locate(given.get("corpus"), arguments.kb, arguments.dialogues, given.get("data"), arguments.held_out)
+    source = locate(
+        given.get("corpus"),
+        arguments.kb,
+        arguments.dialogues,
+        given.get("data"),
+        arguments.held_out,
+        arguments.templates,
+    )
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
-    corpus = source.read(recipe.kb)
-    refuse_templates(arguments.templates, recipe)
-    if recipe.method == "recommend":
-        linker = Linker(entities_of(corpus.kb, recipe.recommend.type_column)["name"].to_list())
-        check_recommends(map(linker.link, corpus.splits["train"]))
-    method_for(corpus.kb).read_written(arguments.templates, corpus.kb, source.table_name)
+    kind_of(source.corpus, recipe).check(source, source.read(recipe.kb), recipe)
     return recipe, source.model_name(arguments.name, recipe.method)
 
 
@@ -66,7 +66,7 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
     folder = locate_model(arguments.model)
     manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
     old = model_folder.read_kb(folder)
-    method_for(old).read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
+    read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
     name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
 
     from flows.update import ke_update

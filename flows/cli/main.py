@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ke_core.base.errors import KEError, Refusal
+from ke_core.corpora.names import CORPORA
 
-PUBLISHED = "babi5, camrest, durecdial, multiwoz, opendialkg, redial or smd"
+PUBLISHED = ", ".join(name for name in CORPORA if not name.endswith("demo"))
 MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
 
 AddCommand = Callable[[str, str], argparse.ArgumentParser]

@@ -17,11 +17,11 @@ from ke_core.corpora.source import PUBLISHED, locate, spec_of
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.metrics.predictions import read_predictions
 from ke_core.metrics.score import flatten, signatures
-from ke_core.pipeline.methods import method_for
 from ke_core.research import sheets as rating_sheets
 from ke_core.research.ratings import read_ratings
 from ke_core.research.report import table_for, with_tables
 from ke_core.research.sweep import plan_points
+from ke_core.templates.user_file import read_written_templates
 
 SYSTEM = re.compile(r"([\w-]+)=(.+)")
 MAX_RATERS = 100
@@ -40,7 +40,7 @@ def sweep(arguments: Namespace) -> Mapping[str, Any]:
     swept = {name: getattr(arguments, name) for name in ("methods", "template_counts", "seeds")}
     plans = plan_points(source, arguments.recipe, dict(arguments.set), *swept.values())
     kb = source.read(next(iter(plans.values())).kb).kb  # Starting Prefect takes a while, so bad input is refused first.
-    method_for(kb).read_written(arguments.templates, kb, source.table_name)
+    read_written_templates(arguments.templates, kb, source.table_name)
     make_home()
 
     from flows.sweep import ke_sweep
@@ -59,8 +59,8 @@ def report(arguments: Namespace) -> None:
     if not runs:
         raise InputError(f"MLflow has no run of a published corpus by the recipe {recipe} on all of {arguments.split}.")
     tables = {
-        f"{corpus}, {recipe}, {arguments.split}": table_for(corpus, own, arguments.split)
-        for corpus, own in runs.items()
+        f"{corpus}, {recipe}, {arguments.split}": table_for(corpus, its_runs, arguments.split)
+        for corpus, its_runs in runs.items()
     }
     text = with_tables(read_text(page) if page and page.exists() else "", tables, page)
     if not page:

@@ -7,9 +7,9 @@ import polars as pl
 from ke_core.base.settings import GateSettings
 from ke_core.kb.columns import guess_kind, in_standard_form
 from ke_core.kb.graph import REVERSE, Graph
-from ke_core.kb.read import AnyKB
+from ke_core.kb.kb import KB
 from ke_core.kb.table import Table, identifier
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.metrics.score import Score
 
 COMPARED = {
@@ -24,7 +24,7 @@ MIN_CHANGED_ROWS = 3
 """Fewer changes than this are edits, however small the table."""
 
 
-def truncation(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> str | None:
+def truncation(champion: KB, arrived: KB, settings: GateSettings) -> str | None:
     """Sizes are compared and not names, so rows that are renamed or replaced are no loss. Nor is any one row."""
     for what, before, after in _sizes(champion, arrived):
         if before - after > max(1, settings.max_lost_share * before):
@@ -35,10 +35,10 @@ def truncation(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> str |
     return None
 
 
-def _sizes(old: AnyKB, new: AnyKB) -> Iterator[tuple[str, int, int]]:
+def _sizes(old: KB, new: KB) -> Iterator[tuple[str, int, int]]:
     if isinstance(old, Graph) and isinstance(new, Graph):
         yield "triples", len(old.triples), len(new.triples)
-    if isinstance(old, Graph) or isinstance(new, Graph):
+    if not (isinstance(old, Tables) and isinstance(new, Tables)):
         return
     yield "rows", sum(map(len, old.frames.values())), sum(map(len, new.frames.values()))
     for before, after in _same_tables(old, new):
@@ -49,13 +49,13 @@ def _sizes(old: AnyKB, new: AnyKB) -> Iterator[tuple[str, int, int]]:
                 yield f"values of {column}{place}", before.frame[column].count(), after.frame[column].count()
 
 
-def _same_tables(old: KB, new: KB) -> list[tuple[Table, Table]]:
+def _same_tables(old: Tables, new: Tables) -> list[tuple[Table, Table]]:
     if len(old.tables) == len(new.tables) == 1:
         return [(old.only, new.only)]
     return [(table, new[table.name]) for table in old if table.name in new.frames]
 
 
-def broken_export(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> str | None:
+def broken_export(champion: KB, arrived: KB, settings: GateSettings) -> str | None:
     accepted = {identifier(column) for column in settings.accept_columns}
     faults = {
         column: fault
@@ -71,16 +71,16 @@ def broken_export(champion: AnyKB, arrived: AnyKB, settings: GateSettings) -> st
     )
 
 
-def _faults(old: AnyKB, new: AnyKB) -> Iterator[tuple[str, str]]:
+def _faults(old: KB, new: KB) -> Iterator[tuple[str, str]]:
     if isinstance(old, Graph) and isinstance(new, Graph):
         for relation in dict.fromkeys(role.removeprefix(REVERSE) for role in old.roles):
             if relation not in new.relation_sizes and old.relation_sizes[relation] >= MIN_CHANGED_ROWS:
                 yield relation, "is gone"
-    if isinstance(old, KB) and isinstance(new, KB):
+    if isinstance(old, Tables) and isinstance(new, Tables):
         for before, after in _same_tables(old, new):
             for column in before.fact_columns:
                 if fault := _fault(before, after, column):
-                    yield old.qualified(before, column), fault
+                    yield old.qualified(before.name, column), fault
 
 
 def _fault(before: Table, after: Table, column: str) -> str | None:
@@ -138,12 +138,12 @@ def facts_lost(scores: Iterable[Score], earlier: float) -> float:
 
 def failed_update(scores: Iterable[Score], lost: float, settings: GateSettings) -> str | None:
     values = {score.name: score.value for score in scores}
-    shortfalls = {
+    rejections = {
         "it misses {:g}% of the new facts": 100 - values.get("new_fact_recall", 100),
         "it still gives {:g}% of the old values": values.get("stale_rate", 0),
         "it and the updates before it forgot {:g}% of the other facts": lost,
     }
-    reasons = [text.format(round(points, 2)) for text, points in shortfalls.items() if points > settings.tolerance]
+    reasons = [text.format(round(points, 2)) for text, points in rejections.items() if points > settings.tolerance]
     return f"{NOT_LEARNT}: {'; '.join(reasons)}, and gate.tolerance is {settings.tolerance:g}." if reasons else None
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from ke_core.audit.recall import Reply
 from ke_core.base.dialogue import Dialogue
-from ke_core.base.mentions import squash
-from ke_core.kb.tables import KB
+from ke_core.base.mentions import normalise
+from ke_core.kb.kb import KB
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.templates.vocabulary import kb_finder
 
@@ -26,12 +26,14 @@ def held_out_f1(dialogues: Sequence[Dialogue], kb: KB, reply: Reply, max_replies
     if not asked:
         return []
     by_dialogue = defaultdict(list)
-    for (owner, _, gold), text in zip(asked, reply([one[1] for one in asked], "Answering held-out turns"), strict=True):
-        said = values_in(text)
-        by_dialogue[owner].append(2 * len(said & gold) / (len(said) + len(gold)))
+    for (owner, _, gold), text in zip(
+        asked, reply([question[1] for question in asked], "Answering held-out turns"), strict=True
+    ):
+        given = values_in(text)
+        by_dialogue[owner].append(2 * len(given & gold) / (len(given) + len(gold)))
     return [bootstrap("held_out_f1", [(sum(marks), len(marks)) for marks in by_dialogue.values()], SIGNATURE)]
 
 
 def _value_reader(kb: KB) -> Callable[[str], set[str]]:
     finders = [kb_finder(table) for table in kb]
-    return lambda text: {squash(mention.values[0].text) for finder in finders for mention in finder.find(text)}
+    return lambda text: {normalise(mention.values[0].text) for finder in finders for mention in finder.find(text)}

@@ -15,6 +15,13 @@ FUNCTION_WORDS = set(
     it me my no not of oh ok on one or our she so that the them then there they this to too up us was we what when who
     why will with yes you""".split()
 )
+COMMON_WORDS = frozenset(
+    """a about after all also am an and any are as ask at be before but by call can d do false for from get go good
+    has have he hello help her here hi how i if in is it its just like ll m may me more my n need new no none not
+    now of off ok on one only or other our out over please re s see she so some t than thank thanks that the their
+    them then there these they this to too true try up us ve want was we well what when where which who will with
+    would y yes you your""".split()
+)
 OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:])[\s\"“'(]*)")
 
 
@@ -28,9 +35,9 @@ def plural(text: str) -> str:
 
 
 def singular(word: str) -> str:
-    for one, several in IRREGULAR.items():
+    for single, several in IRREGULAR.items():
         if word == several:
-            return one
+            return single
     if word.endswith("ies") and word.rpartition(" ")[2].lower() not in KEEPS_IE:
         return word[:-3] + "y"
     return re.sub(r"(?:(?<=ss|ch|sh)es|(?<=x)es|(?<=\w[^sui\W])s)$", "", word)

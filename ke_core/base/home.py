@@ -5,6 +5,9 @@ from pathlib import Path
 
 from ke_core.base.errors import InputError
 
+MANIFEST = "ke_manifest.json"
+"""The file that makes a folder a model of ours."""
+
 
 def ke_home() -> Path:
     return Path(os.environ.get("KE_HOME") or "~/.ke-flows").expanduser().resolve()

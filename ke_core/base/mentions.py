@@ -51,7 +51,7 @@ def words(text: str) -> list[str]:
     return WORD.findall(text.casefold())
 
 
-def squash(text: str) -> str:
+def normalise(text: str) -> str:
     """What is left of a value once case and spacing are set aside."""
     return "".join(words(text))
 
@@ -66,10 +66,10 @@ class MentionFinder:
         self._adverbs = adverbs
         self._values: dict[str, list[Value]] = defaultdict(list)
         for value in dict.fromkeys(values):
-            self._values[squash(value.text)].append(value)
+            self._values[normalise(value.text)].append(value)
         self._spellings: dict[str, list[Spelling]] = defaultdict(list)
         for spelling in dict.fromkeys(spellings):
-            self._spellings[squash(spelling.text)].append(spelling)
+            self._spellings[normalise(spelling.text)].append(spelling)
         self._longest = max(map(len, [*self._values, *self._spellings]), default=0) + len("ly")
 
     def find(self, text: str) -> list[Mention]:

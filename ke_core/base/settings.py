@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -44,18 +44,6 @@ class KBSettings(Settings):
     """The model reads each dialogue's part of the KB. `method=kb_input` sets it."""
 
 
-class TemplateSettings(NamedTuple):
-    """All that decides which templates there are."""
-
-    drills_per_fact: int
-    variants: int = 0
-    searches_per_fact: int = 0
-    refusals: bool = False
-    sampled_tables: tuple[str, ...] = ()
-    hub_degree: int = 100
-    examples: int | None = None
-
-
 class GenerateSettings(Settings):
     templates: int | None = Field(default=None, ge=0)
     """Keep only so many of each table's templates from example dialogues. Default: all."""
@@ -82,23 +70,6 @@ class GenerateSettings(Settings):
     hub_degree: int = Field(default=100, ge=1)
     """A node with more edges is a hub. Sharing one does not explain why a dialogue names two nodes."""
 
-    def shared_dialogues(self, rows: int, all_rows: int) -> int:
-        """How many the examples' and the written templates of these rows share."""
-        return self.dialogues_per_row * rows if self.dialogues is None else self.dialogues * rows // max(1, all_rows)
-
-    @property
-    def for_templates(self) -> TemplateSettings:
-        refusals, sampled = self.refusals_per_row > 0, tuple(self.sampled_tables)
-        return TemplateSettings(
-            self.drills_per_fact,
-            self.variants,
-            self.searches_per_fact,
-            refusals,
-            sampled,
-            self.hub_degree,
-            self.templates,
-        )
-
 
 class ModelSettings(Settings):
     base: str = "distilbert/distilgpt2"
@@ -113,10 +84,6 @@ class ModelSettings(Settings):
     """A regular expression for codes that replies must copy, such as references. Each character is a token."""
     dropout: bool = False
     """Keep the base model's dropout."""
-
-    @property
-    def folder(self) -> Path | None:
-        return Path(self.base) if Path(self.base, "config.json").is_file() else None
 
 
 class TrainSettings(Settings):
@@ -326,6 +293,10 @@ class Recipe(Settings):
     def kind(self) -> Literal["ke", "recommend"]:
         """Of the model. A baseline's is like a KE model."""
         return "recommend" if self.method == "recommend" else "ke"
+
+    @property
+    def takes_templates(self) -> bool:
+        return self.method == "ke"
 
     def flat(self) -> dict[str, Any]:
         """Every setting under the name that `--set` takes."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from ke_core.base.dialogue import Role, Turn
 from ke_core.base.errors import InputError
@@ -21,7 +21,8 @@ LIMITS = {
     "messages": 500,
     "characters": 20_000,
 }
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]
+"""Tried in this order, unless the file opens with a byte order mark."""
 
 
 def check_limit(count: int, unit: str, place: object) -> None:
@@ -38,14 +39,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    # No threshold on oddness: tables of codes and symbols are text too.
-    readings = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=10)
-    # Nearly any bytes are Windows-1252, and a few accents in much English can make it the library's favourite.
-    rivals = {reading.encoding for reading in readings} >= {"utf_8", "cp1252"}
-    decoded = next((one for one in readings if not (rivals and one.encoding == "cp1252")), None)
-    if decoded is None:
+    text = UnicodeDammit(read_bytes(path), user_encodings=ENCODINGS)
+    if text.original_encoding not in [*ENCODINGS, "utf-16le", "utf-16be", None] or "\0" in (text.unicode_markup or ""):
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    return (text.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def tidy(text: str) -> str:

@@ -12,7 +12,7 @@ from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import table_of_records
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.metrics.score import Score, bootstrap
 
 PUBLISHER = "http://parl.ai/downloads/dialog_babi/dialog_babi.tar.gz"
@@ -52,7 +52,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
         rows = _replaced(rows, _rows(files[SPLIT_FILES["oov"]]))
     prefixes = {"oov": "oov_" if settings.test_rows else "public_kb_oov_"}
     splits = {split: _dialogues(files[name], prefixes.get(split, "")) for split, name in SPLIT_FILES.items()}
-    return Corpus(KB([table_of_records(list(rows.values()), settings, files[KB_FILE])]), splits)
+    return Corpus(Tables([table_of_records(list(rows.values()), settings, files[KB_FILE])]), splits)
 
 
 def _rows(path: Path) -> Rows:

@@ -20,7 +20,7 @@ from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import table_of_records
 from ke_core.kb.table import Table
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.entity_f1 import entity_f1, respace
 from ke_core.metrics.score import Score, bootstrap
@@ -73,7 +73,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
     # The scorer's copy of the KB spaces one address differently, which moves F1 in its first decimal.
     scorer_rows = _read_json(files["preprocessed/KB.json"])
     entities = {_entity_token(Value(*cell)) for row in scorer_rows for cell in row.items()} - {"restaurant"}
-    return Corpus(KB([kb]), splits, {"food": sorted(set(cuisines) - set(kb.frame["food"]))}, {}, sorted(entities))
+    return Corpus(Tables([kb]), splits, {"food": sorted(set(cuisines) - set(kb.frame["food"]))}, {}, sorted(entities))
 
 
 def _read_json(path: Path) -> Any:
@@ -159,15 +159,15 @@ SPEC = CorpusSpec(
 def success(name: str, replies: list[list[str]], goals: list[dict[str, Any]], kb: Table) -> Score:
     """The share of dialogues whose replies give all that was requested about one row that fits the goal."""
     rows = [{column: _bare(cell) for column, cell in row.items() if cell} for row in kb.frame.iter_rows(named=True)]
-    counts = [(_succeeds(_bare("".join(said)), goal, rows), 1) for said, goal in zip(replies, goals, strict=True)]
+    counts = [(_succeeds(_bare("".join(spoken)), goal, rows), 1) for spoken, goal in zip(replies, goals, strict=True)]
     return bootstrap(name, counts, "ke-paper|match:substring|dialogues:all")
 
 
-def _succeeds(said: str, goal: dict[str, Any], rows: list[dict[str, str]]) -> bool:
+def _succeeds(spoken: str, goal: dict[str, Any], rows: list[dict[str, str]]) -> bool:
     constraints = [(column, _bare(value)) for column, value in goal["constraints"] if value != "dontcare"]
     return any(
         all(value in row.get(column, "") for column, value in constraints)
-        and all(column in row and row[column] in said for column in goal["request-slots"])
+        and all(column in row and row[column] in spoken for column in goal["request-slots"])
         for row in rows
     )
 

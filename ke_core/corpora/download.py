@@ -1,20 +1,14 @@
 """Fetching a corpus's missing files from where they are published."""
 
-import hashlib
-import io
-import logging
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path, PurePosixPath
-
-import httpx
+from pathlib import Path
 
 from ke_core.base.errors import InputError
-from ke_core.base.storage import atomic
 
-logger = logging.getLogger(__name__)
+RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -24,24 +18,20 @@ class RemoteFile:
     url: str
     """The file itself, or a zip archive that holds it."""
     sha256: str | None
-    """None where only the commit in the address fixes the content."""
+    """None where no copy of the publisher's file was at hand to take it from."""
     page: str
     """Where a person can get it."""
 
 
 def download_missing(files: Sequence[RemoteFile], folder: Path) -> None:
-    fetch = cache(_fetch)  # One archive holds several files.
-    for file in files:
-        if (folder / file.name).is_file():
-            continue
+    missing = [file for file in files if not (folder / file.name).is_file()]
+    for url in dict.fromkeys(file.url for file in missing):
         try:
-            content = _unpack(fetch(file.url), file)
-            with atomic(folder / file.name) as draft:
-                draft.write_bytes(content)
-        except (httpx.HTTPError, zipfile.BadZipFile, ValueError, OSError) as error:
+            _download(url, [file for file in missing if file.url == url], folder)
+        except (zipfile.BadZipFile, ValueError, OSError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(
-                f"Could not download {file.url}: {cause}\n{how_to_get(files, folder)}\n"
+                f"Could not download {url}: {cause}\n{how_to_get(files, folder)}\n"
                 "Or name a folder that holds them with --data or KE_DATA."
             ) from error
 
@@ -51,18 +41,19 @@ def how_to_get(files: Sequence[RemoteFile], folder: Path) -> str:
     return "\n".join([f"Put these files in {folder}:", *missing])
 
 
-def _fetch(url: str) -> bytes:
-    logger.info("Downloading %s", url)
-    return httpx.get(url, follow_redirects=True, timeout=60).raise_for_status().content
+def _download(url: str, files: list[RemoteFile], folder: Path) -> None:
+    import pooch
 
-
-def _unpack(content: bytes, file: RemoteFile) -> bytes:
-    if file.url.endswith(".zip"):
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        members = {PurePosixPath(member).name: member for member in archive.namelist()}
-        if (member := members.get(PurePosixPath(file.name).name)) is None:
-            raise ValueError(f"the archive holds no {file.name}")
-        content = archive.read(member)
-    if file.sha256 and hashlib.sha256(content).hexdigest() != file.sha256:
-        raise ValueError(f"{file.name} does not have the expected checksum")
-    return content
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        source = pooch.create(scratch, "", registry={"file": None}, urls={"file": url}, retry_if_failed=RETRIES)
+        fetched = source.fetch("file", pooch.Unzip() if url.endswith(".zip") else None, progressbar=True)
+        members = {Path(member).name: member for member in fetched} if url.endswith(".zip") else None
+        for file in files:
+            path = fetched if members is None else members.get(Path(file.name).name)
+            if path is None:
+                raise ValueError(f"the archive holds no {file.name}")
+            if file.sha256 not in (None, pooch.file_hash(path)):
+                raise ValueError(f"{file.name} does not have the expected checksum")
+            (folder / file.name).parent.mkdir(exist_ok=True)
+            Path(path).replace(folder / file.name)

@@ -10,14 +10,14 @@ import polars as pl
 
 from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.base.errors import InputError
-from ke_core.base.mentions import MentionFinder, Value, squash
+from ke_core.base.mentions import MentionFinder, Value, normalise
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import read_json_lines, tidy
 from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus, split_by_seed
 from ke_core.kb.schema import make_table
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.models.recommender.scores import HEADLINE, score_replies
 
 PUBLISHER = "https://github.com/liuzeming01/DuRecDial"
@@ -54,7 +54,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
     entities = _entities(list(records.values()))
     dialogues = [_dialogue(str(number), record, entities) for number, record in records.items()]
     table = make_table(pl.DataFrame(list(entities.values()), infer_schema_length=None), settings, files[FILE])
-    return Corpus(KB([table]), split_by_seed([dialogue for dialogue in dialogues if dialogue.replies()]))
+    return Corpus(Tables([table]), split_by_seed([dialogue for dialogue in dialogues if dialogue.replies()]))
 
 
 def _entities(records: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
@@ -64,10 +64,10 @@ def _entities(records: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
     for record in records:
         for goal, topic in zip(record["goal_type_list"], record["goal_topic_list"], strict=False):
             if goal in TYPES and tidy(topic) != goal:
-                entities.setdefault(squash(topic), {"name": tidy(topic), "type": TYPES[goal]})
+                entities.setdefault(normalise(topic), {"name": tidy(topic), "type": TYPES[goal]})
         for subject, relation, target in filter(None, record["knowledge"]):
-            for one, other in [(subject, target), (target, subject)] if relation in ATTRIBUTES else []:
-                facts[squash(one), ATTRIBUTES[relation]].add(tidy(other))
+            for first, other in [(subject, target), (target, subject)] if relation in ATTRIBUTES else []:
+                facts[normalise(first), ATTRIBUTES[relation]].add(tidy(other))
     for (key, column), values in sorted(facts.items()):
         if key in entities:
             entities[key][column] = ", ".join(sorted(values))
@@ -76,7 +76,7 @@ def _entities(records: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
 
 def _dialogue(name: str, record: dict[str, Any], entities: dict[str, dict[str, str]]) -> Dialogue:
     """Only the entities of its own goals and triples are looked for, since many a song is called "Run" or "Wish"."""
-    known = map(squash, [*record["goal_topic_list"], *(part for triple in record["knowledge"] for part in triple)])
+    known = map(normalise, [*record["goal_topic_list"], *(part for triple in record["knowledge"] for part in triple)])
     finder = MentionFinder(Value("name", entities[key]["name"]) for key in known if key in entities)
     speakers = [assistant, user] if record["goal_type_list"][:1] == ["Greetings"] else [user, assistant]
     texts = [GOAL_MARK.sub("", tidy(text)) for text in record["conversation"]]

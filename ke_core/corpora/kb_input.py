@@ -1,11 +1,15 @@
 """The paper's GPT2+KB baseline: each dialogue opens with its part of the KB, as a system message."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
+from typing import Any
 
 from ke_core.base.dialogue import Dialogue, Turn
 from ke_core.base.mentions import MentionFinder, Value
+from ke_core.base.settings import KBSettings
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import Row, Table
 
@@ -55,8 +59,16 @@ def _as_text(rows: list[Row], table: Table) -> str:
     """A name stands once before its rows. Only a yes or a no needs its column's label."""
 
     def cells(row: Row) -> str:
-        said = ((label, row[column]) for column, label in table.labels.items())
-        return ", ".join(f"{label} {text}" if text in ("yes", "no") else text for label, text in said if text)
+        labelled = ((label, row[column]) for column, label in table.labels.items())
+        return ", ".join(f"{label} {text}" if text in ("yes", "no") else text for label, text in labelled if text)
 
     named = groupby(rows, lambda row: row[table.name_column])
     return " ".join(f"{name}: {'; '.join(map(cells, group))}." for name, group in named)
+
+
+def read_corpus(
+    reader: Callable[[Mapping[str, Path], KBSettings], Corpus[Any]], files: Mapping[str, Path], settings: KBSettings
+) -> Corpus[Any]:
+    corpus = reader(files, settings)
+    # Only its reader knows a graph dialogue's paths.
+    return with_rows_as_input(corpus) if settings.as_input and not settings.graph else corpus

@@ -73,11 +73,11 @@ def _dialogue(name: str, events: list[dict[str, Any]], nodes: dict[str, str], wi
 
 def score(corpus: Corpus[Graph], split: str, replies: Replies) -> list[Score]:
     dialogues = corpus.splits[split]
-    said, wanted = (
-        [[text.lower() for text in one] for one in group] for group in (replies, map(Dialogue.replies, dialogues))
+    predicted, wanted = (
+        [[text.lower() for text in talk] for talk in group] for group in (replies, map(Dialogue.replies, dialogues))
     )
     return [
-        bleu(said, wanted),
+        bleu(predicted, wanted),
         *hop_precision(replies, dialogues, corpus.splits["train"], corpus.kb, corpus.scored_entities),
     ]
 
@@ -144,13 +144,13 @@ def hop_precision(
     entities_in, nodes = EntityMatcher(names), {node.lower(): node for node in graph.degrees}
     seen = {
         name
-        for one in training
-        for turn in one.messages
+        for talk in training
+        for turn in talk.messages
         if turn["role"] != "system"
         for name in entities_in(turn["content"])
     }
     seen |= {
-        end.lower() for one in training for edge in one.hints.get("edges", []) for end in (edge[0], edge[2])
+        end.lower() for talk in training for edge in talk.hints.get("edges", []) for end in (edge[0], edge[2])
     } | NEVER_OOV
 
     @cache

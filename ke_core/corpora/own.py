@@ -14,8 +14,8 @@ from ke_core.delex.graph.subgraph import with_subgraph
 from ke_core.delex.table.contradictions import ContradictionFinder
 from ke_core.kb.corpus import CONTRADICTED, Corpus
 from ke_core.kb.graph import Graph
-from ke_core.kb.read import AnyKB, read_any_kb
-from ke_core.kb.tables import KB
+from ke_core.kb.kb import KB
+from ke_core.kb.read import read_kb
 from ke_core.templates.vocabulary import kb_finder
 
 logger = logging.getLogger(__name__)
@@ -23,10 +23,10 @@ logger = logging.getLogger(__name__)
 SPLITS = {"train": "dialogues", "dev": "held_out"}
 
 
-def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[AnyKB]:
-    kb = read_any_kb(files["kb"], settings, not_tables=files.values())
+def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[KB]:
+    kb = read_kb(files["kb"], settings, not_tables=files.values())
     splits: dict[str, list[Dialogue]] = {"train": []} | {
-        split: _about(kb.as_tables, files, role) for split, role in SPLITS.items() if role in files
+        split: _about(kb, files, role) for split, role in SPLITS.items() if role in files
     }
     if isinstance(kb, Graph):
         return Corpus(with_subgraph(kb, splits, settings), splits)

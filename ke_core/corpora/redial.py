@@ -19,7 +19,7 @@ from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.schema import make_table
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.models.recommender.scores import HEADLINE, score_replies
 
 PUBLISHER = "https://redialdata.github.io/website/"
@@ -43,7 +43,7 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
     train, test = (_dialogues(files[name], titles) for name in (TRAIN, TEST))
     random.Random(SPLIT_SEED).shuffle(train)
     held = max(1, len(train) // DEV_PARTS)
-    kb = KB([make_table(rows, settings, files[FILMS], "film")])
+    kb = Tables([make_table(rows, settings, files[FILMS], "film")])
     return Corpus(kb, {"train": train[held:], "dev": train[:held], "test": test})
 
 
@@ -72,9 +72,11 @@ def _dialogues(path: Path, titles: dict[str, str]) -> list[Dialogue]:
 
 def _dialogue(record: dict[str, Any], titles: dict[str, str]) -> Dialogue:
     """A speaker's messages in a row are one turn. One that another follows gets a full stop, if it has none."""
-    said = [(one["senderWorkerId"], text) for one in record["messages"] if (text := tidy(html.unescape(one["text"])))]
+    utterances = [
+        (one["senderWorkerId"], text) for one in record["messages"] if (text := tidy(html.unescape(one["text"])))
+    ]
     messages, spans = [], []
-    for turn, (speaker, run) in enumerate(groupby(said, lambda message: message[0])):
+    for turn, (speaker, run) in enumerate(groupby(utterances, lambda message: message[0])):
         *earlier, last = (text for _, text in run)
         parts = MENTION.split(" ".join([*(text + "." * text[-1].isalnum() for text in earlier), last]))
         content = parts[0]
@@ -92,7 +94,7 @@ SPEC = CorpusSpec(
     files=[
         RemoteFile(TRAIN, ARCHIVE, None, PUBLISHER),
         RemoteFile(TEST, ARCHIVE, "d7781750787d104ac005e829cc7e6277d25b14644a223b0c2445aaaded6b19ac", PUBLISHER),
-        RemoteFile(FILMS, ARCHIVE, None, PUBLISHER),
+        RemoteFile(FILMS, ARCHIVE, "0d408daa474ac95b959a739a261dddd997dd800f5ea585da15a434a26187dbb0", PUBLISHER),
         RemoteFile(
             METADATA,
             f"{METADATA_FOLDER}/redial/{METADATA}",

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from ke_core.base.settings import KBSettings, Recipe
 from ke_core.base.storage import fingerprint
 from ke_core.corpora import babi5, camrest, durecdial, opendialkg, own, redial
 from ke_core.corpora.download import download_missing, how_to_get
-from ke_core.corpora.kb_input import with_rows_as_input
+from ke_core.corpora.kb_input import read_corpus
 from ke_core.corpora.multiwoz import multiwoz
+from ke_core.corpora.names import CORPORA
 from ke_core.corpora.smd import smd
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus
@@ -33,63 +34,81 @@ PUBLISHED = {
     "redial": redial.SPEC,
     "smd": smd.SPEC,
 }
-CORPORA = [*EXAMPLES, *PUBLISHED]
 
 
 def spec_of(corpus: str) -> CorpusSpec:
     return {**PUBLISHED, "graph-demo": own.GRAPH_SPEC}.get(corpus, own.SPEC)
 
 
+def model_name(corpus: str, kb: Path | None, chosen: str | None, method: str = "ke") -> str:
+    """A baseline gets a name of its own, so that it never takes the champion's place by default."""
+    if chosen is None:
+        name = NOT_IN_NAMES.sub("-", kb.stem) if kb and corpus == OWN_FILES else corpus
+        return f"{name}-{method}" if method in BASELINES else name
+    if not chosen.strip() or NOT_IN_NAMES.search(chosen):
+        raise InputError(f"{chosen!r} cannot name a model. Use letters, digits, spaces, dots, dashes and underscores.")
+    return chosen
+
+
+def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
+    spec, name = spec_of(corpus), default_recipe() if name in (None, "auto") else str(name)
+    recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
+    unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
+    if spec.has_own_kbs and unused:
+        raise InputError(f"{unused[0]}: {corpus}'s KE dialogues are made for each KB, by the adapt settings.")
+    if corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")):
+        raise InputError(f"method: {corpus} is a corpus for the method {method!r}.")
+    if recipe.kb.as_input and recipe.method != "kb_input":
+        raise InputError("kb.as_input: use method=kb_input, which sets it.")
+    if recipe.kb.as_input and corpus not in PUBLISHED:
+        raise InputError("method=kb_input is a baseline for the published corpora, whose test splits it scores.")
+    if recipe.kb.as_input and not spec.fits_as_input:
+        raise InputError(f"method=kb_input: {corpus}'s rows and dialogues do not fit its model's context.")
+    if corpus != OWN_FILES and recipe.kb.graph != spec.settings.get("kb.graph", False):
+        raise InputError(f"--graph and kb.graph describe your own --kb file, and do not fit {corpus}.")
+    return recipe
+
+
 @dataclass(frozen=True)
 class Source:
+    """All that the user named."""
+
     corpus: str
     files: dict[str, Path]
+    templates: Path | None = None
+
+    @property
+    def spec(self) -> CorpusSpec:
+        return spec_of(self.corpus)
 
     @property
     def table_name(self) -> str:
         """What written templates may call the KB."""
         return self.files["kb"].stem if "kb" in self.files else TABLE
 
-    def model_name(self, chosen: str | None, method: str = "ke") -> str:
-        """A baseline gets a name of its own, so that it never takes the champion's place by default."""
-        if chosen is None:
-            name = NOT_IN_NAMES.sub("-", self.files["kb"].stem) if self.corpus == OWN_FILES else self.corpus
-            return f"{name}-{method}" if method in BASELINES else name
-        if not chosen.strip() or NOT_IN_NAMES.search(chosen):
-            raise InputError(
-                f"{chosen!r} cannot name a model. Use letters, digits, spaces, dots, dashes and underscores."
-            )
-        return chosen
-
-    def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
-        spec, name = spec_of(self.corpus), default_recipe() if name in (None, "auto") else str(name)
-        recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
-        unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
-        if spec.has_own_kbs and unused:
-            raise InputError(f"{unused[0]}: {self.corpus}'s KE dialogues are made for each KB, by the adapt settings.")
-        if self.corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")):
-            raise InputError(f"method: {self.corpus} is a corpus for the method {method!r}.")
-        if recipe.kb.as_input and recipe.method != "kb_input":
-            raise InputError("kb.as_input: use method=kb_input, which sets it.")
-        if recipe.kb.as_input and self.corpus not in PUBLISHED:
-            raise InputError("method=kb_input is a baseline for the published corpora, whose test splits it scores.")
-        if recipe.kb.as_input and not spec.fits_as_input:
-            raise InputError(f"method=kb_input: {self.corpus}'s rows and dialogues do not fit its model's context.")
-        if self.corpus != OWN_FILES and recipe.kb.graph != spec.settings.get("kb.graph", False):
-            raise InputError(f"--graph and kb.graph describe your own --kb file, and do not fit {self.corpus}.")
-        return recipe
-
-    def input_fingerprints(self, templates: Path | None) -> dict[str, str]:
-        files = {**self.files, "templates": templates}
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The fingerprints of its files, apart from the KB."""
+        files = {**self.files, "templates": self.templates}
         return {role: fingerprint(path) for role, path in files.items() if path and role != "kb" and path.exists()}
 
-    def splits_scored_with(self, split: str) -> list[str]:
-        return [split, *(spec_of(self.corpus).further_tests if split == "test" else [])]
+    def model_name(self, chosen: str | None, method: str = "ke") -> str:
+        return model_name(self.corpus, self.files.get("kb"), chosen, method)
+
+    def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
+        recipe = recipe_for(self.corpus, name, overrides)
+        if self.templates and not recipe.takes_templates:
+            raise InputError(
+                f"{self.templates}: method={recipe.method} learns from real dialogues, and takes no templates."
+            )
+        return recipe
+
+    def splits_to_score(self, present: Collection[str], recipe: Recipe) -> list[str]:
+        further = self.spec.further_tests if recipe.evaluate.split == "test" else []
+        return [split for split in [recipe.evaluate.split, *further] if split in present]
 
     def read(self, settings: KBSettings) -> Corpus[Any]:
-        corpus = spec_of(self.corpus).read(self.files, settings)
-        # Only its reader knows a graph dialogue's paths.
-        return with_rows_as_input(corpus) if settings.as_input and not settings.graph else corpus
+        return read_corpus(self.spec.read, self.files, settings)
 
 
 def locate(
@@ -98,6 +117,7 @@ def locate(
     dialogues: Path | None = None,
     data: Path | None = None,
     held_out: Path | None = None,
+    templates: Path | None = None,
 ) -> Source:
     """Find a source's files, downloading a published corpus that is not here yet."""
     if (corpus is None) == (kb is None) or ((dialogues or held_out) and not kb):
@@ -108,7 +128,7 @@ def locate(
         raise InputError(f"Unknown corpus {corpus!r}. The corpora are {', '.join(CORPORA)}; for a file, use --kb.")
     if corpus in PUBLISHED:
         folder = _corpus_folder(corpus, data)
-        return Source(corpus, {file.name: folder / file.name for file in PUBLISHED[corpus].files})
+        return Source(corpus, {file.name: folder / file.name for file in PUBLISHED[corpus].files}, templates)
     if data:
         raise InputError(f"--data is for a published corpus: {', '.join(PUBLISHED)}.")
     if corpus:
@@ -117,12 +137,7 @@ def locate(
     for path in files.values():
         if not path.exists():
             raise InputError(f"{path}: no such file.")
-    return Source(corpus or OWN_FILES, files)
-
-
-def refuse_templates(templates: Path | None, plan: Recipe) -> None:
-    if templates and plan.method != "ke":
-        raise InputError(f"{templates}: method={plan.method} learns from real dialogues, and takes no templates.")
+    return Source(corpus or OWN_FILES, files, templates)
 
 
 def _corpus_folder(corpus: str, data: Path | None) -> Path:

@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ke_core.base.settings import KBSettings
+import polars as pl
+
+from ke_core.base.settings import GenerateSettings, KBSettings
 from ke_core.corpora.download import RemoteFile
+from ke_core.delex.rejections import Rejection
+from ke_core.delex.table.table_choice import delex_tables
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.metrics.score import Score
+from ke_core.templates.template import Template
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class CorpusSpec:
     """Changes to every recipe. The user's own changes win."""
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Changes to single recipes, by name."""
+    delex: Callable[[Corpus[Any], GenerateSettings], tuple[list[Template], list[Rejection]]] = delex_tables
+    """Turns the training dialogues about its tables into templates."""
+    mend_last_pass: Callable[..., pl.DataFrame] | None = None
+    """Changes the dialogues that were drawn for a last pass."""
     further_tests: Sequence[str] = ()
     """Splits that are scored along with the test split, under names of their own."""
     has_own_kbs: bool = False

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 STRAY_VALUE = "a value is not in the KB, or is misspelt, shortened or only implied"
 
 
-class Unexplained(Exception):
+class UnsupportedClaim(Exception):
     """A turn says something that no goal query would keep true. The message is the reason."""
 
     def __init__(self, reason: str, word: str | None = None) -> None:
@@ -16,7 +16,7 @@ class Unexplained(Exception):
 
 
 @dataclass(frozen=True)
-class Shortfall:
+class Rejection:
     """Why a dialogue gave a shortened template, or none."""
 
     source_id: str
@@ -26,15 +26,15 @@ class Shortfall:
     word: str | None = None
 
 
-def describe(shortfalls: Sequence[Shortfall]) -> list[str]:
+def describe(rejections: Sequence[Rejection]) -> list[str]:
     """A line for each reason, with its first example."""
-    examples = {shortfall.reason: shortfall for shortfall in reversed(shortfalls)}
-    rejected = Counter(shortfall.reason for shortfall in shortfalls if shortfall.rejected)
+    examples = {rejection.reason: rejection for rejection in reversed(rejections)}
+    rejected = Counter(rejection.reason for rejection in rejections if rejection.rejected)
     return [
         f"{_tally(rejected[reason], count - rejected[reason])} for this reason: {reason}, "
         f"as in dialogue {examples[reason].source_id}: {examples[reason].turn!r}"
         + (f" (at {examples[reason].word!r})" if examples[reason].word else "")
-        for reason, count in Counter(shortfall.reason for shortfall in shortfalls).most_common()
+        for reason, count in Counter(rejection.reason for rejection in rejections).most_common()
     ]
 
 

@@ -73,8 +73,8 @@ def parse_amounts(column: str, texts: Iterable[str]) -> Amounts:
         units.setdefault((before.strip(), PLURAL_AND_SPACES.sub("", after)), text)
         affixes |= {before, after}
     if len(units) > 1:
-        one, other, *_ = units.values()
-        raise InputError(f"{column} is used as a number, but {one!r} and {other!r} differ in their unit.")
+        first, other, *_ = units.values()
+        raise InputError(f"{column} is used as a number, but {first!r} and {other!r} differ in their unit.")
     points = _decimal_marks(column, list(numbers.values()))
     marks = [(",", "")] if points[0] == "." else [(".", ""), (",", ".")]
     plain = str.maketrans(dict(marks))

@@ -103,7 +103,7 @@ def _filled(cells: pl.Series) -> pl.Series:
 
 
 def _share(texts: pl.Series, pattern: str) -> float:
-    return texts.str.contains(pattern).sum() / max(1, len(texts))
+    return int(texts.str.contains(pattern).sum()) / max(1, len(texts))
 
 
 def _is_yes_or_no(cells: pl.Series, texts: pl.Series) -> bool:

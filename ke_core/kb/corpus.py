@@ -13,8 +13,9 @@ from typing_extensions import TypeVar
 from ke_core.base import storage
 from ke_core.base.dialogue import Dialogue
 from ke_core.base.storage import MESSAGES
-from ke_core.kb.read import AnyKB, load_kb
-from ke_core.kb.tables import KB
+from ke_core.kb.kb import KB
+from ke_core.kb.read import load_kb
+from ke_core.kb.tables import Tables
 
 SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": MESSAGES, "annotation": pl.String()})
 
@@ -23,7 +24,7 @@ CONTRADICTED = "contradicted"
 
 Replies = list[list[str]]
 """For each dialogue of a split, its replies in order."""
-Kind = TypeVar("Kind", bound=AnyKB, default=KB)
+Kind = TypeVar("Kind", bound=KB, default=Tables)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Corpus(Generic[Kind]):
             kept = sorted(shuffled, key=lambda place: not dialogues[place].hints.get("rows"))[:count]
             return [dialogues[place] for place in sorted(kept)]
 
-        return replace(self, splits={name: one if name == "train" else some(one) for name, one in self.splits.items()})
+        return replace(
+            self, splits={name: split if name == "train" else some(split) for name, split in self.splits.items()}
+        )
 
     def save(self, path: Path) -> None:
         """Everything but the KB, which changes more often and has its own file."""

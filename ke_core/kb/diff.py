@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ke_core.base.mentions import squash
-from ke_core.kb.table import Fact
-from ke_core.kb.tables import KB
+import polars as pl
 
+from ke_core.base.mentions import normalise
+from ke_core.kb.kb import KB
+from ke_core.kb.table import Fact
+
+COUNTS = ("rows_added", "rows_changed", "rows_removed", "new_facts", "outdated_facts")
 ASKED_APART = ("name", "yes_no", "list")
 
 
@@ -27,7 +30,8 @@ class Diff:
     new: list[TableFact]
     outdated: list[TableFact]
     """Facts that were changed, emptied, or removed with their row."""
-    untouched: list[TableFact]
+    untouched: int
+    """How many facts are as they were."""
     columns_added: list[str]
     columns_removed: list[str]
 
@@ -39,59 +43,84 @@ class Diff:
         return bool(self.columns_added or self.columns_removed)
 
     @property
+    def touched_names(self) -> list[str]:
+        return [row.name for row in self.added + self.changed]
+
+    @property
     def share(self) -> float:
         """Of the cells that hold a fact in either version, those that differ."""
         touched = len({(table, fact.name, fact.column) for table, fact in self.new + self.outdated})
-        return touched / max(1, touched + len(self.untouched))
+        return touched / max(1, touched + self.untouched)
 
     def reason_to_retrain(self, max_share: float) -> str | None:
         if self.changes_schema:
             lists = {"added": self.columns_added, "removed": self.columns_removed}
-            return "columns were " + " and ".join(f"{verb} ({', '.join(one)})" for verb, one in lists.items() if one)
+            return "columns were " + " and ".join(
+                f"{verb} ({', '.join(columns)})" for verb, columns in lists.items() if columns
+            )
         if self.share > max_share:
             return f"{self.share:.0%} of the facts changed, and update.max_share is {max_share:g}"
         return None
 
     def counts(self) -> dict[str, int]:
-        rows = {"rows_added": self.added, "rows_changed": self.changed, "rows_removed": self.removed}
-        facts = {"new_facts": self.new, "outdated_facts": self.outdated}
-        return {name: len(found) for name, found in (rows | facts).items()}
+        sizes = len(self.added), len(self.changed), len(self.removed), len(self.new), len(self.outdated)
+        return dict(zip(COUNTS, sizes, strict=True))
 
 
 def diff(old: KB, new: KB) -> Diff:
-    """Rows are matched by name, so a renamed row is one removed and one added. Case and spacing change no fact."""
-    (old_rows, old_facts), (new_rows, new_facts) = _index(old), _index(new)
-    touched = {key[:2] for key in old_facts.keys() ^ new_facts.keys()}
+    """Rows are matched by name, so a renamed row is one removed and one added. Case and spacing change no fact.
+
+    A node's neighbours by one role are one new fact. Each neighbour that it lost is an outdated one.
+    """
+    removed, added = _unmatched(_names(old), _names(new))
+    lost, gained = _unmatched(old.cells, new.cells)
+    touched = pl.concat([gained, lost]).drop("value")
+    fresh = new.facts.join(touched, touched.columns, "semi", maintain_order="left")
+    rows = touched.select("table", "name").unique(maintain_order=True)
+    changed = rows.join(_names(new), rows.columns, "semi", maintain_order="left")
+    changed = changed.join(added, rows.columns, "anti", maintain_order="left")
     old_columns, new_columns = _columns(old), _columns(new)
     return Diff(
-        added=[row for key, row in new_rows.items() if key not in old_rows],
-        changed=[row for key, row in new_rows.items() if key in old_rows and key in touched],
-        removed=[row for key, row in old_rows.items() if key not in new_rows],
-        new=[fact for key, fact in new_facts.items() if key not in old_facts],
-        outdated=[fact for key, fact in old_facts.items() if key not in new_facts],
-        untouched=[fact for key, fact in new_facts.items() if key in old_facts],
+        added=[RowName(*row) for row in added.iter_rows()],
+        changed=[RowName(*row) for row in changed.iter_rows()],
+        removed=[RowName(*row) for row in removed.iter_rows()],
+        new=as_table_facts(fresh),
+        outdated=as_table_facts(lost.join(old.facts, touched.columns, "semi", maintain_order="left")),
+        untouched=len(new.facts) - len(fresh),
         columns_added=[column for key, column in new_columns.items() if key not in old_columns],
         columns_removed=[column for key, column in old_columns.items() if key not in new_columns],
     )
 
 
-def _index(kb: KB) -> tuple[dict[tuple[str, ...], RowName], dict[tuple[str, ...], TableFact]]:
-    names = (RowName(table.name, name) for table in kb for name in table.frame[table.name_column])
-    facts = ((table.name, fact) for table in kb for fact in table.facts())
-    return (
-        {(row.table, _plain(row.name)): row for row in names},
-        {(table, _plain(fact.name), fact.column, _plain(fact.value)): (table, fact) for table, fact in facts},
-    )
+def as_table_facts(facts: pl.DataFrame) -> list[TableFact]:
+    return [(table, Fact(*fact)) for table, *fact in facts.iter_rows()]
+
+
+def _names(kb: KB) -> pl.DataFrame:
+    names = (table.frame.select(table=pl.lit(table.name), name=table.name_column) for table in kb)
+    return pl.concat(names).unique(maintain_order=True)
+
+
+def _unmatched(before: pl.DataFrame, after: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that only `before` has, and those that only `after` has. Only those that differ are normalised."""
+    lost = before.join(after, before.columns, "anti", maintain_order="left")
+    gained = after.join(before, before.columns, "anti", maintain_order="left")
+    texts = [column for column in before.columns if column in ("name", "value")]
+    keys = [pl.col(column).map_elements(_plain, pl.String) if column in texts else column for column in before.columns]
+    lost_keys, gained_keys = (rows.select(key=pl.struct(keys).hash())["key"] for rows in (lost, gained))
+    return lost.filter(~lost_keys.is_in(gained_keys.implode())), gained.filter(~gained_keys.is_in(lost_keys.implode()))
 
 
 def _plain(text: str) -> str:
-    return squash(text) or text
+    return normalise(text) or text
 
 
 def _columns(kb: KB) -> dict[tuple[str, str, str], str]:
     """A column that is asked about in another way than before is another column."""
     return {
-        (table.name, column, kind if (kind := table.kind(column)) in ASKED_APART else ""): kb.qualified(table, column)
+        (table.name, column, kind if (kind := table.kind(column)) in ASKED_APART else ""): kb.qualified(
+            table.name, column
+        )
         for table in kb
         for column in table.spoken_columns
     }

@@ -1,19 +1,21 @@
 """A graph KB: triples, and what follows from them alone."""
 
 import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
 from ke_core.base import storage
 from ke_core.base.english import MAX_LISTED, listed
 from ke_core.base.mentions import short_name
-from ke_core.kb.table import Table, identifier
-from ke_core.kb.tables import KB
+from ke_core.kb.kb import KB
+from ke_core.kb.table import TABLE, Table, identifier
 
 COLUMNS = ["subject", "relation", "object"]
 METADATA_KEY = "ke_graph"
@@ -21,6 +23,12 @@ REVERSE = "~"
 """A role is a relation as one of its ends sees it: `written_by` for the book, `~written_by` for its author."""
 TYPE_RELATIONS = {"is_a", "isa", "a", "type", "rdf_type", "has_type", "instance_of", "is_instance_of"}
 MAX_REPORTED_ROLES = 40
+MIN_HOLDER_SHARE = 0.5
+PREPOSITIONS = set("about after as at before by for from in into of on than to under with within".split())
+VERBS = set(
+    """adjoins borders built causes contains employs feeds follows hosts includes knows leads likes made makes manages
+    needs offers owns plays prevents requires runs sells serves stocks supplies teaches treats uses won wrote""".split()
+)
 
 Triple = tuple[str, str, str]
 
@@ -29,12 +37,16 @@ def reverse(role: str) -> str:
     return role.removeprefix(REVERSE) if role.startswith(REVERSE) else REVERSE + role
 
 
+def relation_words(relation: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", relation).lower()) or [relation]
+
+
 def as_triple(node: str, role: str, other: str) -> Triple:
     return (other, reverse(role), node) if role.startswith(REVERSE) else (node, role, other)
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class Graph(KB):
     triples: pl.DataFrame
     """Sorted and distinct, with no reversed relation."""
     labels: dict[str, str] = field(default_factory=dict)
@@ -72,24 +84,71 @@ class Graph:
         is_long = self.asked is None and len(self.roles) > MAX_REPORTED_ROLES
         return [f"all {len(self.relation_sizes)} relations in both directions"] if is_long else self.roles
 
-    def with_only(self, relations: Iterable[str]) -> "Graph":
-        """Without the triples of any other relation that people do not ask about."""
+    def qualified(self, table: str, column: str) -> str:
+        return column
+
+    def groups_of(self, column: str) -> list[str]:
+        return ["backward" if column.startswith(REVERSE) else "forward"]
+
+    def sizes(self) -> dict[str, int]:
+        return {"nodes": len(self.degrees), "edges": len(self.triples)}
+
+    def with_only(self, columns: Collection[tuple[str, str]]) -> Self:
         if self.asked is None:
             return self
-        kept = {*relations, *(role.removeprefix(REVERSE) for role in self.asked)}
+        kept = {role.removeprefix(REVERSE) for role in [*self.asked, *(column for _, column in columns)]}
         triples = self.triples.filter(pl.col("relation").is_in(kept))
         nodes = {*triples["subject"], *triples["object"]}
         subgraph = self.subgraph and [node for node in self.subgraph if node in nodes]
         ranking = [role for role in self.ranking if role.removeprefix(REVERSE) in kept]
         return replace(self, triples=triples, subgraph=subgraph, earlier_ranking=ranking)
 
-    def column_of(self, table: str, column: str) -> str:
-        return column
+    @cached_property
+    def tables(self) -> list[Table]:
+        return [Table(pl.DataFrame({"name": list(self.degrees)}), "name", {})]
+
+    def taught_rows(self, table: Table) -> int:
+        return len(self.subgraph or self.degrees)
+
+    def sheets(self, table: Table) -> dict[str | None, Table]:
+        return self._sheets
 
     @cached_property
-    def as_tables(self) -> KB:
-        """The nodes as rows, for what needs only their names."""
-        return KB([Table(pl.DataFrame({"name": list(self.degrees)}), "name", {})])
+    def _sheets(self) -> dict[str | None, Table]:
+        """A node that lacks a role which most nodes of its type have is a row with an empty cell."""
+        types = pl.DataFrame(sorted(self.types.items()), schema=["name", "type"], orient="row")
+        held = self.facts.join(types.with_columns(size=pl.len().over("type")), "name")
+        usual = held.filter(pl.len().over("type", "column") >= MIN_HOLDER_SHARE * pl.col("size"))
+        expected = types.join(usual.select("type", "column").unique(), "type").select("name", "column")
+        cells = expected.join(self.facts, ["name", "column"], "full", coalesce=True)
+        if self.subgraph is not None:
+            cells = cells.filter(pl.col("name").is_in(self.subgraph))
+        by_role = cells.sort("name").partition_by("column", as_dict=True)
+        sheets: dict[str | None, Table] = {}
+        for role in self.roles:
+            phrasing, label = self._phrasing(role)
+            frame = by_role.get((role,), cells.clear()).select("name", "value")
+            sheets[role] = Table(frame, "name", {"value": label}, role=role, phrasing=phrasing)
+        return sheets
+
+    def _phrasing(self, role: str) -> tuple[str, str]:
+        """Return whether a role is a noun (genre), a verb (owns) or a state (written by), and its label."""
+        if role in self.labels:
+            return "noun", self.labels[role]
+        relation, direction = role.removeprefix(REVERSE), " backward" * role.startswith(REVERSE)
+        if relation in self.labels:
+            return "noun backward", self.labels[relation]
+        words = ["type"] if identifier(relation) in TYPE_RELATIONS else relation_words(relation)
+        opening, rest = (words[0], words[1:]) if words[0] in ("has", "is", "was") and words[1:] else ("", words)
+        if opening == "has":
+            form = "noun"
+        elif rest[-1] in PREPOSITIONS and (opening or not (rest[0] in VERBS or re.search(r"[^s]s$", rest[0]))):
+            form = "state"
+        elif rest[-1] in PREPOSITIONS or rest[0] in VERBS or (len(rest) == 1 and re.search(r"[^e]ed$", rest[0])):
+            form = "verb"
+        else:
+            form = "noun"
+        return form + direction, " ".join(rest)
 
     def links(self, node: str) -> dict[str, list[str]]:
         """Each neighbour, with the node's roles toward it."""
@@ -109,11 +168,11 @@ class Graph:
         groups = self.arcs.filter(pl.col("role").is_in(self.roles)).group_by("node", "role", maintain_order=True)
         firsts = groups.agg(pl.col("other").head(MAX_LISTED + 1))
         values = pl.Series(map(listed, firsts["other"].to_list()), dtype=pl.String)
-        return firsts.select(name="node", column="role", value=values)
+        return firsts.select(table=pl.lit(TABLE), name="node", column="role", value=values)
 
     @property
-    def taught_facts(self) -> pl.DataFrame:
-        return self.facts if self.subgraph is None else self.facts.filter(pl.col("name").is_in(self.subgraph))
+    def cells(self) -> pl.DataFrame:
+        return self.arcs.select(table=pl.lit(TABLE), name="node", column="role", value="other")
 
     @cached_property
     def type_arcs(self) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A user's file of triples, in any form that a table may have."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -8,9 +9,10 @@ import polars as pl
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import check_limit
+from ke_core.kb.diff import diff
 from ke_core.kb.files import Grid, read_grid
 from ke_core.kb.graph import COLUMNS, REVERSE, Graph
-from ke_core.kb.table import identifier
+from ke_core.kb.table import TABLE, identifier
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +42,24 @@ def read_graph(path: Path, settings: KBSettings) -> Graph:
     if not has_header and _stands_apart(triples):
         logger.warning("%s, %s is read as a triple. If it is a header: %s", path, rows[0][0], FORM)
     return make_graph(triples, settings, path)
+
+
+def read_next_graph(path: Path, old: Graph, settings: KBSettings) -> Graph:
+    """Names keep the case that they had. A subgraph takes in the nodes that changed."""
+    read = read_graph(path, settings.model_copy(update={"labels": {}, "fact_columns": None}))
+    triples = read.triples
+    for columns, before, now in [
+        (["subject", "object"], old.degrees, read.degrees),
+        (["relation"], old.relation_sizes, read.relation_sizes),
+    ]:
+        spellings = {name.lower(): name for name in before}
+        recased = {name: spellings[name.lower()] for name in now if spellings.get(name.lower(), name) != name}
+        triples = triples.with_columns(pl.col(columns).replace(recased))
+    new = Graph(triples.sort(pl.all()), dict(settings.labels), settings.fact_columns, None, old.ranking)
+    new = new.with_only([(TABLE, relation) for relation in old.relation_sizes])
+    if old.subgraph is None:
+        return new
+    return replace(new, subgraph=sorted({*old.subgraph, *diff(old, new).touched_names} & new.degrees.keys()))
 
 
 def make_graph(triples: pl.DataFrame, settings: KBSettings, origin: Path) -> Graph:

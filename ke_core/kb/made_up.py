@@ -7,9 +7,9 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Literal
 
-from ke_core.base.mentions import squash, words
+from ke_core.base.mentions import normalise, words
+from ke_core.kb.kb import KB
 from ke_core.kb.table import Table
-from ke_core.kb.tables import KB
 
 Purpose = Literal["training", "steering", "audit"]
 SHARES: list[Purpose] = ["training", "training", "training", "training", "steering", "audit"]
@@ -40,7 +40,7 @@ class NameMaker:
     """Names in the manner of one table's. Each purpose has names of its own, and foreign words of its own."""
 
     def __init__(self, table: Table, kb: KB, purpose: Purpose, seed: int) -> None:
-        self._purpose, self._chance = purpose, random.Random(seed)
+        self._purpose, self._rng = purpose, random.Random(seed)
         names = table.frame[table.name_column].unique(maintain_order=True)
         sources = names.sample(min(len(names), MAX_SOURCE_NAMES), seed=seed)
         self._names = [name.split()[:MAX_NAME_WORDS] for name in sources]
@@ -48,12 +48,14 @@ class NameMaker:
         for name in self._names:
             for place in range(1, len(name)):
                 self._endings_after[name[place - 1]].append(name[place:])
-        spelt = [words(name) for one in kb for name in one.frame[one.name_column].unique()]
+        spelt = [words(name) for table in kb for name in table.frame[table.name_column].unique()]
         self._whole = {"".join(name) for name in spelt}
         self._bags = {" ".join(sorted(name)) for name in spelt}
         self._words = set(chain.from_iterable(spelt))
         self._taken = {run for name in spelt for run in _runs(name[:MAX_NAME_WORDS])}
-        self._taken |= {squash(value) for one in kb for column in one.labels for value in _few_values(one, column)}
+        self._taken |= {
+            normalise(value) for table in kb for column in table.labels for value in _few_values(table, column)
+        }
         self._plain_words = [word for word in PLAIN_WORDS if self._is_ours(word) and word not in self._words]
 
     def near(self, count: int) -> list[str]:
@@ -85,27 +87,27 @@ class NameMaker:
         )
 
     def _recombined(self) -> list[str]:
-        one, other = self._chance.choices(self._names, k=2)
-        if len(one) == 1:
-            return [one[0][: len(one[0]) // 2] + other[0][len(other[0]) // 2 :]]
-        kept = self._chance.randrange(len(one))
-        if kept and self._chance.random() < 0.9:
+        first, other = self._rng.choices(self._names, k=2)
+        if len(first) == 1:
+            return [first[0][: len(first[0]) // 2] + other[0][len(other[0]) // 2 :]]
+        kept = self._rng.randrange(len(first))
+        if kept and self._rng.random() < 0.9:
             # An ending that follows the same word elsewhere is the likeliest to be taken for a real name.
-            return one[:kept] + self._chance.choice(self._endings_after[one[kept - 1]])
-        return one[:kept] + other[kept : kept + 1] + one[kept + 1 :]
+            return first[:kept] + self._rng.choice(self._endings_after[first[kept - 1]])
+        return first[:kept] + other[kept : kept + 1] + first[kept + 1 :]
 
     def _with_foreign_word(self) -> list[str]:
-        name = self._chance.choice(self._names)
-        if self._chance.random() < 0.3:
-            return [self._foreign_word(name[0]) for _ in range(self._chance.randint(1, 3))]
-        places = self._chance.sample(range(len(name)), self._chance.randint(1, min(2, len(name))))
+        name = self._rng.choice(self._names)
+        if self._rng.random() < 0.3:
+            return [self._foreign_word(name[0]) for _ in range(self._rng.randint(1, 3))]
+        places = self._rng.sample(range(len(name)), self._rng.randint(1, min(2, len(name))))
         return [self._foreign_word(word) if place in places else word for place, word in enumerate(name)]
 
     def _foreign_word(self, like: str) -> str:
-        if self._plain_words and self._chance.random() < 0.7:
-            word = self._chance.choice(self._plain_words)
+        if self._plain_words and self._rng.random() < 0.7:
+            word = self._rng.choice(self._plain_words)
         else:
-            word = "".join(self._chance.choice(ONSETS) + self._chance.choice(RIMES) for _ in range(2))
+            word = "".join(self._rng.choice(ONSETS) + self._rng.choice(RIMES) for _ in range(2))
         return word if like.islower() else word.title()
 
     def _is_ours(self, key: str) -> bool:
@@ -114,21 +116,25 @@ class NameMaker:
 
 def made_up_values(kb: KB, table: Table, column: str, count: int, seed: int) -> list[str]:
     """Values in the manner of a column's that it does not hold: other digits, or else another word."""
-    chance, real = random.Random(seed), table.values(column)
-    taken = {squash(text) for text in real}
+    rng, real = random.Random(seed), table.values(column)
+    taken = {normalise(text) for text in real}
     words_in_use = {
-        word for one in kb for name in one.spoken_columns for text in _few_values(one, name) for word in words(text)
+        word
+        for table in kb
+        for name in table.spoken_columns
+        for text in _few_values(table, name)
+        for word in words(text)
     }
     foreign = [word for word in PLAIN_WORDS if word not in words_in_use and _purpose_of(word) == "training"]
     made: list[str] = []
     for _ in range(count * MAX_TRIES_PER_NAME if len(real) and foreign else 0):
-        like = real[chance.randrange(len(real))]
+        like = real[rng.randrange(len(real))]
         if digits := [place for place, sign in enumerate(like) if sign.isdigit()]:
-            changed = {place: chance.choice("123456789") for place in chance.sample(digits, min(2, len(digits)))}
+            changed = {place: rng.choice("123456789") for place in rng.sample(digits, min(2, len(digits)))}
             value = "".join(changed.get(place, sign) for place, sign in enumerate(like))
         else:
-            value = chance.choice(foreign) if like.islower() else chance.choice(foreign).title()
-        if squash(value) not in taken:
+            value = rng.choice(foreign) if like.islower() else rng.choice(foreign).title()
+        if normalise(value) not in taken:
             made.append(value)
         if len(made) == count:
             break

@@ -15,12 +15,12 @@ from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import check_limit
 from ke_core.kb.files import READERS, read_frames
 from ke_core.kb.graph import METADATA_KEY, Graph
-from ke_core.kb.graph_file import read_graph
+from ke_core.kb.graph_file import read_graph, read_next_graph
+from ke_core.kb.kb import KB
 from ke_core.kb.schema import NOT_ASKED, guess_name_column, make_table, without_marks
 from ke_core.kb.table import TABLE, Table, identifier
-from ke_core.kb.tables import KB, names_for_ids
+from ke_core.kb.tables import Tables, names_for_ids
 
-AnyKB = KB | Graph
 logger = logging.getLogger(__name__)
 
 TABLE_ENDINGS = READERS.keys() - {".txt"}  # In a folder, that is a note.
@@ -28,19 +28,29 @@ LEFT_BY_PROGRAMS = (".", "~$")
 ROW_ALIAS = re.compile(r"r\d+")
 
 
-def read_any_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = ()) -> AnyKB:
-    """From a user's file."""
-    return read_graph(path, settings) if settings.graph else read_kb(path, settings, not_tables)
+def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = ()) -> KB:
+    """Read a user's file or folder."""
+    return read_graph(path, settings) if settings.graph else read_tables(path, settings, not_tables)
 
 
-def load_kb(path: Path) -> AnyKB:
-    """From a stored one."""
-    return Graph.load(path) if METADATA_KEY in storage.read_metadata(path) else KB.load(path)
+def read_next(path: Path, old: KB, settings: KBSettings) -> KB:
+    """The next version of a KB. What was guessed of the old one stands."""
+    if isinstance(old, Graph):
+        return read_next_graph(path, old, settings)
+    return read_tables(path, settings, earlier=old)
 
 
-def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = (), earlier: KB | None = None) -> KB:
+def load_kb(path: Path) -> KB:
+    """Open a stored KB."""
+    return Graph.load(path) if METADATA_KEY in storage.read_metadata(path) else Tables.load(path)
+
+
+def read_tables(
+    path: Path, settings: KBSettings, not_tables: Collection[Path] = (), earlier: KB | None = None
+) -> Tables:
     """What was guessed of an `earlier` version of the KB stands."""
-    frames, origins = {}, {}
+    frames: dict[str, pl.DataFrame] = {}
+    origins: dict[str, Path] = {}
     for file in _table_files(path, not_tables) if path.is_dir() else [path]:
         sheets = read_frames(file)
         for title, frame in sheets.items():
@@ -52,8 +62,8 @@ def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = (),
             frames[name], origins[name] = frame, file
     check_limit(len(frames), "tables", path)
     if len(frames) == 1 and not path.is_dir():
-        before = earlier.only if earlier and len(earlier.tables) == 1 else None
-        return KB([make_table(*frames.values(), settings, path, before.name if before else TABLE, before)])
+        before = earlier.tables[0] if earlier and len(earlier.tables) == 1 else None
+        return Tables([make_table(frame, settings, path, before.name if before else TABLE, before)])
     only_ids = [
         name for name, frame in frames.items() if all(NOT_ASKED.fullmatch(identifier(h)) for h in frame.columns)
     ]
@@ -65,7 +75,7 @@ def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = (),
 
 def make_kb(
     frames: Mapping[str, pl.DataFrame], settings: KBSettings, origins: Mapping[str, Path], earlier: KB | None = None
-) -> KB:
+) -> Tables:
     """A setting names a column as `table.column`, or without its table for every table that has it."""
     before: dict[str, Table] = {table.name: table for table in earlier or []}
     names = settings.name_column.split(",") if settings.name_column else []
@@ -83,14 +93,14 @@ def make_kb(
             raise InputError(f"{folder}: no table has a column {entry!r}. The tables are {', '.join(frames)}.")
     tables = []
     for name in dict.fromkeys([*filter(linked.__contains__, before), *linked]):
-        own = _own_settings(settings, name, linked[name], name_columns[name])
-        if own.fact_columns == []:
+        table_settings = _own_settings(settings, name, linked[name], name_columns[name])
+        if table_settings.fact_columns == []:
             logger.warning("The table %s is left out of the KB: kb.fact_columns lists none of its columns.", name)
         else:
-            tables.append(make_table(linked[name], own, origins[name], name, before.get(name)))
+            tables.append(make_table(linked[name], table_settings, origins[name], name, before.get(name)))
     if len(tables) == len(before) == 1:
         tables = [replace(tables[0], name=next(iter(before)))]
-    return KB(tables)
+    return Tables(tables)
 
 
 def _own_settings(settings: KBSettings, table: str, frame: pl.DataFrame, name_column: str) -> KBSettings:

@@ -43,7 +43,10 @@ def make_table(
 
     known = earlier.labels if earlier else {}
     if settings.fact_columns is None:
-        facts = [*(column for column in known if column in frame), *(one.name for one in frame if _is_asked_about(one))]
+        facts = [
+            *(column for column in known if column in frame),
+            *(cells.name for cells in frame if _is_asked_about(cells)),
+        ]
     else:
         facts = [column_of(header) for header in settings.fact_columns]
     spoken = known | {column_of(header): label for header, label in settings.labels.items()}

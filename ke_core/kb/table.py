@@ -50,6 +50,10 @@ class Table:
     """What each fact column is. A table stored in format 1 has none, and its cells are all plain values."""
     units: dict[str, str] = field(default_factory=dict)
     """The unit of each column of amounts that has one."""
+    role: str | None = None
+    """For a sheet of a graph, the role whose facts its one column holds."""
+    phrasing: str | None = None
+    """How that role is spoken of, such as `verb`."""
 
     def kind(self, column: str) -> ColumnKind:
         return "name" if column == self.name_column else self.kinds.get(column, "category")
@@ -166,10 +170,24 @@ class Table:
             merged[column] = listed(values) if values else None
         return merged
 
-    def facts(self) -> list[Fact]:
-        rows = self.by_name.iter_rows(named=True)
-        every = (Fact(row[self.name_column], column, row[column]) for row in rows for column in self.labels)
-        return list(dict.fromkeys(fact for fact in every if fact.value is not None))
+    @cached_property
+    def facts(self) -> pl.DataFrame:
+        """The name, column and value of each filled cell, row by row."""
+        return self._cells.drop_nulls().unique(maintain_order=True)
+
+    @property
+    def gaps(self) -> pl.DataFrame:
+        """The name and column of each cell that is not on record."""
+        return self._cells.filter(pl.col("value").is_null()).drop("value")
+
+    @property
+    def _cells(self) -> pl.DataFrame:
+        rows = self.by_name.with_row_index("_row")
+        by_column = (
+            rows.select("_row", name=self.name_column, column=pl.lit(self.role or column), value=column)
+            for column in self.labels
+        )
+        return pl.concat(by_column).sort("_row", maintain_order=True).drop("_row")
 
 
 def _are_distinct(cells: list[str | None]) -> bool:

@@ -2,16 +2,19 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 from sqlglot import exp
 
 from ke_core.base import storage
 from ke_core.base.english import singular
-from ke_core.kb.table import Fact, Table
+from ke_core.kb.kb import KB
+from ke_core.kb.table import Table
 
 OWNER = "_table"
 """The stored column that says which table a row belongs to. No identifier begins with an underscore."""
@@ -19,15 +22,13 @@ STORED = ("name", "name_column", "labels", "key_columns", "scales", "kinds", "un
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class KB:
-    tables: list[Table]
+class Tables(KB):
+    def __init__(self, tables: list[Table]) -> None:
+        self._tables = tables
 
-    def __iter__(self) -> Iterator[Table]:
-        return iter(self.tables)
-
-    def __getitem__(self, name: str) -> Table:
-        return {table.name: table for table in self}[name]
+    @property
+    def tables(self) -> list[Table]:
+        return self._tables
 
     @property
     def only(self) -> Table:
@@ -38,47 +39,51 @@ class KB:
     def frames(self) -> dict[str, pl.DataFrame]:
         return {table.name: table.frame for table in self}
 
+    def sheets(self, table: Table) -> dict[str | None, Table]:
+        return {None: table}
+
+    def taught_rows(self, table: Table) -> int:
+        return len(table.frame)
+
+    @cached_property
+    def facts(self) -> pl.DataFrame:
+        return pl.concat(table.facts.select(pl.lit(table.name).alias("table"), pl.all()) for table in self)
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        return self.facts
+
     @property
     def fact_columns(self) -> list[str]:
-        return [self.qualified(table, column) for table in self for column in table.fact_columns]
+        return [self.qualified(table.name, column) for table in self for column in table.fact_columns]
 
-    @property
-    def name_columns(self) -> list[str]:
-        return [self.qualified(table, table.name_column) for table in self]
+    def qualified(self, table: str, column: str) -> str:
+        return f"{table}.{column}" if len(self.tables) > 1 else column
 
-    @property
-    def column_kinds(self) -> list[str]:
-        """Such as "price: amount ($)"."""
-        return [
-            f"{self.qualified(table, column)}: {table.kind(column)}"
-            + (f" ({table.units[column]})" if column in table.units else "")
-            for table in self
-            for column in table.spoken_columns
-        ]
+    def groups_of(self, column: str) -> list[str]:
+        return [column.partition(".")[0], column] if "." in column else [column]
 
-    def qualified(self, table: Table, column: str) -> str:
-        """A column as settings and results call it."""
-        return f"{table.name}.{column}" if len(self.tables) > 1 else column
+    def sizes(self) -> dict[str, int]:
+        return {"rows": sum(map(len, self.frames.values()))}
 
-    def column_of(self, table: str, column: str) -> str:
-        return self.qualified(self[table], column)
+    def with_only(self, columns: Collection[tuple[str, str]]) -> Self:
+        def pruned(table: Table) -> Table:
+            kept = {*table.spoken_columns, *(column for owner, column in columns if owner == table.name)}
+            return replace(table, frame=table.frame[[column for column in table.frame.columns if column in kept]])
 
-    @property
-    def as_tables(self) -> "KB":
-        return self
-
-    def facts(self) -> list[Fact]:
-        return [fact for table in self for fact in table.facts()]
+        return type(self)(list(map(pruned, self)))
 
     def save(self, path: Path) -> None:
-        layout = [{"columns": one.frame.columns} | {name: getattr(one, name) for name in STORED} for one in self]
+        layout = [{"columns": table.frame.columns} | {name: getattr(table, name) for name in STORED} for table in self]
         rows = pl.concat([table.frame.with_columns(pl.lit(table.name).alias(OWNER)) for table in self], how="diagonal")
         storage.write_parquet(rows, path, ke_tables=json.dumps(layout))
 
     @classmethod
-    def load(cls, path: Path) -> "KB":
+    def load(cls, path: Path) -> Self:
         rows, layout = storage.read_parquet(path), json.loads(storage.read_metadata(path)["ke_tables"])
-        return cls([Table(rows.filter(pl.col(OWNER) == one["name"])[one.pop("columns")], **one) for one in layout])
+        return cls(
+            [Table(rows.filter(pl.col(OWNER) == schema["name"])[schema.pop("columns")], **schema) for schema in layout]
+        )
 
 
 def names_for_ids(table: str, frames: Mapping[str, pl.DataFrame], name_columns: Mapping[str, str]) -> list[pl.Series]:
@@ -99,7 +104,7 @@ def names_for_ids(table: str, frames: Mapping[str, pl.DataFrame], name_columns: 
     return columns
 
 
-def joined(table: Table, kb: KB) -> Table | None:
+def joined(table: Table, kb: Tables) -> Table | None:
     """The table, with the facts of the rows that it names. Goal queries define it in a WITH clause."""
     select = exp.select(exp.Column(this=exp.Star(), table=exp.to_identifier("own")))
     select = select.from_(exp.table_(table.name, quoted=True, alias="own"))
@@ -117,7 +122,7 @@ def joined(table: Table, kb: KB) -> Table | None:
     return replace(table.view("joined", select, kb.frames), labels=labels, kinds=kinds, borrowed=borrowed)
 
 
-def _links(table: Table, kb: KB) -> Iterator[tuple[str, Table]]:
+def _links(table: Table, kb: Tables) -> Iterator[tuple[str, Table]]:
     for column in table.labels:
         for other in kb:
             if other is not table and _points_at(table.frame[column], other.frame[other.name_column]):

@@ -57,8 +57,10 @@ def encode(job: Job, encoder: Encoder, context: int) -> Dataset:
 def value_tokens(job: Job, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
     """Those of the names and values in the facts that the dialogues teach."""
     facts = (fact for batch in read_batches(job.dialogues_file, ["facts"]) for fact in batch[0].flatten().to_pylist())
-    said = {f" {case(fact[part])}" for fact in facts for part in ("name", "value") for case in (str, str.lower)}
-    return np.array(sorted({token for text in said for token in tokenizer.encode(text, add_special_tokens=False)}), int)
+    spellings = {f" {case(fact[part])}" for fact in facts for part in ("name", "value") for case in (str, str.lower)}
+    return np.array(
+        sorted({token for text in spellings for token in tokenizer.encode(text, add_special_tokens=False)}), int
+    )
 
 
 def read_batches(path: str, columns: list[str]) -> Iterator[pyarrow.RecordBatch]:

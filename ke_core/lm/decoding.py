@@ -43,7 +43,7 @@ class Prefill:
         """Of all but the last token of each prompt, padded on the left."""
 
         def padded(states: Sequence[torch.Tensor]) -> torch.Tensor:
-            rows = [one.transpose(0, 1)[: len(prompt) - 1] for one, prompt in zip(states, prompts, strict=True)]
+            rows = [state.transpose(0, 1)[: len(prompt) - 1] for state, prompt in zip(states, prompts, strict=True)]
             return pad_sequence(rows, batch_first=True, padding_side="left").transpose(1, 2)
 
         layers = zip(*(self._states[self._trunks[prompt]] for prompt in prompts), strict=True)

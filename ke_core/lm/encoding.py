@@ -75,7 +75,7 @@ class Encoder:
     def prompt(self, history: Sequence[Turn], max_tokens: int) -> list[int]:
         """The tokens before the next reply. An overlong history loses its oldest exchanges."""
         *past, (request, _) = self._exchanges([*history, assistant("")])
-        texts = [*(said + reply for said, reply in past), request]
+        texts = [*(earlier_request + reply for earlier_request, reply in past), request]
         *earlier, last = ([self._tokenizer.eos_token_id, *tokens] for tokens, _ in self._tokenize(texts))
         while earlier and len(earlier[-1]) + len(last) <= max_tokens:
             last = earlier.pop() + last

@@ -1,9 +1,14 @@
 """All that the trainer process is told, as one JSON file."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Self, cast
+
+if TYPE_CHECKING:
+    from ke_core.base.settings import ModelSettings, RecommendSettings, TrainSettings, TuningSettings
 
 SCRATCH: dict[str, dict[str, str | int]] = {
     "scratch": {"model_type": "gpt2", "n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512},
@@ -20,8 +25,8 @@ SCRATCH: dict[str, dict[str, str | int]] = {
 """The base models that start untrained, with their shapes."""
 WORD_LEVEL = "scratch-gpt2"
 """The one whose tokens are whole words, as the paper's for bAbI."""
-DRILL_PREFIX = "drill-"
-"""Starts the id of each drill's template."""
+WEIGHTS, REPORTS = "weights", "reports.json"
+"""What a step that makes a model leaves in its folder."""
 REPORT_MARK = "ke-report "
 """Starts each line of the trainer's stdout that is meant for the launcher."""
 OWNER_VARIABLE = "KE_OWNER_PID"
@@ -30,6 +35,7 @@ OWNER_VARIABLE = "KE_OWNER_PID"
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 Report = dict[str, float]
+OnReport = Callable[[Report], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,39 +51,34 @@ class Job:
     processes: int | None
     """How many there must be; None where an accelerate configuration decides."""
     checkpoint_steps: int
-    goes_on: bool = False
-    """The model is a KE model already, and must keep the words that it has learnt to write."""
-    lora_rank: int = 0
-    top_layers: int = 0
-    wording_weight: float = 1
+    model: "ModelSettings"
+    train: "TrainSettings"
+    tuning: "TuningSettings | None" = None
+    """Set where the model is a KE model already, and must keep the words that it has learnt to write."""
+    recommend: "RecommendSettings | None" = None
+    catalogue_folder: str = ""
 
-    # As in ModelSettings and TrainSettings, which need pydantic.
-    base: str
-    lowercase: bool
-    trim_vocabulary: bool
-    name_tokens: bool
-    spell_out: str | None
-    dropout: bool
-    tokens: int | None
-    passes: float
-    real_share: float
-    max_real_passes: float
-    real_lateness: float
-    chain_share: float
-    steering_rounds: int
-    batch_tokens: int
-    batch_replies: int | None = None
-    min_steps: int
-    micro_batch_tokens: int
-    learning_rate: float
-    momentum: float
-    warmup_share: float
-    decay_share: float
-    precision: str
+    def with_train(self, **changes: Any) -> Self:
+        return replace(self, train=cast("TrainSettings", SimpleNamespace(**vars(self.train) | changes)))
 
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self)))
+        path.write_text(json.dumps(self, default=vars))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(**json.loads(path.read_text()))
+        """The settings were validated before they were saved, so the trainer reads them without pydantic."""
+        return cls(**vars(json.loads(path.read_text(), object_hook=lambda fields: SimpleNamespace(**fields))))
+
+
+def revision_of(model: str) -> Path | str | None:
+    """What stands for a pretrained model in a cache key: its folder, or its commit on the hub."""
+    if Path(model, "config.json").is_file():
+        return Path(model)
+    if model in SCRATCH or model == "hashed":
+        return None
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model, "config.json")).parent.name
+    except (OSError, ValueError):  # The trainer says why it cannot be loaded.
+        return None

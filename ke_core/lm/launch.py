@@ -8,17 +8,15 @@ import shlex
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet
 import torch
 from tqdm import tqdm
 
 from ke_core.base.errors import InputError, KEError
-from ke_core.base.settings import LaunchSettings, ModelSettings, TrainSettings
-from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, Report
+from ke_core.base.settings import LaunchSettings
+from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, OnReport, Report
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +24,7 @@ LOG_TAIL_LINES = 30
 
 
 class Progress:
-    def __init__(self, on_report: Callable[[Report], None]) -> None:
+    def __init__(self, on_report: OnReport) -> None:
         self._on_report = on_report
         self._bar: tqdm | None = None
 
@@ -45,42 +43,13 @@ class Progress:
         self._on_report(report)
 
 
-def train_model(
-    corpus: Path,
-    dialogues: Path,
-    probes: Path,
-    model: ModelSettings,
-    settings: TrainSettings,
-    seed: int,
-    launch: LaunchSettings,
-    output: Path,
-    work: Path,
-    on_report: Callable[[Report], None],
-) -> list[Report]:
-    """Train a KE model into the folder `output`."""
-    if not any(pyarrow.parquet.read_metadata(path).num_rows for path in (corpus, dialogues)):
-        raise InputError("There is nothing to train on. Give --dialogues, or raise generate.drills_per_fact.")
-    fields = job_fields(model, settings, seed, launch, output, work)
-    job = Job(corpus_file=str(corpus), dialogues_file=str(dialogues), probes_file=str(probes), **fields)
-    return launch_trainer("ke_core.lm.train", job, launch, on_report)
+def new_job(launch: LaunchSettings, output: Path, work: Path, **fields: Any) -> Job:
+    processes = None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count())
+    folders: dict[str, Any] = {"output_folder": str(output), "work_folder": str(work)}
+    return Job(processes=processes, checkpoint_steps=launch.checkpoint_steps, **folders | fields)
 
 
-def job_fields(
-    model: ModelSettings, settings: TrainSettings, seed: int, launch: LaunchSettings, output: Path, work: Path
-) -> dict[str, Any]:
-    """All but the files to read."""
-    return {
-        "output_folder": str(output),
-        "work_folder": str(work),
-        "seed": seed,
-        "processes": None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count()),
-        "checkpoint_steps": launch.checkpoint_steps,
-        **model.model_dump(),
-        **settings.model_dump(),
-    }
-
-
-def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: Callable[[Report], None]) -> list[Report]:
+def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: OnReport) -> list[Report]:
     """A call resumes from the checkpoint in the job's work folder, which the caller removes."""
     (work := Path(job.work_folder)).mkdir(parents=True, exist_ok=True)
     job.save(work / "job.json")
@@ -110,9 +79,7 @@ def _free_port() -> int:
         return server.getsockname()[1]
 
 
-def _follow(
-    command: list[str], environment: dict[str, str], work: Path, on_report: Callable[[Report], None]
-) -> list[Report]:
+def _follow(command: list[str], environment: dict[str, str], work: Path, on_report: OnReport) -> list[Report]:
     log_path, history_path = work / "trainer.log", work / "reports.jsonl"
     # What an interrupted attempt reported still belongs to the loss curve.
     history_path.touch()

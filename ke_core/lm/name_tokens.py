@@ -22,7 +22,7 @@ BEFORE_UNIT = re.compile(r"(?<=\d) (?=[^\W\d])")
 
 
 def names_to_add(job: Job) -> list[str]:
-    if not job.name_tokens:
+    if not job.model.name_tokens:
         return []
     facts = (batch["fact"] for batch in read_batches(job.probes_file, ["fact"]))
     names = list(dict.fromkeys(name for batch in facts for name in batch.field("name").to_pylist()))

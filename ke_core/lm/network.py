@@ -44,25 +44,27 @@ def _unloadable(what: str, error: Exception) -> InputError:
 
 def load_base(job: Job, texts: Iterable[str]) -> Loaded:
     """`texts` are read only to make the vocabulary of a model from scratch."""
-    if job.base in SCRATCH:
-        tokenizer = of_words(texts) if job.base == WORD_LEVEL else of_pieces(texts)
+    if job.model.base in SCRATCH:
+        tokenizer = of_words(texts) if job.model.base == WORD_LEVEL else of_pieces(texts)
         ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
-        config = tuned(AutoConfig.for_model(vocab_size=len(tokenizer), **ends, **SCRATCH[job.base]), job.dropout)
+        config = tuned(
+            AutoConfig.for_model(vocab_size=len(tokenizer), **ends, **SCRATCH[job.model.base]), job.model.dropout
+        )
         model = AutoModelForCausalLM.from_config(config)
     else:
         try:
-            config = tuned(AutoConfig.from_pretrained(job.base, **NO_CODE), job.dropout)
-            tokenizer = AutoTokenizer.from_pretrained(job.base, **NO_CODE)
+            config = tuned(AutoConfig.from_pretrained(job.model.base, **NO_CODE), job.model.dropout)
+            tokenizer = AutoTokenizer.from_pretrained(job.model.base, **NO_CODE)
             model = AutoModelForCausalLM.from_pretrained(
-                job.base, config=config, dtype=torch.float32, use_safetensors=True, **NO_CODE
+                job.model.base, config=config, dtype=torch.float32, use_safetensors=True, **NO_CODE
             )
         except (OSError, ValueError, SafetensorError) as error:
-            raise _unloadable(f"model.base={job.base!r}", error) from error
+            raise _unloadable(f"model.base={job.model.base!r}", error) from error
     if tokenizer.eos_token is None:
-        raise InputError(f"model.base={job.base!r} has no end-of-text token to end a reply with.")
-    if job.spell_out:
-        tokenizer = spelling_out(tokenizer, job.spell_out)
-    tokenizer.chat_template = chat_template(job.lowercase)
+        raise InputError(f"model.base={job.model.base!r} has no end-of-text token to end a reply with.")
+    if job.model.spell_out:
+        tokenizer = spelling_out(tokenizer, job.model.spell_out)
+    tokenizer.chat_template = chat_template(job.model.lowercase)
     tokenizer.pad_token = tokenizer.eos_token
     tokenizer.init_kwargs["padding_side"] = "left"  # Saved, for batches in a plain pipeline.
     return model, tokenizer
@@ -96,10 +98,14 @@ def restore_head(model: PreTrainedModel, tokens: torch.Tensor) -> None:
         weights[name] = rows.mean(0).expand(size, *rows.shape[1:]).clone()
         weights[name][tokens] = rows
     _replace_head(model, weights)
+    model.config.learnt_tokens = tokens.tolist()
 
 
 def learnt_tokens(model: PreTrainedModel) -> torch.Tensor:
-    """Those that a restored output layer was trimmed to. All the others share one row."""
+    """The tokens that a restored output layer was trimmed to."""
+    if hasattr(model.config, "learnt_tokens"):
+        return torch.tensor(model.config.learnt_tokens)
+    # Format 1 did not store them, but gave all the other tokens one row.
     rows = model.get_output_embeddings().weight.detach()
     is_learnt = (rows != rows[rows[:, 0].mode().indices]).any(1)
     return is_learnt.nonzero()[:, 0] if (~is_learnt).sum() > 1 else torch.arange(len(rows))

@@ -134,8 +134,12 @@ def prepare_packing(model: PreTrainedModel, device: torch.device) -> bool:
     if stock == "sdpa" and not getattr(model.config, "sliding_window", None):
         model.set_attn_implementation(IN_GROUPS if device.type == "cpu" else SIDE_BY_SIDE)
     try:
-        one, other = (packed_logits(model, np.array([token] * 6 + [*last]), lengths, keep) for token in (5, 6))
-        if one.shape == plain.shape and torch.equal(one, other) and torch.allclose(one, plain, atol=1e-3, rtol=1e-3):
+        first, other = (packed_logits(model, np.array([token] * 6 + [*last]), lengths, keep) for token in (5, 6))
+        if (
+            first.shape == plain.shape
+            and torch.equal(first, other)
+            and torch.allclose(first, plain, atol=1e-3, rtol=1e-3)
+        ):
             return True
     except (TypeError, ValueError):
         pass

@@ -8,7 +8,7 @@ import pyarrow.compute
 from ke_core.base.dialogue import assistant, user
 from ke_core.lm.dataset import read_batches
 from ke_core.lm.encoding import Encoded, Encoder
-from ke_core.lm.job import DRILL_PREFIX, Job
+from ke_core.lm.job import Job
 
 FIRST_ROUND = 0.4
 """How far into training steering starts. Before that, nearly every fact is missed."""
@@ -18,26 +18,26 @@ UPKEEP = 0.1
 
 def plan_steps(lengths: np.ndarray, real_count: int, job: Job) -> tuple[np.ndarray, np.ndarray]:
     """The order of the dialogues, and the bounds of the steps in it. The first `real_count` are the real ones."""
-    random = np.random.default_rng(job.seed)
+    rng = np.random.default_rng(job.seed)
     real, generated = np.split(np.arange(len(lengths)), [real_count])
     real_tokens, generated_tokens = token_budgets(lengths[real].sum(), lengths[generated].sum(), job)
-    real, generated = _draw(real, lengths, real_tokens, random), _draw(generated, lengths, generated_tokens, random)
-    moments = [_evenly(len(real)) ** (1 / (1 + job.real_lateness)), _evenly(len(generated))]
+    real, generated = _draw(real, lengths, real_tokens, rng), _draw(generated, lengths, generated_tokens, rng)
+    moments = [_evenly(len(real)) ** (1 / (1 + job.train.real_lateness)), _evenly(len(generated))]
     order = np.concatenate([real, generated])[np.argsort(np.concatenate(moments), kind="stable")]
-    step_tokens = max(1, min(job.batch_tokens, int(lengths[order].sum()) // job.min_steps))
+    step_tokens = max(1, min(job.train.batch_tokens, int(lengths[order].sum()) // job.train.min_steps))
     return order, np.cumsum([0, *map(len, split_by_tokens(order, lengths, step_tokens))])
 
 
 def token_budgets(real: int, generated: int, job: Job) -> tuple[float, float]:
     """Tokens to spend on real and on generated dialogues, given the size of one pass of each."""
-    most_real = job.max_real_passes * real
+    most_real = job.train.max_real_passes * real
     if not generated:
-        return min(most_real, job.tokens or most_real), 0
-    share = max(job.real_share, real / (real + generated))
-    if job.tokens is None:
-        return min(most_real, job.passes * generated * share / (1 - share)), job.passes * generated
-    real_tokens = min(most_real, share * job.tokens)
-    return real_tokens, job.tokens - real_tokens
+        return min(most_real, job.train.tokens or most_real), 0
+    share = max(job.train.real_share, real / (real + generated))
+    if job.train.tokens is None:
+        return min(most_real, job.train.passes * generated * share / (1 - share)), job.train.passes * generated
+    real_tokens = min(most_real, share * job.train.tokens)
+    return real_tokens, job.train.tokens - real_tokens
 
 
 def split_by_tokens(dialogues: np.ndarray, lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
@@ -47,15 +47,15 @@ def split_by_tokens(dialogues: np.ndarray, lengths: np.ndarray, tokens: int) -> 
 
 
 def rate_factor(step: int, steps: int, job: Job) -> float:
-    return min(1, (step + 1) / max(1, job.warmup_share * steps), (steps - step) / (job.decay_share * steps))
+    return min(1, (step + 1) / max(1, job.train.warmup_share * steps), (steps - step) / (job.train.decay_share * steps))
 
 
-def _draw(pool: np.ndarray, lengths: np.ndarray, tokens: float, random: np.random.Generator) -> np.ndarray:
+def _draw(pool: np.ndarray, lengths: np.ndarray, tokens: float, rng: np.random.Generator) -> np.ndarray:
     """Shuffled passes over the pool, up to the budget."""
     if not len(pool) or not tokens:
         return pool[:0]
     passes = int(np.ceil(tokens / lengths[pool].sum()))
-    drawn = np.concatenate([random.permutation(pool) for _ in range(passes)])
+    drawn = np.concatenate([rng.permutation(pool) for _ in range(passes)])
     return drawn[np.cumsum(lengths[drawn]) - lengths[drawn] < round(tokens)]
 
 
@@ -74,8 +74,8 @@ class Steering:
         keys = [key for batch in read_batches(job.probes_file, ["fact"]) for key in _keys(batch["fact"])]
         numbers = {key: number for number, key in enumerate(keys)}
         owners, facts, offset = [np.zeros(0, int)], [np.zeros(0, int)], real_count
-        for batch in read_batches(job.dialogues_file, ["template_id", "facts"]):
-            is_drill = pyarrow.compute.starts_with(batch["template_id"], DRILL_PREFIX)
+        for batch in read_batches(job.dialogues_file, ["kind", "facts"]):
+            is_drill = pyarrow.compute.equal(batch["kind"], "drill")
             taught = batch["facts"].filter(is_drill)
             owners.append(np.repeat(offset + np.flatnonzero(is_drill), taught.value_lengths()))
             facts.append(np.array([numbers[key] for key in _keys(taught.flatten())], int))
@@ -92,7 +92,9 @@ class Steering:
         for batch in read_batches(self._job.probes_file, ["question", "lead", "answer"]):
             probes = batch.to_pylist()
             leads, answers = (
-                self._encoder.encode([[user(one["question"]), assistant(one[part])] for one in probes], self._context)
+                self._encoder.encode(
+                    [[user(probe["question"]), assistant(probe[part])] for probe in probes], self._context
+                )
                 for part in ("lead", "answer")
             )
             for start, lead, whole in zip(answers.starts, leads.lengths, answers.lengths, strict=True):
@@ -101,17 +103,17 @@ class Steering:
             known.append(likelihoods(answers))
         return np.concatenate(known)
 
-    def redraw(self, order: np.ndarray, known: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def redraw(self, order: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The same order of dialogues, with its drills drawn anew by how much their facts need them."""
         places = np.flatnonzero(np.isin(order, self._drills))
         needs = np.add.reduceat(UPKEEP + 1 - known[self._facts], self._first_facts)
         needs /= np.diff(self._first_facts, append=len(self._facts))
         # Equal strides through drills that are sorted by fact give each fact its share, without chance's gaps.
-        by_fact = np.lexsort([random.random(len(needs)), self._facts[self._first_facts]])
-        marks = (np.arange(len(places)) + random.random()) / max(1, len(places)) * needs.sum()
+        by_fact = np.lexsort([rng.random(len(needs)), self._facts[self._first_facts]])
+        marks = (np.arange(len(places)) + rng.random()) / max(1, len(places)) * needs.sum()
         drawn = by_fact[np.searchsorted(np.cumsum(needs[by_fact]), marks).clip(max=len(needs) - 1)]
         order = order.copy()
-        order[places] = self._drills[random.permutation(drawn)]
+        order[places] = self._drills[rng.permutation(drawn)]
         return order
 
 

@@ -124,7 +124,7 @@ class Optimiser:
         return split_by_tokens(mine, lengths, self._micro_batch_tokens) if len(mine) else []
 
 
-class Learner(Optimiser):
+class Trainer(Optimiser):
     """Of a causal LM, with the loss on its replies."""
 
     def __init__(

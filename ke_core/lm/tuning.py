@@ -6,9 +6,8 @@ import gc
 import platform
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from accelerate.utils import set_seed
 from ke_core.base.settings import ModelSettings, TrainSettings, TuningSettings
 from ke_core.lm import network
 from ke_core.lm.encoding import chat_template
-from ke_core.lm.job import Job, Report
+from ke_core.lm.job import Job, OnReport
 from ke_core.lm.name_tokens import retire_name_tokens
 from ke_core.lm.train import fit
 from ke_core.lm.trainer import make_accelerator
@@ -37,7 +36,7 @@ def tune(
     settings: TuningSettings,
     seed: int,
     tokens: int | None = None,
-    on_report: Callable[[Report], None] = lambda report: None,
+    on_report: OnReport = lambda report: None,
     removed_names: Sequence[str] = (),
 ) -> network.Loaded:
     """Train a copy of the model, so that nothing of one call reaches the next. Without `tokens`, for whole passes."""
@@ -60,11 +59,11 @@ def tune(
             seed=seed,
             processes=1,
             checkpoint_steps=sys.maxsize,
-            **model.model_dump(),
-            **schedule.model_dump(),
+            model=model,
+            train=schedule,
+            tuning=settings,
         )
-        own = settings.model_dump(include={"lora_rank", "top_layers", "wording_weight"})
-        fit(replace(job, goes_on=True, **own), *tuned, accelerator, on_report)
+        fit(job, *tuned, accelerator, on_report)
     return tuned
 
 

@@ -10,12 +10,14 @@ ORDER = 4
 
 def bleu(predictions: list[list[str]], references: list[list[str]], order: int = ORDER) -> Score:
     metric = BLEU(tokenize="none", smooth_method="none", force=True, max_ngram_order=order)
-    by_dialogue = (metric.corpus_score(said, [wanted]) for said, wanted in zip(predictions, references, strict=True))
+    by_dialogue = (
+        metric.corpus_score(predicted, [wanted]) for predicted, wanted in zip(predictions, references, strict=True)
+    )
     counts = [[*found.counts, *found.totals, found.sys_len, found.ref_len] for found in by_dialogue]
     return bootstrap("bleu", counts, f"sacrebleu|{metric.get_signature()}", _from_totals)
 
 
 def _from_totals(totals: np.ndarray) -> float:
-    *counts, said, wanted = totals.astype(int).tolist()
+    *counts, predicted, wanted = totals.astype(int).tolist()
     order = len(counts) // 2
-    return BLEU.compute_bleu(counts[:order], counts[order:], said, wanted, "none", max_ngram_order=order).score
+    return BLEU.compute_bleu(counts[:order], counts[order:], predicted, wanted, "none", max_ngram_order=order).score

@@ -42,15 +42,15 @@ def f1_scores(
         bootstrap("entity_f1", list(means), by_reply),
         bootstrap("entity_f1_micro", pooled, SIGNATURE.format(match, "pooled")),
         *(
-            bootstrap(f"entity_f1.{one}", list(means[np.array(domains) == one]), by_reply)
-            for one in sorted(set(domains))
+            bootstrap(f"entity_f1.{domain}", list(means[np.array(domains) == domain]), by_reply)
+            for domain in sorted(set(domains))
         ),
     ]
 
 
 def _counts(reply: str, gold: list[str], entities: Set[str]) -> tuple[int, int]:
     """The numerator and denominator of F1 = 2 TP / (2 TP + FP + FN)."""
-    said = set(reply.split())
-    found = sum(item in said for item in gold)
-    wrong = sum(token in entities for token in said - set(gold))
+    reply_words = set(reply.split())
+    found = sum(item in reply_words for item in gold)
+    wrong = sum(token in entities for token in reply_words - set(gold))
     return 2 * found, found + len(gold) + wrong

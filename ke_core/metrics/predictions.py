@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import polars as pl
+
 from ke_core.base.dialogue import Dialogue
 from ke_core.base.errors import InputError
 from ke_core.base.storage import atomic
@@ -40,3 +42,14 @@ def read_predictions(path: Path, dialogues: list[Dialogue]) -> list[list[str]]:
         first = f"dialogue {missing[0][0]}, turn {missing[0][1]}"
         raise InputError(f"{path}: {len(missing)} of {len(expected)} predictions are missing, the first for {first}.")
     return [[found[dialogue, turn] for turn in range(size)] for dialogue, size in enumerate(sizes)]
+
+
+def side_by_side(dialogues: list[Dialogue], replies: list[list[str]]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"dialogue": index, "turn": turn, "user": history[-1]["content"] if history else "", "model": reply}
+        | {"human": human}
+        for index, (dialogue, model_replies) in enumerate(zip(dialogues, replies, strict=True))
+        for turn, (history, reply, human) in enumerate(
+            zip(dialogue.histories(), model_replies, dialogue.replies(), strict=True)
+        )
+    )

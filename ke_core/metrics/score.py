@@ -1,7 +1,9 @@
 """A score with its interval. Metrics count per dialogue and aggregate after, so resampling is cheap."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -35,8 +37,8 @@ def bootstrap(
 ) -> Score:
     """Aggregate the summed counts, which have one row for each independent unit."""
     table = np.array(counts, dtype=float)
-    random = np.random.default_rng(0)
-    resampled = [aggregate(table[random.integers(len(table), size=len(table))].sum(0)) for _ in range(RESAMPLES)]
+    rng = np.random.default_rng(0)
+    resampled = [aggregate(table[rng.integers(len(table), size=len(table))].sum(0)) for _ in range(RESAMPLES)]
     value, low, high = (aggregate(table.sum(0)), *np.percentile(resampled, [2.5, 97.5]))
     return Score(name, round(float(value), 2), round(float(low), 2), round(float(high), 2), signature)
 
@@ -57,3 +59,11 @@ def flatten(scores: Iterable[Score]) -> dict[str, float]:
 def signatures(scores: Iterable[Score]) -> dict[str, str]:
     """A score's parts, such as `kb_recall.price`, share its signature."""
     return {f"{score.name}_signature": score.signature for score in scores if "." not in score.name}
+
+
+def write_scores(scores: list[Score], folder: Path) -> None:
+    (folder / "scores.json").write_text(json.dumps([asdict(score) for score in scores]))
+
+
+def read_scores(folder: Path | None) -> list[Score]:
+    return [Score(**fields) for fields in json.loads((folder / "scores.json").read_text())] if folder else []

@@ -4,14 +4,12 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ke_core.base.home import MANIFEST
 from ke_core.base.settings import RespondSettings
 
 if TYPE_CHECKING:
     from ke_core.lm.decoding import Responder
     from ke_core.models.recommender.recommender import Recommender
-
-
-MANIFEST = "ke_manifest.json"
 
 
 def responder_for(folder: Path, max_reply_tokens: int) -> "Responder | Recommender":

@@ -4,7 +4,6 @@ import math
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,18 +13,15 @@ from safetensors import safe_open
 
 from ke_core.base import storage
 from ke_core.base.errors import InputError
+from ke_core.base.home import MANIFEST
 from ke_core.base.settings import Recipe
 from ke_core.base.user_files import parse_json, read_text
-from ke_core.kb.graph import Graph
-from ke_core.kb.read import AnyKB, load_kb
-from ke_core.kb.table import identifier
-from ke_core.kb.tables import KB
-from ke_core.models.loading import MANIFEST
-from ke_core.models.recommender.catalogue import TYPE_HEADERS
-from ke_core.models.recommender.files import FEATURES
-from ke_core.templates.template import Template, read_templates
+from ke_core.kb.kb import KB
+from ke_core.kb.read import load_kb
+from ke_core.templates.template import read_templates
 from ke_core.templates.user_file import columns_read
 
+MODEL = "model"
 KB_SNAPSHOT = "kb.parquet"
 TEMPLATES = "templates.parquet"
 EXAMPLES = "examples.parquet"
@@ -45,18 +41,26 @@ class Manifest(BaseModel):
 
 
 def assemble(
-    weights: Path, data: dict[str, Path], corpus: str, plan: Recipe, inputs: dict[str, str], folder: Path
+    out: Path,
+    weights: Path,
+    data: dict[str, Path],
+    corpus: str,
+    recipe: Recipe,
+    inputs: dict[str, str],
+    further_columns: Sequence[str] = (),
 ) -> None:
-    """`data` holds the Parquet files that the model was made from, by role."""
-    fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
-    manifest = Manifest(kind=plan.kind, corpus=corpus, recipe=plan, fingerprints=fingerprints, inputs=inputs)
+    """Make the model's folder. Of the KB, it keeps the names, the facts and the columns that it reads besides."""
+    folder, kb = out / MODEL, load_kb(data["kb"])
     shutil.copytree(weights, folder, copy_function=link_or_copy)
-    templates = read_templates(data["templates"]) if "templates" in data else []
-    taught_part(load_kb(data["kb"]), templates, plan).save(folder / KB_SNAPSHOT)
+    kept = {(table.name, column) for table in kb for column in further_columns}
     if "templates" in data:
         shutil.copyfile(data["templates"], folder / TEMPLATES)
+        kept |= columns_read(read_templates(data["templates"]), kb)
+    kb.with_only(kept).save(folder / KB_SNAPSHOT)
     examples = storage.read_parquet(data["corpus"]).filter(pl.col("split").is_in(["train", "dev"]))
     storage.write_parquet(examples.select(*EXAMPLE_SCHEMA), folder / EXAMPLES)
+    fingerprints = {role: storage.fingerprint(path) for role, path in data.items()}
+    manifest = Manifest(kind=recipe.kind, corpus=corpus, recipe=recipe, fingerprints=fingerprints, inputs=inputs)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
 
@@ -79,7 +83,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
 
 
-def read_kb(folder: Path) -> AnyKB:
+def read_kb(folder: Path) -> KB:
     return load_kb(folder / KB_SNAPSHOT)
 
 
@@ -91,7 +95,7 @@ def read_examples(folder: Path) -> pl.DataFrame:
 def count_weights(folder: Path) -> int:
     """A catalogue's features are data, and do not count."""
     total = 0
-    for path in set(folder.glob("*.safetensors")) - {folder / FEATURES}:
+    for path in set(folder.glob("*.safetensors")) - {folder / "features.safetensors"}:
         with safe_open(path, "numpy") as tensors:
             total += sum(math.prod(tensors.get_slice(name).get_shape()) for name in tensors.keys())  # noqa: SIM118
     return total
@@ -102,21 +106,3 @@ def link_or_copy(source: str, target: str) -> None:
         os.link(source, target)
     except OSError:  # Not every file system has hard links.
         shutil.copyfile(source, target)
-
-
-def taught_part(kb: AnyKB, templates: Sequence[Template], recipe: Recipe) -> AnyKB:
-    """The names, the facts, and whatever else a template or a recommender reads."""
-    if isinstance(kb, Graph):
-        queries = "\n".join(template.query for template in templates)
-        return kb.with_only(relation for relation in kb.relation_sizes if relation in queries)
-    read = columns_read(templates, kb)
-    if recipe.kind == "recommend":
-        chosen = recipe.recommend.type_column
-        read |= {(table.name, column) for table in kb for column in ([identifier(chosen)] if chosen else TYPE_HEADERS)}
-    tables = []
-    for table in kb:
-        kept = [
-            column for column in table.frame.columns if column in table.spoken_columns or (table.name, column) in read
-        ]
-        tables.append(replace(table, frame=table.frame[kept]))
-    return KB(tables)

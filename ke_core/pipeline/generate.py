@@ -1,6 +1,8 @@
-"""KE-DELEX and KE-RELEX in one go, with an account of what they made."""
+"""The steps of KE-DELEX and KE-RELEX."""
 
+import json
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,69 +10,74 @@ import polars as pl
 
 from ke_core.base import storage
 from ke_core.base.errors import InputError
-from ke_core.base.settings import Recipe
-from ke_core.corpora.source import Source, spec_of
-from ke_core.delex.rejections import describe
+from ke_core.base.settings import GenerateSettings
+from ke_core.delex.rejections import Rejection, describe
 from ke_core.kb.corpus import Corpus
-from ke_core.models.finetuned.adapting import write_lessons
-from ke_core.models.loading import MANIFEST
-from ke_core.pipeline.methods import method_for
-from ke_core.templates.template import write_templates
+from ke_core.kb.read import load_kb
+from ke_core.kb.tables import Tables
+from ke_core.relex import relex as filling
+from ke_core.relex.built_in import built_in_templates
+from ke_core.relex.fill import DIALOGUES, PROBES, SCHEMA
+from ke_core.relex.probes import drilled_probes
+from ke_core.relex.variants import variant_templates
+from ke_core.templates.template import Template, read_templates, some_of, write_templates
+from ke_core.templates.user_file import read_written_templates
 
 logger = logging.getLogger(__name__)
 
-SAMPLES = 10
+TEMPLATES = "templates.parquet"
+Delex = Callable[[Corpus[Any], GenerateSettings], tuple[list[Template], list[Rejection]]]
 
 
-def write_generated(
-    source: Source, corpus: Corpus[Any], written: Path | None, recipe: Recipe, out: Path
-) -> dict[str, Any]:
-    check_out(out, source)
-    method = method_for(corpus.kb)
-    templates, shortfalls = method.make_templates(corpus, recipe.generate.for_templates)
-    templates = method.read_written(written, corpus.kb, source.table_name) + templates
-    dialogues, has_own_kbs = out / "dialogues.parquet", spec_of(source.corpus).has_own_kbs
-    # Neither file replaces an older one until both are written.
-    with storage.named_by_user(out), storage.atomic(dialogues) as draft:
-        if has_own_kbs:
-            write_lessons(templates, corpus, recipe, draft)
-        else:
-            method.write_dialogues(templates, corpus.kb, recipe.generate, recipe.seed, draft)
-        write_templates(templates, out / "templates.parquet")
-    sizes, untaught = ({}, []) if has_own_kbs else method.coverage(corpus.kb, dialogues)
-    for line in describe(shortfalls) + untaught:
+def delex(
+    out: Path,
+    corpus_file: Path,
+    kb_file: Path,
+    infer: Delex,
+    settings: GenerateSettings,
+    written: Path | None,
+    table_name: str,
+) -> None:
+    """KE-DELEX: make the templates, each with its goal query."""
+    corpus = Corpus.load(corpus_file, kb_file)
+    templates, rejections = make_templates(corpus, infer, settings)
+    write_templates(read_written_templates(written, corpus.kb, table_name) + templates, out / TEMPLATES)
+    for line in describe(rejections):
         logger.info("%s", line)
-    rejected = sum(shortfall.rejected for shortfall in shortfalls)
-    return {
-        "name_column": ",".join(corpus.kb.as_tables.name_columns),
-        "fact_columns": ",".join(corpus.kb.fact_columns),
-        "column_kinds": ", ".join(corpus.kb.as_tables.column_kinds),
-        **sizes,
+    rejected = sum(rejection.rejected for rejection in rejections)
+    counts = {
         "dialogues_used": sum(template.kind == "example" for template in templates),
-        "dialogues_shortened": len(shortfalls) - rejected,
+        "dialogues_shortened": len(rejections) - rejected,
         "dialogues_rejected": rejected,
-        "templates": len(templates),
-        "ke_dialogues": storage.count_rows(dialogues),
     }
+    (out / "counts.json").write_text(json.dumps(counts))
 
 
-def check_out(out: Path, source: Source) -> None:
-    """Only the files of an earlier `ke generate` may be replaced."""
-    if (out / MANIFEST).exists():
-        raise InputError(f"{out}: this is a model's folder. Name another with --out.")
-    if "kb" in source.files and source.files["kb"].resolve() == out.resolve():
-        raise InputError(f"{out}: this is the KB's folder, so the output would be read as tables. Name another.")
-    for path in (out / "dialogues.parquet", out / "templates.parquet"):
-        if path.exists() and not storage.is_ours(path):
-            raise InputError(
-                f"{path}: ke generate did not write this file, and will not replace it. Name another --out."
-            )
+def make_templates(
+    corpus: Corpus[Any], infer: Delex, settings: GenerateSettings
+) -> tuple[list[Template], list[Rejection]]:
+    kb, names = corpus.kb, [table.name for table in corpus.kb]
+    if unknown := set(settings.sampled_tables).difference(names):
+        raise InputError(f"generate.sampled_tables: no table {min(unknown)!r}. The KB has {', '.join(names)}.")
+    inferred, rejections = ([], []) if settings.templates == 0 else infer(corpus, settings)
+    templates = some_of(inferred, settings.templates)
+    for table in kb:
+        examples = [template for template in templates if template.kind == "example" and template.table == table.name]
+        if isinstance(kb, Tables):
+            templates += variant_templates(examples, settings.variants, corpus.absent_values)
+        templates += built_in_templates(table, kb, examples, settings)
+    return templates, rejections
 
 
-def samples(out: Path) -> list[str]:
-    """One KE dialogue from each of the first templates, to read before training."""
-    head = pl.read_parquet(out / "dialogues.parquet", n_rows=storage.ROW_GROUP, glob=False)
-    templates = storage.read_parquet(out / "templates.parquet").filter(pl.col("kind").is_in(["example", "written"]))
-    own = head.join(templates, "template_id", "semi", maintain_order="left")
-    chosen = (own if len(own) else head).unique("template_id", keep="last", maintain_order=True).head(SAMPLES)
-    return ["sample: " + " ⏎ ".join(turn["content"] for turn in talk) for talk in chosen["messages"].to_list()]
+def relex(out: Path, templates: Path, kb_file: Path, settings: GenerateSettings, seed: int) -> None:
+    """KE-RELEX: fill the templates with the results of their goal queries."""
+    rounds: list[dict[str, int]] = []
+    dialogues = filling.relex(read_templates(templates), load_kb(kb_file), settings, seed, rounds)
+    storage.stream_parquet(dialogues, SCHEMA, out / DIALOGUES)
+    if rounds:
+        storage.write_parquet(pl.DataFrame(rounds), out / "rounds.parquet")
+
+
+def write_probes(out: Path, kb_file: Path, settings: GenerateSettings, seed: int) -> None:
+    """Write a question for each fact, by which training is steered."""
+    storage.write_parquet(drilled_probes(load_kb(kb_file), settings, seed), out / PROBES)

@@ -8,9 +8,11 @@ from typing import Any
 from ke_core.base.errors import InputError
 from ke_core.base.recipes import BASELINES, make_recipe
 from ke_core.base.settings import Recipe
-from ke_core.corpora.source import Source, spec_of
+from ke_core.corpora.source import model_name, spec_of
+from ke_core.kb.diff import diff
+from ke_core.kb.kb import KB
 from ke_core.models.model_folder import TEMPLATES, Manifest, is_folder, read_kb, read_manifest
-from ke_core.pipeline.methods import method_for
+from ke_core.relex.changes import changes_written_answers
 from ke_core.templates.template import read_templates
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
@@ -36,26 +38,30 @@ def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) ->
     """A registered model keeps its name. A folder is named as `ke run` would name it."""
     if chosen is None and not is_folder(reference) and (registered := REGISTERED_NAME.match(reference)):
         return registered[1]
-    return Source(manifest.corpus, {"kb": kb}).model_name(chosen, manifest.recipe.method)
+    return model_name(manifest.corpus, kb, chosen, manifest.recipe.method)
 
 
-def reason_to_start_over(champion: Manifest, inputs: Mapping[str, str], plan: Recipe) -> str | None:
+def reason_to_start_over(champion: Manifest, inputs: Mapping[str, str], wanted: Recipe) -> str | None:
     """An update follows the KB alone."""
     before, now = (
         {key: value for key, value in (recipe.of_weights() | dict(files)).items() if not key.startswith(LATER_ONLY)}
-        for recipe, files in [(champion.recipe, champion.inputs), (plan, inputs)]
+        for recipe, files in [(champion.recipe, champion.inputs), (wanted, inputs)]
     )
     changed = [key for key in before | now if before.get(key) != now.get(key)]
     return f"these differ from the champion's: {', '.join(changed)}" if changed else None
 
 
-def has_same_origin(one: Path, other: Path) -> bool:
+def has_same_origin(model: Path, other: Path) -> bool:
     """Two models were made from the same files, settings and facts, so that one is as bad as the other."""
-    first, second = read_manifest(one), read_manifest(other)
+    first, second = read_manifest(model), read_manifest(other)
     if first.inputs != second.inputs or first.recipe.of_weights() != second.recipe.of_weights():
         return False
-    old, new = read_kb(one), read_kb(other)
-    if type(old) is not type(new) or method_for(new).diff(old, new):
+    return holds_same_facts(model, read_kb(other))
+
+
+def holds_same_facts(model: Path, kb: KB) -> bool:
+    old = read_kb(model)
+    if type(old) is not type(kb) or diff(old, kb):
         return False
-    templates = read_templates(other / TEMPLATES) if (other / TEMPLATES).exists() else []
-    return not method_for(new).changes_written_answers(templates, old, new)
+    templates = read_templates(model / TEMPLATES) if (model / TEMPLATES).exists() else []
+    return not changes_written_answers(templates, old, kb)

@@ -2,27 +2,24 @@
 
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from ke_core.base.dialogue import Turn
+from ke_core.base.english import COMMON_WORDS
 from ke_core.base.errors import InputError
-from ke_core.base.mentions import MentionFinder, Value, squash
-from ke_core.base.settings import GenerateSettings, KBSettings
+from ke_core.base.mentions import MentionFinder, Value, normalise
+from ke_core.base.settings import GenerateSettings
 from ke_core.kb.diff import Diff
-from ke_core.kb.read import read_kb
+from ke_core.kb.kb import KB
 from ke_core.kb.table import LIST_GAP
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.relex.built_in import built_in_templates
-from ke_core.relex.relex import example_results
+from ke_core.relex.examples import example_results
 from ke_core.templates import slots
-from ke_core.templates.cues import COMMON_WORDS
 from ke_core.templates.template import Template
 from ke_core.templates.user_file import written_results
 
@@ -33,27 +30,24 @@ NAME = ""
 QUOTED = re.compile(r"'(?:[^']|'')*'")
 
 
-def read_next_kb(path: Path, old: KB, settings: KBSettings) -> KB:
-    return read_kb(path, settings, earlier=old)
-
-
-def results_of(template: Template, kb: KB, random: np.random.Generator) -> pl.DataFrame:
+def results_of(template: Template, kb: Tables, rng: np.random.Generator) -> pl.DataFrame:
     if template.kind == "written":
         return written_results(template, kb)
-    return example_results(template, kb, random)
+    return example_results(template, kb, rng)
 
 
 def next_templates(templates: Sequence[Template], kb: KB, change: Diff, settings: GenerateSettings) -> list[Template]:
     """The model's own templates, whose goal queries hold for any rows, and built-in ones for these columns."""
-    own = [template for template in templates if template.kind in OWN_KINDS]
-    ids = {template.template_id for template in own}
-    own += [template for template in templates if template.kind == "absent" and template.variant_of in ids]
-    by_query = {template.query: template for template in reversed(own)}
+    carried = [template for template in templates if template.kind in OWN_KINDS]
+    ids = {template.template_id for template in carried}
+    carried += [template for template in templates if template.kind == "absent" and template.variant_of in ids]
+    by_query = {template.query: template for template in reversed(carried)}
 
     @cache
     def still_runs(query: str) -> bool:
         template = by_query[query]
-        if not (change.changes_schema or template.kind == "written" or "CAST(" in query):
+        may_fail = change.changes_schema or template.kind == "written" or template.is_ranked
+        if not (may_fail and isinstance(kb, Tables)):  # A pattern runs on any graph.
             return True
         try:
             results_of(template, kb, np.random.default_rng(0))
@@ -65,14 +59,14 @@ def next_templates(templates: Sequence[Template], kb: KB, change: Diff, settings
             return False
         return True
 
-    own = [template for template in without_lost_values(own, change) if still_runs(template.query)]
-    examples = [template for template in own if template.kind == "example"]
-    return own + [one for table in kb for one in built_in_templates(table, kb, examples, settings.for_templates)]
+    carried = [template for template in without_lost_values(carried, change) if still_runs(template.query)]
+    examples = [template for template in carried if template.kind == "example"]
+    return carried + [template for table in kb for template in built_in_templates(table, kb, examples, settings)]
 
 
 def without_lost_values(templates: Sequence[Template], change: Diff) -> list[Template]:
     """Without the templates that name a removed row, and without the bindings of examples that no longer hold."""
-    removed = MentionFinder(Value(NAME, row.name) for row in change.removed if squash(row.name) not in COMMON_WORDS)
+    removed = MentionFinder(Value(NAME, row.name) for row in change.removed if normalise(row.name) not in COMMON_WORDS)
     lost = {fact.value for _, fact in change.outdated} | {row.name for row in change.removed}
     lost |= {part for value in lost for part in value.split(LIST_GAP)}
     kept = []
@@ -84,27 +78,3 @@ def without_lost_values(templates: Sequence[Template], change: Diff) -> list[Tem
             is_stale = any(bound["value"] in lost for bound in template.binding)
             kept.append(replace(template, binding=[]) if is_stale else template)
     return kept
-
-
-def current_examples(examples: pl.DataFrame, change: Diff) -> pl.DataFrame:
-    """Without the dialogues that name a removed row, or give a value that it or the whole KB no longer has."""
-    removed = {row.name for row in change.removed}
-    old_values = defaultdict(set)
-    for _, fact in change.outdated:
-        old_values[fact.name].add(fact.value)
-    names = MentionFinder(Value(NAME, name) for name in [*removed, *old_values])
-    values = MentionFinder((Value(fact.column, fact.value) for _, fact in change.outdated), adverbs=True)
-
-    vanished = {
-        fact.value for _, fact in change.outdated if not fact.value.isdigit() and squash(fact.value) not in COMMON_WORDS
-    }
-    vanished -= {fact.value for _, fact in change.new + change.untouched}
-
-    def holds(messages: list[Turn]) -> bool:
-        named, said = (
-            {value.text for turn in messages for mention in finder.find(turn["content"]) for value in mention.values}
-            for finder in (names, values)
-        )
-        return not said & vanished and not any(name in removed or old_values[name] & said for name in named)
-
-    return examples.filter(pl.Series(list(map(holds, examples["messages"].to_list())), dtype=pl.Boolean))

@@ -1,18 +1,24 @@
 """The dialogues of an update: those whose answers have changed, and a replay of the rest."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from ke_core.base.settings import GenerateSettings, UpdateSettings
 from ke_core.kb.diff import Diff
-from ke_core.kb.tables import KB
+from ke_core.kb.graph import Graph
+from ke_core.kb.kb import KB
+from ke_core.kb.table import Table
+from ke_core.kb.tables import Tables
 from ke_core.relex.carry_over import results_of
-from ke_core.relex.choose import Coverage
+from ke_core.relex.choose import EvenSampler
 from ke_core.relex.drills import drill_templates, empty_cell_templates, mixed_answer_templates, unknown_name_templates
-from ke_core.relex.probes import make_probes
-from ke_core.relex.relex import SCHEMA, fill, relex
+from ke_core.relex.fill import SCHEMA, fill
+from ke_core.relex.patterns import from_patterns
+from ke_core.relex.probes import drilled_probes
+from ke_core.relex.relex import relex
 from ke_core.templates import slots
 from ke_core.templates.sql import query_results
 from ke_core.templates.template import Template
@@ -23,7 +29,7 @@ REPLAYED_EXAMPLES = 6
 """The replay has this many times fewer of their dialogues than training, because drills hold more facts a token."""
 
 
-def lessons(
+def update_dialogues(
     templates: Sequence[Template],
     old: KB,
     new: KB,
@@ -32,13 +38,23 @@ def lessons(
     settings: UpdateSettings,
     seed: int,
 ) -> pl.DataFrame:
-    random = np.random.default_rng(seed)
-    drills = {table.name: drill_templates(table, settings.drills_per_fact) for table in new}
-    parts = [
-        *_changed_facts(drills, new, change, random),
-        *_forgotten_rows(drills, new, change, settings.drills_per_removed_row, random),
-        *_changed_answers(templates, old, new, change, settings, random),
-    ]
+    rng, parts = np.random.default_rng(seed), list[pl.DataFrame]()
+    for table in new:
+        drills = {
+            sheet: drill_templates(sheet, settings.drills_per_fact, position)
+            for position, sheet in enumerate(new.sheets(table).values())
+        }
+        for sheet in drills:
+            parts += _changed_facts(drills[sheet], sheet, change, rng)
+        parts += _forgotten_rows(drills, new, table, change, settings.drills_per_removed_row, rng)
+    if isinstance(new, Graph):
+        touched = change.touched_names
+        around = replace(new, subgraph=sorted({*touched, *(other for node in touched for other in new.links(node))}))
+        sharing = [template for template in templates if template.kind in ("example", "written")]
+        total = settings.drills_per_fact * settings.dialogues_per_row * len(touched)
+        parts += from_patterns(sharing, around, total, generate.max_repeats, seed)
+    elif isinstance(old, Tables) and isinstance(new, Tables):
+        parts += _changed_answers(templates, old, new, change, settings, rng)
     replay = relex(templates, new, replay_settings(generate, settings, sum(map(len, parts))), seed)
     return pl.concat([SCHEMA.to_frame(), *parts, *replay])
 
@@ -54,7 +70,9 @@ def replay_settings(generate: GenerateSettings, settings: UpdateSettings, about_
 
 def probes_for(dialogues: pl.DataFrame, kb: KB, seed: int) -> pl.DataFrame:
     """Steering asks only for the facts that it has a dialogue to mend with."""
-    return make_probes(kb, seed).filter(pl.col("fact").is_in(dialogues["facts"].explode().drop_nulls().implode()))
+    return drilled_probes(kb, GenerateSettings(), seed).filter(
+        pl.col("fact").is_in(dialogues["facts"].explode().drop_nulls().implode())
+    )
 
 
 def removed_names(kb: KB, change: Diff) -> list[str]:
@@ -64,14 +82,16 @@ def removed_names(kb: KB, change: Diff) -> list[str]:
 
 
 def changes_written_answers(templates: Sequence[Template], old: KB, new: KB) -> bool:
-    """A written query may read columns that hold no facts."""
-    random = np.random.default_rng(0)
-    return any(len(changed_results(one, old, new, random)) for one in templates if one.kind == "written")
+    """A written query may read columns that hold no facts. Any edge that a pattern could read is in the diff."""
+    if not (isinstance(old, Tables) and isinstance(new, Tables)):
+        return False
+    rng = np.random.default_rng(0)
+    return any(len(changed_results(template, old, new, rng)) for template in templates if template.kind == "written")
 
 
-def changed_results(template: Template, old: KB, new: KB, random: np.random.Generator) -> pl.DataFrame:
+def changed_results(template: Template, old: Tables, new: Tables, rng: np.random.Generator) -> pl.DataFrame:
     """The results that are new, and those that answer a request whose old answer no longer holds."""
-    before, after = (results_of(template, kb, random).cast(pl.String) for kb in (old, new))
+    before, after = (results_of(template, kb, rng).cast(pl.String) for kb in (old, new))
     request = sorted(slots.slots_in_turns(turn for turn in template.messages if turn["role"] != "assistant"))
     fresh = after.join(before, after.columns, "anti", maintain_order="left")
     lost = before.join(after, after.columns, "anti")
@@ -80,47 +100,57 @@ def changed_results(template: Template, old: KB, new: KB, random: np.random.Gene
 
 
 def _changed_facts(
-    drills: dict[str, list[Template]], kb: KB, change: Diff, random: np.random.Generator
+    drills: list[Template], sheet: Table, change: Diff, rng: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
     """Every drill that asks for a changed cell, be it filled or empty now."""
-    for table in kb:
-        cells = {(fact.name, fact.column) for owner, fact in change.new + change.outdated if owner == table.name}
-        cells |= {(row.name, column) for row in change.added if row.table == table.name for column in table.labels}
-        for drill in drills[table.name] if cells else []:
-            columns = {fact["column"] for fact in drill.facts}
-            names = [name for name, column in cells if column in columns]
-            rows = {table.name: table.by_name.filter(pl.col(table.name_column).is_in(names))}
-            for template in (
-                [drill, *empty_cell_templates([drill], table), *mixed_answer_templates([drill], table)] if names else []
-            ):
-                yield fill(template, query_results(template.query, rows, random))
+    cells = {(fact.name, fact.column) for table, fact in change.new + change.outdated if table == sheet.name}
+    if not sheet.role:
+        cells |= {(row.name, column) for row in change.added if row.table == sheet.name for column in sheet.labels}
+    removed = {row.name for row in change.removed}
+    for drill in drills:
+        columns = {drill.role or fact["column"] for fact in drill.facts}
+        if names := sorted({name for name, column in cells if column in columns} - removed):
+            # A node that lost its last neighbour is no row of that role's sheet any more.
+            rows = pl.DataFrame({sheet.name_column: names}).join(
+                sheet.by_name, sheet.name_column, "left", maintain_order="left"
+            )
+            changed = replace(sheet, frame=rows)
+            for template in [drill, *empty_cell_templates([drill], changed), *mixed_answer_templates([drill], sheet)]:
+                yield fill(template, query_results(template.query, changed.frames, rng))
 
 
 def _forgotten_rows(
-    drills: dict[str, list[Template]], kb: KB, change: Diff, times: int, random: np.random.Generator
+    drills: dict[Table, list[Template]], kb: KB, table: Table, change: Diff, times: int, rng: np.random.Generator
 ) -> Iterator[pl.DataFrame]:
     gone = set(removed_names(kb, change))
-    for table in kb:
-        names = [row.name for row in change.removed if row.table == table.name and row.name in gone]
-        refusals = list(unknown_name_templates(drills[table.name], kb)) if names else []
-        for index in np.resize(random.permutation(len(refusals)), times if refusals else 0):
+    if names := [row.name for row in change.removed if row.table == table.name and row.name in gone]:
+        refusals = list(unknown_name_templates([drill for group in drills.values() for drill in group], kb))
+        # A removed node is asked about by its own roles first, since those are what the model knew.
+        known = {None} | {fact.column for _, fact in change.outdated if fact.name in gone}
+        order = sorted(rng.permutation(len(refusals)), key=lambda index: refusals[index].role not in known)
+        for index in np.resize(order, times if refusals else 0):
             yield fill(refusals[index], pl.DataFrame({"name": names}))
 
 
 def _changed_answers(
-    templates: Sequence[Template], old: KB, new: KB, change: Diff, settings: UpdateSettings, random: np.random.Generator
+    templates: Sequence[Template],
+    old: Tables,
+    new: Tables,
+    change: Diff,
+    settings: UpdateSettings,
+    rng: np.random.Generator,
 ) -> Iterator[pl.DataFrame]:
     """Searches, counts, superlatives and the user's own queries."""
     for template in templates:
-        if template.kind == "written" and len(results := changed_results(template, old, new, random)):
+        if template.kind == "written" and len(results := changed_results(template, old, new, rng)):
             most = settings.drills_per_fact * max(1, len(change.new) + len(change.outdated))
             yield fill(template, pl.concat([results] * settings.drills_per_fact).head(most))
     inferred = [template for template in templates if template.kind in ("example", "opposite", "search")]
-    chosen = random.permutation(len(inferred))[:MAX_COMPARED]
+    chosen = rng.permutation(len(inferred))[:MAX_COMPARED]
     total = settings.dialogues_per_row * (len(change.added) + len(change.changed) + len(change.removed))
-    coverage = Coverage()
+    coverage = EvenSampler()
     for place, index in enumerate(chosen if total else []):
-        results = changed_results(inferred[index], old, new, random)
+        results = changed_results(inferred[index], old, new, rng)
         share = coverage.choose(results, inferred[index], -(-total // (len(chosen) - place)))
         yield fill(inferred[index], share)
         if not (total := total - len(share)):

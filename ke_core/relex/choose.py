@@ -13,15 +13,15 @@ UNSEEN = 0.3
 """The weight of a value that is in no example. Each example adds 1."""
 
 
-class Coverage:
+class EvenSampler:
     def __init__(self) -> None:
         self._asked, self._taught = _Tally(), _Tally()
 
     def choose(self, results: pl.DataFrame, template: Template, count: int) -> pl.DataFrame:
         """Up to `count` of the shuffled results, each once. Every request is answered before any is answered twice."""
-        said = slots.slots_in_turns(turn for turn in template.messages if turn["role"] != "assistant")
+        requested = slots.slots_in_turns(turn for turn in template.messages if turn["role"] != "assistant")
         # A sum of hashes stands for a set of values, whichever slots hold them.
-        request = [pl.col(slot).hash() // 1024 for slot in sorted(said - set(template.name_slots))]
+        request = [pl.col(slot).hash() // 1024 for slot in sorted(requested - set(template.name_slots))]
         names = [f"name_{number}" for number in range(len(template.name_slots))]
         keys = results.select(
             *(pl.col(slot).hash().alias(name) for name, slot in zip(names, template.name_slots, strict=True)),
@@ -51,7 +51,7 @@ class _Tally:
         self._counts = pl.concat([self._counts, more]).group_by("key").sum()
 
 
-class Demand:
+class PopularitySampler:
     def __init__(self, examples: Sequence[Template]) -> None:
         self._times: Counter[str] = Counter()
         for template in examples:
@@ -59,7 +59,7 @@ class Demand:
             self._times.update(bound["value"] for bound in template.binding if bound["slot"] in counted)
 
     def draw(
-        self, results: pl.DataFrame, template: Template, count: int, random: np.random.Generator
+        self, results: pl.DataFrame, template: Template, count: int, rng: np.random.Generator
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """`count` of the results, drawn by the demand for their rows, or else for their values; and the rest."""
         deciding = template.name_slots or _requested(template)
@@ -67,7 +67,7 @@ class Demand:
             return results.clear(), results
         times = pl.col(deciding).cast(pl.String).replace_strict(self._times, default=0, return_dtype=pl.Int64)
         log_weights = np.log(results.select(times).to_numpy() + UNSEEN).mean(1)
-        drawn = np.argsort(-log_weights - random.gumbel(size=len(results)))[:count]
+        drawn = np.argsort(-log_weights - rng.gumbel(size=len(results)))[:count]
         is_drawn = pl.Series(np.isin(np.arange(len(results)), drawn))
         return results.filter(is_drawn), results.filter(~is_drawn)
 

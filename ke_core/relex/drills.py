@@ -11,11 +11,11 @@ import polars as pl
 from sqlglot import exp
 
 from ke_core.base.dialogue import Turn, assistant, user
+from ke_core.kb.kb import KB
 from ke_core.kb.made_up import NameMaker
 from ke_core.kb.table import Table
-from ke_core.kb.tables import KB
-from ke_core.lm.job import DRILL_PREFIX
 from ke_core.templates import slots, wordings
+from ke_core.templates.graph_wordings import NO_NEIGHBOUR
 from ke_core.templates.sql import cell, select_mixed_row, select_row, select_row_without, source
 from ke_core.templates.template import FactSlots, Template
 
@@ -24,7 +24,7 @@ MAX_DISTINCT_NAMES = 10_000
 """Of each kind. More dialogues than that repeat them."""
 
 
-def drill_templates(kb: Table, drills_per_fact: int) -> list[Template]:
+def drill_templates(kb: Table, drills_per_fact: int, first_position: int = 0) -> list[Template]:
     """Rounds that each ask for every fact. Every other round adds a second fact, and so counts twice."""
     templates, turn, asked = [], 0, 0
     columns = kb.fact_columns
@@ -33,7 +33,11 @@ def drill_templates(kb: Table, drills_per_fact: int) -> list[Template]:
         for position, column in enumerate(columns):
             second = [columns[(position + 1 + turn // 2 % (len(columns) - 1)) % len(columns)]] if paired else []
             # Each column starts elsewhere in the list, so that even a few rounds meet every wording.
-            templates.append(_drill(kb, f"{DRILL_PREFIX}{column}-{turn}", [column, *second], turn + 7 * position))
+            templates.append(
+                _drill(
+                    kb, f"drill-{kb.role or column}-{turn}", [column, *second], turn + 7 * (first_position + position)
+                )
+            )
         turn, asked = turn + 1, asked + 1 + paired
     return templates
 
@@ -47,7 +51,7 @@ def drills_asked_as(examples: Sequence[Template], kb: Table) -> list[Template]:
         facts = [fact for fact in example.facts if fact["name"] == name and {fact["value"]} == stated]
         if name and facts and (column := facts[0]["column"]) in kb.fact_columns:
             for number in range(2 * len(wordings.ANSWERS)):
-                drill = _drill(kb, f"{DRILL_PREFIX}{example.template_id}-{number}", [column], number)
+                drill = _drill(kb, f"drill-{example.template_id}-{number}", [column], number)
                 asked = slots.rename_in_turns(opening, {name: drill.name_slots[0]})
                 drills.append(replace(drill, messages=[*asked, drill.messages[-1]]))
     return drills
@@ -83,6 +87,7 @@ def _drill(kb: Table, template_id: str, columns: list[str], variant: int) -> Tem
         query=select_row(kb, columns),
         facts=[{"name": name, "column": column, "value": f"{column}_1"} for column in columns],
         name_slots=[name],
+        role=kb.role,
     )
 
 
@@ -101,7 +106,7 @@ def _messages(kb: Table, name: str, columns: list[str], variant: int) -> list[Tu
     first, *others = columns
     exchange = [
         user(say(wordings.questions(kb, first, "training"), first)),
-        answer(wordings.ANSWERS, first, f"{{{name}}}"),
+        answer(wordings.answers(kb), first, f"{{{name}}}"),
     ]
     if not others:
         return exchange
@@ -123,7 +128,7 @@ def empty_cell_templates(drills: Sequence[Template], kb: Table) -> Iterator[Temp
             others = [fact for fact in drill.facts if fact != missing]
             yield replace(
                 drill,
-                template_id=f"empty-{missing['column']}-{drill.template_id.removeprefix(DRILL_PREFIX)}",
+                template_id=f"empty-{missing['column']}-{drill.template_id.removeprefix('drill-')}",
                 kind="empty",
                 messages=_without_value(drill, missing, kb),
                 query=select_row_without(kb, missing["column"], [fact["column"] for fact in others]),
@@ -132,6 +137,8 @@ def empty_cell_templates(drills: Sequence[Template], kb: Table) -> Iterator[Temp
 
 
 def _without_value(drill: Template, missing: FactSlots, kb: Table) -> list[Turn]:
+    if kb.role:
+        return with_reply(drill, missing, NO_NEIGHBOUR, kb)
     if kb.kind(missing["column"]) == "yes_no":
         return with_reply(drill, missing, wordings.YES_NO_NO_VALUE, kb)
     return [
@@ -144,7 +151,7 @@ def unknown_name_templates(templates: Sequence[Template], kb: KB) -> Iterator[Te
     known = [exp.select(cell(table.name, table.name_column)).from_(source(table.name)) for table in kb]
     tests = [exp.column("name").isin(query=names).not_() for names in known]
     query = exp.select("name").from_(MADE_UP).where(*tests).sql(pretty=True)
-    seen = []
+    seen = set()
     for template in templates:
         if not (name := template.name_asked_about):
             continue
@@ -155,9 +162,17 @@ def unknown_name_templates(templates: Sequence[Template], kb: KB) -> Iterator[Te
             else {**turn, "content": slots.rename(turn["content"], {name: "name"})}
             for turn in asked
         ]
-        if messages not in seen:
-            seen.append(messages)
-            yield Template(f"unknown-{template.template_id}", "unknown", messages, query, [], name_slots=["name"])
+        if repr(messages) not in seen:
+            seen.add(repr(messages))
+            yield Template(
+                f"unknown-{template.template_id}",
+                "unknown",
+                messages,
+                query,
+                [],
+                name_slots=["name"],
+                role=template.role,
+            )
 
 
 def unknown_name_results(template: Template, kb: KB, count: int, seed: int) -> pl.DataFrame:
@@ -165,6 +180,6 @@ def unknown_name_results(template: Template, kb: KB, count: int, seed: int) -> p
     maker, distinct = NameMaker(kb[template.table], kb, "training", seed), min(MAX_DISTINCT_NAMES, count // 2 + 1)
     kinds = [names for names in (maker.near(distinct), maker.far(distinct)) if names]
     mixed = [names[place % len(names)] for place in range(distinct) for names in kinds]
-    tables = {**kb.frames, MADE_UP: pl.DataFrame({"name": mixed}, schema={"name": pl.String})}
+    tables = {table.name: table.frame for table in kb} | {MADE_UP: pl.DataFrame({"name": mixed}, {"name": pl.String})}
     results = pl.SQLContext(tables).execute(template.query, eager=True).sort("name")
     return results[np.resize(np.random.default_rng(seed).permutation(len(results)), count if kinds else 0)]

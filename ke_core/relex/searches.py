@@ -57,7 +57,7 @@ def _searched_columns(examples: Sequence[Template]) -> set[str]:
         for turn in example.messages
         if turn["role"] == "user"
     )
-    return {column_of(slot) for said, names in requests if said.isdisjoint(names) for slot in said}
+    return {column_of(slot) for requested, names in requests if requested.isdisjoint(names) for slot in requested}
 
 
 def column_of(slot: str) -> str:

@@ -8,11 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
+import sqlglot
 from sqlglot import exp
 
 from ke_core.base.dialogue import Turn, assistant, user
-from ke_core.base.mentions import squash
+from ke_core.base.mentions import normalise
 from ke_core.templates import cues, slots
 from ke_core.templates.template import Template
 
@@ -43,64 +45,72 @@ def variant_templates(
     for found in statements:
         for statement in found:
             by_meaning[statement.meaning].append(statement)
-    chance = random.Random(0)
+    rng = random.Random(0)
     variants = []
-    for template, own in zip(examples, statements, strict=True):
+    for template, its_statements in zip(examples, statements, strict=True):
         for number in range(1, count + 1):
             messages = list(template.messages)
-            for statement in own:
-                other = chance.choice(by_meaning[statement.meaning])
+            for statement in its_statements:
+                other = rng.choice(by_meaning[statement.meaning])
                 renamed = {slot: statement.slot_by_column[column] for column, slot in other.slot_by_column.items()}
                 text = slots.rename(other.text, renamed)
                 stop = "." if statement.rest and not cues.SENTENCE_END.search(text[-1]) else ""
                 messages[statement.turn] = assistant(text + stop + statement.rest)
             offers = _offers(template)
             if template.ordered_search:
-                messages = _search_and_offers(messages, template.ordered_search, offers, chance)
-            elif offers and chance.random() < SEARCH_ONLY_SHARE:
+                messages = _search_and_offers(messages, template.ordered_search, offers, rng)
+            elif offers and rng.random() < SEARCH_ONLY_SHARE:
                 messages = messages[: offers[0] + 1]
             variant = _variant(template, number, messages)
             for values in (absent_values or {}).values():
-                variant = _with_other_absent_values(variant, values, chance)
+                variant = _with_other_absent_values(variant, values, rng)
             if variant.messages != template.messages:
                 variants.append(variant)
     return variants
 
 
-def _search_and_offers(messages: list[Turn], search: list[str], offers: list[int], chance: random.Random) -> list[Turn]:
+def _search_and_offers(messages: list[Turn], search: list[str], offers: list[int], rng: random.Random) -> list[Turn]:
     """The search in as few words as may be, then every offer: it is their order that takes the most teaching."""
     last = [turn for turn in messages[: offers[0]][-1:] if turn["role"] == "user"]
     last = last if slots.slots_in_turns(last) <= set(search) else []
-    unsaid = [f"{{{slot}}}" for slot in chance.sample(search, len(search)) if slot not in slots.slots_in_turns(last)]
+    unsaid = [f"{{{slot}}}" for slot in rng.sample(search, len(search)) if slot not in slots.slots_in_turns(last)]
     return [user(" ".join([*unsaid, *(turn["content"] for turn in last)])), *messages[offers[0] : offers[-1] + 1]]
 
 
-def _with_other_absent_values(template: Template, absent: list[str], chance: random.Random) -> Template:
+def _with_other_absent_values(template: Template, absent: list[str], rng: random.Random) -> Template:
     """What is said of one value that no row has is as true of any other. The goal query holds each as a literal."""
-    literals = {value: exp.Literal.string(value).sql() for value in absent}
-    if len(denied := [value for value in absent if literals[value] in template.query]) != 1:
+    if len(denied := _texts_in(template.query).intersection(absent)) != 1:
         return template
-    (old,), new = denied, chance.choice(absent)
-    said = re.compile(rf"\b(an? )?{re.escape(slots.escape(old))}\b(?![^{{]*}})", re.IGNORECASE)
-    if any(squash(old) in squash(said.sub("", turn["content"])) for turn in template.messages):  # Spelt another way.
+    (old,), new = denied, rng.choice(absent)
+    phrase = re.compile(rf"\b(an? )?{re.escape(slots.escape(old))}\b(?![^{{]*}})", re.IGNORECASE)
+    if any(
+        normalise(old) in normalise(phrase.sub("", turn["content"])) for turn in template.messages
+    ):  # Spelt another way.
         return template
 
     def reworded(found: re.Match[str]) -> str:
         return slots.escape(slots.spell(new, ["a"] if found[1] else []))
 
-    messages: list[Turn] = [{**turn, "content": said.sub(reworded, turn["content"])} for turn in template.messages]
-    return replace(template, messages=messages, query=template.query.replace(literals[old], literals[new]))
+    messages: list[Turn] = [{**turn, "content": phrase.sub(reworded, turn["content"])} for turn in template.messages]
+    query = sqlglot.parse_one(template.query)
+    query = query.transform(lambda node: exp.Literal.string(new) if node == exp.Literal.string(old) else node)
+    return replace(template, messages=messages, query=query.sql(pretty=True))
+
+
+@lru_cache(maxsize=1)
+def _texts_in(query: str) -> set[str]:
+    return {literal.name for literal in sqlglot.parse_one(query).find_all(exp.Literal) if literal.is_string}
 
 
 def _variant(template: Template, number: int, messages: list[Turn]) -> Template:
-    said = slots.slots_in_turns(messages)
+    used = slots.slots_in_turns(messages)
     stated = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
     return replace(
         template,
         template_id=f"{template.template_id}-variant-{number}",
         kind="variant",
         messages=messages,
-        facts=[fact for fact in template.facts if fact["name"] in said and fact["value"] in stated],
+        facts=[fact for fact in template.facts if fact["name"] in used and fact["value"] in stated],
         source_id=None,
         variant_of=template.template_id,
         fixed_turns=[],
@@ -126,7 +136,7 @@ def _statements(template: Template) -> Iterator[_Statement]:
         gap = cues.SENTENCE_END.search(turn["content"], turn["content"].rindex("}"))
         end = gap.end() if gap else len(turn["content"])
         text, rest = turn["content"][:end], turn["content"][end:]
-        if any(cue.search(slots.literal_text(text)) for cue in cues.BEYOND_ONE_ROW) or "plural" in text:
+        if any(cue.search(slots.literal_text(text)) for cue in cues.BEYOND_ONE_ROW) or "plural" in slots.forms_in(text):
             continue
         for name in template.name_slots:
             row = {"": name} | {fact["column"]: fact["value"] for fact in template.facts if fact["name"] == name}

@@ -101,9 +101,13 @@ def _compare(kind: str, rated: pl.DataFrame) -> dict[str, float]:
     scale = 100 if kind == "correctness" else 1
     results: dict[str, float] = {}
     by_turn = rated.group_by("system", "turn").agg(pl.col("part", "whole").sum()).sort("system", "turn")
-    systems = {name: own for (name,), own in by_turn.group_by("system", maintain_order=True) if own["whole"].sum()}
-    for name, own in systems.items():
-        counts = own.filter(pl.col("whole") > 0).select("part", "whole").rows()
+    systems = {
+        name: system_rows
+        for (name,), system_rows in by_turn.group_by("system", maintain_order=True)
+        if system_rows["whole"].sum()
+    }
+    for name, system_rows in systems.items():
+        counts = system_rows.filter(pl.col("whole") > 0).select("part", "whole").rows()
         results |= flatten([bootstrap(f"{kind}.{name}", counts, "", lambda sums: scale * sums[0] / sums[1])])
     for first, second in combinations(systems, 2):
         pairs = systems[first].join(systems[second], "turn", maintain_order="left")

@@ -11,7 +11,7 @@ from typing import Any
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import Recipe
-from ke_core.corpora.source import PUBLISHED, Source
+from ke_core.corpora.source import PUBLISHED, recipe_for
 from ke_core.models.recommender.answers import ABLATIONS
 from ke_core.models.recommender.ranking import RANKERS
 
@@ -30,14 +30,14 @@ class Run:
     metrics: Mapping[str, float]
 
 
-def command_for(corpus: str, plan: Recipe) -> str:
+def command_for(corpus: str, recipe: Recipe) -> str:
     """The shortest one that gives this recipe, where it runs and the gate aside."""
-    source, now = Source(corpus, {}), plan.flat()
-    method = {} if plan.method == source.recipe(plan.name, {}).method else {"method": plan.method}
-    usual = source.recipe(plan.name, method).flat()
+    now = recipe.flat()
+    method = {} if recipe.method == recipe_for(corpus, recipe.name, {}).method else {"method": recipe.method}
+    usual = recipe_for(corpus, recipe.name, method).flat()
     changed = {key: value for key, value in now.items() if value != usual[key] and not key.startswith(NO_EFFECT)}
     options = [part for key, value in (method | changed).items() for part in ("--set", f"{key}={_typed(value)}")]
-    return shlex.join(["ke", "run", corpus, "--recipe", plan.name, *options])
+    return shlex.join(["ke", "run", corpus, "--recipe", recipe.name, *options])
 
 
 def _typed(value: Any) -> str:
@@ -71,7 +71,9 @@ def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
         yield [f"Ours, {SYSTEMS[run.method]}", *cells, *costs, "`" + run.command.replace("|", r"\|") + "`"]
     if len(seeds) > 1:
         values = [[run.metrics[score] for run in seeds if score in run.metrics] for score in scores]
-        spreads = [f"{statistics.mean(one):.2f} ± {statistics.stdev(one):.2f}" if one[1:] else "" for one in values]
+        spreads = [
+            f"{statistics.mean(value):.2f} ± {statistics.stdev(value):.2f}" if value[1:] else "" for value in values
+        ]
         yield [f"↳ mean ± standard deviation of {len(seeds)} seeds", *spreads]
     for name in BESIDE:
         if any(cells := [_with_interval(seeds[0].metrics, f"{name}_{score}") for score in scores]):

@@ -50,17 +50,17 @@ def export(
 ) -> int:
     """Every system, and the corpus's own writer, answers the same turns. Returns the number of rows in a sheet."""
     dialogues, shuffler = corpus.splits[split], random.Random(seed)
-    places = [(index, turn) for index, one in enumerate(dialogues) for turn in range(len(one.replies()))]
+    places = [(index, turn) for index, talk in enumerate(dialogues) for turn in range(len(talk.replies()))]
     rows = []
     for index, turn in shuffler.sample(places, min(turns, len(places))):
         dialogue = dialogues[index]
-        said = {name: replies[index][turn] for name, replies in systems.items()}
+        by_system = {name: replies[index][turn] for name, replies in systems.items()}
         shared = {"turn": f"{index}.{turn}", "dialogue": _transcript(dialogue.histories()[turn])}
         shared |= {"kb": dialogue.id if dialogue.hints.get("rows") else ""}
-        for system, reply in (said | {HUMAN: dialogue.replies()[turn]}).items():
+        for system, reply in (by_system | {HUMAN: dialogue.replies()[turn]}).items():
             rows.append(shared | {"system": system, "reply": blinded(reply, to_scored_form)})
     items = pl.DataFrame(shuffler.sample(rows, len(rows))).with_row_index("item", 1)
-    kb_tabs = _kb_tabs(corpus, [one for one in dialogues if one.id in set(items["kb"])])
+    kb_tabs = _kb_tabs(corpus, [dialogue for dialogue in dialogues if dialogue.id in set(items["kb"])])
     with storage.new_folder(out) as draft:
         (draft / HANDED_OUT).mkdir(parents=True)
         storage.write_parquet(items.select("item", "turn", "system", "reply"), draft / KEY)
@@ -89,12 +89,12 @@ def _transcript(history: list[Turn]) -> str:
 def _kb_tabs(corpus: Corpus[Any], with_own_kbs: list[Dialogue]) -> dict[str, pl.DataFrame]:
     if isinstance(corpus.kb, Graph):
         return {"triples": corpus.kb.triples}
-    if not any("rows" in one.hints for one in corpus.splits["train"]):
+    if not any("rows" in split.hints for split in corpus.splits["train"]):
         return {table.name: table.frame for table in corpus.kb}
     rows: dict[str, list[dict[str, Any]]] = {}
     for dialogue in with_own_kbs:
         rows.setdefault(dialogue.hints["table"], []).extend({"kb": dialogue.id} | row for row in dialogue.hints["rows"])
-    return {table: pl.DataFrame(own, infer_schema_length=None) for table, own in rows.items()}
+    return {table: pl.DataFrame(table_rows, infer_schema_length=None) for table, table_rows in rows.items()}
 
 
 def _write_sheet(path: Path, kind: str, items: pl.DataFrame, kb_tabs: Mapping[str, pl.DataFrame]) -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import Recipe
-from ke_core.corpora.source import PUBLISHED, Source
+from ke_core.corpora.source import PUBLISHED, Source, recipe_for
 from ke_core.templates.cypher_run import Z_CAP
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def plan_points(
     if fixed := [key for key in settings if key in SWEPT]:
         raise InputError(f"A sweep varies {fixed[0]}. Give its values with {SWEPT[fixed[0]]}.")
     lists = [[item.strip() for item in text.split(",") if item.strip()] for text in (methods, counts, seeds)]
-    usual = source.recipe(recipe, settings)
+    usual = recipe_for(source.corpus, recipe, settings)
     lists[:2] = lists[0] or [usual.method], lists[1] or [templates_of(usual) or ALL]
     if "recommend" in lists[0] and source.corpus not in PUBLISHED:
         raise InputError("A sweep of a recommender needs a published corpus, whose held-out dialogues it scores.")
@@ -40,16 +40,16 @@ def plan_points(
     points = {}
     for method, count, seed in product(*lists):
         swept = {"method": method, "generate.templates": None if count == ALL or method != "ke" else count}
-        plan = source.recipe(recipe, {**settings, **swept, "seed": seed, "gate.enabled": False})
-        with_templates = f", {templates_of(plan)} templates" if method == "ke" else ""
-        points[f"{method}{with_templates}, seed {plan.seed}"] = plan
+        point_recipe = recipe_for(source.corpus, recipe, {**settings, **swept, "seed": seed, "gate.enabled": False})
+        with_templates = f", {templates_of(point_recipe)} templates" if method == "ke" else ""
+        points[f"{method}{with_templates}, seed {point_recipe.seed}"] = point_recipe
     return points
 
 
-def templates_of(plan: Recipe) -> str | None:
+def templates_of(point_recipe: Recipe) -> str | None:
     """None for a method that has none."""
-    count = plan.generate.templates
-    return None if plan.method != "ke" else ALL if count is None else str(count)
+    count = point_recipe.generate.templates
+    return None if point_recipe.method != "ke" else ALL if count is None else str(count)
 
 
 def plot_sweep(points: pl.DataFrame, scores: Sequence[str], title: str) -> "Figure":
@@ -57,7 +57,7 @@ def plot_sweep(points: pl.DataFrame, scores: Sequence[str], title: str) -> "Figu
     from matplotlib.figure import Figure
 
     counts = sorted(
-        set(points["template_count"].drop_nulls()) or [ALL], key=lambda one: (len(one) + 99 * (one == ALL), one)
+        set(points["template_count"].drop_nulls()) or [ALL], key=lambda label: (len(label) + 99 * (label == ALL), label)
     )
     places = {count: place for place, count in enumerate(counts)}
     scores = [score for score in scores if score in points]

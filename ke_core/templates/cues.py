@@ -92,12 +92,3 @@ AFTER_VERB = re.compile(r" (?:for|about|me|us|them|if)\b", re.IGNORECASE)
 
 def clause_edges(text: str) -> list[int]:
     return [0, *(gap.end() for gap in CLAUSE_BREAK.finditer(text)), len(text)]
-
-
-COMMON_WORDS = frozenset(
-    """a about after all also am an and any are as ask at be before but by call can d do false for from get go good
-    has have he hello help her here hi how i if in is it its just like ll m may me more my n need new no none not
-    now of off ok on one only or other our out over please re s see she so some t than thank thanks that the their
-    them then there these they this to too true try up us ve want was we well what when where which who will with
-    would y yes you your""".split()
-)

@@ -56,7 +56,7 @@ class Store:
         values |= {f"{aliases[variable]}.kind": kind for variable, kind in pattern.types.items()}
         values |= {f"{aliases[variable]}.name": name for variable, name in pattern.names.items()}
         tests = [f"{place} = $p{number}" for number, place in enumerate(values)]
-        tests += [f"{one}.name <> {other}.name" for one, other in combinations(aliases.values(), 2)]
+        tests += [f"{first}.name <> {other}.name" for first, other in combinations(aliases.values(), 2)]
         names = ", ".join(f"{alias}.name" for alias in aliases.values())
         query = f"MATCH {', '.join(paths)} WHERE {' AND '.join(tests)} RETURN {names} LIMIT {MAX_RESULTS + 1}"
         found = self._run(query, {f"p{number}": value for number, value in enumerate(values.values())}, PATTERN_SECONDS)
@@ -110,7 +110,7 @@ class Role(NamedTuple):
 
 class Sampler:
     def __init__(self, graph: Graph, store: Store, patterns: Sequence[Pattern], seed: int) -> None:
-        self._store, self._patterns, self._types, self._chance = store, patterns, graph.types, random.Random(seed)
+        self._store, self._patterns, self._types, self._rng = store, patterns, graph.types, random.Random(seed)
         self._degrees, self._allowed = graph.degrees, None
         if graph.subgraph is not None:
             inside = graph.arcs.filter(pl.col("node").is_in(graph.subgraph), pl.col("other").is_in(graph.subgraph))
@@ -128,7 +128,7 @@ class Sampler:
         made, fresh_yield = 0, None
         while made < total and self._patterns:
             before = made
-            for number in self._chance.choices(range(len(self._patterns)), k=ROUND_TEMPLATES):
+            for number in self._rng.choices(range(len(self._patterns)), k=ROUND_TEMPLATES):
                 if made < total and (binding := self.draw(number)):
                     made += 1
                     yield number, binding
@@ -143,7 +143,8 @@ class Sampler:
     def draw(self, number: int) -> Binding | None:
         pattern, binding = self._patterns[number], dict(self._patterns[number].names)
         if any(
-            self._types.get(name) != pattern.types.get(one, self._types.get(name, "")) for one, name in binding.items()
+            self._types.get(name) != pattern.types.get(node_variable, self._types.get(name, ""))
+            for node_variable, name in binding.items()
         ):
             return None
         for subject, relation, target in pattern.edges:
@@ -157,21 +158,21 @@ class Sampler:
             self.z[binding[variable]] -= 1
         return binding
 
-    def _extend(self, binding: Binding, plan: "Plan", pattern: Pattern, tries: Iterator[int]) -> bool:
-        if not plan:
+    def _extend(self, binding: Binding, recipe: "Plan", pattern: Pattern, tries: Iterator[int]) -> bool:
+        if not recipe:
             return True
-        (variable, arcs), kind = plan[0], pattern.types.get(plan[0][0])
+        (variable, arcs), kind = recipe[0], pattern.types.get(recipe[0][0])
         bound = [(binding[other], self._role(role)) for other, role in arcs if other in binding]
         lists = [role.others.get(node, []) for node, role in bound] or [self._starts(arcs[0][1], kind)]
         candidates = min(lists, key=len)
-        start = self._chance.randrange(len(candidates) or 1)
+        start = self._rng.randrange(len(candidates) or 1)
         branches = MAX_TRIES if len(binding) == len(pattern.names) else MAX_BRANCHES
         for place, _ in zip(range(start, start + min(len(candidates), branches)), tries, strict=False):
             node = candidates[place % len(candidates)]
             fits = self.z.get(node) and kind in (None, self._types[node]) and node not in binding.values()
             if fits and all((other, node) in role.pairs for other, role in bound):
                 binding[variable] = node
-                if self._extend(binding, plan[1:], pattern, tries):
+                if self._extend(binding, recipe[1:], pattern, tries):
                     return True
                 del binding[variable]
         return False
@@ -181,7 +182,7 @@ class Sampler:
         pairs = (
             edges if self._allowed is None else edges.filter(pl.all_horizontal(pl.all().is_in(self._allowed)))
         ).rows()
-        self._chance.shuffle(pairs)
+        self._rng.shuffle(pairs)
         return pairs
 
     def _index(self, role: str) -> Role:
@@ -203,10 +204,12 @@ Plan = list[tuple[str, list[tuple[str, str]]]]
 
 def _plan(pattern: Pattern) -> Plan:
     """The free variables with their arcs. The next is the one that most edges tie to those before it."""
-    plan: Plan = []
+    recipe: Plan = []
     placed = set(pattern.names)
     while free := [variable for variable in pattern.variables if variable not in placed]:
-        variable = max(free, key=lambda one: sum(other in placed for other, _ in pattern.arcs_to(one)))
-        plan.append((variable, pattern.arcs_to(variable)))
+        variable = max(
+            free, key=lambda node_variable: sum(other in placed for other, _ in pattern.arcs_to(node_variable))
+        )
+        recipe.append((variable, pattern.arcs_to(variable)))
         placed.add(variable)
-    return plan
+    return recipe

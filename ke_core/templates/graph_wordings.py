@@ -1,11 +1,9 @@
 """Built-in ways to ask for a node's neighbours. As for tables, the three sets of questions share no wording."""
 
-import re
+from functools import cache
 from typing import NamedTuple
 
-from ke_core.kb.graph import REVERSE, TYPE_RELATIONS, Graph
-from ke_core.kb.table import identifier
-from ke_core.templates.wordings import word
+from ke_core.kb.made_up import Purpose
 
 # <thing> is a phrase such as "the genre of X" or "what X is written by".
 TRAINING = [
@@ -44,12 +42,6 @@ AUDIT = [
 ]
 NO_NEIGHBOUR = "That is not on record."
 
-PREPOSITIONS = set("about after as at before by for from in into of on than to under with within".split())
-VERBS = set(
-    """adjoins borders built causes contains employs feeds follows hosts includes knows leads likes made makes manages
-    needs offers owns plays prevents requires runs sells serves stocks supplies teaches treats uses won wrote""".split()
-)
-
 
 class Phrasing(NamedTuple):
     things: list[str]
@@ -58,62 +50,53 @@ class Phrasing(NamedTuple):
 
 
 NOUN = Phrasing(
-    ["the <label> of <name>", "what is the <label> of <name>", "<name>'s <label>", "which <label> <name> has"],
-    "The <label> of <name> is",
+    ["the <column> of <name>", "what is the <column> of <name>", "<name>'s <column>", "which <column> <name> has"],
+    "The <column> of <name> is",
 )
 
 NOUN_BACKWARD = Phrasing(
     [
-        "what has the <label> <name>",
-        "whose <label> is <name>",
-        "what has <name> as its <label>",
-        "who has the <label> <name>",
+        "what has the <column> <name>",
+        "whose <column> is <name>",
+        "what has <name> as its <column>",
+        "who has the <column> <name>",
     ],
-    "<name> is the <label> of",
+    "<name> is the <column> of",
 )
 
-VERB = Phrasing(["what <name> <label>", "who <name> <label>", "<name> <label> what"], "<name> <label>")
+VERB = Phrasing(["what <name> <column>", "who <name> <column>", "<name> <column> what"], "<name> <column>")
 
-VERB_BACKWARD = Phrasing(["what <label> <name>", "who <label> <name>", "which one <label> <name>"], "<Label> <name>:")
+VERB_BACKWARD = Phrasing(
+    ["what <column> <name>", "who <column> <name>", "which one <column> <name>"], "<Column> <name>:"
+)
 
 STATE = Phrasing(
-    ["what <name> is <label>", "who is <name> <label>", "what is <name> <label>", "who <name> was <label>"],
-    "<name> is <label>",
+    ["what <name> is <column>", "who is <name> <column>", "what is <name> <column>", "who <name> was <column>"],
+    "<name> is <column>",
 )
 
 STATE_BACKWARD = Phrasing(
-    ["what is <label> <name>", "who is <label> <name>", "which ones are <label> <name>", "what was <label> <name>"],
-    "<Label> <name>:",
+    ["what is <column> <name>", "who is <column> <name>", "which ones are <column> <name>", "what was <column> <name>"],
+    "<Column> <name>:",
 )
 
 
-def relation_words(relation: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", relation).lower()) or [relation]
+PHRASINGS = {
+    "noun": NOUN,
+    "noun backward": NOUN_BACKWARD,
+    "verb": VERB,
+    "verb backward": VERB_BACKWARD,
+    "state": STATE,
+    "state backward": STATE_BACKWARD,
+}
 
 
-def phrasing(graph: Graph, role: str) -> tuple[Phrasing, str]:
-    """By the form of the relation's name: a noun (genre), a verb (works at) or a state (written by). And its label."""
-    if role in graph.labels:
-        return NOUN, graph.labels[role]
-    relation, backward = role.removeprefix(REVERSE), role.startswith(REVERSE)
-    if relation in graph.labels:
-        return NOUN_BACKWARD, graph.labels[relation]
-    said = ["type"] if identifier(relation) in TYPE_RELATIONS else relation_words(relation)
-    opening, rest = (said[0], said[1:]) if said[0] in ("has", "is", "was") and said[1:] else ("", said)
-    if opening == "has":
-        forms = NOUN, NOUN_BACKWARD
-    elif rest[-1] in PREPOSITIONS and (opening or not (rest[0] in VERBS or re.search(r"[^s]s$", rest[0]))):
-        forms = STATE, STATE_BACKWARD
-    elif rest[-1] in PREPOSITIONS or rest[0] in VERBS or (len(rest) == 1 and re.search(r"[^e]ed$", rest[0])):
-        forms = VERB, VERB_BACKWARD
-    else:
-        forms = NOUN, NOUN_BACKWARD
-    return forms[backward], " ".join(rest)
-
-
-def question(form: Phrasing, label: str, name: str, frame: str, variant: int) -> str:
-    return word(frame, thing=word(form.things[variant % len(form.things)], label=label, name=name))
-
-
-def lead(form: Phrasing, label: str, name: str) -> str:
-    return word(form.lead, label=label, Label=label[:1].upper() + label[1:], name=name)
+@cache
+def role_questions(phrasing: str, purpose: Purpose) -> list[str]:
+    """Every frame with every way to say the thing. Neighbours in the list differ in both."""
+    frames, things = {"training": TRAINING, "steering": STEERING, "audit": AUDIT}[purpose], PHRASINGS[phrasing].things
+    return [
+        frame.replace("<thing>", things[(place + lap) % len(things)])
+        for lap in range(len(things))
+        for place, frame in enumerate(frames)
+    ]

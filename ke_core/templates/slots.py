@@ -42,9 +42,9 @@ def is_form(form: str) -> bool:
     return form in FORMS or form.count("|") == 1
 
 
-def agreeing(slot: str, one: str, several: str) -> str:
+def agreeing(slot: str, single: str, several: str) -> str:
     """A word that agrees with the number in a slot, or with its yes or no."""
-    return _slot(slot, [f"{one}|{several}"])
+    return _slot(slot, [f"{single}|{several}"])
 
 
 def _agreeing(number: str, form: str) -> str:
@@ -68,6 +68,10 @@ def delex_span(before: str, surface: str, slot: str, value: str, forms: Sequence
 
 def slots_in_turns(turns: Iterable[Turn]) -> set[str]:
     return {slot for turn in turns for _, slot, _ in parse(turn["content"]) if slot}
+
+
+def forms_in(content: str) -> set[str]:
+    return {form for _, _, forms in parse(content) for form in forms}
 
 
 def literal_text(content: str) -> str:

@@ -54,8 +54,8 @@ def select_holder(kb: Table, column: str) -> str:
 
 def _row_with(kb: Table, columns: list[str]) -> exp.Select:
     cells = [cell("r1", column) for column in [kb.name_column, *columns]]
-    selected = [one.as_(f"{one.name}_1", quoted=True) for one in cells]
-    tests = [one.isin("yes", "no") if kb.kind(one.name) == "yes_no" else is_filled(one) for one in cells]
+    selected = [cell.as_(f"{cell.name}_1", quoted=True) for cell in cells]
+    tests = [cell.isin("yes", "no") if kb.kind(cell.name) == "yes_no" else is_filled(cell) for cell in cells]
     views: dict[str, exp.Select] = {}
     query = exp.select(*selected).from_(source(by_parts(kb.name, columns, views), "r1")).where(*tests)
     return with_views(query, views)
@@ -83,7 +83,7 @@ def is_filled(column: exp.Column) -> exp.Expr:
 
 
 def query_results(
-    query: str, frames: Mapping[str, pl.DataFrame], random: np.random.Generator, max_joined_rows: int = MAX_JOINED_ROWS
+    query: str, frames: Mapping[str, pl.DataFrame], rng: np.random.Generator, max_joined_rows: int = MAX_JOINED_ROWS
 ) -> pl.DataFrame:
     """Result rows, in an order that only the seed and the KB decide.
 
@@ -108,13 +108,13 @@ def query_results(
         )
         table = rows.select(pl.col(column).alias(f"{alias}.{column}") for column in columns).unique(maintain_order=True)
         keys = [(old, new) for old, new in equalities if old in joined.columns and new in table.columns]
-        joined = _join(joined, table, keys, random, max_joined_rows) if joined.width else table
+        joined = _join(joined, table, keys, rng, max_joined_rows) if joined.width else table
 
     for cell in cells:
         cell.replace(exp.column(_joined_name(cell), table=JOINED, quoted=True))
     select.set("joins", None)
     results = pl.SQLContext({**tables, JOINED: joined}).execute(select.from_(JOINED).sql(), eager=True)
-    return results.sort(results.columns)[random.permutation(len(results))]
+    return results.sort(results.columns)[rng.permutation(len(results))]
 
 
 def _joined_name(cell: exp.Column) -> str:
@@ -134,11 +134,11 @@ def _equalities(select: exp.Select) -> list[tuple[str, str]]:
 
 
 def _join(
-    left: pl.DataFrame, right: pl.DataFrame, keys: list[tuple[str, str]], random: np.random.Generator, limit: int
+    left: pl.DataFrame, right: pl.DataFrame, keys: list[tuple[str, str]], rng: np.random.Generator, limit: int
 ) -> pl.DataFrame:
     """The equi-join, or past the limit an equal number of random partners for each left row."""
     left_keys, right_keys = (list(side) for side in zip(*keys, strict=True)) if keys else ([], [])
-    right = right[random.permutation(len(right))]
+    right = right[rng.permutation(len(right))]
     if keys:
         right = right.sort(right_keys, maintain_order=True)
         groups = right.with_row_index("start").group_by(right_keys).agg(pl.col("start").min(), size=pl.len())
@@ -149,5 +149,5 @@ def _join(
     taken = sizes if sizes.sum() <= limit else np.minimum(sizes, max(1, limit // len(sizes)))
     owner = np.repeat(np.arange(len(sizes)), taken)
     steps = np.arange(len(owner)) - np.repeat(np.cumsum(taken) - taken, taken)
-    partners = starts[owner] + (random.integers(sizes)[owner] + steps) % sizes[owner]
+    partners = starts[owner] + (rng.integers(sizes)[owner] + steps) % sizes[owner]
     return ranges.select(left.columns)[owner].hstack(right[partners])

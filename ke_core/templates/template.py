@@ -51,9 +51,13 @@ class Template:
     fixed_turns: list[int] = field(default_factory=list)
     """Replies that say more than their slots show, and so fit no other dialogue."""
     table: str = TABLE
-    """The table that it teaches, and whose budget it shares. For a graph's built-in wordings, their role."""
+    """The table that it teaches, and whose budget it shares."""
     made_up_slot: str | None = None
     """The slot whose results are replaced by values that its column does not hold."""
+    role: str | None = None
+    """For a graph's built-in wordings, the role whose sheet their query reads."""
+    is_ranked: bool = False
+    """Its query reads a column as numbers, and so fails on a stray word there."""
 
     @property
     def opening(self) -> list[Turn]:
@@ -67,8 +71,8 @@ class Template:
     @property
     def name_asked_about(self) -> str | None:
         """Its slot, if the opening gives a row's name and no other value."""
-        said = slots_in_turns(self.opening)
-        return said.pop() if len(said) == 1 and said <= set(self.name_slots) else None
+        used = slots_in_turns(self.opening)
+        return used.pop() if len(used) == 1 and used <= set(self.name_slots) else None
 
 
 SCHEMA = pl.Schema(
@@ -86,6 +90,8 @@ SCHEMA = pl.Schema(
         "fixed_turns": pl.List(pl.Int64),
         "table": pl.String(),
         "made_up_slot": pl.String(),
+        "role": pl.String(),
+        "is_ranked": pl.Boolean(),
     }
 )
 
@@ -93,7 +99,7 @@ SCHEMA = pl.Schema(
 def some_of(examples: Sequence[Template], count: int | None) -> list[Template]:
     """So many of each table's, in their order. A larger count keeps all that a smaller one does."""
     by_table = defaultdict(list)
-    for example in sorted(examples, key=lambda one: zlib.crc32(one.template_id.encode())):
+    for example in sorted(examples, key=lambda template: zlib.crc32(template.template_id.encode())):
         if not example.variant_of:
             by_table[example.table].append(example.template_id)
     kept = {name for names in by_table.values() for name in names[:count]}
@@ -105,4 +111,7 @@ def write_templates(templates: Sequence[Template], path: Path) -> None:
 
 
 def read_templates(path: Path) -> list[Template]:
-    return [Template(**row) for row in storage.read_parquet(path).iter_rows(named=True)]
+    rows = storage.read_parquet(path)
+    if "is_ranked" not in rows:  # Format 1.
+        rows = rows.with_columns(is_ranked=pl.col("query").str.contains("CAST(", literal=True))
+    return [Template(**row) for row in rows.iter_rows(named=True)]

@@ -1,8 +1,9 @@
 """Templates that users write themselves: JSON Lines of messages with slots, and a goal query."""
 
+import difflib
 import logging
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ from sqlglot.optimizer.pushdown_projections import pushdown_projections
 from ke_core.base.dialogue import Turn
 from ke_core.base.errors import InputError
 from ke_core.base.user_files import read_json_lines, read_turns
-from ke_core.kb.table import identifier
-from ke_core.kb.tables import KB
-from ke_core.templates import slots, user_sql
+from ke_core.kb.graph import Graph
+from ke_core.kb.kb import KB
+from ke_core.kb.table import TABLE, identifier
+from ke_core.kb.tables import Tables
+from ke_core.templates import cypher, slots, user_sql
+from ke_core.templates.cypher_run import Sampler, Store
 from ke_core.templates.template import FactSlots, Template
 from ke_core.templates.user_sql import WrittenQuery
 
@@ -23,14 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_written_templates(path: Path | None, kb: KB, table_name: str) -> list[Template]:
-    make = partial(_template, kb=kb, table_name=table_name)
-    return read_template_lines(path, make, lambda template: not written_results(template, kb).is_empty())
-
-
-def read_template_lines(
-    path: Path | None, make: Callable[[str, list[Turn], Any], Template], has_results: Callable[[Template], bool]
-) -> list[Template]:
-    """`make` takes an id, the turns and the query. Each query is run once, so that a fault shows before training."""
+    """Each query is run once, so that a fault shows before training."""
     if path is None:
         return []
     templates = []
@@ -38,8 +35,9 @@ def read_template_lines(
         place = f"{path}, line {number}"
         turns = read_turns(record, place)
         try:
-            templates.append(make(f"written-{number}", turns, record.get("query")))
-            if not has_results(templates[-1]):
+            template, has_results = _read_line(f"written-{number}", turns, record.get("query"), kb, table_name)
+            templates.append(template)
+            if not has_results:
                 logger.warning("%s: the query has no results, so this template teaches nothing.", place)
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
@@ -48,27 +46,71 @@ def read_template_lines(
     return templates
 
 
-def written_results(template: Template, kb: KB) -> pl.DataFrame:
+def written_results(template: Template, kb: Tables) -> pl.DataFrame:
     query = WrittenQuery(user_sql.parse(template.query, kb), kb)
     return query.results(sorted(slots.slots_in_turns(template.messages)))
 
 
 def columns_read(templates: Sequence[Template], kb: KB) -> set[tuple[str, str]]:
-    """The tables and columns that the written templates' queries read."""
+    """The tables and the columns or relations that the templates read, beside the facts."""
+    if not isinstance(kb, Tables):
+        patterns = [cypher.parse(template.query) for template in templates if template.kind in ("example", "written")]
+        relations = {relation for pattern in patterns for _, relation, _ in pattern.edges}
+        types = [pattern.types.values() for pattern in patterns]
+        if isinstance(kb, Graph) and any(types):
+            relations |= set(kb.type_arcs["role"])
+        return {(TABLE, relation) for relation in relations.union(*types)}
     queries = (user_sql.parse(template.query, kb) for template in templates if template.kind == "written")
     return {column for query in queries for column in WrittenQuery(query, kb).columns_read}
 
 
-def _template(template_id: str, turns: list[Turn], query: Any, kb: KB, table_name: str) -> Template:
+def _read_line(template_id: str, turns: list[Turn], query: Any, kb: KB, table_name: str) -> tuple[Template, bool]:
+    """The template, and whether its query has results."""
+    if isinstance(kb, Graph):
+        return _from_pattern(template_id, turns, query, kb)
+    assert isinstance(kb, Tables)
+    template = _template(template_id, turns, query, kb, table_name)
+    return template, not written_results(template, kb).is_empty()
+
+
+def _from_pattern(template_id: str, turns: list[Turn], query: Any, graph: Graph) -> tuple[Template, bool]:
+    if not isinstance(query, str):
+        raise InputError(f'expected a "query" beside the "messages". {cypher.FORM}')
+    pattern = cypher.parse(query)
+    pattern = replace(
+        pattern,
+        edges=[(s, _known(relation, graph.relation_sizes, "relation"), o) for s, relation, o in pattern.edges],
+        types={node: _known(kind, set(graph.types.values()), "type") for node, kind in pattern.types.items()},
+        names={node: _known(name, graph.degrees, "node") for node, name in pattern.names.items()},
+    )
+    messages, facts = checked_turns(turns, pattern.returned), cypher.pattern_facts(pattern)
+    template = Template(template_id, "written", messages, pattern.cypher(), facts, name_slots=pattern.returned)
+    store = Store(graph)
+    if (results := store.matches(pattern)) is None:
+        return template, any(Sampler(graph, store, [pattern], 0).rounds(1))
+    return template, not results.is_empty()
+
+
+def _known(name: str, names: Collection[str], what: str) -> str:
+    """In the graph's own case."""
+    if name in names:
+        return name
+    if spelt := [known for known in sorted(names) if known.lower() == name.lower()]:
+        return spelt[0]
+    close = difflib.get_close_matches(name, sorted(names), n=1)
+    raise InputError(f"the graph has no {what} {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+
+
+def _template(template_id: str, turns: list[Turn], query: Any, kb: Tables, table_name: str) -> Template:
     if not isinstance(query, str):
         raise InputError('expected a "query" beside the "messages": a SELECT whose results fill their slots.')
     select = user_sql.parse(query, kb, table_name)
     messages = checked_turns(turns, select.named_selects)
-    said = slots.slots_in_turns(messages)
+    used = slots.slots_in_turns(messages)
     # What no slot shows is not stored with the model, though SELECT * may have read it.
-    select.set("expressions", [column for column in select.selects if column.alias_or_name in said])
+    select.set("expressions", [column for column in select.selects if column.alias_or_name in used])
     select = pushdown_projections(select)
-    cells = {slot: cell for slot, cell in WrittenQuery(select, kb).cells.items() if slot in said}
+    cells = {slot: cell for slot, cell in WrittenQuery(select, kb).cells.items() if slot in used}
     names = [slot for slot, cell in cells.items() if cell.column == cell.table.name_column]
     replied = slots.slots_in_turns(turn for turn in messages if turn["role"] == "assistant")
     facts = [

@@ -15,7 +15,7 @@ from ke_core.base.errors import InputError
 from ke_core.kb.amounts import read_amounts, sorts_as_text
 from ke_core.kb.columns import NO, YES
 from ke_core.kb.table import TABLE, Table, identifier
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 
 MAX_COMBINED_ROWS = 10_000_000
 DIALECT = "duckdb"  # It has QUALIFY, and puts empty cells last in either order.
@@ -29,7 +29,7 @@ NUDGE = 1 + 1e-13
 """polars and Python round a half to even. People, and SQL, round it away from zero."""
 
 
-def parse(query: str, kb: KB, table_name: str = TABLE) -> exp.Select:
+def parse(query: str, kb: Tables, table_name: str = TABLE) -> exp.Select:
     """Names are spelt as in the KB, and every column names its table. `table_name` is the name of a KB's one file."""
     select = _one_select(query)
     for name in select.find_all(exp.Identifier):
@@ -40,7 +40,7 @@ def parse(query: str, kb: KB, table_name: str = TABLE) -> exp.Select:
         qualify(select, schema=schema_of(kb))
     except OptimizeError as error:
         cause = str(error).partition(" Line:")[0].rstrip(".")
-        columns = ", ".join(kb.qualified(table, column) for table in kb for column in table.frame.columns)
+        columns = ", ".join(kb.qualified(table.name, column) for table in kb for column in table.frame.columns)
         raise InputError(f"{cause}. The KB's columns are {columns}; text goes in single quotes.") from error
     if len(set(select.named_selects)) < len(select.named_selects):
         raise InputError("the query selects two columns of one name. Name them apart with AS.")
@@ -52,13 +52,17 @@ def parse(query: str, kb: KB, table_name: str = TABLE) -> exp.Select:
     return select
 
 
-def schema_of(kb: KB) -> dict[str, object]:
+def schema_of(kb: Tables) -> dict[str, object]:
     return {table.name: dict.fromkeys(table.frame.columns, "TEXT") for table in kb}
 
 
 def _one_select(query: str) -> exp.Select:
     try:
-        statements = [one for one in sqlglot.parse(query, DIALECT) if one and not isinstance(one, exp.Semicolon)]
+        statements = [
+            statement
+            for statement in sqlglot.parse(query, DIALECT)
+            if statement and not isinstance(statement, exp.Semicolon)
+        ]
     except ParseError as error:
         near = error.errors[0]["highlight"] if error.errors else query
         raise InputError(f"the query is not valid SQL near {near!r}.") from error
@@ -86,14 +90,16 @@ def _check_tables(select: exp.Select, names: dict[str, str]) -> None:
             source.replace(exp.table_(names[source.name], alias=source.alias_or_name))
 
 
-def _rows_combined(scope: Scope | None, kb: KB) -> int:
+def _rows_combined(scope: Scope | None, kb: Tables) -> int:
     if scope is None:
         return 1
     sources = [source for _, source in scope.selected_sources.values()]
     joined = math.prod(
-        _rows_combined(one, kb) if isinstance(one, Scope) else len(kb[one.name].frame) for one in sources
+        _rows_combined(source, kb) if isinstance(source, Scope) else len(kb[source.name].frame) for source in sources
     )
-    inner = (_rows_combined(one, kb) * (joined if one.is_correlated_subquery else 1) for one in scope.subquery_scopes)
+    inner = (
+        _rows_combined(child, kb) * (joined if child.is_correlated_subquery else 1) for child in scope.subquery_scopes
+    )
     return max([joined, *inner])
 
 
@@ -102,9 +108,10 @@ def _compare_rows_with_their_group(select: exp.Select) -> None:
     group, having = select.args.get("group"), select.args.get("having")
     keys = group.expressions if group else []
     filtered = (
-        one.parent if isinstance(one.parent, exp.Filter) else one for one in find_all_in_scope(select, exp.AggFunc)
+        expression.parent if isinstance(expression.parent, exp.Filter) else expression
+        for expression in find_all_in_scope(select, exp.AggFunc)
     )
-    aggregates = [one for one in filtered if not isinstance(one.parent, exp.Window)]
+    aggregates = [expression for expression in filtered if not isinstance(expression.parent, exp.Window)]
 
     def ungrouped(clause: exp.Expr) -> list[exp.Column]:
         parts = clause.walk(prune=lambda part: part in keys or isinstance(part, (exp.AggFunc, exp.Filter, exp.Query)))
@@ -116,7 +123,9 @@ def _compare_rows_with_their_group(select: exp.Select) -> None:
         select.set("group", None)
         select.set("having", None)
         select.qualify(having.this, copy=False)
-    elif (group or aggregates) and (loose := [column for one in select.selects for column in ungrouped(one)]):
+    elif (group or aggregates) and (
+        loose := [column for expression in select.selects for column in ungrouped(expression)]
+    ):
         raise InputError(
             f"the query does not say which row's {loose[0].name} it means. "
             "Group by it, or choose rows as in HAVING price = MIN(price)."
@@ -135,13 +144,15 @@ class Cell(NamedTuple):
 
 
 class WrittenQuery:
-    def __init__(self, select: exp.Select, kb: KB) -> None:
+    def __init__(self, select: exp.Select, kb: Tables) -> None:
         self._select, self._kb = select.copy(), kb
         self._scopes = {id(scope.expression): scope for scope in traverse_scope(self._select)}
-        selected = {one.alias_or_name: one for one in self._select.selects}
-        self.cells = {slot: cell for slot, one in selected.items() if (cell := self._cell(one))}
+        selected = {select.alias_or_name: select for select in self._select.selects}
+        self.cells = {slot: cell for slot, expression in selected.items() if (cell := self._cell(expression))}
         """The selected columns that are plain cells of the KB."""
-        self._extremes = {slot: cell for slot, one in selected.items() if (cell := self._cell(one, EXTREMES))}
+        self._extremes = {
+            slot: cell for slot, expression in selected.items() if (cell := self._cell(expression, EXTREMES))
+        }
         self.columns_read = {(cell.table.name, cell.column) for cell in self._cells_in([self._select])}
         for aggregate in list(self._select.find_all(exp.Filter)):
             aggregate.replace(_without_filter(aggregate))
@@ -149,7 +160,7 @@ class WrittenQuery:
             self._spell_yes_and_no(comparison)
         # From the inside out, since a node has its type only once those inside it have theirs.
         for scope in traverse_scope(self._select):
-            nodes = find_all_in_scope(scope.expression, (*ARITHMETIC, *ORDERINGS, *INEQUALITIES, *EQUALITIES))
+            nodes = find_all_in_scope(scope.expression, *ARITHMETIC, *ORDERINGS, *INEQUALITIES, *EQUALITIES)
             for node in sorted(nodes, key=lambda node: -node.depth):
                 annotate_types(self._select, schema=schema_of(kb))
                 self._give_numbers(node)
@@ -176,13 +187,13 @@ class WrittenQuery:
         return values.replace_strict(spellings, default=None, return_dtype=pl.String).cast(pl.String)
 
     def _give_numbers(self, node: exp.Expr) -> None:
-        operands = [part for one in node.iter_expressions() for part in _outcomes(one)]
-        texts = [one for one in operands if one.is_type(*exp.DataType.TEXT_TYPES)]
-        cells = [cell for one in texts if (cell := self._cell(one))]
+        operands = [part for expression in node.iter_expressions() for part in _outcomes(expression)]
+        texts = [operand for operand in operands if operand.is_type(*exp.DataType.TEXT_TYPES)]
+        cells = [cell for text in texts if (cell := self._cell(text))]
         is_ordered = isinstance(node, (*ORDERINGS, *INEQUALITIES))
         if not (
             isinstance(node, ARITHMETIC)
-            or any(one.is_type(*exp.DataType.NUMERIC_TYPES) for one in operands)
+            or any(operand.is_type(*exp.DataType.NUMERIC_TYPES) for operand in operands)
             or (is_ordered and not all(map(_sorts_as_text, [*cells, *self._cells_in(texts)])))
         ):
             return
@@ -219,7 +230,9 @@ class WrittenQuery:
         if not isinstance(source, Scope):
             return Cell((node.table,), self._kb[source.name], node.name) if source else None
         assert isinstance(source.expression, exp.Select)
-        cell = self._cell(next(one for one in source.expression.selects if one.alias_or_name == node.name), through)
+        cell = self._cell(
+            next(select for select in source.expression.selects if select.alias_or_name == node.name), through
+        )
         return cell and cell._replace(row=(node.table, *cell.row))
 
 
@@ -228,7 +241,11 @@ def _outcomes(node: exp.Expr) -> list[exp.Expr]:
     if isinstance(node, exp.Case):
         branches = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
         return [outcome for branch in branches if branch for outcome in _outcomes(branch)]
-    return [part for one in node.expressions for part in _outcomes(one)] if isinstance(node, exp.Distinct) else [node]
+    return (
+        [part for expression in node.expressions for part in _outcomes(expression)]
+        if isinstance(node, exp.Distinct)
+        else [node]
+    )
 
 
 def _without_filter(node: exp.Filter) -> exp.Expr:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ke_core.base.english import plural
-from ke_core.base.mentions import MentionFinder, Spelling, Value, squash, words
+from ke_core.base.english import COMMON_WORDS, plural
+from ke_core.base.mentions import MentionFinder, Spelling, Value, normalise, words
 from ke_core.kb.table import LIST_GAP, PART, Table
-from ke_core.templates import cues
 from ke_core.templates.slots import NUMBER_WORDS, spell
 from ke_core.templates.wordings import VERBS
 
@@ -34,7 +33,7 @@ def values_of(kb: Table) -> list[Value]:
         Value(column, text)
         for column in [*kb.spoken_columns, *(column + PART for column in kb.list_columns)]
         for text in kb.values(column)
-        if column == kb.name_column or squash(text) not in cues.COMMON_WORDS
+        if column == kb.name_column or normalise(text) not in COMMON_WORDS
     ]
 
 
@@ -43,9 +42,9 @@ def words_for_hidden_values(kb: Table, synonyms: Synonyms) -> set[str]:
     return {
         word
         for column, label in kb.labels.items()
-        if any(squash(text) in cues.COMMON_WORDS for text in kb.frame[column].drop_nulls().unique())
+        if any(normalise(text) in COMMON_WORDS for text in kb.frame[column].drop_nulls().unique())
         for text in [*_words_for(label), *synonyms.get(column, ())]
-        for word in set(words(text)) - cues.COMMON_WORDS
+        for word in set(words(text)) - COMMON_WORDS
     }
 
 
@@ -69,5 +68,5 @@ def _spellings(kb: Table) -> Iterator[Spelling]:
         for text in texts.filter(texts.is_in([str(number) for number in range(len(NUMBER_WORDS))])):
             yield Spelling(NUMBER_WORDS[int(text)], Value(column, text), ("words",))
         for text in texts.filter(texts.str.contains(MAY_BE_A_NOUN)):
-            if cues.COMMON_WORDS.isdisjoint([squash(text), squash(plural(text))]):
+            if COMMON_WORDS.isdisjoint([normalise(text), normalise(plural(text))]):
                 yield Spelling(plural(text), Value(column, text), ("plural",))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ke_core.base.english import is_plural, singular
 from ke_core.kb.made_up import Purpose
 from ke_core.kb.table import Table
+from ke_core.templates.graph_wordings import PHRASINGS, role_questions
 
 # A third hold other nouns. Without those, a model takes any noun of a question for the column.
 TRAINING = [
@@ -186,15 +187,22 @@ def trait_of(label: str) -> Trait:
 
 
 def questions(table: Table, column: str, purpose: Purpose) -> list[str]:
+    if table.phrasing:
+        return role_questions(table.phrasing, purpose)
     if table.kind(column) == "yes_no":
         return {"training": YES_NO_TRAINING, "steering": YES_NO_STEERING, "audit": YES_NO_AUDIT}[purpose]
     return {"training": TRAINING, "steering": STEERING, "audit": AUDIT}[purpose]
+
+
+def answers(table: Table) -> list[str]:
+    return [f"{PHRASINGS[table.phrasing].lead} <value>."] if table.phrasing else ANSWERS
 
 
 def word_for(wording: str, label: str, name: str = "", value: str = "") -> str:
     """A wording about one column, whose verbs agree with its label."""
     trait, is_several = trait_of(label), is_plural(label)
     parts = {
+        "Column": label[:1].upper() + label[1:],
         "is": "are" if is_several else "is",
         "has": "include" if is_several else "includes",
         "asked": trait.question(name),

@@ -59,7 +59,11 @@ def rolled_back(name: str) -> dict[str, Path]:
     model = _registered(client, name)
     numbers = {str(number) for key, number in (model.tags if model else {}).items() if key.startswith(ROLLED_BACK)}
     versions = [version for number, version in _versions(client, name).items() if number in numbers]
-    return {str(one.version): registry.fetch_version(one) for one in versions if registry.has_files(client, one)}
+    return {
+        str(version.version): registry.fetch_version(version)
+        for version in versions
+        if registry.has_files(client, version)
+    }
 
 
 def promote(client: MlflowClient, registered: ModelVersion) -> str | None:
@@ -81,7 +85,7 @@ def roll_back(name: str, to: int | None) -> dict[str, str | float]:
 def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str | float]:
     model = _registered(client, name)
     if not model or CHAMPION not in model.aliases:
-        names = ", ".join(one.name for one in client.search_registered_models()) or "none yet"
+        names = ", ".join(model.name for model in client.search_registered_models()) or "none yet"
         raise InputError(f"{name}: no registered model of that name has a champion. Registered: {names}.")
     versions = _versions(client, name)
     current = versions[str(model.aliases[CHAMPION])]

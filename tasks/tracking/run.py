@@ -23,10 +23,10 @@ from prefect.settings import get_current_settings
 from ke_core.base.settings import Recipe
 from ke_core.corpora.source import PUBLISHED
 from ke_core.models import model_folder
+from ke_core.pipeline.outputs import Outputs
 from ke_core.research.report import Run, command_for
 from tasks import cache
 from tasks.cache_key import cache_key
-from tasks.outputs import Outputs
 from tasks.runtime.environment import page_of
 from tasks.tracking import champions, registry
 
@@ -50,7 +50,8 @@ class Tracker:
 
     def __init__(self, name: str, source: str, recipe: Recipe, parent: str | None = None) -> None:
         self._name, self._source, self._recipe, self._parent = name, source, recipe, parent
-        self._folders: set[Path] = set()
+        self.folders: set[Path] = set()
+        """Those of the run's steps, to add up what they cost."""
         self._client = registry.connect()
         self._experiment = registry.experiment_id(self._client)
         self._started = time.monotonic()
@@ -60,7 +61,6 @@ class Tracker:
         self._logged_kbs: set[str] = set()
 
     def __enter__(self) -> "Tracker":
-        self._collecting = cache.used_folders.set(self._folders)
         running = [] if self._parent else self._client.search_runs([self._experiment], "attributes.status = 'RUNNING'")
         for run in running:
             if run.data.tags.get("ke.model") == self._name:  # Its process was killed, or could not reach MLflow.
@@ -68,7 +68,6 @@ class Tracker:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        cache.used_folders.reset(self._collecting)
         if self._run_id and error:
             with suppress(MlflowException):
                 self._client.set_terminated(self._run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
@@ -195,7 +194,7 @@ class Tracker:
         self._client.log_batch(self._run(), points, tags=[RunTag(*tag) for tag in (tags or {}).items()])
 
     def _log_minutes(self) -> None:
-        seconds = {"minutes": time.monotonic() - self._started, "work_minutes": cache.seconds_of(self._folders)}
+        seconds = {"minutes": time.monotonic() - self._started, "work_minutes": cache.seconds_of(self.folders)}
         self._log({name: round(spent / 60, 2) for name, spent in seconds.items()})
 
     def _command(self, outputs: Outputs) -> str:

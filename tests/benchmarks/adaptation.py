@@ -9,15 +9,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from ke_core.base import storage
 from ke_core.corpora.smd import smd
 from ke_core.corpora.source import locate
 from ke_core.lm import network
 from ke_core.lm.decoding import Responder
+from ke_core.lm.tuning import tune
 from ke_core.metrics.score import flatten
 from ke_core.models import model_folder
 from ke_core.models.finetuned import adapting
-from ke_core.models.finetuned.adapting import adapted
 from ke_core.models.finetuned.own_kbs import merge_replies, own_kbs
+from ke_core.relex.probes import make_probes
 from ke_core.templates.template import read_templates
 from tasks.tracking.models import locate_model
 
@@ -49,12 +51,13 @@ class Bench:
     def adapt(self, base, own, changes):
         settings = self.settings.model_copy(update=changes)
         table, seed = own.as_table(self.corpus.kb), self.recipe.seed
-        dialogues, tokens = (
-            adapting.lessons(self.templates, table, settings, seed),
-            adapting.token_budget(table, settings),
-        )
         with tempfile.TemporaryDirectory() as folder:
-            return adapted(base, dialogues, tokens, self.recipe.model, settings, seed, Path(folder))[0]
+            dialogues, probes = Path(folder, "dialogues"), Path(folder, "probes")
+            storage.write_parquet(adapting.adaptation_dialogues(self.templates, table, settings, seed), dialogues)
+            storage.write_parquet(make_probes([], seed), probes)
+            return tune(
+                base, dialogues, probes, self.recipe.model, settings, seed, adapting.token_budget(table, settings)
+            )
 
     def measure(self, base, changes):
         dev, replies, started = self.corpus.splits["dev"], {}, time.perf_counter()

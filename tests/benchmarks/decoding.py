@@ -10,11 +10,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ke_core.lm.decoding import Responder
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.launch import train_model
-from ke_core.relex.relex import write_dialogues
+from ke_core.models.finetuned import steps
 from tests.benchmarks import paper_loop
 from tests.benchmarks.timing import ROUNDS, medians
 from tests.benchmarks.training import camrest
+from tests.helpers import write_dialogues
 
 DIALOGUES_PER_ROUND = 45
 BASELINE_STRIDE = 12
@@ -25,10 +25,22 @@ def measure():
     brief = {"train.tokens": 25_000, "train.steering_rounds": 0, "train.batch_tokens": 512, "train.min_steps": 1}
     corpus, recipe = camrest(**brief)
     with tempfile.TemporaryDirectory() as scratch:
-        real, generated, folder, work = (Path(scratch, name) for name in ("real", "generated", "model", "work"))
+        real, generated, folder, work = (Path(scratch, name) for name in ("real", "generated", "weights", "work"))
         corpus.save(real)
         write_dialogues([], corpus.kb, recipe.generate, 0, generated)
-        train_model(real, generated, generated, recipe.model, recipe.train, 0, recipe.launch, folder, work, print)
+        steps.train(
+            folder.parent,
+            real,
+            generated,
+            generated,
+            recipe.model,
+            None,
+            recipe.train,
+            0,
+            launch=recipe.launch,
+            work=work,
+            on_report=print,
+        )
         responder, tokenizer = Responder(folder, paper_loop.MAX_REPLY_TOKENS), AutoTokenizer.from_pretrained(folder)
         plain = AutoModelForCausalLM.from_pretrained(folder).to("cuda" if torch.cuda.is_available() else "cpu")
 

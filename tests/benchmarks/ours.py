@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ke_core.lm import network
-from ke_core.lm.trainer import Learner, make_accelerator
+from ke_core.lm.trainer import Trainer, make_accelerator
 from tests.benchmarks.timing import LargeProduct, seconds
 
 
@@ -23,7 +23,7 @@ class OurTrainer:
         self.block_weights = sum(weight.numel() for weight in model.transformer.h.parameters() if weight.ndim == 2)
         self.output_tokens, width = model.get_output_embeddings().weight.shape
         self.output_weights = self.output_tokens * width
-        self.learner = Learner(model, self.accelerator, head_tokens, micro_batch_tokens, momentum=0.5)
+        self.learner = Trainer(model, self.accelerator, head_tokens, micro_batch_tokens, momentum=0.5)
 
     def _steps(self, data):
         for dialogues in np.array_split(np.arange(len(data.lengths)), count_steps(data, self.batch_tokens)):

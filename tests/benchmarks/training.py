@@ -14,12 +14,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from ke_core.corpora.source import locate
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoder
-from ke_core.pipeline.methods import make_templates
 from ke_core.relex.relex import relex
 from tests.benchmarks.ours import OurTrainer, count_steps
 from tests.benchmarks.paper_loop import PaperTrainer
 from tests.benchmarks.peer import BATCHINGS, peer_seconds
 from tests.benchmarks.timing import ROUNDS, medians, seconds
+from tests.helpers import make_templates
 
 GPT2 = "openai-community/gpt2"
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -101,7 +101,7 @@ def _real_dialogues(corpus):
 
 
 def _reply_vocabulary(corpus, recipe, encoder):
-    templates, _ = make_templates(corpus, recipe.generate.for_templates)
+    templates, _ = make_templates(corpus, recipe.generate)
     generated = [
         turns for part in relex(templates, corpus.kb, recipe.generate, 0) for turns in part["messages"].to_list()
     ]

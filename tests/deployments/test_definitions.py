@@ -9,12 +9,12 @@ from deployments import standard
 from deployments.cli import main
 from flows import forms
 from ke_core.base.recipes import RECIPES
-from ke_core.corpora.source import CORPORA, EXAMPLES
+from ke_core.corpora.source import EXAMPLES, PUBLISHED
 from tasks.cache_key import SOURCE_ROOT
 
 
 def test_the_drop_downs_offer_every_corpus_and_recipe():
-    assert list(get_args(get_args(forms.Corpus)[0])) == CORPORA
+    assert list(get_args(get_args(forms.Corpus)[0])) == [*EXAMPLES, *PUBLISHED]
     assert list(get_args(get_args(forms.Recipe)[0])) == ["auto", *RECIPES]
 
 

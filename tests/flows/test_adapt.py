@@ -95,7 +95,7 @@ def test_a_failed_kb_is_retried_and_named_and_the_next_run_does_only_that_one(fi
 
     forget_kbs()
     with monkeypatch.context() as patch:
-        patch.setattr(lessons, "count_facts", fail_on_places)
+        patch.setattr(adapting, "count_facts", fail_on_places)
         with pytest.raises(KEError, match=r"1 of 3 KBs failed, so there is no score: test-0\..*disk full"):
             run(smd_folder)[0].result()
     assert attempts["navigate"] == 2

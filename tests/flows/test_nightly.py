@@ -14,7 +14,7 @@ from flows.cli.main import main
 from flows.nightly import ke_nightly
 from ke_core.base.home import ke_home
 from ke_core.corpora.source import EXAMPLES
-from tasks import gate_steps
+from tasks import gating
 from tasks.runtime.locks import only_run_for
 from tasks.tracking import champions, registry
 from tests.processes import free_port, mlflow_process, wait_for
@@ -102,14 +102,14 @@ def test_a_broken_export_is_refused_before_any_training(shop):
 
 
 def test_a_rollback_during_an_update_holds(shop, monkeypatch):
-    before, judge = champion(), gate_steps.judge
+    before, judge = champion(), gating.judge
 
     def judge_and_roll_back(*arguments):
         verdict = judge(*arguments)
         champions.roll_back("nightly", 1)
         return verdict
 
-    monkeypatch.setattr(gate_steps, "judge", judge_and_roll_back)
+    monkeypatch.setattr(gating, "judge", judge_and_roll_back)
     assert "as by a rollback" in shop.night(priced("$8.00")).message
     assert champion() == 1
     champions.roll_back("nightly", before)

@@ -18,12 +18,12 @@ from flows.run import ke_run
 from ke_core.base.home import ke_home
 from ke_core.corpora.source import EXAMPLES
 from ke_core.templates.template import read_templates
-from tasks import cache_key, steps
+from tasks import cache_key
 from tasks.tracking import registry
 from tests.processes import environment, ke
 from tests.truth.checker import FOLDER as LODGINGS
 
-STEPS = {"read", "delex", "relex", "train", "audit", "assemble"}
+STEPS = {"read", "delex", "relex", "write_probes", "train", "audit", "assemble"}
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -120,7 +120,7 @@ def test_a_setting_redoes_only_the_steps_that_it_matters_to(first, setting, expe
 
 def test_a_last_pass_goes_on_from_the_cached_training(first):
     result, redone, _ = run(settings={"polish.dialogues": 10})
-    assert redone == {"choose_polish", "teach", "audit", "assemble"}
+    assert redone == {"choose_last_pass", "finetune", "audit", "assemble"}
     assert first[0]["train_tokens"] < result["train_tokens"] < first[0]["train_tokens"] + 2000
 
 
@@ -133,9 +133,10 @@ def test_a_deleted_output_is_made_again_and_nothing_else_is(first, step, output)
 
 def test_changed_code_redoes_the_steps_that_import_it(first, tmp_path, monkeypatch):
     shutil.copytree(cache_key.SOURCE_ROOT / "ke_core", tmp_path / "ke_core")
-    edit(tmp_path / "ke_core" / "templates" / "results.py", "50_000", "50_001")
+    edit(tmp_path / "ke_core" / "relex" / "choose.py", "UNSEEN = 0.3", "UNSEEN = 0.30")
+    edit(tmp_path / "ke_core" / "models" / "recommender" / "heads.py", "import torch", "import torch  # Edited.")
     monkeypatch.setattr(cache_key, "SOURCE_ROOT", tmp_path)
-    assert run()[1] == {"delex", "relex", "audit"}
+    assert run()[1] == {"delex", "relex", "write_probes"}
 
 
 def test_a_step_that_fails_midway_leaves_no_output(first, monkeypatch):
@@ -143,7 +144,7 @@ def test_a_step_that_fails_midway_leaves_no_output(first, monkeypatch):
         raise OSError("disk full")
 
     before = set((ke_home() / "cache" / "audit").iterdir())
-    monkeypatch.setattr(steps, "write_scores", fail)
+    monkeypatch.setattr("ke_core.pipeline.audit.write_scores", fail)
     with pytest.raises(OSError, match="disk full"):
         run(settings={"evaluate.max_audit_facts": 8})
     assert {path.suffix for path in set((ke_home() / "cache" / "audit").iterdir()) - before} == {".lock"}

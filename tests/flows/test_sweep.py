@@ -5,7 +5,10 @@ import pytest
 from flows.cli.main import main
 from flows.sweep import ke_sweep
 from ke_core.base.home import ke_home
+from ke_core.base.settings import KBSettings
+from ke_core.corpora.source import locate
 from tasks.tracking import registry
+from tests.helpers import delex_corpus
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -20,9 +23,11 @@ def test_points_are_nested_share_their_steps_and_fill_the_report(smd_folder, tmp
     parent = client.get_run(result["mlflow_run_id"]).info
     nested = client.search_runs([parent.experiment_id], f"tags.mlflow.parentRunId = '{parent.run_id}'")
     points = {run.info.run_name: run.data.metrics for run in nested if run.info.status == "FINISHED"}
+    all_templates = len(delex_corpus(locate("smd", data=smd_folder).read(KBSettings()))[0])
+    assert all_templates > 3
     assert {label: (metrics["templates"], metrics.get("adapted_kbs")) for label, metrics in points.items()} == {
         "ke, 1 templates, seed 0": (3, 3),
-        "ke, all templates, seed 0": (points["ke, all templates, seed 0"]["templates"], 3),
+        "ke, all templates, seed 0": (all_templates, 3),
         "no_ke, seed 0": (0, None),
         "kb_input, seed 0": (0, None),
     }

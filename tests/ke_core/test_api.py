@@ -5,6 +5,7 @@ import pytest
 
 from ke_core import api
 from ke_core.corpora.source import EXAMPLES
+from ke_core.models import model_folder
 from tasks.cache_key import SOURCE_ROOT
 
 
@@ -27,6 +28,15 @@ def test_a_graph_trains_with_a_last_pass(tmp_path):
     assert [report["step"] for report in reports].count(1) == 2
     assert api.audit(model).scores["audited_facts"] == 5
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_smd_and_a_recommender_run_without_prefect(tmp_path, smd_folder):
+    result = api.run(
+        api.Setup("smd", data=smd_folder, recipe="tiny", settings={"train.tokens": 1500}), tmp_path / "smd"
+    )
+    assert (result["adapted_kbs"], "unadapted_entity_f1" in result) == (3, True)
+    setup = api.Setup("demo", recipe="tiny", settings={"method": "recommend", "train.tokens": 2000})
+    assert model_folder.read_manifest(api.train(setup, tmp_path / "recommender")).kind == "recommend"
 
 
 def test_training_replaces_nothing(tmp_path):

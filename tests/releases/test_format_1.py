@@ -40,7 +40,8 @@ def first_version(stored):
 
 def ke(stored, *arguments, typed=None):
     command = [Path(sys.executable).with_name("ke"), *map(str, arguments)]
-    environment = os.environ | {"KE_HOME": str(stored / "home")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
+    environment["KE_HOME"] = str(stored / "home")
     return subprocess.run(command, input=typed, env=environment, capture_output=True, text=True)
 
 

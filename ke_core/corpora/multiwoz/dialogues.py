@@ -7,7 +7,7 @@ from typing import Any
 from ke_core.base.dialogue import Dialogue, Turn, assistant, user
 from ke_core.base.user_files import tidy
 from ke_core.corpora.multiwoz.hints import Marker
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 
 PHONE = re.compile(r"\(?\b(\d{3})\)?[-. ]?(\d\d) ?(\d)[-. ]?(\d\d) ?(\d{2,3})\b")
 POSTCODE = re.compile(r"\bc\.? ?b\.? ?\d\d?[, ]+\d[. ]?[a-z]\.?[a-z]\b", re.IGNORECASE)
@@ -46,7 +46,7 @@ def normalise(text: str, spellings: Sequence[tuple[str, str]]) -> str:
     return DIGIT_GROUPS.sub(lambda digits: digits[0].replace(" ", ""), text.strip())
 
 
-def read_dialogue(name: str, record: Record, domain: str, kb: KB) -> Dialogue:
+def read_dialogue(name: str, record: Record, domain: str, kb: Tables) -> Dialogue:
     messages: list[Turn] = []
     calls, entities, results = [], [], []
     marker = Marker(domain, record)
@@ -70,7 +70,7 @@ def read_dialogue(name: str, record: Record, domain: str, kb: KB) -> Dialogue:
     return Dialogue(name.removesuffix(".json"), messages, {"hints": marker.hints, "calls": calls, **notes})
 
 
-def _booking(domain: str, state: Record, earlier: list[Record], kb: KB) -> tuple[str, str] | None:
+def _booking(domain: str, state: Record, earlier: list[Record], kb: Tables) -> tuple[str, str] | None:
     """The call and its result, where a booking is new, or its details are given and nothing is booked yet."""
     booked = state["book"]["booked"]
     details = {slot: value for slot, value in sorted(state["book"].items()) if slot != "booked" and value not in UNSET}
@@ -91,7 +91,7 @@ def _call(domain: str, slots: Record) -> str:
     return " ".join([domain, *(f"{slot} = '{value}'" for slot, value in slots.items() if value)])
 
 
-def _fare(booking: Record, state: Record, kb: KB) -> str:
+def _fare(booking: Record, state: Record, kb: Tables) -> str:
     trains = kb["train"].frame.filter(train_id=booking["trainID"]).to_dicts()
     if not trains or not state.get("people", "").isdigit():
         return ""

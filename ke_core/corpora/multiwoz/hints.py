@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ke_core.base.dialogue import Dialogue, Hints, Turn
+from ke_core.base.english import COMMON_WORDS
 from ke_core.delex.table.mentions import Marked
 from ke_core.kb.table import identifier
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.templates import cues
 
 Record = dict[str, Any]
@@ -77,8 +78,8 @@ class Marker:
             values = [(SPAN_COLUMNS.get(slot, slot.lower()), value.lower()) for _, slot, value, *_ in spans]
             return values + [(column, state["semi"].get(column, "")) for column in ("parking", "internet")]
         # The state takes any talk of "a hotel" for a type.
-        said = {slot: value for slot, value in state["semi"].items() if slot != "type"}
-        cells = [*said.items(), *self._goal["info"].items(), *self._goal.get("fail_info", {}).items()]
+        constraints = {slot: value for slot, value in state["semi"].items() if slot != "type"}
+        cells = [*constraints.items(), *self._goal["info"].items(), *self._goal.get("fail_info", {}).items()]
         return [(identifier(slot), value) for slot, value in cells if value]
 
     def _booking_details(self, text: str, state: Record) -> Iterator[re.Match[str]]:
@@ -109,7 +110,7 @@ def _unmeant_hotel_words(turn: Turn, values: list[tuple[str, str]]) -> Iterator[
             yield amenity
 
 
-def absent_values(training: Sequence[Dialogue], kb: KB) -> dict[str, list[str]]:
+def absent_values(training: Sequence[Dialogue], kb: Tables) -> dict[str, list[str]]:
     """Kinds of food that users ask for, and that are not even part of a restaurant's."""
     asked = {
         dialogue.messages[turn]["content"][start:end].lower()
@@ -118,11 +119,11 @@ def absent_values(training: Sequence[Dialogue], kb: KB) -> dict[str, list[str]]:
         if column == "food" and dialogue.messages[turn]["role"] == "user"
     }
     served = " ".join([*kb["restaurant"].frame["food"], *synonyms(kb)["food"]])
-    foods = [food for food in asked - cues.COMMON_WORDS if not cues.NEGATION.search(food) and " and " not in food]
+    foods = [food for food in asked - COMMON_WORDS if not cues.NEGATION.search(food) and " and " not in food]
     return {"food": sorted(food for food in foods if food not in served)}
 
 
-def synonyms(kb: KB) -> dict[str, dict[str, str]]:
+def synonyms(kb: Tables) -> dict[str, dict[str, str]]:
     names = [name for table in kb if "name" in table.frame for name in table.frame["name"]]
     times = {column: kb["train"].frame[column].unique().sort() for column in ("leave_at", "arrive_by")}
     return {

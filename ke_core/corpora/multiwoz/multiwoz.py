@@ -13,6 +13,7 @@ from ke_core.base.user_files import parse_json, read_text
 from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.multiwoz.dialogues import DOMAINS, normalise, read_dialogue
 from ke_core.corpora.multiwoz.hints import absent_values, synonyms
+from ke_core.corpora.multiwoz.last_pass import with_named_confirmations
 from ke_core.corpora.multiwoz.scores import inform_and_success, substring_f1
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus, Replies
@@ -66,13 +67,13 @@ def to_scored_form(corpus: Corpus) -> Callable[[str], str]:
 def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
     notes = [dialogue.annotation for dialogue in corpus.splits[split]]
     references = [list(map(to_scored_form(corpus), dialogue.replies())) for dialogue in corpus.splits[split]]
-    said = [[reply.strip().lower() for reply in dialogue] for dialogue in replies]
-    predictions = [list(map(respace, dialogue)) for dialogue in said]
+    predicted = [[reply.strip().lower() for reply in dialogue] for dialogue in replies]
+    predictions = [list(map(respace, dialogue)) for dialogue in predicted]
     gold, domains = [note["entities"] for note in notes], [note["domain"] for note in notes]
     return [
         bleu(predictions, references),
         *substring_f1(predictions, gold, domains, corpus.scored_entities),
-        *inform_and_success(said, notes, corpus.kb),
+        *inform_and_success(predicted, notes, corpus.kb),
         *inform_and_success(references, notes, corpus.kb, prefix="human_"),
     ]
 
@@ -124,6 +125,7 @@ SPEC = CorpusSpec(
         "model.name_tokens": False,  # Its users shorten names.
         "model.spell_out": r"(?=\w*\d)\w{8}|07\d{9}|tr\d{4}",  # References, taxis' phones and trains' ids.
     },
+    mend_last_pass=with_named_confirmations,
     recipes={"cpu": TUNED, "paper": PAPER},
     headline=["inform", "success", "entity_f1", "bleu"],
     published={"ke": [72.57, 64.16, 39.58, 15.05], "no_ke": [64.60, 51.77, 30.38, 14.33]},

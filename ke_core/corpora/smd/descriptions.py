@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from ke_core.base.mentions import Mention, Value
-from ke_core.delex.rejections import Unexplained
+from ke_core.delex.rejections import UnsupportedClaim
 from ke_core.delex.table.ordering import Cells, Order
 from ke_core.kb.amounts import read_amounts
 from ke_core.kb.table import Table
@@ -32,17 +32,17 @@ def describe(
         borrowed = [] if _facts(group, kb) else _neighbours_facts(groups, place, kb)
         has_key = len(_facts(group, kb)) < len(group)
         for context, values in product([{}] if has_key else contexts, _readings(group + borrowed)):
-            said, cells = list(zip(group, values, strict=False)), name | context | dict(values)
+            stated, cells = list(zip(group, values, strict=False)), name | context | dict(values)
             if cells.keys().isdisjoint(kb.key_columns) and any(value.column in amounts for value in values):
-                found = [_extreme(mention, value, kb, name, amounts) for mention, value in said]
+                found = [_extreme(mention, value, kb, name, amounts) for mention, value in stated]
             else:
                 is_true = context.items() <= cells.items() and kb.rows_with(cells)
-                found = [Description(cells, said, list(values[len(group) :])) if is_true else None]
+                found = [Description(cells, stated, list(values[len(group) :])) if is_true else None]
             if None not in found:
                 descriptions += filter(None, found)
                 break
         else:
-            raise Unexplained("a value that is not the row's in the KB")
+            raise UnsupportedClaim("a value that is not the row's in the KB")
     return descriptions
 
 
@@ -51,7 +51,7 @@ def _groups(mentions: list[Mention], kb: Table) -> list[list[Mention]]:
     groups: list[list[Mention]] = []
     for mention in mentions:
         longer = [*groups[-1], mention] if groups else []
-        keys = dict(one.values[0] for one in longer if one.values[0].column in kb.key_columns)
+        keys = dict(member.values[0] for member in longer if member.values[0].column in kb.key_columns)
         if longer and any(_readings(longer)) and (len(keys) < 2 or kb.rows_with(keys)):
             groups[-1] = longer
         else:

@@ -6,9 +6,9 @@ from itertools import product
 
 from ke_core.base.dialogue import Hints, Turn
 from ke_core.base.english import plural
-from ke_core.base.mentions import MentionFinder, Value, squash, words
+from ke_core.base.mentions import MentionFinder, Value, normalise, words
 from ke_core.kb.table import Row
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.templates.slots import NUMBER_WORDS
 
 Synonyms = dict[str, dict[str, str]]
@@ -93,16 +93,16 @@ def _is_a_value(text: str) -> bool:
 
 def _places_spoken_of(messages: list[Turn], rows: list[Row]) -> list[Row]:
     finder = MentionFinder(Value(column, str(row[column])) for row in rows for column in ("poi", "address"))
-    said = {value for turn in messages for mention in finder.find(turn["content"]) for value in mention.values}
-    return [row for row in rows if said & row.items()]
+    mentioned = {value for turn in messages for mention in finder.find(turn["content"]) for value in mention.values}
+    return [row for row in rows if mentioned & row.items()]
 
 
 def _kind_meant(messages: list[Turn], places: list[Row]) -> str | None:
     """The kind of place that words such as "I need gas" stand for. They stay, so the template is held to that kind."""
     if len(kinds := {str(place["poi_type"]) for place in places}) != 1:
         return None
-    (kind,), opening = kinds, squash(messages[0]["content"])
-    is_exact = any(squash(str(place[column])) in opening for place in places for column in ("poi", "poi_type"))
+    (kind,), opening = kinds, normalise(messages[0]["content"])
+    is_exact = any(normalise(str(place[column])) in opening for place in places for column in ("poi", "poi_type"))
     return kind if kind == "home" or not is_exact else None
 
 
@@ -114,7 +114,7 @@ def _event_meant(messages: list[Turn], rows: list[Row]) -> str | None:
     return named[0] if len(named) == 1 and OF_ONE_EVENT.search(text.replace("taking medicine", "")) else None
 
 
-def synonyms(kb: KB) -> Synonyms:
+def synonyms(kb: Tables) -> Synonyms:
     found: Synonyms = {}
     for column, text, value in _other_words(kb):
         found.setdefault(column, {})[text] = value
@@ -128,7 +128,7 @@ def is_respelling(text: str, value: str) -> bool:
     )
 
 
-def _other_words(kb: KB) -> Iterator[tuple[str, str, str]]:
+def _other_words(kb: Tables) -> Iterator[tuple[str, str, str]]:
     def values(table: str, column: str) -> list[str]:
         return kb[table].frame[column].drop_nulls().unique().sort().to_list()
 

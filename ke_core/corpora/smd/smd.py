@@ -16,6 +16,7 @@ from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import parse_json, read_text, tidy
 from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.smd import hints, tables
+from ke_core.corpora.smd.tracker import delex_own_kbs
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.metrics.bleu import bleu
@@ -75,8 +76,8 @@ def _own_kb(record: Record) -> Hints:
 
 
 def _training_dialogue(name: str, record: Record) -> Dialogue:
-    said = [(turn["turn"], tidy(turn["data"]["utterance"])) for turn in record["dialogue"]]
-    messages = [(user if speaker == "driver" else assistant)(text) for speaker, text in said if text]
+    utterances = [(turn["turn"], tidy(turn["data"]["utterance"])) for turn in record["dialogue"]]
+    messages = [(user if speaker == "driver" else assistant)(text) for speaker, text in utterances if text]
     return Dialogue(name, messages, {"hints": hints.marked(_own_kb(record), messages)})
 
 
@@ -119,12 +120,12 @@ def to_scored_form(corpus: Corpus) -> Callable[[str], str]:
 
 def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
     dialogues = corpus.splits[split]
-    references, gold = ([one.annotation[key] for one in dialogues] for key in ("references", "entities"))
+    references, gold = ([dialogue.annotation[key] for dialogue in dialogues] for key in ("references", "entities"))
     respaced = [[respace(reply.strip()) for reply in dialogue] for dialogue in replies]
     return [
         bleu([[reply.replace(",", "") for reply in dialogue] for dialogue in replies], references),
         bleu(respaced, references).renamed("bleu_respaced"),
-        *entity_f1(respaced, gold, set(corpus.scored_entities), [one.hints["table"] for one in dialogues]),
+        *entity_f1(respaced, gold, set(corpus.scored_entities), [dialogue.hints["table"] for dialogue in dialogues]),
     ]
 
 
@@ -156,6 +157,7 @@ SPEC = CorpusSpec(
             "adapt.table_shares": {"schedule": 0.25, "weather": 10},
         },
     },
+    delex=delex_own_kbs,
     has_own_kbs=True,
     caveat="With KE, the model is adapted to each scored dialogue's KB rows, and never to its turns.",
     headline=["entity_f1", "bleu_respaced"],

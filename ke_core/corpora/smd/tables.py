@@ -7,7 +7,7 @@ import polars as pl
 
 from ke_core.base.dialogue import Hints
 from ke_core.kb.table import Row, Table
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 
 DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 FORECAST = re.compile(r"(?P<weather>.+), low of (?P<low>\w+), high of (?P<high>\w+)")
@@ -49,7 +49,7 @@ def _one_spelling(text: str) -> str | None:
     return SAME_VALUES.get(text, re.sub(r"(?<=\d) (?=[ap]m$)", "", text))
 
 
-def all_rows(own_kbs: Sequence[Hints]) -> KB:
+def all_rows(own_kbs: Sequence[Hints]) -> Tables:
     """The rows of many dialogues together. They contradict each other, and serve as a vocabulary."""
     tables = []
     for domain, name_column in NAME_COLUMNS.items():
@@ -59,4 +59,4 @@ def all_rows(own_kbs: Sequence[Hints]) -> KB:
         keys = KEY_COLUMNS.get(domain, [])
         frame = frame.unique(maintain_order=True)
         tables.append(Table(frame, name_column, LABELS[domain], domain, key_columns=keys, scales=scales))
-    return KB(tables)
+    return Tables(tables)

@@ -6,16 +6,20 @@ from dataclasses import replace
 from itertools import pairwise, product
 
 from ke_core.base.mentions import Mention, Value, words
+from ke_core.base.settings import GenerateSettings
 from ke_core.corpora.smd.descriptions import Description, describe
-from ke_core.delex.rejections import STRAY_VALUE, Unexplained
-from ke_core.delex.table.claims import Claims, Count, Detail, Span
+from ke_core.delex.rejections import STRAY_VALUE, Rejection, UnsupportedClaim
+from ke_core.delex.table.claims import Claims, Count, RowValue, Span
 from ke_core.delex.table.mentions import BLANK, ReadTurn
-from ke_core.delex.table.ordering import Cells, Offer, Order, Place
+from ke_core.delex.table.ordering import Cells, Offer, Order, RankClaim, amount_columns
 from ke_core.delex.table.superlatives import find_superlative
+from ke_core.delex.table.table_choice import delex_tables
 from ke_core.kb.amounts import read_amounts
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import Table
 from ke_core.templates import cues
 from ke_core.templates.slots import spell
+from ke_core.templates.template import Template
 
 NEW_SUBJECT = re.compile(r",\s+(?=(?:it|there|the)\b)", re.IGNORECASE)
 RANGE = re.compile(r"\s*(?:-|to|through|thru|until)\s*", re.IGNORECASE)
@@ -24,7 +28,7 @@ PART_OF_DAY = re.compile(r"\b(?:morning|afternoon|evening|(?:to)?night)\b", re.I
 MIN_LISTED = 3
 
 
-class NamesakeTracker:
+class KeyedRowTracker:
     def __init__(self, kb: Table, stray_words: set[str], amounts: Sequence[str]) -> None:
         """`amounts` are the columns of numbers in every KB of this kind, not just by chance in this one."""
         self.claims = Claims()
@@ -38,11 +42,11 @@ class NamesakeTracker:
     def read(self, index: int, turn: ReadTurn) -> None:
         implied = PART_OF_DAY.findall(cues.IDIOM.sub("", turn.blanked))  # It fits only some rows' times.
         if strays := [word for word in words(turn.blanked) if word in self._stray_words] + implied:
-            raise Unexplained(STRAY_VALUE, strays[0])
+            raise UnsupportedClaim(STRAY_VALUE, strays[0])
         turn = self._take_superlative(turn)
         names = {mention.values[0] for mention in turn.mentions if self._is_name(mention)}
         if len(names) > 1:
-            raise Unexplained("several names in one turn")
+            raise UnsupportedClaim("several names in one turn")
         if names and dict(names) != self._name:
             if turn.role == "assistant":  # The request put it in other words, such as "my pills", which stay.
                 self.claims.pinned |= {*names, *map(Value._make, self._name.items())}
@@ -57,24 +61,27 @@ class NamesakeTracker:
             self._order = found.order
             blanked = blanked[: found.start] + " " * (found.end - found.start) + blanked[found.end :]
         if cues.RANKING.search(blanked):
-            raise Unexplained("a superlative or comparison")
+            raise UnsupportedClaim("a superlative or comparison")
         return replace(turn, blanked=blanked)
 
     def _read_request(self, index: int, turn: ReadTurn) -> None:
         if cues.NUMBER.search(turn.blanked):
-            raise Unexplained("a number that is not in the KB")
+            raise UnsupportedClaim("a number that is not in the KB")
         keys, others = self._split(self._note(index, turn.mentions))
         self._keys, self._guesses = keys or self._keys, others or self._guesses
         self._last = [] if keys else self._last
 
     def _read_reply(self, index: int, turn: ReadTurn) -> None:
-        said = {span.meaning for span in self.claims.spans if isinstance(span.meaning, Value)}
+        mentioned = {span.meaning for span in self.claims.spans if isinstance(span.meaning, Value)}
         edges = sorted({*cues.clause_edges(turn.blanked), *(gap.end() for gap in NEW_SUBJECT.finditer(turn.blanked))})
         rows: list[Cells] = []
         denies = False
         for start, end in pairwise(edges):
-            clause, mentions = turn.blanked[start:end], [one for one in turn.mentions if start <= one.start < end]
-            is_question = clause.rstrip().endswith("?") and all(one.values[0] in said for one in mentions)
+            clause, mentions = (
+                turn.blanked[start:end],
+                [mention for mention in turn.mentions if start <= mention.start < end],
+            )
+            is_question = clause.rstrip().endswith("?") and all(mention.values[0] in mentioned for mention in mentions)
             if cues.NEGATION.search(clause) and not is_question:
                 self._claim_absence(*self._split(self._note(index, mentions)))
                 denies = True
@@ -93,15 +100,15 @@ class NamesakeTracker:
 
     def _claim_rows(self, index: int, clause: str, mentions: list[Mention]) -> list[Cells]:
         if not self._name:
-            raise Unexplained("values of several rows that are not named")
+            raise UnsupportedClaim("values of several rows that are not named")
         if self._spans_keys(clause, mentions) or cues.UNIVERSAL.search(
             re.sub(r"\bboth\b", "", cues.EXACTLY_ONE.sub("", clause))
         ):
-            raise Unexplained("a claim about all rows")
+            raise UnsupportedClaim("a claim about all rows")
         asked = [dict([key]) for key in self._keys]
         contexts = self._last[-1:] + asked if asked else [*self._last[-1:], {}]
         described = describe(mentions, self._kb, self._name, contexts, self._amounts)
-        rows = [self._claim_row(index, one, described) for one in described]
+        rows = [self._claim_row(index, description, described) for description in described]
         self._last = rows
         return rows
 
@@ -109,7 +116,7 @@ class NamesakeTracker:
         """ "Monday to Friday" stands for rows that it does not name. "20F to 40F" does not."""
         neighbours = zip(pairwise(mentions), re.split(f"{BLANK}+", clause)[1:], strict=False)
         return bool(OTHER_KEYS.search(clause)) or any(
-            RANGE.fullmatch(gap) and all(self._is_key(one.values[0]) for one in pair) for pair, gap in neighbours
+            RANGE.fullmatch(gap) and all(self._is_key(member.values[0]) for member in pair) for pair, gap in neighbours
         )
 
     def _claim_row(self, index: int, description: Description, siblings: list[Description]) -> Cells:
@@ -125,7 +132,7 @@ class NamesakeTracker:
             row = dict(cells)
         self.claims.rows.append(row)
         for mention, value in description.said:
-            meaning = value if value.column in row else Detail(tuple(row.items()), value)
+            meaning = value if value.column in row else RowValue(tuple(row.items()), value)
             self.claims.spans.append(Span(index, mention.start, mention.end, meaning, mention.forms))
         if order := self._order or description.extreme:
             self._claim_first(row, cells, order)
@@ -134,10 +141,12 @@ class NamesakeTracker:
     def _claim_first(self, row: Cells, cells: Cells, order: Order) -> None:
         where = self._name | {key.column: key.text for key in self._keys if key in row.items()}
         numbers = read_amounts(self._kb, order.column).numbers
-        field, own = ([numbers[str(one[order.column])] for one in self._kb.rows_with(of)] for of in (where, cells))
-        if (max if order.descending else min)(field) not in own:
-            raise Unexplained("a superlative that the KB does not confirm")
-        self.claims.places.append(Place(Offer(self._name[self._kb.name_column], where), order, 1, row))
+        field, claimed = (
+            [numbers[str(holder[order.column])] for holder in self._kb.rows_with(of)] for of in (where, cells)
+        )
+        if (max if order.descending else min)(field) not in claimed:
+            raise UnsupportedClaim("a superlative that the KB does not confirm")
+        self.claims.places.append(RankClaim(Offer(self._name[self._kb.name_column], where), order, 1, row))
 
     def _claim_absence(self, keys: list[Value], others: list[Value]) -> None:
         options = [
@@ -145,7 +154,7 @@ class NamesakeTracker:
         ]
         for key, other in product(*options):
             if not (self._name and (key or other)) or self._kb.rows_with(self._name | key | other):
-                raise Unexplained("a denial that the KB does not confirm")
+                raise UnsupportedClaim("a denial that the KB does not confirm")
             self.claims.counts.append(Count(self._name | key | other, 0, 0))
 
     def _settle_guesses(self, reply: str, rows: list[Cells]) -> None:
@@ -154,7 +163,7 @@ class NamesakeTracker:
         if cues.AFFIRMS.match(reply) and unmet:
             for guess, key in product(unmet, [dict([key]) for key in self._keys] or [{}]):
                 if not (self._name and self._kb.rows_with(row := self._name | key | dict([guess]))):
-                    raise Unexplained("a combination of values that no row has")
+                    raise UnsupportedClaim("a combination of values that no row has")
                 self.claims.rows.append(row)
         elif unmet or cues.REFUSAL.match(reply):
             self._claim_absence([], unmet)
@@ -186,13 +195,15 @@ class NamesakeTracker:
 
     def _confirm(self, count: Count, is_true: bool) -> None:
         if not (is_true and count.where):
-            raise Unexplained("a count that the KB does not confirm")
+            raise UnsupportedClaim("a count that the KB does not confirm")
         self.claims.counts.append(count)
 
     def _note(self, index: int, mentions: list[Mention]) -> list[Value]:
         if any(len({value.column for value in mention.values}) > 1 for mention in mentions):
-            raise Unexplained("a value that could belong to several columns")
-        self.claims.spans += [Span(index, one.start, one.end, one.values[0], one.forms) for one in mentions]
+            raise UnsupportedClaim("a value that could belong to several columns")
+        self.claims.spans += [
+            Span(index, mention.start, mention.end, mention.values[0], mention.forms) for mention in mentions
+        ]
         return list(dict.fromkeys(mention.values[0] for mention in mentions))
 
     def _split(self, values: list[Value]) -> tuple[list[Value], list[Value]]:
@@ -203,3 +214,10 @@ class NamesakeTracker:
 
     def _is_name(self, mention: Mention) -> bool:
         return mention.values[0].column == self._kb.name_column
+
+
+def delex_own_kbs(corpus: Corpus, settings: GenerateSettings) -> tuple[list[Template], list[Rejection]]:
+    def make_tracker(table: Table, stray_words: set[str], whole: Table) -> KeyedRowTracker | None:
+        return KeyedRowTracker(table, stray_words, amount_columns(whole)) if table.key_columns else None
+
+    return delex_tables(corpus, settings, make_tracker)

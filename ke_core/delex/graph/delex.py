@@ -10,10 +10,12 @@ import regex
 from ke_core.base.dialogue import Dialogue, Turn
 from ke_core.base.english import OPENS_SENTENCE
 from ke_core.base.mentions import words
+from ke_core.base.settings import GenerateSettings
 from ke_core.delex.graph.linking import Linker, cue_stems, stems_of
-from ke_core.delex.graph.mentions import NodeReader, Spot
+from ke_core.delex.graph.mentions import NodeMention, NodeReader
 from ke_core.delex.graph.pronouns import neutral
-from ke_core.delex.rejections import Shortfall, Unexplained
+from ke_core.delex.rejections import Rejection, UnsupportedClaim
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.graph import Graph
 from ke_core.templates import cues, slots
 from ke_core.templates.cypher import MAX_EDGES, Pattern, pattern_facts
@@ -37,19 +39,23 @@ class Sentence:
     nodes: list[str]
 
 
-def delex(dialogues: Sequence[Dialogue], graph: Graph, hub_degree: int) -> tuple[list[Template], list[Shortfall]]:
+def delex(dialogues: Sequence[Dialogue], graph: Graph, hub_degree: int) -> tuple[list[Template], list[Rejection]]:
     if not dialogues:
         return [], []
     reader, cue_words = NodeReader(graph, dialogues, hub_degree), cue_stems(graph)
-    templates, shortfalls = [], []
+    templates, rejections = [], []
     for dialogue in dialogues:
         reading = _Reading(dialogue, graph, reader, cue_words)
         template, problem = reading.template()
         templates += [template] if template else []
         if problem:
-            said = dialogue.messages[reading.turn]["content"]
-            shortfalls.append(Shortfall(dialogue.id, not template, str(problem), said, problem.word))
-    return templates, shortfalls
+            turn_text = dialogue.messages[reading.turn]["content"]
+            rejections.append(Rejection(dialogue.id, not template, str(problem), turn_text, problem.word))
+    return templates, rejections
+
+
+def delex_graph(corpus: Corpus[Graph], settings: GenerateSettings) -> tuple[list[Template], list[Rejection]]:
+    return delex(corpus.splits["train"], corpus.kb, settings.hub_degree)
 
 
 class _Reading:
@@ -59,7 +65,7 @@ class _Reading:
         self._linker = Linker(graph, ((s, r, o) for s, r, o in dialogue.hints.get("edges", [])), reader.is_hub)
         self.turn = 0
 
-    def template(self) -> tuple[Template | None, Unexplained | None]:
+    def template(self) -> tuple[Template | None, UnsupportedClaim | None]:
         """It ends in the last reply that names a node and adds an edge, after the sentences that are explained."""
         kept: tuple[Sentence, int] | None = None
         problem = None
@@ -69,10 +75,10 @@ class _Reading:
                 is_telling = edges > (kept[1] if kept else 0) and self._fills_a_slot(sentence)
                 if is_telling or (kept and sentence.turn == kept[0].turn):
                     kept = sentence, edges
-        except Unexplained as error:
+        except UnsupportedClaim as error:
             problem = error
         if kept is None:
-            return None, problem or Unexplained("no reply names a node that an edge links to another")
+            return None, problem or UnsupportedClaim("no reply names a node that an edge links to another")
         return self._made(*kept), problem
 
     def _fills_a_slot(self, sentence: Sentence) -> bool:
@@ -87,7 +93,7 @@ class _Reading:
                 if turn["role"] != "system":
                     self._check_words(sentence, turn["role"] == "assistant")
                 for node in sentence.nodes:
-                    self._linker.add(node, stems_of(" ".join(one.text for one in exchange)) & self._cues)
+                    self._linker.add(node, stems_of(" ".join(part.text for part in exchange)) & self._cues)
                 if turn["role"] == "assistant":
                     self._check_links(exchange)
                     self._check_types(exchange)
@@ -100,12 +106,12 @@ class _Reading:
         for word in regex.finditer(r"(?<!\w['’])[\p{L}\p{N}]+", sentence.text):
             may_be_name = not OPENS_SENTENCE.match(sentence.text, word.start()) or word[0].lower() in names
             if word[0][0].isdigit() or (word[0][0].isupper() and may_be_name and word[0] not in NOT_NAMES):
-                raise Unexplained("a name or a number is not in the graph", word[0])
+                raise UnsupportedClaim("a name or a number is not in the graph", word[0])
             if self._reader.is_rare(word[0]):
-                raise Unexplained("a rare word may fit these nodes alone", word[0])
+                raise UnsupportedClaim("a rare word may fit these nodes alone", word[0])
         for cue in (cues.NEGATION, cues.REFUSAL, cues.RANKING, COUNT_OR_ORDER) if is_reply else ():
             if found := cue.search(sentence.text):
-                raise Unexplained("a reply denies, counts or ranks, which no edge shows", found[0])
+                raise UnsupportedClaim("a reply denies, counts or ranks, which no edge shows", found[0])
 
     def _check_links(self, exchange: list[Sentence]) -> None:
         everyone = [node for sentence in exchange for node in sentence.nodes]
@@ -114,38 +120,39 @@ class _Reading:
         else:
             while apart := self._linker.apart():
                 if not (self._may_be_indirect(exchange[-1], apart[0]) and self._linker.bridge(apart[0], everyone)):
-                    raise Unexplained("no edge links a node to the others", apart[0])
+                    raise UnsupportedClaim("no edge links a node to the others", apart[0])
         if len(self._linker.edges) > MAX_EDGES:
-            raise Unexplained(f"it needs more than {MAX_EDGES} edges")
+            raise UnsupportedClaim(f"it needs more than {MAX_EDGES} edges")
         for sentence in exchange:
             self._check_neighbours(sentence)
             is_statement = self._dialogue.messages[sentence.turn]["role"] == "assistant" and "?" not in sentence.text
             shown = self._linker.stems_at(sentence.nodes or ([] if is_statement else everyone or self._linker.nodes))
             if claimed := stems_of(sentence.text) & self._cues - shown:
-                raise Unexplained("a verb claims a relation that these nodes lack", min(claimed))
+                raise UnsupportedClaim("a verb claims a relation that these nodes lack", min(claimed))
 
     def _check_neighbours(self, sentence: Sentence) -> None:
         """The nodes of a list have one role in common, and those of a sentence are next to each other or alike."""
         roles, types = {node: self._linker.roles_of(node) for node in sentence.nodes}, self._graph.types
         gaps = re.split(f"{BLANK}+", sentence.text)[1:-1]
-        for (one, other), gap in zip(pairwise(sentence.nodes), gaps, strict=False):
-            if LIST_GAP.fullmatch(gap) and one != other and not roles[one] & roles[other]:
-                raise Unexplained("the nodes of a list have no edge in common", other)
+        for (first, other), gap in zip(pairwise(sentence.nodes), gaps, strict=False):
+            if LIST_GAP.fullmatch(gap) and first != other and not roles[first] & roles[other]:
+                raise UnsupportedClaim("the nodes of a list have no edge in common", other)
         if len(roles) < 2 or set.intersection(*({other for _, other in arcs} for arcs in roles.values())):
             return  # As in "It is a thriller with X".
         for node in roles:
             is_next = any(other in roles for _, other in roles[node])
             if not (
-                is_next or any(roles[node] & roles[one] for one in roles if one != node and types[one] == types[node])
+                is_next
+                or any(roles[node] & roles[role] for role in roles if role != node and types[role] == types[node])
             ):
-                raise Unexplained("no edge links a node to the others of its sentence", node)
+                raise UnsupportedClaim("no edge links a node to the others of its sentence", node)
 
     def _check_types(self, exchange: list[Sentence]) -> None:
         """A graph may have one node for a book and its film, whose slot would be filled with other films."""
         present = {self._graph.types[node] for node in self._linker.nodes}
         for word in words(" ".join(sentence.text for sentence in exchange)) if self._linker.edges else []:
             if (meant := self._reader.types_meant_by(word)) and not meant & present:
-                raise Unexplained("a word names a type that no node has", word)
+                raise UnsupportedClaim("a word names a type that no node has", word)
 
     def _may_be_indirect(self, sentence: Sentence, node: str) -> bool:
         """A plain "Try X" holds for a node two edges away. "She wrote X" does not."""
@@ -165,14 +172,14 @@ class _Reading:
         messages: list[Turn] = [
             {
                 "role": turn["role"],
-                "content": _with_slots(text, [one for one in found if one.node not in fixed], variables),
+                "content": _with_slots(text, [mention for mention in found if mention.node not in fixed], variables),
             }
             for turn, text, found in zip(self._dialogue.messages, texts, spots, strict=False)
         ]
-        said = slots.slots_in_turns(messages)
+        used_slots = slots.slots_in_turns(messages)
         pattern = Pattern(
             [(variables[subject], relation, variables[target]) for subject, relation, target in edges],
-            [variable for variable in variables.values() if variable in said] or ["n1"],
+            [variable for variable in variables.values() if variable in used_slots] or ["n1"],
             {variable: self._graph.types[node] for node, variable in variables.items() if node not in fixed},
             {variable: node for node, variable in variables.items() if node in fixed},
         )
@@ -190,7 +197,7 @@ class _Reading:
         )
 
 
-def _sentences(turn: int, text: str, spots: list[Spot]) -> Iterator[Sentence]:
+def _sentences(turn: int, text: str, spots: list[NodeMention]) -> Iterator[Sentence]:
     for spot in spots:
         text = text[: spot.start] + BLANK * (spot.end - spot.start) + text[spot.end :]
     ends = sorted({*(found.end() for found in SENTENCE_END.finditer(text)), len(text)})
@@ -198,7 +205,7 @@ def _sentences(turn: int, text: str, spots: list[Spot]) -> Iterator[Sentence]:
         yield Sentence(turn, end, text[start:end].strip(), [spot.node for spot in spots if start <= spot.start < end])
 
 
-def _with_slots(text: str, spots: list[Spot], variables: dict[str, str]) -> str:
+def _with_slots(text: str, spots: list[NodeMention], variables: dict[str, str]) -> str:
     pieces, done = [], 0
     for spot in spots:
         # Names are spelt as the graph does, however the source had them.

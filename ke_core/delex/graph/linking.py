@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
-from ke_core.kb.graph import Graph, Triple, as_triple
+from ke_core.kb.graph import Graph, Triple, as_triple, relation_words
 from ke_core.templates.cypher import Pattern
-from ke_core.templates.graph_wordings import relation_words
 
 IRREGULAR = {"wrote": "writ", "written": "writ", "won": "win", "made": "mak", "sang": "sing", "sung": "sing"}
 MIN_CUE_SHARE = 0.001
@@ -38,7 +37,7 @@ class Linker:
         self.nodes: list[str] = []
         self.edges: list[Triple] = []
 
-    def add(self, node: str, said: set[str]) -> None:
+    def add(self, node: str, spoken_stems: set[str]) -> None:
         """`said` are the stems around the mention. Of several relations to one node, they may name some."""
         if node in self.nodes:
             return
@@ -46,7 +45,7 @@ class Linker:
         for other in filter(links.__contains__, self.nodes):
             if not (self._is_hub(node) and self._is_hub(other)):
                 edges = [as_triple(node, role, other) for role in links[other]]
-                self.edges += [edge for edge in edges if relation_stems(edge[1]) & said] or [
+                self.edges += [edge for edge in edges if relation_stems(edge[1]) & spoken_stems] or [
                     max(edges, key=self._weight)
                 ]
         self.nodes.append(node)
@@ -85,7 +84,7 @@ class Linker:
     def stems_at(self, nodes: Iterable[str]) -> set[str]:
         """Those of the relations that these nodes have in the pattern."""
         ends = set(nodes)
-        return {one for edge in self.edges if ends & {edge[0], edge[2]} for one in relation_stems(edge[1])}
+        return {stem for edge in self.edges if ends & {edge[0], edge[2]} for stem in relation_stems(edge[1])}
 
     def _best_edge(self, node: str, other: str) -> Triple:
         return max((as_triple(node, role, other) for role in self._graph.links(node)[other]), key=self._weight)

@@ -25,7 +25,7 @@ MEANS = {"movie": "film", "read": "book"}
 
 
 @dataclass(frozen=True)
-class Spot:
+class NodeMention:
     start: int
     end: int
     node: str
@@ -50,8 +50,10 @@ class NodeReader:
             for name, types in _usual_types(graph)
             if self.is_hub(name) and name not in self._stated_types
         }
-        written = (regex.findall(r"\p{L}+", " ".join(turn["content"] for turn in one.messages)) for one in dialogues)
-        counts = Counter(word for said in written for word in set(said))
+        written = (
+            regex.findall(r"\p{L}+", " ".join(turn["content"] for turn in dialogue.messages)) for dialogue in dialogues
+        )
+        counts = Counter(word for lower_words in written for word in set(lower_words))
         self._common = {
             word for word, count in counts.items() if count >= max(MIN_COMMON, COMMON_SHARE * len(dialogues))
         }
@@ -67,50 +69,57 @@ class NodeReader:
     def is_rare(self, word: str) -> bool:
         return self._counts[word.lower()] + self._counts[word.capitalize()] < self._rare_below
 
-    def read(self, dialogue: Dialogue) -> list[list[Spot]]:
+    def read(self, dialogue: Dialogue) -> list[list[NodeMention]]:
         """For each turn, its mentions in order."""
         annotated = {end for subject, _, target in dialogue.hints.get("edges", []) for end in (subject, target)}
         found = [(turn["content"], self._finder.find(turn["content"])) for turn in dialogue.messages]
         mentions = [
-            (text, one) for text, ones in found for one in ones if not self._is_plain(text[one.start : one.end])
+            (text, match) for text, ones in found for match in ones if not self._is_plain(text[match.start : match.end])
         ]
-        exact = {node for text, one in mentions for node in _spelt_exactly(text, one)}
-        anchors = {node for text, one in mentions for node in self._sure(text, one)}
+        exact = {node for text, match in mentions for node in _spelt_exactly(text, match)}
+        anchors = {node for text, match in mentions for node in self._sure(text, match)}
         anchors |= {node for node in exact if node in annotated or self._links_among(node, exact)}
-        return [[spot for one in ones for spot in self._spots(text, one, anchors, annotated)] for text, ones in found]
+        return [
+            [spot for match in ones for spot in self._spots(text, match, anchors, annotated)] for text, ones in found
+        ]
 
-    def _spots(self, text: str, mention: Mention, anchors: set[str], annotated: set[str]) -> Iterator[Spot]:
-        said, sure = text[mention.start : mention.end], self._sure(text, mention)
+    def _spots(self, text: str, mention: Mention, anchors: set[str], annotated: set[str]) -> Iterator[NodeMention]:
+        surface, sure = text[mention.start : mention.end], self._sure(text, mention)
         node = max(
             (value.column for value in mention.values),
-            key=lambda one: (one in annotated, self._links_among(one, anchors), one in sure, self._graph.degrees[one]),
+            key=lambda candidate: (
+                candidate in annotated,
+                self._links_among(candidate, anchors),
+                candidate in sure,
+                self._graph.degrees[candidate],
+            ),
         )
         is_linked = node in annotated or node in anchors or self._links_among(node, anchors)
-        if node in self._type_names and said.islower() and (self._is_plain(said) or node in self._stated_types):
+        if node in self._type_names and surface.islower() and (self._is_plain(surface) or node in self._stated_types):
             return  # The types see to "this author".
-        if self.is_hub(node) and said.islower() and not node.islower():
-            yield Spot(mention.start, mention.end, node, is_fixed=True)
-        elif sure or (not self._is_plain(said) and (is_linked or self._is_specific(node, said))):
-            yield Spot(mention.start, mention.end, node, mention.forms)
+        if self.is_hub(node) and surface.islower() and not node.islower():
+            yield NodeMention(mention.start, mention.end, node, is_fixed=True)
+        elif sure or (not self._is_plain(surface) and (is_linked or self._is_specific(node, surface))):
+            yield NodeMention(mention.start, mention.end, node, mention.forms)
 
-    def _is_specific(self, node: str, said: str) -> bool:
+    def _is_specific(self, node: str, surface: str) -> bool:
         """A title or a category, which is not said by chance. Without an edge, it ends the template."""
         is_category = node in self._type_names or self._graph.degrees[node] > CATEGORY_SHARE * self._hub_degree
-        return len(words(said)) >= TITLE_WORDS or (is_category and len(said) >= MIN_NAME_LENGTH)
+        return len(words(surface)) >= TITLE_WORDS or (is_category and len(surface) >= MIN_NAME_LENGTH)
 
     def _sure(self, text: str, mention: Mention) -> list[str]:
         """Long and in the graph's own case, unless it is one word whose capital may be the sentence's."""
-        said = text[mention.start : mention.end]
-        opens = said.isalpha() and OPENS_SENTENCE.match(text, mention.start)
+        surface = text[mention.start : mention.end]
+        opens = surface.isalpha() and OPENS_SENTENCE.match(text, mention.start)
         is_doubtful = (
-            len(said) < MIN_NAME_LENGTH
-            or (opens and self._counts[said.lower()])
-            or (said.islower() and self._is_plain(said))
+            len(surface) < MIN_NAME_LENGTH
+            or (opens and self._counts[surface.lower()])
+            or (surface.islower() and self._is_plain(surface))
         )
         return [] if is_doubtful else _spelt_exactly(text, mention)
 
-    def _is_plain(self, said: str) -> bool:
-        return all(word in FUNCTION_WORDS or word in self._common for word in words(said))
+    def _is_plain(self, surface: str) -> bool:
+        return all(word in FUNCTION_WORDS or word in self._common for word in words(surface))
 
     def _links_among(self, node: str, others: set[str]) -> int:
         links = self._graph.links(node)

@@ -27,7 +27,7 @@ def with_subgraph(graph: Graph, splits: Mapping[str, Sequence[Dialogue]], settin
     named, roles = _named(graph, splits[settings.subgraph_around])
     usual = [role for role, count in roles.items() if count >= MIN_ROLE_SHARE * roles.total()] or graph.roles
     chosen: dict[str, None] = {}
-    for node in sorted(graph.degrees, key=lambda one: (-named[one], -graph.degrees[one])):
+    for node in sorted(graph.degrees, key=lambda candidate: (-named[candidate], -graph.degrees[candidate])):
         if len(chosen) >= settings.subgraph_nodes:
             break
         groups = [found for role in usual if len(found := graph.neighbours(node, role)) <= MAX_NEIGHBOURS]
@@ -42,13 +42,15 @@ def _named(graph: Graph, dialogues: Sequence[Dialogue]) -> tuple[Counter[str], C
     named: Counter[str] = Counter()
     roles: Counter[str] = Counter()
     for dialogue in dialogues:
-        said = dict.fromkeys(
+        mentioned = dict.fromkeys(
             node
             for turn in dialogue.messages
             if turn["role"] != "system"
             for node in finder.find_matches_as_strings(turn["content"])
         )
-        links = [(node, role) for node, other in permutations(said, 2) for role in graph.links(node).get(other, ())]
+        links = [
+            (node, role) for node, other in permutations(mentioned, 2) for role in graph.links(node).get(other, ())
+        ]
         named.update({node for node, _ in links})
         roles.update(role for _, role in links)
     return named, roles

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ke_core.base.mentions import Mention, Value, words
-from ke_core.delex.rejections import STRAY_VALUE, Unexplained
+from ke_core.delex.rejections import STRAY_VALUE, UnsupportedClaim
 from ke_core.delex.table.claims import Claims, Count, Search, Span
 from ke_core.delex.table.loose_words import LooseWords
 from ke_core.delex.table.mentions import ReadTurn, names_label, precedes_its_label, stems
@@ -46,9 +46,9 @@ class ClaimTracker:
             return
         strays = [*filter(self._stray_words.__contains__, words(turn.blanked)), *cues.JUDGEMENT.findall(turn.blanked)]
         if strays:
-            raise Unexplained(STRAY_VALUE, strays[0])
+            raise UnsupportedClaim(STRAY_VALUE, strays[0])
         if any(mention.values[0].column == ELSEWHERE for mention in turn.mentions):
-            raise Unexplained("a value of another table")
+            raise UnsupportedClaim("a value of another table")
         turn = self._rankings.take(turn)
         self.claims.speaks_of_pair |= bool(cues.PAIR.search(turn.blanked))
         if turn.role == "assistant":
@@ -63,9 +63,9 @@ class ClaimTracker:
 
     def _read_request(self, index: int, turn: ReadTurn) -> None:
         if cues.NUMBER.search(turn.blanked):
-            raise Unexplained("a number that is not in the KB")
+            raise UnsupportedClaim("a number that is not in the KB")
         if any(cues.EXCLUSION.search(turn.text, 0, mention.start) for mention in turn.mentions):
-            raise Unexplained("a request that excludes a value")
+            raise UnsupportedClaim("a request that excludes a value")
         self._last_request = turn.blanked
         self._has_let_go |= bool(cues.LETS_GO.search(turn.blanked))
         mentions = [self._as_part(mention) for mention in turn.mentions]
@@ -87,7 +87,7 @@ class ClaimTracker:
                     if self._kb.frame[self._kb.name_column].is_duplicated().any():  # A namesake may have it.
                         self.claims.counts += [Count(dict([name, value]), 0, 0) for name in names]
         elif len(dict(values)) < len(values) and not cues.CHANGE_OF_MIND.search(turn.blanked):
-            raise Unexplained("a request with alternatives")
+            raise UnsupportedClaim("a request with alternatives")
         elif values:
             self._wanted |= dict(values)
             self._insisted = {value.column for value in values}
@@ -100,9 +100,9 @@ class ClaimTracker:
         self._stated = {value.column for mention in turn.mentions for value in mention.values}
         self._read_bare_denial(turn)
         if self._loose and not self._is_searching and cues.AFFIRMS.match(turn.blanked):
-            raise Unexplained("a yes that no cell confirms", self._loose[0])
+            raise UnsupportedClaim("a yes that no cell confirms", self._loose[0])
         if cues.END_OF_LIST.search(turn.blanked):
-            raise Unexplained("a claim about all rows")
+            raise UnsupportedClaim("a claim about all rows")
         for start, end in pairwise(cues.clause_edges(turn.blanked)):
             clause = turn.blanked[start:end]
             mentions = [mention for mention in turn.mentions if start <= mention.start < end]
@@ -117,7 +117,7 @@ class ClaimTracker:
                 continue
             counted = self._claim_count(index, clause, number, values)
             if values and cues.UNIVERSAL.search(cues.EXACTLY_ONE.sub("", clause)) and len(names) < 2:
-                raise Unexplained("a claim about all rows")
+                raise UnsupportedClaim("a claim about all rows")
             if names:
                 self._describe_named(found)
                 if cues.WHOLE_LIST.search(clause):
@@ -132,7 +132,7 @@ class ClaimTracker:
             if not (counted or clause.rstrip().endswith("?")):
                 self._claim_plurals(mentions, found)
         if self._doubted:
-            raise Unexplained("a guess of the user's that the reply does not correct")
+            raise UnsupportedClaim("a guess of the user's that the reply does not correct")
 
     def _settle_doubts(self, values: list[Value]) -> None:
         """A whole list answers a guess at a part, as long as the next row's list lacks that part too."""
@@ -146,17 +146,17 @@ class ClaimTracker:
         is_about_row = has_claims or (self._current and cues.OPENS_WITH_IT.match(clause))
         is_statement = self._loose_words and is_about_row and not clause.rstrip().endswith("?")
         if is_statement and self._loose_words and (loose := self._loose_words.in_statement(clause)):
-            raise Unexplained("a claim about a row that no cell confirms", loose[0])
+            raise UnsupportedClaim("a claim about a row that no cell confirms", loose[0])
 
     def _check_conditions(self) -> None:
         if unbound := self._conditions + self._loose:
-            raise Unexplained("a condition that no cell confirms, or a shortened value", unbound[0])
+            raise UnsupportedClaim("a condition that no cell confirms, or a shortened value", unbound[0])
 
     def _as_part(self, mention: Mention) -> Mention:
         """Whoever asks for "nuts" wants any list that has them."""
         values = tuple(value for value in mention.values if value.column not in self._kb.list_columns)
         if not values:
-            raise Unexplained("a request for several parts of a list")
+            raise UnsupportedClaim("a request for several parts of a list")
         return replace(mention, values=values)
 
     def _as_part_or_whole(self, mention: Mention, beside: list[Mention], clause: str) -> Mention:
@@ -165,7 +165,9 @@ class ClaimTracker:
         if not wholes or LIST_GAP in wholes[0].text:
             return mention
         asked = Value(wholes[0].column + PART, wholes[0].text) in [*self._wanted.items(), *self._guessed]
-        named = [dict([value]) for one in beside for value in one.values if value.column == self._kb.name_column]
+        named = [
+            dict([value]) for neighbour in beside for value in neighbour.values if value.column == self._kb.name_column
+        ]
         is_all = any(self._exists(row, dict(wholes[:1])) for row in named or self._current)
         is_whole = is_all and not cues.NEGATION.search(clause) and not asked
         return replace(mention, values=tuple(wholes)) if is_whole else self._as_part(mention)
@@ -181,7 +183,7 @@ class ClaimTracker:
             return
         if cues.REFUSAL.match(turn.blanked) or (cues.REGRET.search(turn.blanked) and not turn.mentions):
             if not self._is_searching:
-                raise Unexplained("a denial that the KB does not confirm")
+                raise UnsupportedClaim("a denial that the KB does not confirm")
             self._claim_absence([], [])
 
     def _check_labels(self, clause: str) -> None:
@@ -190,25 +192,27 @@ class ClaimTracker:
             return
         given = {column.removesuffix(PART) for column in self._stated | set(self._wanted)}
         if any(stems(label) <= stems(clause) for column, label in self._kb.labels.items() if column not in given):
-            raise Unexplained("a column is spoken of without its value")
+            raise UnsupportedClaim("a column is spoken of without its value")
 
     def _resolve(self, index: int, mentions: list[Mention], context: str) -> list[Value]:
         """Choose a column for each mention, and note where it stands."""
-        said = stems(f"{context} {self._last_request}")
-        named = [dict([value]) for one in mentions for value in one.values if value.column == self._kb.name_column]
+        context_stems = stems(f"{context} {self._last_request}")
+        named = [
+            dict([value]) for mention in mentions for value in mention.values if value.column == self._kb.name_column
+        ]
 
         def evidence(value: Value) -> tuple[bool, bool]:
             held = any(self._exists(row, dict([value])) for row in named or self._current)
-            return held, names_label(said, self._kb.label(value.column))
+            return held, names_label(context_stems, self._kb.label(value.column))
 
         values = []
         for mention in mentions:
             best, *others = sorted(mention.values, key=evidence, reverse=True)
             if any(other.column != best.column and evidence(other) == evidence(best) for other in others):
-                raise Unexplained("a value that could belong to several columns")
+                raise UnsupportedClaim("a value that could belong to several columns")
             is_small = best.text.isdigit() and len(best.text) < 3 and best.column != self._kb.name_column
             if is_small and not evidence(best)[1]:  # Some column holds nearly every small number.
-                raise Unexplained("a small number without its column's name (see kb.labels)")
+                raise UnsupportedClaim("a small number without its column's name (see kb.labels)")
             values.append(best)
             self.claims.spans.append(Span(index, mention.start, mention.end, best, mention.forms))
         return values
@@ -222,7 +226,7 @@ class ClaimTracker:
         number = cues.COUNT.search(turn.text, start, end)
         if number is None or number["n"] == turn.blanked[slice(*number.span("n"))]:
             return number
-        mention = next((one for one in turn.mentions if (one.start, one.end) == number.span("n")), None)
+        mention = next((mention for mention in turn.mentions if (mention.start, mention.end) == number.span("n")), None)
         if mention is None or precedes_its_label(mention, turn.text, self._kb):
             return None
         is_small = len(mention.values[0].text) < 3
@@ -235,7 +239,7 @@ class ClaimTracker:
             holders = self._kb.rows_with(rows[0]) if len(rows) == 1 and name in rows[0] else []
             whole = holders[0][part.column.removesuffix(PART)] if len(holders) == 1 else None
             if not whole or part.text in whole.split(LIST_GAP):
-                raise Unexplained("a denial that the KB does not confirm")
+                raise UnsupportedClaim("a denial that the KB does not confirm")
             rows[0][part.column.removesuffix(PART)] = whole
             self.claims.counts.append(Count({name: rows[0][name], part.column: part.text}, 0, 0))
 
@@ -249,13 +253,13 @@ class ClaimTracker:
                     self.claims.counts.append(Count(where, 0, 0))
                     self._insisted, self._current = set(), []
                     return
-        raise Unexplained("a denial that the KB does not confirm")
+        raise UnsupportedClaim("a denial that the KB does not confirm")
 
     def _claim_count(self, index: int, clause: str, number: re.Match[str] | None, values: list[Value]) -> bool:
         exactly_one = cues.EXACTLY_ONE.search(clause)
         fewest = max((least for cue, least in cues.VAGUE_COUNTS.items() if cue.search(clause)), default=0)
         if len(cues.NUMBER.findall(cues.EXACTLY_ONE.sub("", clause))) > bool(number):
-            raise Unexplained("a number that is not in the KB")
+            raise UnsupportedClaim("a number that is not in the KB")
         if not (number or exactly_one or fewest):
             return False
         self._check_conditions()
@@ -271,7 +275,7 @@ class ClaimTracker:
         else:
             confirmed, count = actual > 1, Count(where, min(fewest, actual))
         if not confirmed or actual < count.low:
-            raise Unexplained("a count that the KB does not confirm")
+            raise UnsupportedClaim("a count that the KB does not confirm")
         self.claims.counts.append(count)
         return True
 
@@ -280,7 +284,7 @@ class ClaimTracker:
             if len(self._kb.rows_with(where)) == len(names):
                 self.claims.counts.append(Count(dict(where), len(names), len(names)))
                 return
-        raise Unexplained("a claim about all rows")
+        raise UnsupportedClaim("a claim about all rows")
 
     def _claim_plurals(self, mentions: list[Mention], found: list[Value]) -> None:
         """Talk of "museums" needs two."""
@@ -298,7 +302,7 @@ class ClaimTracker:
                 before = [rows[name] for name in found[:position] if name in rows][-1:]
                 after = [rows[name] for name in found[position:] if name in rows][:1]
                 if not self._attach(value, before + after):
-                    raise Unexplained("a value that is not the row's in the KB")
+                    raise UnsupportedClaim("a value that is not the row's in the KB")
                 self._attach(value, list(rows.values()))
         self._current = list(reversed(rows.values()))
 
@@ -306,26 +310,28 @@ class ClaimTracker:
         shared = _once(values)
         alternatives = [value for value in values if value.column not in shared]
         if len({value.column for value in alternatives}) > 1:
-            raise Unexplained("values of several rows that are not named")
+            raise UnsupportedClaim("values of several rows that are not named")
         if self._current and not is_search:
             if not alternatives and (row := next((row for row in self._current if self._exists(row, shared)), None)):
                 row |= shared
             elif not all(self._attach(value, self._current) for value in values):
-                raise Unexplained("a value that is not the row's in the KB")
+                raise UnsupportedClaim("a value that is not the row's in the KB")
         else:
-            self._current = [self._offer(shared | dict([one])) for one in alternatives] or [self._offer(shared)]
+            self._current = [self._offer(shared | dict([alternative])) for alternative in alternatives] or [
+                self._offer(shared)
+            ]
 
     def _offer(self, cells: Cells) -> Cells:
         """A row that the assistant brings up, tied to as much of the user's search as it meets."""
         if not self._kb.rows_with(cells):
-            raise Unexplained("a combination of values that no row has")
+            raise UnsupportedClaim("a combination of values that no row has")
         if not any(cells.items() <= row.items() for row in self.claims.rows):
             self._check_conditions()
         row = self._row_for(cells)
         for column in sorted(self._wanted, key=lambda column: column not in self._insisted):
             if not self._attach(Value(column, self._wanted[column]), [row]):
                 if column in self._insisted or not (self._has_let_go or column in self._stated):
-                    raise Unexplained("an offer that does not meet the request")
+                    raise UnsupportedClaim("an offer that does not meet the request")
                 del self._wanted[column]
         return row
 

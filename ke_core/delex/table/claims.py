@@ -6,7 +6,7 @@ Claims are held in the source's own values. Equal values become one slot, and so
 from dataclasses import dataclass, field
 
 from ke_core.base.mentions import Value
-from ke_core.delex.table.ordering import Cells, Offer, Place
+from ke_core.delex.table.ordering import Cells, Offer, RankClaim
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Detail:
+class RowValue:
     """A value with a slot of its own, whichever other rows have it too."""
 
     row: tuple[tuple[str, str], ...]
@@ -30,7 +30,7 @@ class Span:
     turn: int
     start: int
     end: int
-    meaning: Value | Count | Detail
+    meaning: Value | Count | RowValue
     forms: tuple[str, ...] = ()
 
 
@@ -41,7 +41,7 @@ class Claims:
     """An absence is a count of zero."""
     spans: list[Span] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
-    places: list[Place] = field(default_factory=list)
+    places: list[RankClaim] = field(default_factory=list)
     speaks_of_pair: bool = False
     pinned: set[Value] = field(default_factory=set)
     """Values that stay as they are."""

@@ -29,27 +29,29 @@ class ContradictionFinder:
         for message in dialogue.messages:
             turn = read_turn(message, [], self._finder, self._table)
             for start, end in pairwise(cues.clause_edges(turn.blanked)):
-                said = [mention.values for mention in turn.mentions if start <= mention.start < end]
-                named = {value.text for values in said for value in values if value.column == self._table.name_column}
+                readings = [mention.values for mention in turn.mentions if start <= mention.start < end]
+                named = {
+                    value.text for values in readings for value in values if value.column == self._table.name_column
+                }
                 is_about_them = named or regex.match(r"(?i)(?:(?:yes|no), )?(?:it|its|the)\b", turn.text[start:end])
-                names = named or (names if turn.role == "assistant" or not said else set())
+                names = named or (names if turn.role == "assistant" or not readings else set())
                 clause = turn.blanked[start:end]
                 is_plain = not (cues.NEGATION.search(clause) or NOT_PLAINLY_A_CELL.search(clause))
                 if turn.role == "assistant" and is_about_them and len(names) == 1 and is_plain:
                     (name,) = names
                     rows = self._table.rows_with({self._table.name_column: name})
-                    for column in self._wrong_columns(rows, said, turn, start, end):
+                    for column in self._wrong_columns(rows, readings, turn, start, end):
                         label, value = self._table.labels[column], rows[0][column]
                         return f"{turn.text[start:end].strip()} The KB's {label} of {name} is {value}."
         return None
 
     def _wrong_columns(
-        self, rows: list[Row], said: list[tuple[Value, ...]], turn: ReadTurn, start: int, end: int
+        self, rows: list[Row], readings: list[tuple[Value, ...]], turn: ReadTurn, start: int, end: int
     ) -> Iterator[str]:
         table, text = self._table, turn.text[start:end]
         name = {table.name_column: str(rows[0][table.name_column])}
-        held = [value for values in said for value in values if table.rows_with(name | dict([value]))]
-        wrong = [values[0] for values in said if not set(values) & set(held)]
+        held = [value for values in readings for value in values if table.rows_with(name | dict([value]))]
+        wrong = [values[0] for values in readings if not set(values) & set(held)]
         suspects = [value.column for value in wrong if not value.text.isdigit()]
         for unit in dict.fromkeys(table.units.values()):
             columns = [column for column in table.units if table.units[column] == unit]

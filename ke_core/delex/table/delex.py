@@ -2,22 +2,21 @@
 
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, Protocol
 
 from sqlglot import exp
 
 from ke_core.base.dialogue import Dialogue, Turn, assistant
-from ke_core.base.english import listed, plural, singular
+from ke_core.base.english import COMMON_WORDS, listed, plural, singular
 from ke_core.base.mentions import Value
-from ke_core.corpora.smd.tracker import NamesakeTracker
-from ke_core.delex.rejections import Shortfall, Unexplained
+from ke_core.delex.rejections import Rejection, UnsupportedClaim
 from ke_core.delex.table.claim_tracker import ClaimTracker
 from ke_core.delex.table.claims import Claims, Count, Search, Span
 from ke_core.delex.table.loose_words import LooseWords
 from ke_core.delex.table.mentions import DialogueReader, ReadTurn, names_label, stems
-from ke_core.delex.table.ordering import Order, amount_columns, order_of_offers, place_of
+from ke_core.delex.table.ordering import Order, order_of_offers, place_of
 from ke_core.delex.table.to_sql import GoalQuery
 from ke_core.kb.table import PART, Table
 from ke_core.templates import cues, slots, wordings
@@ -29,7 +28,17 @@ BOUNDS = {"=": exp.EQ, ">=": exp.GTE, "<=": exp.LTE}
 THERE_ARE = re.compile(r"(?<=\b[Tt]here )(?:is|are) $")
 NEXT_WORD = re.compile(r" ([^\W\d_]+)\b( *(?:[.,!?]|$|and\b))?")
 
-Tracker = ClaimTracker | NamesakeTracker
+
+class Tracker(Protocol):
+    """Follows a dialogue's claims turn by turn, and raises `UnsupportedClaim` at one that it cannot keep true."""
+
+    claims: Claims
+
+    def read(self, index: int, turn: ReadTurn) -> None: ...
+
+
+TrackerMaker = Callable[[Table, set[str], Table], Tracker | None]
+"""A corpus's own tracker for a dialogue's table, its stray words and the whole table. None leaves it to ours."""
 
 
 def delex(
@@ -39,19 +48,21 @@ def delex(
     synonyms: Synonyms | None = None,
     other_tables: Sequence[Table] = (),
     both_outcomes: bool = False,
-) -> tuple[list[Template], list[Shortfall]]:
+    make_tracker: TrackerMaker = lambda *_: None,
+) -> tuple[list[Template], list[Rejection]]:
     """With `both_outcomes`, each template is followed by its searches with the other outcome."""
     reader = DialogueReader(kb, dialogues, absent_values or {}, synonyms or {}, other_tables)
     tables = [_within_bounds(_own_table(kb, dialogue), dialogue) for dialogue in dialogues]
     loose_words = LooseWords(kb, reader.turns)
     trackers = [
-        _tracker(table, stray_words, None if {"spans", "rows"} & dialogue.hints.keys() else loose_words, kb)
+        make_tracker(table, stray_words, kb)
+        or ClaimTracker(table, stray_words, None if {"spans", "rows"} & dialogue.hints.keys() else loose_words)
         for dialogue, table, stray_words in zip(dialogues, tables, reader.stray_words(), strict=True)
     ]
     explained = list(map(_explain, reader.turns, trackers))
     shared = (outcome for outcome, dialogue in zip(explained, dialogues, strict=True) if "rows" not in dialogue.hints)
     order = order_of_offers([claims.offers for claims, _, _ in shared], kb)
-    templates, shortfalls = [], []
+    templates, rejections = [], []
     for dialogue, table, turns, tracker, outcome in zip(
         dialogues, tables, reader.turns, trackers, explained, strict=True
     ):
@@ -64,18 +75,12 @@ def delex(
                 templates += _other_outcomes(template, search, turns, table)
         if obstacle or not template:
             cause = obstacle or ("no reply mentions the KB", turns[-1].text, None)
-            shortfalls.append(Shortfall(dialogue.id, template is None, *cause))
-    return templates, shortfalls
+            rejections.append(Rejection(dialogue.id, template is None, *cause))
+    return templates, rejections
 
 
 def _own_table(kb: Table, dialogue: Dialogue) -> Table:
     return kb.with_rows(dialogue.hints["rows"]) if "rows" in dialogue.hints else kb
-
-
-def _tracker(table: Table, stray_words: set[str], loose_words: LooseWords | None, whole: Table) -> Tracker:
-    if table.key_columns:
-        return NamesakeTracker(table, stray_words, amount_columns(whole))
-    return ClaimTracker(table, stray_words, loose_words)
 
 
 def _within_bounds(kb: Table, dialogue: Dialogue) -> Table:
@@ -92,9 +97,9 @@ def _explain(turns: list[ReadTurn], tracker: Tracker) -> tuple[Claims, int, tupl
     for index, turn in enumerate(turns):
         try:
             if turn.role == "assistant" and (conclusion := cues.CONCLUSION.search(turn.blanked)):
-                raise Unexplained("a conclusion may not hold for other rows", conclusion["word"])
+                raise UnsupportedClaim("a conclusion may not hold for other rows", conclusion["word"])
             tracker.read(index, turn)
-        except Unexplained as reason:
+        except UnsupportedClaim as reason:
             return claims, length, (str(reason), turn.text, reason.word)
         if turn.role == "assistant":
             claims, length = copy.deepcopy(tracker.claims), index + 1
@@ -131,6 +136,7 @@ def _template(source_id: str, turns: list[ReadTurn], claims: Claims, kb: Table, 
         binding=[{"slot": slot, "value": value} for slot, value in query.binding.items()],
         name_slots=name_slots,
         ordered_search=[] if None in search_slots else list(map(str, search_slots)),
+        is_ranked=bool(claims.places + habitual),
         fixed_turns=[index for index, turn in enumerate(turns) if turn.is_fixed],
     )
 
@@ -169,6 +175,7 @@ def _other_outcomes(example: Template, search: Search, turns: list[ReadTurn], kb
             facts=[],
             name_slots=list(dict.fromkeys(row[name.column] for row in query.slots_by_row() if name.column in row)),
             variant_of=example.template_id,
+            is_ranked=bool(claims.places),
             made_up_slot=query.slot(made_up) if made_up and kind == "absent" else None,
         )
 
@@ -211,4 +218,4 @@ def _counted_noun(text: str, span: Span, kb: Table) -> str | None:
     noun, ends_phrase = after[1], after[2] is not None
     if value.text == "1":
         return noun if ends_phrase and names_label(stems(noun), kb.label(value.column)) else None
-    return noun if singular(noun) != noun and noun.lower() not in cues.COMMON_WORDS else None
+    return noun if singular(noun) != noun and noun.lower() not in COMMON_WORDS else None

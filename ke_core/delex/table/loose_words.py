@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from ke_core.base.english import singular
+from ke_core.base.english import COMMON_WORDS, singular
 from ke_core.delex.table.mentions import BLANK, ReadTurn, names_label, stems
 from ke_core.kb.table import Table
 from ke_core.templates import cues
 
 TOKEN = re.compile(rf"{BLANK}+|[^\W_]+(?:['’][^\W_]+)?|[.,;:!?]")
-PLAIN_TALK = cues.COMMON_WORDS | frozenset(
+PLAIN_TALK = COMMON_WORDS | frozenset(
     """able absolutely actually additional afraid afternoon again ah already alright alternative alternatively
     although always another answer anybody anyone anything anyway anywhere apologies apologize appear appreciate
     aren around assist assistance available away awesome back based because been being believe below best better

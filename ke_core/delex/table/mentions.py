@@ -9,8 +9,8 @@ import regex
 from rapidfuzz import fuzz, process
 
 from ke_core.base.dialogue import Dialogue, Role, Turn
-from ke_core.base.english import plural, singular
-from ke_core.base.mentions import Mention, MentionFinder, Value, squash, words
+from ke_core.base.english import COMMON_WORDS, plural, singular
+from ke_core.base.mentions import Mention, MentionFinder, Value, normalise, words
 from ke_core.kb.table import Table
 from ke_core.templates import cues
 from ke_core.templates.vocabulary import ELSEWHERE, Synonyms, kb_finder, values_of, words_for_hidden_values
@@ -63,19 +63,19 @@ def precedes_its_label(mention: Mention, text: str, kb: Table) -> bool:
     return any(names_label(following, kb.label(value.column)) for value in mention.values)
 
 
-def names_label(said: set[str], label: str) -> bool:
+def names_label(spoken: set[str], label: str) -> bool:
     """One of these stems is a word of the label, or the same word with "room", as "bedroom" is for "beds"."""
-    own = stems(label) - cues.COMMON_WORDS or stems(label)
-    return not {word.removesuffix("room") or word for word in said}.isdisjoint(
-        word.removesuffix("room") or word for word in own
+    own_words = stems(label) - COMMON_WORDS or stems(label)
+    return not {word.removesuffix("room") or word for word in spoken}.isdisjoint(
+        word.removesuffix("room") or word for word in own_words
     )
 
 
 def _narrowed(mention: Mention, marked: Sequence[Marked]) -> Mention:
     columns = {column for start, end, column in marked if start < mention.end and mention.start < end}
     annotated = tuple(value for value in mention.values if value.column in columns)
-    own = tuple(value for value in mention.values if value.column != ELSEWHERE)
-    return replace(mention, values=annotated or own or mention.values)
+    of_this_table = tuple(value for value in mention.values if value.column != ELSEWHERE)
+    return replace(mention, values=annotated or of_this_table or mention.values)
 
 
 def _by_label(mention: Mention, text: str, kb: Table) -> Mention:
@@ -96,7 +96,7 @@ def _as_meant(mention: Mention, turn: Turn, kb: Table, before: str) -> Mention |
         return mention if is_counted else None
     # "May I ask" does not name the place called Ask.
     is_verb = cues.BEFORE_VERB.search(text, 0, mention.start) or cues.AFTER_VERB.match(text, mention.end)
-    return None if is_verb and squash(value.text) in cues.COMMON_WORDS else mention
+    return None if is_verb and normalise(value.text) in COMMON_WORDS else mention
 
 
 def _yes_or_no(mention: Mention, turn: Turn, kb: Table) -> Mention | None:
@@ -116,10 +116,10 @@ def _yes_or_no(mention: Mention, turn: Turn, kb: Table) -> Mention | None:
 
 
 def _out_of_stock(text: str, finder: MentionFinder, kb: Table) -> list[Mention]:
-    said = list(cues.OUT_OF_STOCK.finditer(text))
-    columns = [value.column for stock in finder.find("in stock" if said else "") for value in stock.values]
+    phrases = list(cues.OUT_OF_STOCK.finditer(text))
+    columns = [value.column for stock in finder.find("in stock" if phrases else "") for value in stock.values]
     noes = tuple(Value(column, no) for column in columns if (no := kb.yes_no_columns.get(column, {}).get(False)))
-    return [Mention(found.start(), found.end(), noes) for found in said if noes]
+    return [Mention(found.start(), found.end(), noes) for found in phrases if noes]
 
 
 class DialogueReader:
@@ -136,9 +136,9 @@ class DialogueReader:
         extra += [Value(ELSEWHERE, value.text) for table in other_tables for value in values_of(table)]
         self._finder = kb_finder(kb, extra, synonyms)
         self.turns = list(map(self._read, dialogues))
-        said = {word for turns in self.turns for turn in turns for word in words(turn.blanked)}
-        self._ordinary = cues.COMMON_WORDS | {
-            word for word in said if names_label(stems(word), " ".join(kb.labels.values()))
+        spoken = {word for turns in self.turns for turn in turns for word in words(turn.blanked)}
+        self._ordinary = COMMON_WORDS | {
+            word for word in spoken if names_label(stems(word), " ".join(kb.labels.values()))
         }
         self._ordinary |= set(words(kb.name_column)) | self._words_in_many_names()
         self._never_safe = {word for table in self._tables for word in words_for_hidden_values(table, synonyms)}
@@ -171,13 +171,16 @@ class DialogueReader:
         row_words = [self._row_words(turns) for turns in self.turns]
         # "Restaurant" is part of some names, but is mostly said where no such name is in play.
         balance: dict[str, int] = defaultdict(int)
-        for found, own in zip(unmatched, row_words, strict=True):
-            suspects = _near(found, own)
+        for found, own_words in zip(unmatched, row_words, strict=True):
+            suspects = _near(found, own_words)
             for word in found:
                 balance[word] += 1 if word in suspects else -1
         generic = self._ordinary | {word for word, surplus in balance.items() if surplus <= 0}
         always = _near(set(balance), kind_words - self._ordinary) | self._never_safe | self._short_names()
-        return [always | _near(found - generic, own - generic) for found, own in zip(unmatched, row_words, strict=True)]
+        return [
+            always | _near(found - generic, own_words - generic)
+            for found, own_words in zip(unmatched, row_words, strict=True)
+        ]
 
     def _short_names(self) -> set[str]:
         """Words of a single row's name that the dialogues write as a name, as "Acorn" for Acorn Guest House."""

@@ -32,7 +32,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Place:
+class RankClaim:
     offer: Offer
     order: Order
     rank: int
@@ -53,9 +53,11 @@ def amount_columns(kb: Table) -> list[str]:
     return columns
 
 
-def place_of(offer: Offer, order: Order, kb: Table) -> Place | None:
+def place_of(offer: Offer, order: Order, kb: Table) -> RankClaim | None:
     """None for a row that does not meet the search, or has no amount."""
-    return Place(offer, order, ranks[offer.name]) if offer.name in (ranks := _ranks(offer.where, order, kb)) else None
+    return (
+        RankClaim(offer, order, ranks[offer.name]) if offer.name in (ranks := _ranks(offer.where, order, kb)) else None
+    )
 
 
 def order_of_offers(dialogues: Sequence[Sequence[Offer]], kb: Table) -> Order | None:

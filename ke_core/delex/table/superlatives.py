@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 
 from ke_core.base.mentions import words
-from ke_core.delex.rejections import Unexplained
+from ke_core.delex.rejections import UnsupportedClaim
 from ke_core.delex.table.mentions import BLANK, ReadTurn
-from ke_core.delex.table.ordering import Cells, Offer, Order, Place, amount_columns, place_of
+from ke_core.delex.table.ordering import Cells, Offer, Order, RankClaim, amount_columns, place_of
 from ke_core.kb.table import Table
 from ke_core.templates import cues
 
@@ -44,8 +44,8 @@ def find_superlative(text: str, kb: Table) -> Superlative | None:
         scales += [ends for *ends, about in SCALES if set(about.split()) & set(words(label))]
         for descending in (False, True):
             phrases = "|".join(ends[descending] for ends in scales)
-            for said in re.finditer(rf"\b(?:(second|third)[ -])?(?:{phrases})(?!\w)", text, re.IGNORECASE):
-                found.append(Superlative(*said.span(), Order(column, descending), RANKS[(said[1] or "").lower()]))
+            for phrase in re.finditer(rf"\b(?:(second|third)[ -])?(?:{phrases})(?!\w)", text, re.IGNORECASE):
+                found.append(Superlative(*phrase.span(), Order(column, descending), RANKS[(phrase[1] or "").lower()]))
     return found[0] if len(found) == 1 and not HEDGE.search(text, 0, found[0].start) else None
 
 
@@ -67,19 +67,21 @@ class RankingTracker:
             return turn
         found, is_request = find_superlative(turn.blanked, self._kb), turn.role != "assistant"
         if found is None or (is_request and self._names(turn)):
-            raise Unexplained("a superlative or comparison")
+            raise UnsupportedClaim("a superlative or comparison")
         blanked = turn.blanked[: found.start] + BLANK * (found.end - found.start) + turn.blanked[found.end :]
         repeats = self._open and (found.order, found.rank) == (self._open.order, self._open.rank)
         if cues.RANKING.search(blanked) or (self._open and not repeats):
-            raise Unexplained("a superlative or comparison")
+            raise UnsupportedClaim("a superlative or comparison")
         if not repeats:
             # In "the cheapest black tea is X, from China", only "black" narrows the field.
             end = len(blanked) - len(blanked[found.end :].lstrip(f" {BLANK}"))
-            self._scope = dict(one.values[0] for one in turn.mentions if is_request or found.end <= one.start < end)
+            self._scope = dict(
+                mention.values[0] for mention in turn.mentions if is_request or found.end <= mention.start < end
+            )
             self._open, self._was_requested = found, is_request
         return replace(turn, blanked=blanked)
 
-    def settle(self, reply: ReadTurn, rows: list[Cells], wanted: Cells) -> list[Place]:
+    def settle(self, reply: ReadTurn, rows: list[Cells], wanted: Cells) -> list[RankClaim]:
         """The place that this reply claims, if any. `rows` are those that it speaks of."""
         if self._open is None or (self._was_requested and not reply.mentions):  # It may ask something back first.
             return []
@@ -90,7 +92,7 @@ class RankingTracker:
                 place = place_of(Offer(name, where), superlative.order, self._kb)
                 if place and place.rank == superlative.rank and where.items() <= rows[0].items():
                     return [place]
-        raise Unexplained("a superlative that the KB does not confirm")
+        raise UnsupportedClaim("a superlative that the KB does not confirm")
 
     def _names(self, turn: ReadTurn) -> bool:
         return any(value.column == self._kb.name_column for mention in turn.mentions for value in mention.values)

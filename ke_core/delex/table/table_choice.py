@@ -6,33 +6,44 @@ from dataclasses import replace
 from ke_core.base.dialogue import Dialogue
 from ke_core.base.english import singular
 from ke_core.base.mentions import MentionFinder, Value, words
-from ke_core.delex.rejections import Shortfall
-from ke_core.delex.table.delex import delex
+from ke_core.base.settings import GenerateSettings
+from ke_core.delex.rejections import Rejection
+from ke_core.delex.table.delex import TrackerMaker, delex
 from ke_core.kb.corpus import CONTRADICTED, Corpus
 from ke_core.kb.table import Table
-from ke_core.kb.tables import KB, joined
+from ke_core.kb.tables import Tables, joined
 from ke_core.templates.template import Template
 
 
-def delex_corpus(corpus: Corpus, both_outcomes: bool = False) -> tuple[list[Template], list[Shortfall]]:
-    kb, dialogues = corpus.kb, [one for one in corpus.splits["train"] if one.hints.get("rows") != []]
+def delex_tables(
+    corpus: Corpus, settings: GenerateSettings, make_tracker: TrackerMaker = lambda *_: None
+) -> tuple[list[Template], list[Rejection]]:
+    kb, dialogues = corpus.kb, [split for split in corpus.splits["train"] if split.hints.get("rows") != []]
     candidates = _candidates(dialogues, kb)
     readings: dict[str, list[Template]] = defaultdict(list)
-    obstacles: dict[tuple[str, str], Shortfall] = {}
+    obstacles: dict[tuple[str, str], Rejection] = {}
     outcomes: dict[tuple[str, str], list[Template]] = defaultdict(list)
     source = ""
     for table in kb:
         # A dialogue whose table is known is read without the others, whose values would only be in its way.
-        known = [one for one in dialogues if one.hints.get("table") == table.name]
-        open_ = [one for one in dialogues if table.name in candidates.get(one.id, ())]
+        known = [dialogue for dialogue in dialogues if dialogue.hints.get("table") == table.name]
+        open_ = [dialogue for dialogue in dialogues if table.name in candidates.get(dialogue.id, ())]
         others = [other for other in kb if other is not table]
         attempts = [(table, known, []), (table, open_, others), (joined(table, kb) if open_ else None, open_, others)]
         for view, group, foreign in attempts:
             if view is None or not group:
                 continue
-            templates, shortfalls = delex(group, view, corpus.absent_values, corpus.synonyms, foreign, both_outcomes)
-            stopped = {shortfall.source_id: shortfall for shortfall in shortfalls}
-            obstacles |= {(source, ""): shortfall for source, shortfall in stopped.items() if shortfall.rejected}
+            templates, rejections = delex(
+                group,
+                view,
+                corpus.absent_values,
+                corpus.synonyms,
+                foreign,
+                settings.searches_per_fact > 0,
+                make_tracker,
+            )
+            stopped = {rejection.source_id: rejection for rejection in rejections}
+            obstacles |= {(source, ""): rejection for source, rejection in stopped.items() if rejection.rejected}
             for template in templates:
                 if template.variant_of:
                     outcomes[source, readings[source][-1].query].append(replace(template, table=table.name))
@@ -41,35 +52,35 @@ def delex_corpus(corpus: Corpus, both_outcomes: bool = False) -> tuple[list[Temp
                 readings[source].append(replace(template, table=table.name))
                 if source in stopped:
                     obstacles[source, template.query] = stopped[source]
-    chosen = [_best(one, readings[one.id], obstacles) for one in dialogues]
+    chosen = [_best(dialogue, readings[dialogue.id], obstacles) for dialogue in dialogues]
     examples = [template for template, _ in chosen if template]
-    others = [other for example in examples for other in outcomes[str(example.source_id), example.query]]
+    opposites = [opposite for example in examples for opposite in outcomes[str(example.source_id), example.query]]
     contradicted = [
-        Shortfall(
+        Rejection(
             dialogue.id, True, "it contradicts the KB, and is not trained on", dialogue.annotation["contradiction"]
         )
         for dialogue in corpus.splits.get(CONTRADICTED, [])
     ]
-    return examples + others, [shortfall for _, shortfall in chosen if shortfall] + contradicted
+    return examples + opposites, [rejection for _, rejection in chosen if rejection] + contradicted
 
 
 def _best(
-    dialogue: Dialogue, readings: list[Template], obstacles: dict[tuple[str, str], Shortfall]
-) -> tuple[Template | None, Shortfall | None]:
+    dialogue: Dialogue, readings: list[Template], obstacles: dict[tuple[str, str], Rejection]
+) -> tuple[Template | None, Rejection | None]:
     opening = dialogue.messages[0]["content"]
     if not readings:
-        return None, obstacles.get((dialogue.id, ""), Shortfall(dialogue.id, True, "it is about no table", opening))
+        return None, obstacles.get((dialogue.id, ""), Rejection(dialogue.id, True, "it is about no table", opening))
     best = max(readings, key=lambda template: len(template.messages))
     if any(other.table != best.table and len(other.messages) == len(best.messages) for other in readings):
-        return None, Shortfall(dialogue.id, True, "it could be about several tables", opening)
+        return None, Rejection(dialogue.id, True, "it could be about several tables", opening)
     return best, obstacles.get((dialogue.id, best.query))
 
 
-def _candidates(dialogues: list[Dialogue], kb: KB) -> dict[str, set[str]]:
+def _candidates(dialogues: list[Dialogue], kb: Tables) -> dict[str, set[str]]:
     """For a dialogue whose table is not known: the tables that it names, or names a row of. Failing that, all."""
-    unknown = [one for one in dialogues if "table" not in one.hints]
+    unknown = [dialogue for dialogue in dialogues if "table" not in dialogue.hints]
     if len(kb.tables) == 1 or not unknown:
-        return {one.id: set(kb.frames) for one in unknown}
+        return {example.id: set(kb.frames) for example in unknown}
     finder = MentionFinder(Value(table.name, name) for table in kb for name in table.frame[table.name_column])
     candidates = {}
     for dialogue in unknown:

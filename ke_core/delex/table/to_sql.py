@@ -6,8 +6,8 @@ from itertools import combinations
 from sqlglot import exp
 
 from ke_core.base.mentions import Value
-from ke_core.delex.table.claims import Claims, Count, Detail
-from ke_core.delex.table.ordering import Cells, Place
+from ke_core.delex.table.claims import Claims, Count, RowValue
+from ke_core.delex.table.ordering import Cells, RankClaim
 from ke_core.kb.amounts import read_amounts
 from ke_core.kb.table import Table
 from ke_core.templates.sql import by_parts, cell, is_filled, source, with_views
@@ -16,8 +16,8 @@ from ke_core.templates.sql import by_parts, cell, is_filled, source, with_views
 class GoalQuery:
     def __init__(self, claims: Claims, kb: Table) -> None:
         self._kb, self._places, self._pinned = kb, claims.places, claims.pinned
-        said = [span.meaning for span in claims.spans if isinstance(span.meaning, Value)]
-        in_kb = [value for value in dict.fromkeys(said) if kb.rows_with(dict([value]))]
+        mentioned = [span.meaning for span in claims.spans if isinstance(span.meaning, Value)]
+        in_kb = [value for value in dict.fromkeys(mentioned) if kb.rows_with(dict([value]))]
         self.rows = _fewest_rows(claims.rows)
         self._rows_spoken_of = max(len(self.rows), 2 * claims.speaks_of_pair)
         # A value that no row of the dialogue has, as in a failed search, comes from any row that has one.
@@ -32,16 +32,16 @@ class GoalQuery:
         slotted = [value for value in in_kb if value.column not in kb.yes_no_columns and value not in self._pinned]
         self._slots = {value: self._select(value.column, self._cells[value], value.text) for value in slotted}
         self._details: dict[tuple[int, str], str] = {}
-        for detail in (span.meaning for span in claims.spans if isinstance(span.meaning, Detail)):
+        for detail in (span.meaning for span in claims.spans if isinstance(span.meaning, RowValue)):
             self._add_detail(detail)
         stated = [span.meaning for span in claims.spans if isinstance(span.meaning, Count)]
         self._counts = [(count, self._constrain(count, count in stated)) for count in claims.counts]
 
-    def slot(self, meaning: Value | Count | Detail) -> str | None:
+    def slot(self, meaning: Value | Count | RowValue) -> str | None:
         """None for a yes or no, or a value that is in no row: it stays in the template as it is."""
         if isinstance(meaning, Value):
             return self._slots.get(meaning)
-        if isinstance(meaning, Detail):
+        if isinstance(meaning, RowValue):
             return self._details[self._number_of(meaning), meaning.value.column]
         return next(slot for count, slot in self._counts if count == meaning)
 
@@ -84,7 +84,7 @@ class GoalQuery:
         chosen = exp.select("*").from_(ranked.subquery("ranked")).where(*pins)
         return chosen.where(*(exp.column(name).eq(place.rank) for name, place in ranks.items())).subquery(alias)
 
-    def _rank(self, place: Place, rows: str) -> exp.Window:
+    def _rank(self, place: RankClaim, rows: str) -> exp.Window:
         column, descending = place.order.column, place.order.descending
         amount = read_amounts(self._kb, column).as_number(cell(rows, column))
         return exp.Window(
@@ -101,13 +101,13 @@ class GoalQuery:
         self.binding[slot] = source_value
         return slot
 
-    def _add_detail(self, detail: Detail) -> None:
+    def _add_detail(self, detail: RowValue) -> None:
         number, (column, text) = self._number_of(detail), detail.value
         if (number, column) not in self._details:
             self._conditions.append(is_filled(cell(f"r{number}", column)))
             self._details[number, column] = self._select(column, cell(f"r{number}", column), text)
 
-    def _number_of(self, detail: Detail) -> int:
+    def _number_of(self, detail: RowValue) -> int:
         return next(number for number, row in enumerate(self.rows, start=1) if set(detail.row) <= row.items())
 
     def _relate_rows(self) -> None:
@@ -123,8 +123,8 @@ class GoalQuery:
             if wordy := self._kb.words_among_amounts.get(value.column):  # Nothing "costs free".
                 is_wordy = first.isin(*wordy)
                 self._conditions.append(is_wordy if value.text in wordy else is_wordy.not_())
-        for (one, one_cell), (other, other_cell) in combinations(self._cells.items(), 2):
-            if one.column == other.column:
+        for (first_value, one_cell), (other, other_cell) in combinations(self._cells.items(), 2):
+            if first_value.column == other.column:
                 self._conditions.append(other_cell.neq(one_cell))
 
     def _constrain(self, count: Count, is_stated: bool) -> str | None:

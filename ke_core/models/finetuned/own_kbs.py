@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ke_core.base.dialogue import Dialogue
 from ke_core.kb.table import Row, Table
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 
 
 class OwnKB(BaseModel):
@@ -18,7 +18,7 @@ class OwnKB(BaseModel):
     histories: list[list[dict[str, str]]]
     """What came before each reply that is wanted from this KB."""
 
-    def as_table(self, kinds: KB) -> Table:
+    def as_table(self, kinds: Tables) -> Table:
         return kinds[self.table].with_rows(self.rows)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from ke_core.base.settings import RespondSettings
 from ke_core.models.recommender import ranking
-from ke_core.models.recommender.files import Shape, read_entities
+from ke_core.models.recommender.files import RecommenderConfig, read_entities
 from ke_core.models.recommender.linking import Linked
 
 TARGET = pl.Struct({"name": pl.String, "type": pl.String, "rank": pl.Int64, "new_rank": pl.Int64})
@@ -48,13 +48,19 @@ def of_model(
 
 
 def of_baseline(folder: Path, dialogues: Sequence[Linked], ranker: str) -> pl.DataFrame:
-    baseline = ranking.Baseline(ranker, read_entities(folder, "name"), Shape.load(folder).mentions)
+    baseline = ranking.Baseline(ranker, read_entities(folder, "name"), RecommenderConfig.load(folder).mentions)
 
     def answer(dialogue: Linked, turn: int) -> dict[str, Any]:
         scores = baseline.scores(ranking.mentioned_before(dialogue, turn)) if dialogue[turn].entities else None
         return {"candidates": [], "targets": [] if scores is None else ranking.targets(scores, dialogue, turn)}
 
-    return _table(folder, [[answer(one, turn) for turn, said in enumerate(one) if said.is_reply] for one in dialogues])
+    return _table(
+        folder,
+        [
+            [answer(dialogue, turn) for turn, utterance in enumerate(dialogue) if utterance.is_reply]
+            for dialogue in dialogues
+        ],
+    )
 
 
 def _table(folder: Path, answers: list[list[dict[str, Any]]]) -> pl.DataFrame:
@@ -66,9 +72,9 @@ def _table(folder: Path, answers: list[list[dict[str, Any]]]) -> pl.DataFrame:
             "turn": turn,
             "candidates": [names[row] for row in answer["candidates"]],
             "targets": [
-                {"name": names[one["entity"]], "type": types[one["entity"]], "rank": one["rank"]}
-                | {"new_rank": one["new_rank"]}
-                for one in answer["targets"]
+                {"name": names[target["entity"]], "type": types[target["entity"]], "rank": target["rank"]}
+                | {"new_rank": target["new_rank"]}
+                for target in answer["targets"]
             ],
         }
         for dialogue, replies in enumerate(answers)

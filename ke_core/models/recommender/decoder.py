@@ -27,7 +27,7 @@ class Decoder(nn.Module):
     def forward(self, tree: Tree, entities: torch.Tensor, cache: DynamicCache | None = None) -> torch.Tensor:
         """The states of the nodes that the cache does not hold yet."""
         start, device = 0 if cache is None else cache.get_seq_length(), entities.device
-        ids, positions = (torch.tensor(one[start:], device=device) for one in (tree.ids, tree.positions))
+        ids, positions = (torch.tensor(numbers[start:], device=device) for numbers in (tree.ids, tree.positions))
         inputs = self.body.get_input_embeddings()(ids.clamp(min=0))
         inputs = torch.where((ids < 0)[:, None], self.marks[(ids != ENT).long()], inputs)
         (places,) = (ids <= FIRST_ENTITY).nonzero(as_tuple=True)

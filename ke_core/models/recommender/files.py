@@ -14,7 +14,7 @@ WEIGHTS, SHAPE = "recommender.safetensors", "recommender.json"
 
 
 @dataclass(frozen=True)
-class Shape:
+class RecommenderConfig:
     """What training fixed, besides the weights."""
 
     width: int
@@ -35,7 +35,7 @@ class Shape:
         (folder / SHAPE).write_text(json.dumps(asdict(self)))
 
     @classmethod
-    def load(cls, folder: Path) -> "Shape":
+    def load(cls, folder: Path) -> "RecommenderConfig":
         return cls(**json.loads((folder / SHAPE).read_text()))
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import dropout, embedding, gelu
 
-from ke_core.models.recommender.files import Shape
+from ke_core.models.recommender.files import RecommenderConfig
 from ke_core.models.recommender.history import Cue
 
 CUE_DROPOUT = 0.5
@@ -29,7 +29,7 @@ class Embedded(NamedTuple):
 class EntityEncoder(nn.Module):
     """One feed-forward layer on the text encoder's output, plus an offset for each entity that training met."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: RecommenderConfig) -> None:
         super().__init__()
         self._rows = {name: row for row, name in enumerate(shape.trained_names, 1)}
         self.centre = nn.Buffer(torch.zeros(shape.feature_width))
@@ -68,7 +68,7 @@ class Verdicts(NamedTuple):
 
 
 class Heads(nn.Module):
-    def __init__(self, shape: Shape, state_width: int) -> None:
+    def __init__(self, shape: RecommenderConfig, state_width: int) -> None:
         super().__init__()
         self._sizes = [1, len(shape.types), 1, shape.width]
         self.of_summary = nn.Linear(state_width, sum(self._sizes))

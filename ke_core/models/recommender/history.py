@@ -43,7 +43,7 @@ class Cue:
         return self.by_user.keys() | self.by_assistant.keys()
 
 
-class Wording:
+class TextCodec:
     """Between text and tokens. A token carries the space before it, and so does [ENT]."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -56,27 +56,29 @@ class Wording:
 
     def text(self, tokens: Sequence[int], names: Sequence[str] = ()) -> str:
         """Each [ENT] takes the next of the names."""
-        said, waiting = "", iter(names)
+        pieces_so_far, waiting = "", iter(names)
         for is_entity, run in groupby(tokens, ENT.__eq__):
             if not is_entity:
-                said += self._tokenizer.decode(list(run), clean_up_tokenization_spaces=False)
+                pieces_so_far += self._tokenizer.decode(list(run), clean_up_tokenization_spaces=False)
                 continue
             for _ in run:
-                is_opened = said.endswith(("(", "“")) or (said.endswith('"') and said.count('"') % 2)
-                said += ("" if is_opened else " ") + next(waiting, "")
-        return " ".join(said.split())
+                is_opened = pieces_so_far.endswith(("(", "“")) or (
+                    pieces_so_far.endswith('"') and pieces_so_far.count('"') % 2
+                )
+                pieces_so_far += ("" if is_opened else " ") + next(waiting, "")
+        return " ".join(pieces_so_far.split())
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         return self._tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
 
 
 class History:
-    def __init__(self, dialogue: Linked, wording: Wording, context: int) -> None:
+    def __init__(self, dialogue: Linked, wording: TextCodec, context: int) -> None:
         self.dialogue, self._wording, self._context = dialogue, wording, context
-        self.texts = [wording.tokens(one.pieces, lower=not one.is_reply) for one in dialogue]
-        self.replies = [turn for turn, one in enumerate(dialogue) if one.is_reply]
+        self.texts = [wording.tokens(utterance.pieces, lower=not utterance.is_reply) for utterance in dialogue]
+        self.replies = [turn for turn, utterance in enumerate(dialogue) if utterance.is_reply]
         forward, backward = (
-            [self._framed(one, text[::step]) for one, text in zip(dialogue, self.texts, strict=True)]
+            [self._framed(utterance, text[::step]) for utterance, text in zip(dialogue, self.texts, strict=True)]
             for step in (1, -1)
         )
         self._starts = [0, *accumulate(map(len, forward))]
@@ -121,7 +123,10 @@ class History:
     def named_later(self, turn: int) -> list[int]:
         """The entities that either speaker first names after this turn."""
         so_far, later = self.dialogue[: turn + 1], self.dialogue[turn + 1 :]
-        return sorted({row for one in later for row in one.entities} - {row for one in so_far for row in one.entities})
+        return sorted(
+            {row for utterance in later for row in utterance.entities}
+            - {row for utterance in so_far for row in utterance.entities}
+        )
 
     def _first_kept(self, turn: int) -> int:
         return self._first(turn, self._context - RESERVE)
@@ -133,5 +138,5 @@ class History:
         return whole if whole < end else max(0, end - room)
 
     def _framed(self, utterance: Utterance, text: list[int]) -> list[int]:
-        said = [*self._wording.reply_mark, *text, self._wording.end] if utterance.is_reply else text
-        return [*said, *map(entity_id, dict.fromkeys(utterance.entities))]
+        framed = [*self._wording.reply_mark, *text, self._wording.end] if utterance.is_reply else text
+        return [*framed, *map(entity_id, dict.fromkeys(utterance.entities))]

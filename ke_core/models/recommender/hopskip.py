@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ke_core.models.recommender.decoder import Reader
-from ke_core.models.recommender.history import ENT, MAX_SIDE, Wording
+from ke_core.models.recommender.history import ENT, MAX_SIDE, TextCodec
 from ke_core.models.recommender.search import SHORTLIST, repeats
 from ke_core.models.recommender.sides import LEFT, RIGHT, Side
 
@@ -17,7 +17,9 @@ class Seed(NamedTuple):
     name: str
 
 
-def hopskip(readers: Mapping[int, Reader], seeds: Sequence[Seed], wording: Wording, max_tokens: int) -> list[list[int]]:
+def hopskip(
+    readers: Mapping[int, Reader], seeds: Sequence[Seed], wording: TextCodec, max_tokens: int
+) -> list[list[int]]:
     """Each reply has [ENT] once, and does not spell the entity's name beside it."""
     written: dict[int, list[list[int]]] = {direction: [[] for _ in seeds] for direction in readers}
     sides = {
@@ -39,11 +41,16 @@ def hopskip(readers: Mapping[int, Reader], seeds: Sequence[Seed], wording: Wordi
 
     for _ in range(min(MAX_SIDE, max_tokens)):
         for direction in (RIGHT, LEFT):
-            own, reader = written[direction], readers[direction]
-            if going := [number for number, tokens in enumerate(own) if tokens[-1:] != [wording.end]]:
-                nodes = [sides[direction][one].advance(own[one], written[-direction][one]) for one in going]
+            side_tokens, reader = written[direction], readers[direction]
+            if going := [number for number, tokens in enumerate(side_tokens) if tokens[-1:] != [wording.end]]:
+                nodes = [
+                    sides[direction][hypothesis].advance(side_tokens[hypothesis], written[-direction][hypothesis])
+                    for hypothesis in going
+                ]
                 likeliest = reader.log_probabilities(nodes).topk(min(SHORTLIST, len(reader.decoder.vocabulary))).indices
                 for number, places in zip(going, likeliest.tolist(), strict=True):
                     tokens = (reader.decoder.vocabulary[place] for place in places)
-                    own[number].append(next((one for one in tokens if allows(number, direction, one)), wording.end))
+                    side_tokens[number].append(
+                        next((token for token in tokens if allows(number, direction, token)), wording.end)
+                    )
     return [reply(number) for number in range(len(seeds))]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from ke_core.models.recommender.history import SUM, Cue, History, Wording
+from ke_core.models.recommender.history import SUM, Cue, History, TextCodec
 from ke_core.models.recommender.sides import LEFT, RIGHT, Side, sides_of
 from ke_core.models.recommender.tree import ROOT, Tree
 
@@ -47,7 +47,7 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Teacher:
-    wording: Wording
+    wording: TextCodec
     context: int
     backward_history_tokens: int
 

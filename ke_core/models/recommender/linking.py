@@ -21,8 +21,8 @@ class Utterance(NamedTuple):
     """Rows of the catalogue."""
 
     def text(self, names: Sequence[str]) -> str:
-        said = [*(names[entity] for entity in self.entities), ""]
-        return "".join(chain.from_iterable(zip(self.pieces, said, strict=True)))
+        spelt = [*(names[entity] for entity in self.entities), ""]
+        return "".join(chain.from_iterable(zip(self.pieces, spelt, strict=True)))
 
 
 Linked = list[Utterance]
@@ -52,17 +52,17 @@ class Linker:
     def find_whole(self, text: str) -> list[str]:
         """The names that stand in it just as the catalogue spells them."""
         found = ((text[mention.start : mention.end], mention) for mention in self._finder.find(text))
-        return [said for said, mention in found if Value(said, said) in mention.values]
+        return [surface for surface, mention in found if Value(surface, surface) in mention.values]
 
     def _meant_by(self, text: str, mention: Mention) -> str | None:
-        said = text[mention.start : mention.end]
-        is_plain = FUNCTION_WORDS.issuperset(words(said))
-        is_marked = not said.islower() and not OPENS_SENTENCE.match(text, mention.start)
+        surface = text[mention.start : mention.end]
+        is_plain = FUNCTION_WORDS.issuperset(words(surface))
+        is_marked = not surface.islower() and not OPENS_SENTENCE.match(text, mention.start)
 
         def fits(value: Value) -> bool:
             """A large catalogue has a title for almost any word, so doubtful ones need their capitals."""
-            is_doubtful = is_plain or (value.text != value.column and len(words(said)) == 1)
-            return not is_doubtful or (is_marked and said == value.text and said != "I")
+            is_doubtful = is_plain or (value.text != value.column and len(words(surface)) == 1)
+            return not is_doubtful or (is_marked and surface == value.text and surface != "I")
 
         names = [value.column for value in mention.values if fits(value)]
-        return max(names, key=lambda name: (name == said, self._counts[name]), default=None)
+        return max(names, key=lambda name: (name == surface, self._counts[name]), default=None)

@@ -14,9 +14,9 @@ from ke_core.base.errors import InputError
 from ke_core.lm.network import NO_CODE, context_tokens
 from ke_core.models.recommender.decoder import Decoder
 from ke_core.models.recommender.features import load_features
-from ke_core.models.recommender.files import WEIGHTS, Shape, read_entities
+from ke_core.models.recommender.files import WEIGHTS, RecommenderConfig, read_entities
 from ke_core.models.recommender.heads import Embedded, EntityEncoder, Heads, Verdicts
-from ke_core.models.recommender.history import Cue, Wording
+from ke_core.models.recommender.history import Cue, TextCodec
 from ke_core.models.recommender.lessons import Lesson
 from ke_core.models.recommender.sides import LEFT, RIGHT
 
@@ -26,15 +26,21 @@ HEAD_WEIGHT = 4
 
 class Network(nn.Module):
     def __init__(
-        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, shape: Shape, later_weight: float = 0
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        shape: RecommenderConfig,
+        later_weight: float = 0,
     ) -> None:
         super().__init__()
         self.later_weight = later_weight
-        self.shape, self.tokenizer, self.wording = shape, tokenizer, Wording(tokenizer)
+        self.shape, self.tokenizer, self.wording = shape, tokenizer, TextCodec(tokenizer)
         self.config, self.context = model.config, context_tokens(model)
         twin, pronoun = copy.deepcopy(model), self.wording.tokens(["it"])[0]
         twin.set_input_embeddings(model.get_input_embeddings())
-        self.rightward, self.leftward = (Decoder(one, shape.vocabulary, shape.width, pronoun) for one in (model, twin))
+        self.rightward, self.leftward = (
+            Decoder(decoder, shape.vocabulary, shape.width, pronoun) for decoder in (model, twin)
+        )
         self.entities, self.heads = EntityEncoder(shape), Heads(shape, self.word_vectors.shape[1])
 
     @property
@@ -99,7 +105,7 @@ class Network(nn.Module):
             model = AutoModelForCausalLM.from_config(
                 AutoConfig.from_pretrained(folder, **NO_CODE), dtype=torch.float32, **NO_CODE
             )
-            network = cls(model, AutoTokenizer.from_pretrained(folder, **NO_CODE), Shape.load(folder))
+            network = cls(model, AutoTokenizer.from_pretrained(folder, **NO_CODE), RecommenderConfig.load(folder))
             load_model(network, folder / WEIGHTS)
             network.stock(folder)
         except (OSError, ValueError, SafetensorError) as error:

@@ -69,7 +69,7 @@ class Recommender:
     def answer_all(self, dialogues: Sequence[Linked], write: bool, progress_label: str) -> list[list[Answer]]:
         """To each reply's real history. Without `write`, the heads decide and nothing is decoded."""
         histories = list(map(self._history, dialogues))
-        with tqdm(desc=progress_label, total=sum(len(one.replies) for one in histories), unit="reply") as bar:
+        with tqdm(desc=progress_label, total=sum(len(history.replies) for history in histories), unit="reply") as bar:
             answers = []
             for batch in _batches(histories):
                 answers += self._answer(batch, write)
@@ -83,10 +83,14 @@ class Recommender:
         types, scores = verdicts.types.argmax(-1), verdicts.entities.double()
         if self._settings.type_pruning:  # A type that training never saw cannot be predicted, and so is not pruned.
             scores = scores - PRUNED * ((network.entity_types != types[:, None]) & (network.entity_types >= 0))
-        rows = [self._baseline.scores(said) for said in mentioned] if self._baseline else scores.cpu().numpy()
+        rows = (
+            [self._baseline.scores(history_rows) for history_rows in mentioned]
+            if self._baseline
+            else scores.cpu().numpy()
+        )
         return [
-            Choice(trigger, network.shape.types[kind], row, ranking.candidates(row, said))
-            for trigger, kind, row, said in zip(
+            Choice(trigger, network.shape.types[kind], row, ranking.candidates(row, history_rows))
+            for trigger, kind, row, history_rows in zip(
                 verdicts.trigger.sigmoid().tolist(), types.tolist(), rows, mentioned, strict=True
             )
         ]

@@ -46,26 +46,28 @@ def _share(name: str, rows: pl.DataFrame, part: pl.Expr, whole: pl.Expr, signatu
 
 
 def reply_scores(replies: list[list[str]], dialogues: Sequence[Dialogue], names: Sequence[str]) -> list[Score]:
-    said, wanted = (
-        [[" ".join(words(text)) for text in one] for one in group]
+    predicted, wanted = (
+        [[" ".join(words(text)) for text in talk] for talk in group]
         for group in (replies, map(Dialogue.replies, dialogues))
     )
     return [
         *_entity_f1(replies, dialogues, names),
-        *(bleu(said, wanted, order).renamed(f"bleu_{order}") for order in (1, 2)),
-        *(_distinct(list(chain.from_iterable(said)), order) for order in DISTINCT_ORDERS),
+        *(bleu(predicted, wanted, order).renamed(f"bleu_{order}") for order in (1, 2)),
+        *(_distinct(list(chain.from_iterable(predicted)), order) for order in DISTINCT_ORDERS),
     ]
 
 
 def _entity_f1(replies: list[list[str]], dialogues: Sequence[Dialogue], names: Sequence[str]) -> list[Score]:
     """The mean is over the replies whose reference has an entity. The pooled one also counts those said out of turn."""
     linker, means, pooled = Linker(names), [], []
-    for said, dialogue in zip(replies, dialogues, strict=True):
+    for predicted, dialogue in zip(replies, dialogues, strict=True):
         gold = [{names[row] for row in turn.entities} for turn in linker.link(dialogue) if turn.is_reply]
-        pairs = list(zip(gold, map(set, map(linker.find_whole, said)), strict=True))
+        pairs = list(zip(gold, map(set, map(linker.find_whole, predicted)), strict=True))
         marks = [2 * len(wanted & found) / (len(wanted) + len(found)) for wanted, found in pairs if wanted]
         means.append((sum(marks), len(marks)))
-        pooled.append((sum(2 * len(one & other) for one, other in pairs), sum(map(len, chain.from_iterable(pairs)))))
+        pooled.append(
+            (sum(2 * len(first & other) for first, other in pairs), sum(map(len, chain.from_iterable(pairs))))
+        )
     return [
         bootstrap("entity_f1", means, F1_SIGNATURE.format("replies-with-gold")),
         bootstrap("entity_f1_micro", pooled, F1_SIGNATURE.format("pooled-over-all-replies")),

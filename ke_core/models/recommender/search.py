@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 
 from ke_core.models.recommender.decoder import Reader
-from ke_core.models.recommender.history import ENT, Wording
+from ke_core.models.recommender.history import ENT, TextCodec
 
 SHORTLIST = 8
 """Of the likeliest tokens. Where none of them is allowed, the reply ends."""
@@ -41,7 +41,7 @@ def repeats(tokens: Sequence[int]) -> bool:
     return any(tokens[start : start + REPEAT_TOKENS] == last for start in range(len(tokens) - REPEAT_TOKENS))
 
 
-def search(reader: Reader, requests: Sequence[Request], wording: Wording, max_tokens: int) -> list[list[int]]:
+def search(reader: Reader, requests: Sequence[Request], wording: TextCodec, max_tokens: int) -> list[list[int]]:
     live = [Beam(number, request.history_end) for number, request in enumerate(requests)]
     ended: list[list[Beam]] = [[] for _ in requests]
     for left in reversed(range(max_tokens)):
@@ -59,8 +59,10 @@ def search(reader: Reader, requests: Sequence[Request], wording: Wording, max_to
         for beam in kept:
             if beam.tokens[-1] == wording.end or not left:
                 ended[beam.request].append(beam)
-        live = [one for one in kept if one.tokens[-1] != wording.end]
-        live = [one for one in live if len(ended[one.request]) < requests[one.request].beams]
+        live = [hypothesis for hypothesis in kept if hypothesis.tokens[-1] != wording.end]
+        live = [
+            hypothesis for hypothesis in live if len(ended[hypothesis.request]) < requests[hypothesis.request].beams
+        ]
     best = (max(beams, key=lambda beam: beam.score / len(beam.tokens)) for beams in ended)
     return [[token for token in beam.tokens if token != wording.end] for beam in best]
 
@@ -94,9 +96,9 @@ def _looked_ahead(reader: Reader, grown: dict[int, list[Beam]], requests: Sequen
     owing: list[Beam] = []
     for number, beams in grown.items():
         kept[number] = [beam for beam in beams if not _is_owing(beam, requests[number])]
-        owing += sorted((one for one in beams if _is_owing(one, requests[number])), key=lambda one: -one.score)[
-            : requests[number].beams
-        ]
+        owing += sorted(
+            (beam for beam in beams if _is_owing(beam, requests[number])), key=lambda hypothesis: -hypothesis.score
+        )[: requests[number].beams]
     if owing:
         size = len(reader.tree)
         promises = torch.stack(list(_chances_of_entity(reader, owing))).amax(0)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ke_core.models.recommender.history import ENT, MAX_SIDE, Wording, entity_id
+from ke_core.models.recommender.history import ENT, MAX_SIDE, TextCodec, entity_id
 from ke_core.models.recommender.tree import Tree
 
 RIGHT, LEFT = 1, -1
@@ -21,17 +21,17 @@ class Side:
         self._node = tree.grow(history_end, [entity_id(entity)])
         self._anchor = tree.positions[self._node] + 1 + MAX_SIDE
 
-    def advance(self, own: Sequence[int], other: Sequence[int]) -> int:
+    def advance(self, side: Sequence[int], other: Sequence[int]) -> int:
         """The node that predicts the token after `own`. Both sides are counted outward, and the right goes first."""
-        written = len(own)
+        written = len(side)
         latest = written - (self._direction == RIGHT)
         heard = [(other[latest], -1 - latest)] if 0 <= latest < len(other) else []
-        news = [*heard, (own[-1] if own else ENT, written)]
+        news = [*heard, (side[-1] if side else ENT, written)]
         self._node = self._tree.grow(self._node, [token for token, _ in news], [self._anchor + at for _, at in news])
         return self._node
 
 
-def sides_of(pieces: Sequence[str], mention: int, wording: Wording) -> dict[int, list[int]] | None:
+def sides_of(pieces: Sequence[str], mention: int, wording: TextCodec) -> dict[int, list[int]] | None:
     """The sentences around a mention, as far as they name no other entity. "A or B" stands for either one alone."""
     before, after = mention, mention + 1
     while before > 0 and LIST_GAP.fullmatch(pieces[before]):

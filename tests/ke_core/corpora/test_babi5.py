@@ -1,11 +1,10 @@
 import pytest
 
 from ke_core.base.errors import InputError
-from ke_core.base.settings import KBSettings, TemplateSettings
+from ke_core.base.settings import KBSettings
 from ke_core.corpora import babi5
 from ke_core.corpora.source import locate
-from ke_core.pipeline.methods import make_templates
-from tests.helpers import ke_dialogues, texts_of
+from tests.helpers import ke_dialogues, make_templates, template_settings, texts_of
 
 
 @pytest.fixture
@@ -70,9 +69,9 @@ def test_generated_offers_are_the_last_wishes_by_falling_rating_as_in_the_real_d
         return len(wishes) == 4 and offers == expected and all(one.startswith(offers[-1]) for one in details)
 
     sample = type(real)(real.kb, {"train": real.splits["train"][:30]})
-    templates, shortfalls = make_templates(sample, TemplateSettings(drills_per_fact=0, variants=2))
+    templates, rejections = make_templates(sample, template_settings(0, variants=2))
     generated = texts_of(ke_dialogues(templates, real.kb, dialogues_per_row=1))
-    assert not shortfalls
+    assert not rejections
     assert len(generated) > 1000
     assert all(map(is_true, generated))
     assert all(is_true([turn["content"] for turn in one.messages]) for one in real.splits["oov"])

@@ -28,7 +28,7 @@ def test_the_split_and_the_checksums_are_those_of_the_published_files(camrest, k
     published = json.loads((ke_data / "camrest" / "split.json").read_text())
     assert {split: [int(one.id) for one in dialogues] for split, dialogues in camrest.splits.items()} == published
     assert [fingerprint(ke_data / "camrest" / file.name) for file in FILES] == [file.sha256 for file in FILES]
-    assert len(camrest.kb.facts()) == 110 * 6 - 4
+    assert len(camrest.kb.facts) == 110 * 6 - 4
 
 
 def test_the_publishers_banner_is_tolerated(camrest, ke_data, tmp_path):

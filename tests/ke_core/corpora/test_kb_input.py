@@ -3,7 +3,7 @@ import pytest
 from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.corpora import kb_input
 from ke_core.corpora.source import Source, locate
-from ke_core.pipeline.methods import method_for
+from tests.helpers import make_templates
 
 
 def read(corpus, folder, method):
@@ -42,7 +42,7 @@ def test_fewer_templates_are_among_the_more_and_a_baseline_has_none(example):
 
     def templates(**settings):
         plan = source.recipe("cpu", {"generate.drills_per_fact": 2} | settings)
-        return method_for(corpus.kb).make_templates(corpus, plan.generate.for_templates)[0]
+        return make_templates(corpus, plan.generate)[0]
 
     few, more = (
         {one.source_id for one in templates(**{"generate.templates": n}) if one.kind == "example"} for n in (2, 5)

@@ -4,15 +4,13 @@ import json
 
 import pytest
 
-from ke_core.base.settings import TemplateSettings
 from ke_core.corpora.multiwoz import multiwoz
 from ke_core.corpora.multiwoz.dialogues import normalise
 from ke_core.corpora.multiwoz.scores import substring_f1
 from ke_core.corpora.source import locate
 from ke_core.kb.corpus import Corpus
 from ke_core.metrics.score import flatten
-from ke_core.pipeline.methods import make_templates
-from tests.helpers import ke_dialogues, texts_of
+from tests.helpers import ke_dialogues, make_templates, template_settings, texts_of
 
 PLACE = "name|address|area|phone|postcode|"
 TABLES = {
@@ -90,7 +88,7 @@ def read(folder):
 
 def generated(corpus, source):
     templates = [
-        template for template in make_templates(corpus, TemplateSettings(0))[0] if template.source_id == source
+        template for template in make_templates(corpus, template_settings(0))[0] if template.source_id == source
     ]
     return sorted(texts_of(ke_dialogues(templates, corpus.kb)))
 

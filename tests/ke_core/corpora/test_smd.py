@@ -8,15 +8,14 @@ import pytest
 
 from flows.cli.main import main
 from ke_core.base.errors import InputError
-from ke_core.base.settings import KBSettings, TemplateSettings
+from ke_core.base.settings import KBSettings
 from ke_core.base.storage import fingerprint, read_parquet
 from ke_core.corpora.smd import smd, tables
 from ke_core.corpora.source import locate
-from ke_core.pipeline.methods import make_templates
-from ke_core.relex.relex import fill
+from ke_core.relex.fill import fill
 from ke_core.templates.sql import query_results
 from tests import smd_files
-from tests.helpers import texts_of
+from tests.helpers import make_templates, template_settings, texts_of
 
 
 def test_known_scores_are_reproduced(ke_data, capsys):
@@ -30,9 +29,7 @@ def test_known_scores_are_reproduced(ke_data, capsys):
 def test_real_dialogues_are_results_of_their_own_queries(ke_data):
     corpus = locate("smd").read(KBSettings())
     dialogues = {dialogue.id: dialogue for dialogue in corpus.splits["train"][:300]}
-    templates, _ = make_templates(
-        replace(corpus, splits={"train": list(dialogues.values())}), TemplateSettings(drills_per_fact=0)
-    )
+    templates, _ = make_templates(replace(corpus, splits={"train": list(dialogues.values())}), template_settings(0))
     assert len(templates) > 150
     for template in templates:
         source = dialogues[template.source_id]
@@ -79,7 +76,7 @@ def test_words_that_fit_only_some_rows_are_not_spread_to_others(smd_folder, tmp_
     frames = corpus.kb[domain].with_rows(corpus.splits["train"][0].hints["rows"]).frames
     filled = [
         texts
-        for template in make_templates(corpus, TemplateSettings(drills_per_fact=0))[0]
+        for template in make_templates(corpus, template_settings(0))[0]
         if template.source_id == "train-0"
         for texts in texts_of(fill(template, query_results(template.query, frames, np.random.default_rng(0))))
     ]

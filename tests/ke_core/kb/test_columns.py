@@ -4,8 +4,8 @@ import pytest
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
-from ke_core.kb.read import read_kb
-from tests.helpers import read_table, table
+from ke_core.kb.read import read_tables
+from tests.helpers import facts_of, read_table, table
 
 
 def column(header, *cells, **settings):
@@ -65,14 +65,14 @@ def test_sums_and_notes_are_no_rows(tmp_path, notices, lines, names):
 
 def test_a_shared_name_has_one_answer_with_all_its_values():
     kb = table("name|city|stars|wifi", "Quay Inn|Leeds|5|yes", "Quay Inn|York|3|yes", "Mill|Hull|2|no")
-    answers = {fact.column: fact.value for fact in kb.facts() if fact.name == "Quay Inn"}
+    answers = {fact.column: fact.value for fact in facts_of(kb) if fact.name == "Quay Inn"}
     assert answers == {"city": "Leeds and York", "stars": "5 (Leeds) and 3 (York)", "wifi": "yes"}
 
 
 def test_a_table_with_no_listed_fact_column_is_left_out(tmp_path):
     (tmp_path / "teas.csv").write_text("name,price\nAssam,3\nSencha,4")
     (tmp_path / "suppliers.csv").write_text("name,bank account\nAlder,123\nBirch,456")
-    assert list(read_kb(tmp_path, KBSettings(fact_columns="price")).frames) == ["teas"]
+    assert list(read_tables(tmp_path, KBSettings(fact_columns="price")).frames) == ["teas"]
 
 
 @pytest.mark.parametrize(

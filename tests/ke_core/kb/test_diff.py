@@ -2,14 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ke_core.kb.diff import diff
-from ke_core.kb.tables import KB
-from tests.helpers import table
+from ke_core.kb.tables import Tables
+from tests.helpers import facts_of, table
 
 OLD = ["Alder|north|3", "Birch|south|4", "Cedar|north|5"]
 
 
 def kb(*rows, header="name|area|price"):
-    return KB([table(header, *rows, fact_columns=header.split("|")[1:])])
+    return Tables([table(header, *rows, fact_columns=header.split("|")[1:])])
 
 
 def values(facts):
@@ -23,7 +23,7 @@ def test_rows_are_added_changed_and_removed():
         ["Alder", "Birch"],
         ["Cedar"],
     ]
-    assert values(change.untouched) == {("Alder", "area", "north"), ("Birch", "price", "4")}
+    assert change.untouched == 2
     assert change.share == 6 / 8
     assert change.reason_to_retrain(0.5) == "75% of the facts changed, and update.max_share is 0.5"
     assert change.reason_to_retrain(0.75) is None
@@ -51,6 +51,7 @@ ROWS = st.dictionaries(st.sampled_from(["Alder", "Birch", "Cedar", "Elm"]), st.s
 def test_the_diff_accounts_for_every_fact_of_both_versions(before, after):
     old, new = (kb("Yew|z|0", *map("|".join, rows.items())) for rows in (before, after))
     change = diff(old, new)
-    assert sorted(fact for _, fact in change.untouched + change.outdated) == sorted(old.facts())
-    assert sorted(fact for _, fact in change.untouched + change.new) == sorted(new.facts())
+    assert values(change.outdated) == set(facts_of(old)) - set(facts_of(new))
+    assert values(change.new) == set(facts_of(new)) - set(facts_of(old))
+    assert change.untouched == len(set(facts_of(old)) & set(facts_of(new)))
     assert bool(change) == (before != after)

@@ -3,13 +3,12 @@ import json
 import pytest
 
 from ke_core.base.errors import InputError
-from ke_core.base.settings import KBSettings, TemplateSettings
+from ke_core.base.settings import KBSettings
 from ke_core.kb.corpus import Corpus
-from ke_core.kb.read import read_kb
-from ke_core.kb.tables import KB
-from ke_core.pipeline.methods import make_templates
+from ke_core.kb.read import read_tables
+from ke_core.kb.tables import Tables
 from ke_core.templates.user_file import read_written_templates
-from tests.helpers import dialogue, ke_dialogues, texts_of, turns
+from tests.helpers import dialogue, facts_of, ke_dialogues, make_templates, template_settings, texts_of, turns
 
 FILES = {
     "Order.csv": "title,town,maker_id\nRose,Ely,7\nTall Jug,Ely,8\nWide Bowl,York,\n",
@@ -25,14 +24,14 @@ def folder(tmp_path):
 
 
 def filled(kb, *texts):
-    templates, shortfalls = make_templates(Corpus(kb, {"train": [dialogue(*texts)]}), TemplateSettings(0))
-    return {texts[-1] for texts in texts_of(ke_dialogues(templates, kb))}, [one.reason for one in shortfalls]
+    templates, rejections = make_templates(Corpus(kb, {"train": [dialogue(*texts)]}), template_settings(0))
+    return {texts[-1] for texts in texts_of(ke_dialogues(templates, kb))}, [one.reason for one in rejections]
 
 
 def test_each_file_is_a_table_and_ids_become_names(folder, notices):
     for stray in (".DS_Store", "~$Order.xlsx", "README.txt", "talk.jsonl"):
         (folder / stray).write_text("{")
-    kb = read_kb(folder, KBSettings(), not_tables=[folder / "talk.jsonl"])
+    kb = read_tables(folder, KBSettings(), not_tables=[folder / "talk.jsonl"])
     assert kb.fact_columns == ["order.town", "order.maker", "makers.town"]
     assert kb["order"].frame["maker"].to_list() == ["Rose Kiln", "Oxbow", None]
     assert [record.args[0].name for record in notices.records] == ["README.txt"]
@@ -42,7 +41,7 @@ def test_ids_as_pandas_saves_them_a_table_of_ids_and_a_link_that_fails(folder, n
     (folder / "Order.csv").write_text(FILES["Order.csv"].replace(",7", ",7.0").replace(",8", ",8.0"))
     (folder / "tags.csv").write_text("order_id,tag_id\n1,2\n")
     (folder / "vans.csv").write_text("Contact Name,Van Name,maker_id\nDesk,Blue Van,1\nYard,Red Van,2\n")
-    kb = read_kb(folder, KBSettings())
+    kb = read_tables(folder, KBSettings())
     assert kb["order"].frame["maker"].to_list() == ["Rose Kiln", "Oxbow", None]
     assert kb.name_columns == ["order.title", "makers.name", "vans.van_name"]
     assert "tags.csv is left out" in notices.text
@@ -53,21 +52,21 @@ def test_another_tables_yes_or_no_and_shortened_names_are_seen(folder):
     (folder / "makers.json").write_text(
         FILES["makers.json"].replace('"York"', '"York", "organic": true').replace('"Ely"', '"Ely", "organic": false')
     )
-    kb = read_kb(folder, KBSettings())
+    kb = read_tables(folder, KBSettings())
     assert filled(kb, "Who makes Rose?", "Rose Kiln, who are organic.") == ({"Rose Kiln, who are organic."}, [])
     assert filled(kb, "Where is the Kiln?", "In York.")[0] == set()
 
 
 def test_tables_come_back_from_one_file(folder):
-    kb = read_kb(folder, KBSettings())
+    kb = read_tables(folder, KBSettings())
     kb.save(folder / "saved")
-    loaded = KB.load(folder / "saved")
-    assert (loaded.facts(), loaded.name_columns) == (kb.facts(), ["order.title", "makers.name"])
+    loaded = Tables.load(folder / "saved")
+    assert (loaded.facts, loaded.name_columns) == (facts_of(kb), ["order.title", "makers.name"])
     assert all(loaded.frames[name].equals(frame) for name, frame in kb.frames.items())
 
 
 def test_a_setting_names_one_tables_column_or_every_tables(folder):
-    kb = read_kb(
+    kb = read_tables(
         folder, KBSettings(labels={"town": "place", "Makers.town": "home"}, fact_columns="makers.id,town,maker")
     )
     assert [table.labels for table in kb] == [{"town": "place", "maker": "maker"}, {"id": "id", "town": "home"}]
@@ -85,16 +84,16 @@ def test_a_fault_is_named(folder, files, settings, message):
     for name, content in files.items():
         (folder / name).write_text(content)
     with pytest.raises(InputError, match=message):
-        read_kb(folder, KBSettings(**settings))
+        read_tables(folder, KBSettings(**settings))
 
 
 def test_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no table"):
-        read_kb(tmp_path, KBSettings())
+        read_tables(tmp_path, KBSettings())
 
 
 def test_a_dialogue_goes_to_the_table_that_it_names(folder):
-    kb = read_kb(folder, KBSettings())
+    kb = read_tables(folder, KBSettings())
     assert filled(kb, "Where?", "Rose Kiln is in York.") == ({"Rose Kiln is in York.", "Oxbow is in Ely."}, [])
     assert filled(kb, "Any in York?", "There is one.") == (set(), ["no reply mentions the KB"])
     assert filled(kb, "Any?", "There is one in York.") == (set(), ["it could be about several tables"])
@@ -103,7 +102,7 @@ def test_a_dialogue_goes_to_the_table_that_it_names(folder):
 
 
 def test_a_written_query_joins_tables(folder):
-    kb = read_kb(folder, KBSettings())
+    kb = read_tables(folder, KBSettings())
     query = 'SELECT o.title, m.town FROM "Order" o JOIN makers m ON o.maker_id = m.id'
     (folder / "mine").write_text(json.dumps({"messages": turns("{title}?", "Made in {town}."), "query": query}))
     dialogues = ke_dialogues(read_written_templates(folder / "mine", kb, "shop"), kb)
@@ -111,9 +110,9 @@ def test_a_written_query_joins_tables(folder):
 
 
 def test_a_sampled_table_gets_no_built_in_wordings(folder):
-    corpus = Corpus(read_kb(folder, KBSettings()), {"train": []})
-    assert {template.table for template in make_templates(corpus, TemplateSettings(2, 0, 2, True, ["order"]))[0]} == {
+    corpus = Corpus(read_tables(folder, KBSettings()), {"train": []})
+    assert {template.table for template in make_templates(corpus, template_settings(2, 0, 2, True, ["order"]))[0]} == {
         "makers"
     }
     with pytest.raises(InputError, match="no table 'orders'"):
-        make_templates(corpus, TemplateSettings(2, sampled_tables=["orders"]))
+        make_templates(corpus, template_settings(2, sampled_tables=["orders"]))

@@ -5,7 +5,7 @@ import xlsxwriter
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
-from ke_core.kb.read import read_kb
+from ke_core.kb.read import read_tables
 
 ROWS = [["name", "town", "cost"], ["Ash", "Ely", 1], ["Elm", "Hull", 2], ["Oak", "York", 3]]
 
@@ -24,7 +24,7 @@ def sheet_of(book, title=None, rows=ROWS, first=0):
 
 def read(book):
     book.close()
-    return read_kb(book.filename, KBSettings())
+    return read_tables(book.filename, KBSettings())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The real trainer, through the real `accelerate launch`."""
 
+import json
+
 import psutil
 import pytest
 import torch
@@ -8,11 +10,9 @@ from safetensors.torch import load_file
 from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.recipes import make_recipe
-from ke_core.base.settings import TemplateSettings
-from ke_core.lm.launch import train_model
-from ke_core.pipeline.methods import make_templates
+from ke_core.models.finetuned import steps
 from ke_core.relex.probes import make_probes
-from ke_core.relex.relex import write_dialogues
+from tests.helpers import make_templates, template_settings, write_dialogues
 
 # Steps of two or three dialogues: the processes get unequal shares, and now and then one gets none.
 SETTINGS = {"train.tokens": 3000, "train.batch_tokens": 96, "train.precision": "fp32", "launch.checkpoint_steps": 8}
@@ -23,7 +23,7 @@ def train(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     demo.save(folder / "corpus.parquet")
     write_dialogues(
-        make_templates(demo, TemplateSettings(2))[0],
+        make_templates(demo, template_settings(2))[0],
         demo.kb,
         make_recipe("tiny").generate,
         0,
@@ -35,8 +35,14 @@ def train(demo, tmp_path_factory):
         recipe = make_recipe("tiny", SETTINGS | settings)
         files = folder / "corpus.parquet", folder / "dialogues.parquet", folder / "probes.parquet"
         output, work = folder / name, folder / f"{name}-work"
-        reports = train_model(*files, recipe.model, recipe.train, 0, recipe.launch, output, work, on_report)
-        return load_file(output / "model.safetensors"), {report["step"]: report["loss"] for report in reports}
+        output.mkdir(exist_ok=True)
+        steps.train(
+            output, *files, recipe.model, None, recipe.train, 0, launch=recipe.launch, work=work, on_report=on_report
+        )
+        reports = json.loads((output / "reports.json").read_text())
+        return load_file(output / "weights" / "model.safetensors"), {
+            report["step"]: report["loss"] for report in reports
+        }
 
     return train
 

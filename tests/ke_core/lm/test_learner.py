@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.packing import SIDE_BY_SIDE
-from ke_core.lm.trainer import Learner, make_accelerator
+from ke_core.lm.trainer import Trainer, make_accelerator
 from tests.models import plain_loss, random_model
 
 pytestmark = pytest.mark.skipif(torch.accelerator.is_available(), reason="the plain computation here is on the CPU")
@@ -24,7 +24,7 @@ def model(tokenizer):
 
 
 def learner_of(model):
-    return Learner(model, make_accelerator("fp32"), None, micro_batch_tokens=64, momentum=0.5)
+    return Trainer(model, make_accelerator("fp32"), None, micro_batch_tokens=64, momentum=0.5)
 
 
 def test_steps_equal_plain_adamw_after_clipping(model, data):

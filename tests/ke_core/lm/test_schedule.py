@@ -8,9 +8,8 @@ from ke_core.lm.schedule import plan_steps, rate_factor, token_budgets
 
 
 def job(**settings):
-    return SimpleNamespace(
-        seed=0, **TrainSettings(**{"real_share": 0.25, "max_real_passes": 6, "min_steps": 1, **settings}).model_dump()
-    )
+    train = TrainSettings(**{"real_share": 0.25, "max_real_passes": 6, "min_steps": 1, **settings})
+    return SimpleNamespace(seed=0, train=train)
 
 
 @pytest.mark.parametrize(

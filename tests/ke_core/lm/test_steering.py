@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 from ke_core.base import storage
-from ke_core.base.settings import GenerateSettings, TemplateSettings
+from ke_core.base.settings import GenerateSettings
 from ke_core.lm import dataset
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.schedule import Steering, steering_steps
-from ke_core.pipeline.methods import make_templates
 from ke_core.relex.probes import make_probes
-from ke_core.relex.relex import write_dialogues
+from tests.helpers import facts_of, make_templates, template_settings, write_dialogues
 
 REAL = 32
 
@@ -21,7 +20,7 @@ def job(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     demo.save(folder / "corpus")
     write_dialogues(
-        make_templates(demo, TemplateSettings(4))[0],
+        make_templates(demo, template_settings(4))[0],
         demo.kb,
         GenerateSettings(dialogues_per_row=4),
         0,
@@ -53,11 +52,11 @@ def test_a_probe_scores_the_value_alone(job, demo, tokenizer):
 
     scored = []
     Steering(job, Encoder(tokenizer), 512, REAL).ask(likelihoods)
-    assert scored == [fact.value for fact in demo.kb.facts()]
+    assert scored == [fact.value for fact in facts_of(demo.kb)]
 
 
 def test_drills_turn_to_the_missed_facts_and_nothing_else_moves(job, demo, tokenizer):
-    generated, facts = storage.read_parquet(job.dialogues_file), demo.kb.facts()
+    generated, facts = storage.read_parquet(job.dialogues_file), facts_of(demo.kb)
     is_drill = np.array([False] * REAL + generated["template_id"].str.starts_with("drill-").to_list())
     order, known = np.arange(len(is_drill)), np.ones(len(facts))
     known[::20] = 0

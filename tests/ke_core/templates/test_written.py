@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ke_core.base.errors import InputError
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.templates import user_sql
 from ke_core.templates.user_file import read_written_templates
 from ke_core.templates.user_sql import WrittenQuery
-from tests.helpers import ke_dialogues, table, texts_of, turns
+from tests.helpers import facts_of, ke_dialogues, table, texts_of, turns
 
 PLACES = table(
     "Name|Type|Distance|Entry Fee|Opens|Size",
@@ -24,7 +24,7 @@ PLACES = table(
 
 
 def results(query, kb=PLACES):
-    kb = KB([kb])
+    kb = Tables([kb])
     select = user_sql.parse(query, kb, "Places")
     stored = user_sql.parse(select.sql(user_sql.DIALECT), kb)
     return ["|".join(row) for row in WrittenQuery(stored, kb).results(select.named_selects).rows()]
@@ -35,7 +35,7 @@ def read(tmp_path):
     def read(query, *texts):
         path = tmp_path / "templates.jsonl"
         path.write_text("\n" + json.dumps({"messages": turns(*texts), "query": query}))
-        return read_written_templates(path, KB([PLACES]), "places")
+        return read_written_templates(path, Tables([PLACES]), "places")
 
     return read
 
@@ -150,7 +150,7 @@ def test_dialogues_hold_every_tie_and_no_empty_cell_and_list_their_facts(read):
     ]
     facts = {tuple(fact.values()) for fact in dialogues["facts"].explode()}
     assert facts == {
-        fact for fact in PLACES.facts() if fact[0] in ("Crust", "Oil Inn") and fact[1] in ("distance", "entry_fee")
+        fact for fact in facts_of(PLACES) if fact[0] in ("Crust", "Oil Inn") and fact[1] in ("distance", "entry_fee")
     }
 
 

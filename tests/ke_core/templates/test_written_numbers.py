@@ -2,11 +2,13 @@ import json
 
 import pytest
 
-from ke_core.kb.tables import KB
+from ke_core.kb.tables import Tables
 from ke_core.templates.user_file import columns_read, read_written_templates, written_results
 from tests.helpers import table
 
-SHOP = KB([table("name|price|vegan|secret", "a|$2.50|1|x", "b|$0.50|0|y", "c|$10.00|1|z", fact_columns="price,vegan")])
+SHOP = Tables(
+    [table("name|price|vegan|secret", "a|$2.50|1|x", "b|$0.50|0|y", "c|$10.00|1|z", fact_columns="price,vegan")]
+)
 
 
 def template_for(folder, query):

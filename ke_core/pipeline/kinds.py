@@ -1,0 +1,13 @@
+"""Which kind of model a recipe makes."""
+
+from ke_core.base.settings import Recipe
+from ke_core.corpora.source import spec_of
+from ke_core.pipeline.finetuned import AdaptedToEachKB, Finetuned
+from ke_core.pipeline.kind import ModelKind
+from ke_core.pipeline.recommender import Recommending
+
+KINDS: dict[str, ModelKind] = {"ke": Finetuned(), "recommend": Recommending()}
+
+
+def kind_of(corpus: str, recipe: Recipe) -> ModelKind:
+    return AdaptedToEachKB() if spec_of(corpus).has_own_kbs else KINDS[recipe.kind]
