@@ -1,4 +1,4 @@
-"""The KB audit: ask for every fact in wordings that training never used, and check each reply."""
+"""The KB audit: asking for facts in wordings that training never used, and checking each reply."""
 
 import random
 from collections import defaultdict
@@ -10,7 +10,7 @@ import polars as pl
 from ke_core.audit.judges import judges_for
 from ke_core.base.dialogue import Turn, user
 from ke_core.base.settings import EvaluateSettings
-from ke_core.kb.diff import TableFact, as_table_facts
+from ke_core.kb.diff import Diff, TableFact, as_table_facts
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Fact
 from ke_core.metrics.score import Score, bootstrap
@@ -76,3 +76,27 @@ def mark_scores(marks: Mapping[str, list[bool]], settings: EvaluateSettings) -> 
 
 def signature(settings: EvaluateSettings) -> str:
     return f"ke-audit|wordings:{'steering' if settings.split == 'dev' else 'audit'}"
+
+
+def audit_changes(
+    old: KB, new: KB, change: Diff, reply: Reply, settings: EvaluateSettings, seed: int
+) -> tuple[list[Score], pl.DataFrame]:
+    """Score `new_fact_recall` and `stale_rate`, and list the outdated cells without what is gone."""
+    rng = random.Random(seed)
+    fresh = ask(new, some(change.new, settings, rng), reply, settings, rng)
+    lost = some(change.outdated, settings, rng)
+    outdated, judges = ask(old, lost, reply, settings, rng), judges_for(old, new)
+    stale = [judges[table].gives(fact, answer) for (table, fact), answer in zip(lost, outdated["reply"], strict=True)]
+    scores = mark_scores({"new_fact_recall": list(fresh["right"]), "stale_rate": stale}, settings)
+    name = pl.col("name").replace({row.name: "(a removed row)" for row in change.removed})
+    return scores, outdated.filter(pl.Series(stale, dtype=pl.Boolean)).select(name, "column")
+
+
+def audit_untouched(
+    answers: pl.DataFrame, old_answers: pl.DataFrame, new: KB, change: Diff, settings: EvaluateSettings
+) -> list[Score]:
+    """Score the untouched facts in two audits on the new KB: the new model's and the old one's."""
+    touched = {(fact.name, new.qualified(table, fact.column)) for table, fact in change.new}
+    audits = {"untouched_fact_recall": answers, "untouched_fact_recall_before": old_answers}
+    marks = {name: [row[-1] for row in rows.iter_rows() if row[:2] not in touched] for name, rows in audits.items()}
+    return mark_scores(marks, settings)

@@ -8,8 +8,7 @@ from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import read_text
-from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import table_of_records
 from ke_core.kb.tables import Tables

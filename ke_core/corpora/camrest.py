@@ -15,8 +15,7 @@ from ke_core.base.errors import InputError
 from ke_core.base.mentions import MentionFinder, Value
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import parse_json, read_text, tidy
-from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import table_of_records
 from ke_core.kb.table import Table

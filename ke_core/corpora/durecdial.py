@@ -13,8 +13,7 @@ from ke_core.base.errors import InputError
 from ke_core.base.mentions import MentionFinder, Value, normalise
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import read_json_lines, tidy
-from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.kb.corpus import Corpus, split_by_seed
 from ke_core.kb.schema import make_table
 from ke_core.kb.tables import Tables

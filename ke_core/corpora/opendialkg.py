@@ -14,8 +14,7 @@ from ke_core.base.dialogue import Dialogue, Turn
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import parse_json, read_text, tidy
-from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.delex.graph.subgraph import with_subgraph
 from ke_core.kb.corpus import Corpus, Replies, split_by_seed
 from ke_core.kb.graph import COLUMNS, Graph, as_triple

@@ -15,8 +15,7 @@ from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import parse_json, read_json_lines, read_text, tidy
-from ke_core.corpora.download import RemoteFile
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.schema import make_table
 from ke_core.kb.tables import Tables

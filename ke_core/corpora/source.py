@@ -13,12 +13,11 @@ from ke_core.base.recipes import BASELINES, default_recipe, make_recipe
 from ke_core.base.settings import KBSettings, Recipe
 from ke_core.base.storage import fingerprint
 from ke_core.corpora import babi5, camrest, durecdial, opendialkg, own, redial
-from ke_core.corpora.download import download_missing, how_to_get
 from ke_core.corpora.kb_input import read_corpus
 from ke_core.corpora.multiwoz import multiwoz
 from ke_core.corpora.names import CORPORA
 from ke_core.corpora.smd import smd
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, download_missing, how_to_get
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import TABLE
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ke_core.audit import inventions, recall, updates
+from ke_core.audit import inventions, recall
 from ke_core.audit.held_out import held_out_f1
 from ke_core.base import storage
 from ke_core.base.dialogue import Dialogue
@@ -25,10 +25,10 @@ def audit_update(
     """Audit, and score new, outdated and untouched facts each on their own. `old_audit` asked the same questions."""
     old, new, reply = load_kb(old_kb), load_kb(kb_file), _replies_of(weights, settings)
     change, scores = diff(old, new), _ask(out, new, reply, settings, seed)
-    of_changes, stale = updates.audit_changes(old, new, change, reply, settings, seed)
+    of_changes, stale = recall.audit_changes(old, new, change, reply, settings, seed)
     answers, old_answers = (storage.read_parquet(folder / "audit.parquet") for folder in (out, old_audit))
     storage.write_parquet(stale, out / "stale.parquet")
-    write_scores(scores + of_changes + updates.audit_untouched(answers, old_answers, new, change, settings), out)
+    write_scores(scores + of_changes + recall.audit_untouched(answers, old_answers, new, change, settings), out)
 
 
 def answer_held_out(

@@ -16,9 +16,8 @@ from ke_core.kb.corpus import Corpus
 from ke_core.kb.read import load_kb
 from ke_core.kb.tables import Tables
 from ke_core.relex import relex as filling
-from ke_core.relex.built_in import built_in_templates
+from ke_core.relex.built_in import built_in_templates, drilled_probes
 from ke_core.relex.fill import DIALOGUES, PROBES, SCHEMA
-from ke_core.relex.probes import drilled_probes
 from ke_core.relex.variants import variant_templates
 from ke_core.templates.template import Template, read_templates, some_of, write_templates
 from ke_core.templates.user_file import read_written_templates

@@ -8,8 +8,7 @@ from ke_core.kb.diff import diff
 from ke_core.kb.outdated import current_examples
 from ke_core.kb.read import load_kb
 from ke_core.models import model_folder
-from ke_core.relex.carry_over import next_templates
-from ke_core.relex.changes import probes_for, update_dialogues
+from ke_core.relex.changes import next_templates, probes_for, update_dialogues
 from ke_core.relex.fill import DIALOGUES, PROBES
 from ke_core.templates.template import read_templates, write_templates
 

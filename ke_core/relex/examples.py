@@ -1,18 +1,21 @@
-"""KE-RELEX on tables: the templates of examples and of the user, filled with results of their SQL."""
+"""The examples' and the user's templates, filled with results of their SQL or their patterns."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from ke_core.base.settings import GenerateSettings
+from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.made_up import made_up_values
 from ke_core.kb.tables import Tables
 from ke_core.relex.choose import EvenSampler, PopularitySampler
 from ke_core.relex.fill import fill, without_closing
-from ke_core.relex.searches import column_of
 from ke_core.templates import slots
+from ke_core.templates.cypher import parse
+from ke_core.templates.cypher_run import Sampler, Store
 from ke_core.templates.sql import query_results
 from ke_core.templates.template import Template
 from ke_core.templates.user_file import written_results
@@ -85,5 +88,48 @@ def _other_outcome(template: Template, kb: Tables, count: int, repeats: int, rng
 def with_made_up_values(template: Template, results: pl.DataFrame, kb: KB, rng: np.random.Generator) -> pl.DataFrame:
     if not (slot := template.made_up_slot) or results.is_empty():
         return results
-    values = made_up_values(kb, kb[template.table], column_of(slot), len(results), int(rng.integers(2**32)))
+    values = made_up_values(kb, kb[template.table], slots.column_of(slot), len(results), int(rng.integers(2**32)))
     return results.head(len(values)).with_columns(pl.Series(slot, values, pl.String))
+
+
+def from_patterns(
+    sharing: Sequence[Template],
+    graph: Graph,
+    total: int,
+    max_repeats: int,
+    seed: int,
+    log: list[dict[str, int]] | None = None,
+) -> Iterator[pl.DataFrame]:
+    """A written pattern that kuzu can run whole goes evenly through its results. All others are sampled under Z."""
+    if not (total and sharing):
+        return
+    store, quota, sampled = Store(graph), total // len(sharing), []
+    for template in sharing:
+        results = store.matches(parse(template.query)) if template.kind == "written" else None
+        if results is None:
+            sampled.append(template)
+            continue
+        if graph.subgraph is not None:
+            results = results.filter(pl.any_horizontal(pl.all().is_in(graph.subgraph)))
+        results = pl.concat([results.sample(fraction=1, shuffle=True, seed=seed).head(quota)] * max_repeats).head(quota)
+        total -= len(results)
+        yield _filled(template, results, graph)
+
+    sampler, drawn = Sampler(graph, store, [parse(template.query) for template in sampled], seed), defaultdict(list)
+    for number, binding in sampler.rounds(total):
+        drawn[number].append(binding)
+    for number in sorted(drawn):
+        yield _filled(sampled[number], pl.DataFrame(drawn[number]), graph)
+    if log is not None:
+        log += sampler.log
+
+
+def _filled(template: Template, results: pl.DataFrame, graph: Graph) -> pl.DataFrame:
+    """The turns say short names, and the facts keep the whole ones."""
+    short = {node: graph.spoken[node] for nodes in results for node in nodes if node in graph.spoken}
+    dialogues = fill(template, results)
+    return (
+        dialogues.with_columns(fill(template, results.select(pl.all().replace(short)))["messages"])
+        if short
+        else dialogues
+    )

@@ -14,9 +14,8 @@ from ke_core.kb.kb import KB
 from ke_core.kb.table import Table
 from ke_core.kb.tables import Tables
 from ke_core.relex.drills import unknown_name_results
-from ke_core.relex.examples import Derived, from_queries, with_made_up_values
+from ke_core.relex.examples import Derived, from_patterns, from_queries, with_made_up_values
 from ke_core.relex.fill import fill
-from ke_core.relex.patterns import from_patterns
 from ke_core.templates import wordings
 from ke_core.templates.sql import query_results
 from ke_core.templates.template import Template

@@ -119,3 +119,7 @@ def _slot(name: str, forms: Sequence[str]) -> str:
 def parse(content: str) -> Iterator[tuple[str, str | None, list[str]]]:
     for literal, slot, forms, _ in string.Formatter().parse(content):
         yield literal, slot, forms.split(",") if forms else []
+
+
+def column_of(slot: str) -> str:
+    return re.sub(r"_\d+$", "", slot)

@@ -19,7 +19,7 @@ from ke_core.metrics.score import flatten
 from ke_core.models import model_folder
 from ke_core.models.finetuned import adapting
 from ke_core.models.finetuned.own_kbs import merge_replies, own_kbs
-from ke_core.relex.probes import make_probes
+from ke_core.relex.built_in import make_probes
 from ke_core.templates.template import read_templates
 from tasks.tracking.models import locate_model
 

@@ -112,7 +112,7 @@ def test_a_rollback_during_an_update_holds(shop, monkeypatch):
     monkeypatch.setattr(gating, "judge", judge_and_roll_back)
     assert "as by a rollback" in shop.night(priced("$8.00")).message
     assert champion() == 1
-    champions.roll_back("nightly", before)
+    champions.promote(registry.connect(), registry.connect().get_model_version("nightly", str(before)))
 
 
 def test_a_rollback_skips_refused_versions_and_is_not_undone_by_the_next_night(shop, capsys):

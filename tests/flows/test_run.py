@@ -105,7 +105,7 @@ def test_a_changed_cell_that_nothing_teaches_does_not_retrain(first, demo_files)
 
 def test_written_templates_are_taught_and_kept_with_the_model(first):
     result, redone, _ = run(templates=EXAMPLES["demo"] / "templates.jsonl")
-    assert redone == STEPS - {"read"}
+    assert redone == STEPS - {"read", "write_probes"}
     kept = read_templates(Path(result["model_folder"], "templates.parquet"))
     assert [template.template_id for template in kept if template.kind == "written"] == ["written-1", "written-2"]
 

@@ -25,7 +25,7 @@ def test_the_example_runs_without_prefect_or_mlflow(tmp_path):
 def test_a_graph_trains_with_a_last_pass(tmp_path):
     reports, settings = [], {"train.tokens": 1000, "polish.dialogues": 4, "evaluate.max_audit_facts": 5}
     model = api.train(api.Setup("graph-demo", recipe="tiny", settings=settings), tmp_path / "model", reports.append)
-    assert [report["step"] for report in reports].count(1) == 2
+    assert len({report["steps"] for report in reports}) == 2
     assert api.audit(model).scores["audited_facts"] == 5
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 

@@ -10,12 +10,11 @@ from ke_core.base.dialogue import Dialogue
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import parse_json, read_text
-from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.multiwoz.dialogues import DOMAINS, normalise, read_dialogue
 from ke_core.corpora.multiwoz.hints import absent_values, synonyms
 from ke_core.corpora.multiwoz.last_pass import with_named_confirmations
 from ke_core.corpora.multiwoz.scores import inform_and_success, substring_f1
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.kb.files import frame_of_records
 from ke_core.kb.read import make_kb

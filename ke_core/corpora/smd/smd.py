@@ -14,10 +14,9 @@ from ke_core.base.errors import InputError
 from ke_core.base.mentions import MentionFinder, Spelling, Value
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import parse_json, read_text, tidy
-from ke_core.corpora.download import RemoteFile
 from ke_core.corpora.smd import hints, tables
 from ke_core.corpora.smd.tracker import delex_own_kbs
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.entity_f1 import entity_f1, respace

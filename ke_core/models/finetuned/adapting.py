@@ -21,8 +21,8 @@ from ke_core.kb.table import Table
 from ke_core.kb.tables import Tables
 from ke_core.metrics.predictions import read_predictions, write_predictions
 from ke_core.models.finetuned.own_kbs import OwnKB, merge_replies, own_kbs
+from ke_core.relex.built_in import make_probes
 from ke_core.relex.fill import DIALOGUES, PROBES, SCHEMA, without_closing
-from ke_core.relex.probes import make_probes
 from ke_core.relex.relex import relex
 from ke_core.templates.template import Template, read_templates
 

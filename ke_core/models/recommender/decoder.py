@@ -6,8 +6,7 @@ import torch
 from torch import nn
 from transformers import DynamicCache, PreTrainedModel
 
-from ke_core.models.recommender.history import ENT, FIRST_ENTITY
-from ke_core.models.recommender.tree import Tree
+from ke_core.models.recommender.history import ENT, FIRST_ENTITY, Tree
 
 
 class Decoder(nn.Module):

@@ -1,20 +1,19 @@
-"""The unified history: each utterance with [ENT] for its mentions, followed by those entities' embeddings.
+"""A dialogue as tokens: its history, the branches that share it, and the two sides of a reply around an entity."""
 
-<eos> I liked [ENT] e1 \\n Try [ENT] . <eos> e2 Thanks [SUM]
-"""
-
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, groupby
 
+import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from ke_core.lm.encoding import REPLY_MARK
 from ke_core.models.recommender.linking import Linked, Utterance
-from ke_core.models.recommender.tree import ROOT, Tree
 
+ROOT = -1
 ENT, SUM, FIRST_ENTITY = -1, -2, -3
 """Ids below the tokenizer's, so no text can spell them. The catalogue's rows count down from the last."""
 MAX_SIDE = 40
@@ -24,6 +23,40 @@ RESERVE = 2 * MAX_SIDE + 3
 FADING = 0.75
 """What is left of a word's or a mention's weight after each further utterance."""
 MIN_WEIGHT = 0.05
+RIGHT, LEFT = 1, -1
+SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+")
+LIST_GAP = re.compile(r"(?i)[\s,]*(?:(?:and|or|&)\s+(?:maybe\s+|also\s+)?)?")
+SPEAKS_OF_SEVERAL = re.compile(r"(?i)\b(?:are|were|both|either|they|them|those|these|two|some|few|ones|movies)\b")
+
+
+class Tree:
+    def __init__(self) -> None:
+        self.ids: list[int] = []
+        self.positions: list[int] = []
+        self._seen: list[int] = []
+        """For each node, a bit for every node that it attends to."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def grow(self, parent: int, ids: Sequence[int], positions: Sequence[int] | None = None) -> int:
+        """Add a chain, and return its last node. By default its positions count on from the parent's."""
+        start, seen = (0, 0) if parent == ROOT else (self.positions[parent] + 1, self._seen[parent])
+        self.positions += range(start, start + len(ids)) if positions is None else positions
+        for token in ids:
+            seen |= 1 << len(self.ids)
+            self._seen.append(seen)
+            self.ids.append(token)
+        return len(self.ids) - 1 if ids else parent
+
+    def cut(self, size: int) -> None:
+        del self.ids[size:], self.positions[size:], self._seen[size:]
+
+    def visibility(self, start: int = 0) -> np.ndarray:
+        """A row for each node from `start` on, and a column for every node."""
+        width = len(self) // 8 + 1
+        packed = np.frombuffer(b"".join(seen.to_bytes(width, "little") for seen in self._seen[start:]), np.uint8)
+        return np.unpackbits(packed.reshape(-1, width), axis=1, count=len(self), bitorder="little").astype(bool)
 
 
 def entity_id(row: int) -> int:
@@ -140,3 +173,44 @@ class History:
     def _framed(self, utterance: Utterance, text: list[int]) -> list[int]:
         framed = [*self._wording.reply_mark, *text, self._wording.end] if utterance.is_reply else text
         return [*framed, *map(entity_id, dict.fromkeys(utterance.entities))]
+
+
+class Side:
+    """One decoder's branch. It reads both sides' tokens in the order in which they are written, each at its true
+    distance from the entity. So nothing is read twice, and training sees just what decoding does."""
+
+    def __init__(self, tree: Tree, history_end: int, entity: int, direction: int) -> None:
+        self._tree, self._direction = tree, direction
+        self._node = tree.grow(history_end, [entity_id(entity)])
+        self._anchor = tree.positions[self._node] + 1 + MAX_SIDE
+
+    def advance(self, side: Sequence[int], other: Sequence[int]) -> int:
+        """The node that predicts the token after `own`. Both sides are counted outward, and the right goes first."""
+        written = len(side)
+        latest = written - (self._direction == RIGHT)
+        heard = [(other[latest], -1 - latest)] if 0 <= latest < len(other) else []
+        news = [*heard, (side[-1] if side else ENT, written)]
+        self._node = self._tree.grow(self._node, [token for token, _ in news], [self._anchor + at for _, at in news])
+        return self._node
+
+
+def sides_of(pieces: Sequence[str], mention: int, wording: TextCodec) -> dict[int, list[int]] | None:
+    """The sentences around a mention, as far as they name no other entity. "A or B" stands for either one alone."""
+    before, after = mention, mention + 1
+    while before > 0 and LIST_GAP.fullmatch(pieces[before]):
+        before -= 1
+    while after < len(pieces) - 1 and LIST_GAP.fullmatch(pieces[after]):
+        after += 1
+    left = SENTENCE_BREAK.split(pieces[before])[before > 0 :]
+    right = SENTENCE_BREAK.split(pieces[after])[: None if after == len(pieces) - 1 else -1]
+    while left and right:
+        texts = " ".join(left), " ".join(right)
+        if after - before > 1 and SPEAKS_OF_SEVERAL.search(" ".join(texts)):
+            return None
+        tokens = wording.tokens(texts)
+        place = tokens.index(ENT)
+        sides = {LEFT: [*tokens[:place][::-1], wording.end], RIGHT: [*tokens[place + 1 :], wording.end]}
+        if max(map(len, sides.values())) <= MAX_SIDE:
+            return sides
+        left, right = (left[1:], right) if len(sides[LEFT]) > MAX_SIDE else (left, right[:-1])
+    return None

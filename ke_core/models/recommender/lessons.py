@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from ke_core.models.recommender.history import SUM, Cue, History, TextCodec
-from ke_core.models.recommender.sides import LEFT, RIGHT, Side, sides_of
-from ke_core.models.recommender.tree import ROOT, Tree
+from ke_core.models.recommender.history import LEFT, RIGHT, ROOT, SUM, Cue, History, Side, TextCodec, Tree, sides_of
 
 
 class Stage(IntEnum):

@@ -16,9 +16,8 @@ from ke_core.models.recommender.decoder import Decoder
 from ke_core.models.recommender.features import load_features
 from ke_core.models.recommender.files import WEIGHTS, RecommenderConfig, read_entities
 from ke_core.models.recommender.heads import Embedded, EntityEncoder, Heads, Verdicts
-from ke_core.models.recommender.history import Cue, TextCodec
+from ke_core.models.recommender.history import LEFT, RIGHT, Cue, TextCodec
 from ke_core.models.recommender.lessons import Lesson
-from ke_core.models.recommender.sides import LEFT, RIGHT
 
 HEAD_WEIGHT = 4
 """What one of a head's decisions counts in the loss, beside a token."""

@@ -14,12 +14,10 @@ from ke_core.base.settings import RespondSettings
 from ke_core.models.recommender import ranking
 from ke_core.models.recommender.decoder import Reader
 from ke_core.models.recommender.files import read_entities
-from ke_core.models.recommender.history import RESERVE, SUM, Cue, History
-from ke_core.models.recommender.hopskip import Seed, hopskip
+from ke_core.models.recommender.history import LEFT, RESERVE, RIGHT, SUM, Cue, History
 from ke_core.models.recommender.linking import Linked, Linker
 from ke_core.models.recommender.network import Network
-from ke_core.models.recommender.search import LOOKAHEAD_TOKENS, Request, search
-from ke_core.models.recommender.sides import LEFT, RIGHT
+from ke_core.models.recommender.search import LOOKAHEAD_TOKENS, Request, Seed, hopskip, search
 
 BATCH_TOKENS = 1000
 """Of the histories that are answered together. Every new token pays for attending to all of them."""

@@ -1,6 +1,7 @@
-"""Left-to-right decoding: greedy, with beams, or with beams that look ahead to an entity which they must name."""
+"""Writing a reply around an entity: HopSkip, and the searches that it is compared with."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import torch
 
 from ke_core.models.recommender.decoder import Reader
-from ke_core.models.recommender.history import ENT, TextCodec
+from ke_core.models.recommender.history import ENT, LEFT, MAX_SIDE, RIGHT, Side, TextCodec
 
 SHORTLIST = 8
 """Of the likeliest tokens. Where none of them is allowed, the reply ends."""
@@ -116,3 +117,49 @@ def _chances_of_entity(reader: Reader, beams: Sequence[Beam]) -> Iterator[torch.
         chances = reader.log_probabilities(nodes)
         yield chances[:, reader.decoder.places[ENT]]
         tokens = [reader.decoder.vocabulary[place] for place in chances.argmax(-1).tolist()]
+
+
+class Seed(NamedTuple):
+    history_ends: Mapping[int, int]
+    """In each decoder's tree."""
+    entity: int
+    name: str
+
+
+def hopskip(
+    readers: Mapping[int, Reader], seeds: Sequence[Seed], wording: TextCodec, max_tokens: int
+) -> list[list[int]]:
+    """Each reply has [ENT] once, and does not spell the entity's name beside it."""
+    written: dict[int, list[list[int]]] = {direction: [[] for _ in seeds] for direction in readers}
+    sides = {
+        direction: [Side(reader.tree, seed.history_ends[direction], seed.entity, direction) for seed in seeds]
+        for direction, reader in readers.items()
+    }
+
+    def reply(number: int) -> list[int]:
+        tokens = [*written[LEFT][number][::-1], ENT, *written[RIGHT][number]]
+        return [token for token in tokens if token != wording.end]
+
+    def allows(number: int, direction: int, token: int) -> bool:
+        if token in (ENT, wording.end):
+            return token == wording.end
+        grown = [*reply(number), token] if direction == RIGHT else [token, *reply(number)]
+        name = seeds[number].name
+        mentions = re.findall(rf"(?<!\w)(?={re.escape(name)}(?!\w))", wording.text(grown, [name]))
+        return len(mentions) == 1 and not repeats(grown[::direction])
+
+    for _ in range(min(MAX_SIDE, max_tokens)):
+        for direction in (RIGHT, LEFT):
+            side_tokens, reader = written[direction], readers[direction]
+            if going := [number for number, tokens in enumerate(side_tokens) if tokens[-1:] != [wording.end]]:
+                nodes = [
+                    sides[direction][hypothesis].advance(side_tokens[hypothesis], written[-direction][hypothesis])
+                    for hypothesis in going
+                ]
+                likeliest = reader.log_probabilities(nodes).topk(min(SHORTLIST, len(reader.decoder.vocabulary))).indices
+                for number, places in zip(going, likeliest.tolist(), strict=True):
+                    tokens = (reader.decoder.vocabulary[place] for place in places)
+                    side_tokens[number].append(
+                        next((token for token in tokens if allows(number, direction, token)), wording.end)
+                    )
+    return [reply(number) for number in range(len(seeds))]

@@ -17,11 +17,10 @@ from ke_core.lm.train import main
 from ke_core.lm.trainer import Optimiser, Step, run_steps
 from ke_core.models.recommender.features import load_features
 from ke_core.models.recommender.files import ENTITIES, FEATURES, RecommenderConfig, read_entities, read_linked
-from ke_core.models.recommender.history import ENT, RESERVE, History, TextCodec
+from ke_core.models.recommender.history import ENT, RESERVE, History, TextCodec, sides_of
 from ke_core.models.recommender.lessons import Stage, Teacher
 from ke_core.models.recommender.linking import Linked
 from ke_core.models.recommender.network import Network
-from ke_core.models.recommender.sides import sides_of
 
 if TYPE_CHECKING:
     from ke_core.base.settings import RecommendSettings

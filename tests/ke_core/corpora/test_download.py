@@ -8,8 +8,7 @@ import pytest
 
 from ke_core.base.errors import InputError
 from ke_core.corpora import source
-from ke_core.corpora.download import RemoteFile, download_missing
-from ke_core.corpora.spec import CorpusSpec
+from ke_core.corpora.spec import CorpusSpec, RemoteFile, download_missing
 
 CHECKSUM = hashlib.sha256(b"content").hexdigest()
 

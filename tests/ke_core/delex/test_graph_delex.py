@@ -4,7 +4,7 @@ import pytest
 
 from ke_core.delex.graph.delex import delex
 from ke_core.delex.graph.pronouns import neutral
-from ke_core.relex.patterns import from_patterns
+from ke_core.relex.examples import from_patterns
 from ke_core.templates.cypher import parse
 from tests.helpers import dialogue, graph_of, texts_of
 

@@ -61,7 +61,7 @@ def test_tables_come_back_from_one_file(folder):
     kb = read_tables(folder, KBSettings())
     kb.save(folder / "saved")
     loaded = Tables.load(folder / "saved")
-    assert (loaded.facts, loaded.name_columns) == (facts_of(kb), ["order.title", "makers.name"])
+    assert (facts_of(loaded), loaded.name_columns) == (facts_of(kb), ["order.title", "makers.name"])
     assert all(loaded.frames[name].equals(frame) for name, frame in kb.frames.items())
 
 

@@ -11,7 +11,7 @@ from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.recipes import make_recipe
 from ke_core.models.finetuned import steps
-from ke_core.relex.probes import make_probes
+from ke_core.relex.built_in import make_probes
 from tests.helpers import make_templates, template_settings, write_dialogues
 
 # Steps of two or three dialogues: the processes get unequal shares, and now and then one gets none.

@@ -9,7 +9,7 @@ from ke_core.base.settings import GenerateSettings
 from ke_core.lm import dataset
 from ke_core.lm.encoding import Encoder
 from ke_core.lm.schedule import Steering, steering_steps
-from ke_core.relex.probes import make_probes
+from ke_core.relex.built_in import make_probes
 from tests.helpers import facts_of, make_templates, template_settings, write_dialogues
 
 REAL = 32

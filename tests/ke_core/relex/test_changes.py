@@ -1,7 +1,6 @@
 import polars as pl
 import pytest
 
-from ke_core.audit import updates
 from ke_core.base.settings import EvaluateSettings, GenerateSettings, UpdateSettings
 from ke_core.kb.diff import diff
 from ke_core.kb.outdated import current_examples
@@ -66,6 +65,6 @@ def knowing(kb):
 
 @pytest.mark.parametrize(("known", "recall", "stale"), [(OLD, 0, 100), (NEW, 100, 0)])
 def test_the_audit_tells_a_current_model_from_an_outdated_one(known, recall, stale):
-    scores, stale_answers = updates.audit_changes(OLD, NEW, CHANGE, knowing(known), EvaluateSettings(), seed=0)
+    scores, stale_answers = recall.audit_changes(OLD, NEW, CHANGE, knowing(known), EvaluateSettings(), seed=0)
     assert (flatten(scores)["new_fact_recall"], flatten(scores)["stale_rate"]) == (recall, stale)
     assert len(stale_answers) == stale / 100 * 4

@@ -2,7 +2,7 @@ import pytest
 
 from ke_core.audit import recall
 from ke_core.audit.judges import GraphJudge
-from ke_core.audit.updates import audit_changes
+from ke_core.audit.recall import audit_changes
 from ke_core.base.settings import EvaluateSettings, GenerateSettings, KBSettings, UpdateSettings
 from ke_core.kb.diff import diff
 from ke_core.kb.read import read_next

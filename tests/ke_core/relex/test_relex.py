@@ -4,7 +4,7 @@ import pytest
 
 from ke_core.base.settings import GenerateSettings
 from ke_core.kb.corpus import Corpus
-from ke_core.relex.probes import make_probes
+from ke_core.relex.built_in import make_probes
 from ke_core.templates import wordings
 from tests.helpers import (
     corpus_of,
@@ -87,7 +87,7 @@ def test_the_three_sets_of_wordings_are_separate():
 
 def test_every_camrest_restaurant_and_fact_is_taught(camrest):
     counts = taught(generate(camrest, dialogues_per_row=4))
-    assert set(counts) == set(camrest.kb.facts)
+    assert set(counts) == set(facts_of(camrest.kb))
     assert len({name for name, _, _ in counts}) == 110
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ke_core.base.errors import InputError
-from ke_core.relex.patterns import from_patterns
+from ke_core.relex.examples import from_patterns
 from ke_core.templates.user_file import read_written_templates
 from tests.helpers import graph_of, texts_of, turns
 

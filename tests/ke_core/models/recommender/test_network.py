@@ -6,11 +6,21 @@ import torch
 
 from ke_core.base.dialogue import Dialogue
 from ke_core.models.recommender.decoder import Reader
-from ke_core.models.recommender.history import ENT, FIRST_ENTITY, RESERVE, SUM, History, entity_id
+from ke_core.models.recommender.history import (
+    ENT,
+    FIRST_ENTITY,
+    LEFT,
+    RESERVE,
+    RIGHT,
+    SUM,
+    History,
+    Side,
+    Tree,
+    entity_id,
+    sides_of,
+)
 from ke_core.models.recommender.lessons import Stage, Teacher
 from ke_core.models.recommender.linking import Linker
-from ke_core.models.recommender.sides import LEFT, RIGHT, Side, sides_of
-from ke_core.models.recommender.tree import Tree
 from tests import shop
 from tests.helpers import dialogue
 from tests.recommenders import shop_entities, untrained
