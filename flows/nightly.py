@@ -36,7 +36,10 @@ def ke_nightly(
             champion = champions.champion_folder(name)
             if champion is None:
                 return train_and_register(source, chosen, name)
-            if reason := reason_to_start_over(model_folder.read_manifest(champion), source.inputs, chosen):
+            manifest = model_folder.read_manifest(champion)
+            if chosen.kind != manifest.kind != "recommend":  # A stored model keeps its method, unless one is named.
+                chosen = source.recipe(recipe, {"method": manifest.kind} | forms.with_graph(settings, graph))
+            if reason := reason_to_start_over(manifest, source.inputs, chosen):
                 get_run_logger().warning("Training from the base model, because %s.", reason)
                 return train_and_register(source, chosen, name, reason)
             changeable = {key: value for key, value in chosen.flat().items() if not key.startswith(FIXED)}

@@ -44,6 +44,7 @@ def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: 
             return {"outcome": "unchanged", **dict.fromkeys(COUNTS, 0), "model": name, "model_folder": str(folder)}
         gating.admit(name, kb_file, recipe)
         outputs = kind.update(run, folder, kb_file, recipe)
+        outputs = kind.evaluate_update(run, folder, outputs, recipe)
         verdict = gating.judge(run, kind, name, outputs, recipe)
         result = publish(outputs, verdict, tracker)
     return unless_refused(result)

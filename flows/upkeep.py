@@ -26,8 +26,11 @@ def ke_rollback(
 def ke_clean(
     older_than: Annotated[float, Field(ge=0, description="Days since a run last used it.")] = cleaning.DEFAULT_DAYS,
     dry_run: Annotated[bool, Field(description="Only say how much there is to remove.")] = False,
+    keep_versions: Annotated[
+        int | None, Field(ge=1, description="Remove the files of all but so many versions.")
+    ] = None,
 ) -> Result:
-    """Remove old caches and checkpoints. Registered models stay whole."""
-    result = cleaning.clean(older_than, dry_run)
+    """Remove old caches and checkpoints. Registered models stay whole, unless a number to keep is given."""
+    result = cleaning.clean(older_than, dry_run, keep_versions)
     get_run_logger().info("%s", ", ".join(f"{key}: {value}" for key, value in result.items()))
     return result

@@ -16,7 +16,8 @@ from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError, KEError
 from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source, locate
-from ke_core.kb.read import load_kb
+from ke_core.kb.diff import diff
+from ke_core.kb.read import load_kb, read_next
 from ke_core.lm.job import OnReport
 from ke_core.metrics.score import flatten, read_scores, signatures
 from ke_core.models import model_folder
@@ -26,8 +27,9 @@ from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.outputs import Outputs
 from ke_core.pipeline.preview import write_generated
 from ke_core.pipeline.run import PlainRun, Run
+from ke_core.pipeline.target import recipe_of
 
-__all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "generate", "run", "train"]
+__all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "generate", "run", "train", "update"]
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,25 @@ def run(setup: Setup, out: Path | str, on_report: OnReport = lambda report: None
     source, recipe = _resolve(setup)
     with _training(source, recipe, Path(out), on_report) as (steps, outputs):
         return kind_of(source.corpus, recipe).evaluate(steps, source, outputs, recipe).result()
+
+
+def update(
+    model: Path | str, kb: Path | str, out: Path | str | None = None, settings: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Make the model's next version in the new folder `out`. Without `out`, only say what has changed."""
+    folder, manifest = Path(model), model_folder.read_manifest(Path(model))
+    recipe = recipe_of(manifest, settings or {})
+    if out is None:
+        old = model_folder.read_kb(folder)
+        change = diff(old, read_next(Path(kb), old, recipe.kb))
+        return change.counts() | {"changes": change.lines()}
+    with storage.new_folder(Path(out)) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
+        steps = PlainRun(Path(scratch))
+        outputs = kind_of(manifest.corpus, recipe).update(
+            steps, folder, read_next_kb(steps, folder, Path(kb), recipe), recipe
+        )
+        outputs.model.rename(draft)
+    return {**outputs.remarks, **outputs.counts, "model_folder": str(out)}
 
 
 def audit(model: Path | str, kb: Path | str | None = None) -> Audit:

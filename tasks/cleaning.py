@@ -1,4 +1,4 @@
-"""Clearing old caches and checkpoints. Registered models lie whole in MLflow's store, which is never touched."""
+"""Clearing old caches and checkpoints and, on request, the files of old versions in MLflow's store."""
 
 import logging
 import re
@@ -19,11 +19,14 @@ DEFAULT_DAYS = 14
 DAY_SECONDS = 24 * 3600
 
 
-def clean(days: float, dry_run: bool) -> dict[str, str | float]:
+def clean(days: float, dry_run: bool, keep_versions: int | None = None) -> dict[str, str | float]:
     """Remove what no run has used for so many days, and what killed runs left half written."""
     if not days >= 0:
         raise InputError(f"{days} is not a number of days from 0 up.")
+    if keep_versions is not None and keep_versions < 1:
+        raise InputError("At least one version must be kept.")
     with no_runs():
+        versions = {} if keep_versions is None else {"versions": _clear_versions(keep_versions, dry_run)}
         folders = [path for pattern in ("cache/*/*", "checkpoints/*") for path in ke_home().glob(pattern)]
         oldest = time.time() - days * DAY_SECONDS
         old = [
@@ -41,7 +44,21 @@ def clean(days: float, dry_run: bool) -> dict[str, str | float]:
                 folder.with_suffix(suffix).unlink(missing_ok=True)
             shutil.rmtree(folder)
     verb = "removable" if dry_run else "removed"
-    return {f"folders_{verb}": len(old), f"gigabytes_{verb}": round(size / 1e9, 3)}
+    counts = {"folders": len(old), "gigabytes": round(size / 1e9, 3), **versions}
+    return {f"{what}_{verb}": count for what, count in counts.items()}
+
+
+def _clear_versions(keep: int, dry_run: bool) -> int:
+    from tasks.tracking import champions, registry  # MLflow takes seconds to import.
+
+    with registry.explaining_failures():
+        spare = champions.spare_versions(keep)
+        for version in spare:
+            if dry_run:
+                logger.info("removable: the files of %s, version %s", version.name, version.version)
+            else:
+                registry.delete_files(version)
+    return len(spare)
 
 
 def _bytes_of(folders: list[Path]) -> int:

@@ -29,9 +29,10 @@ class Verdict:
 def admit(name: str, kb_file: Path, recipe: Recipe) -> None:
     """Stop before any training, if the KB looks like a truncated or broken export of the champion's."""
     champion = champions.champion_folder(name) if recipe.gate.enabled else None
-    if champion and (kind := model_folder.read_manifest(champion).kind) != recipe.kind:
-        raise InputError(f"The model {name} is of the method {kind!r}. Give this one another --name.")
     if champion:
+        kind = model_folder.read_manifest(champion).kind
+        if kind != recipe.kind and "recommend" in (kind, recipe.kind):
+            raise InputError(f"The model {name} is of the method {kind!r}. Give this one another --name.")
         old, new = model_folder.read_kb(champion), load_kb(kb_file)
         if reason := gate.truncation(old, new, recipe.gate) or gate.broken_export(old, new, recipe.gate):
             raise Refusal(reason)

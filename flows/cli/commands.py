@@ -65,6 +65,10 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
     make_home()
     folder = locate_model(arguments.model)
     manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
+    if arguments.dry_run:
+        difference = api.update(folder, arguments.kb, settings=settings)
+        print(*difference.pop("changes"), sep="\n", file=sys.stderr if arguments.json else sys.stdout)
+        return difference
     old = model_folder.read_kb(folder)
     read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
     name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
@@ -129,7 +133,7 @@ def clean(arguments: Namespace) -> Mapping[str, Any]:
 
     make_home()
     days = cleaning.DEFAULT_DAYS if arguments.older_than is None else arguments.older_than
-    return cleaning.clean(days, arguments.dry_run)
+    return cleaning.clean(days, arguments.dry_run, arguments.keep_versions)
 
 
 def as_text(result: Mapping[str, Any]) -> str:

@@ -46,12 +46,14 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     update.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     update.add_argument("--kb", type=Path, required=True, metavar="FILE", help="the whole KB, as it is now")
     update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
+    update.add_argument("--dry-run", action="store_true", help="only list the difference")
 
     rollback = command("rollback", "give the champion alias back to the version that had it before")
     rollback.add_argument("name", metavar="NAME", help="a registered name")
     rollback.add_argument("--to", type=int, metavar="VERSION", help="give it to this version instead")
 
-    clean = command("clean", "remove old caches and checkpoints; registered models stay whole")
+    clean = command("clean", "remove old caches and checkpoints")
+    clean.add_argument("--keep-versions", type=int, metavar="N", help="also remove the files of older model versions")
     clean.add_argument("--older-than", type=float, metavar="DAYS", help="since a run last used them (default: 14)")
     clean.add_argument("--dry-run", action="store_true", help="only list what there is to remove")
 

@@ -14,6 +14,7 @@ from ke_core.metrics.score import Score
 
 COMPARED = {
     "kb_recall": (1, "tolerance"),
+    "written_facts": (1, "tolerance"),
     "invented_rate": (-1, "invention_tolerance"),
     "held_out_f1": (1, "dialogue_tolerance"),
     "held_out_recall": (1, "dialogue_tolerance"),

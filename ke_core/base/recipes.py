@@ -96,6 +96,16 @@ FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
 }
 """What `method=recommend` changes in each recipe."""
 
+IMPRINTING = {"evaluate.max_audit_facts": 300}  # Every cell is checked in closed form besides.
+FOR_IMPRINTING: dict[str, dict[str, Any]] = {
+    "tiny": {
+        "imprint.base": "scratch-llama",
+        "imprint.tokens": 40_000,
+        "imprint.learning_rate": 2e-3,
+        "evaluate.max_audit_facts": 100,
+    },
+}
+
 WITHOUT_KE = {
     "generate.templates": 0,
     "generate.dialogues": 0,
@@ -122,7 +132,9 @@ def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
     nested: dict[str, Any] = {"name": name}
     overrides = overrides or {}
     method = str(overrides.get("method"))
-    of_method = FOR_RECOMMENDERS[name] if method == "recommend" else {}
+    of_method = {"recommend": FOR_RECOMMENDERS[name], "imprint": IMPRINTING | FOR_IMPRINTING.get(name, {})}.get(
+        method, {}
+    )
     for key, value in {**RECIPES[name], **of_method, **overrides, **BASELINES.get(method, {})}.items():
         if key not in known:
             close = [setting for setting in known if setting.endswith(f".{key}")]

@@ -16,6 +16,10 @@ from pydantic import (
 
 FROM_JSON = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 FROM_COMMAS = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+ModelKindName = Literal["ke", "imprint", "recommend"]
+FINE_TUNING = ("generate.", "model.", "train.", "polish.", "update.", "adapt.")
+UNREAD = {"ke": ("imprint.", "recommend."), "imprint": (*FINE_TUNING, "recommend."), "recommend": ("imprint.",)}
+"""The groups of settings that each kind of model passes over."""
 ColumnKind = Literal["name", "category", "yes_no", "amount", "date", "list", "code", "text"]
 
 
@@ -188,6 +192,18 @@ class AdaptSettings(TuningSettings):
     decay_share: float = Field(default=0.7, gt=0, le=1)
 
 
+class ImprintSettings(Settings):
+    """Of the reader, which is all that `method=imprint` trains."""
+
+    base: str = "HuggingFaceTB/SmolLM2-135M"
+    """A Hugging Face model of the Llama architecture, by name or folder, or the untrained `scratch-llama`."""
+    layers: int = Field(default=10, ge=1)
+    """How many of its first layers are kept."""
+    tokens: int | None = Field(default=None, ge=1)
+    """The token budget. Default: it grows with the number of columns."""
+    learning_rate: float = Field(default=1.5e-3, gt=0)
+
+
 class RecommendSettings(Settings):
     """What a recommender has besides `model` and `train`."""
 
@@ -273,7 +289,7 @@ class GateSettings(Settings):
 
 class Recipe(Settings):
     name: str
-    method: Literal["ke", "no_ke", "kb_input", "recommend"] = "ke"
+    method: Literal["ke", "imprint", "no_ke", "kb_input", "recommend"] = "ke"
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds generation, training and the audit's sample."""
     kb: KBSettings = KBSettings()
@@ -283,6 +299,7 @@ class Recipe(Settings):
     polish: PolishSettings = PolishSettings()
     update: UpdateSettings = UpdateSettings()
     adapt: AdaptSettings = AdaptSettings()
+    imprint: ImprintSettings = ImprintSettings()
     recommend: RecommendSettings = RecommendSettings()
     respond: RespondSettings = RespondSettings()
     launch: LaunchSettings = LaunchSettings()
@@ -290,13 +307,13 @@ class Recipe(Settings):
     gate: GateSettings = GateSettings()
 
     @property
-    def kind(self) -> Literal["ke", "recommend"]:
-        """Of the model. A baseline's is like a KE model."""
-        return "recommend" if self.method == "recommend" else "ke"
+    def kind(self) -> ModelKindName:
+        """The kind of model that it makes. A baseline's is like a KE model."""
+        return self.method if self.method in ("imprint", "recommend") else "ke"
 
     @property
     def takes_templates(self) -> bool:
-        return self.method == "ke"
+        return self.method in ("ke", "imprint")
 
     def flat(self) -> dict[str, Any]:
         """Every setting under the name that `--set` takes."""
@@ -304,7 +321,7 @@ class Recipe(Settings):
 
     def of_weights(self) -> dict[str, Any]:
         """The settings that decide what is learnt."""
-        unread = ("launch.", "evaluate.", "gate.", "respond.", *(["recommend."] if self.kind == "ke" else []))
+        unread = ("launch.", "evaluate.", "gate.", "respond.", *UNREAD[self.kind])
         return {key: value for key, value in self.flat().items() if not key.startswith(unread)}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home
 from ke_core.base.recipes import BASELINES, default_recipe, make_recipe
-from ke_core.base.settings import KBSettings, Recipe
+from ke_core.base.settings import FINE_TUNING, KBSettings, Recipe
 from ke_core.base.storage import fingerprint
 from ke_core.corpora import babi5, camrest, durecdial, opendialkg, own, redial
 from ke_core.corpora.kb_input import read_corpus
@@ -51,7 +51,14 @@ def model_name(corpus: str, kb: Path | None, chosen: str | None, method: str = "
 
 def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
     spec, name = spec_of(corpus), default_recipe() if name in (None, "auto") else str(name)
-    recipe = make_recipe(name, {**spec.settings, **spec.recipes.get(name, {}), **overrides})
+    settings = {**spec.settings, **spec.recipes.get(name, {}), **overrides}
+    recipe = make_recipe(name, settings)
+    # Whoever tunes the fine-tuning means that method, and would otherwise be silently passed over.
+    means_fine_tuning = name == "paper" or any(key.startswith(FINE_TUNING) for key in overrides)
+    if not (corpus in PUBLISHED or recipe.kb.graph or means_fine_tuning or "method" in settings):
+        recipe = make_recipe(name, settings | {"method": "imprint"})
+    if recipe.method == "imprint" and recipe.kb.graph:
+        raise InputError("method=imprint writes tables. Use method=ke for a graph.")
     unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
     if spec.has_own_kbs and unused:
         raise InputError(f"{unused[0]}: {corpus}'s KE dialogues are made for each KB, by the adapt settings.")

@@ -62,6 +62,21 @@ class Diff:
             return f"{self.share:.0%} of the facts changed, and update.max_share is {max_share:g}"
         return None
 
+    def lines(self) -> list[str]:
+        """The difference in words, one change a line."""
+        whole = {*self.added, *self.removed}
+        cells: dict[tuple[str, str], list[str]] = {}
+        for side, facts in enumerate([self.outdated, self.new]):
+            for fact in (fact for table, fact in facts if (table, fact.name) not in whole):
+                cells.setdefault((fact.name, fact.column), ["(empty)", "(empty)"])[side] = fact.value
+        return [
+            *(f"column added: {column}" for column in self.columns_added),
+            *(f"column removed: {column}" for column in self.columns_removed),
+            *(f"added: {row.name}" for row in self.added),
+            *(f"removed: {row.name}" for row in self.removed),
+            *(f"changed: {name}, {column}: {before} -> {after}" for (name, column), (before, after) in cells.items()),
+        ]
+
     def counts(self) -> dict[str, int]:
         sizes = len(self.added), len(self.changed), len(self.removed), len(self.new), len(self.outdated)
         return dict(zip(COUNTS, sizes, strict=True))

@@ -109,7 +109,7 @@ def joined(table: Table, kb: Tables) -> Table | None:
     select = exp.select(exp.Column(this=exp.Star(), table=exp.to_identifier("own")))
     select = select.from_(exp.table_(table.name, quoted=True, alias="own"))
     labels, kinds, borrowed = dict(table.labels), dict(table.kinds), {}
-    for number, (link, other) in enumerate(_links(table, kb), start=1):
+    for number, (link, other) in enumerate(links_of(table, kb), start=1):
         alias = f"link{number}"
         meets = exp.column(link, "own", quoted=True).eq(exp.column(other.name_column, alias, quoted=True))
         select = select.join(exp.table_(other.name, quoted=True, alias=alias), on=meets, join_type="left")
@@ -122,7 +122,7 @@ def joined(table: Table, kb: Tables) -> Table | None:
     return replace(table.view("joined", select, kb.frames), labels=labels, kinds=kinds, borrowed=borrowed)
 
 
-def _links(table: Table, kb: Tables) -> Iterator[tuple[str, Table]]:
+def links_of(table: Table, kb: Tables) -> Iterator[tuple[str, Table]]:
     for column in table.labels:
         for other in kb:
             if other is not table and _points_at(table.frame[column], other.frame[other.name_column]):

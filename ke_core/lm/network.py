@@ -42,8 +42,8 @@ def _unloadable(what: str, error: Exception) -> InputError:
     return InputError(f"{what} cannot be loaded as a causal LM, from safetensors and without its own code: {cause}")
 
 
-def load_base(job: Job, texts: Iterable[str]) -> Loaded:
-    """`texts` are read only to make the vocabulary of a model from scratch."""
+def load_base(job: Job, texts: Iterable[str], layers: int | None = None) -> Loaded:
+    """`texts` make the vocabulary of a model from scratch. Of a pretrained one, only the first `layers` are kept."""
     if job.model.base in SCRATCH:
         tokenizer = of_words(texts) if job.model.base == WORD_LEVEL else of_pieces(texts)
         ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
@@ -54,12 +54,14 @@ def load_base(job: Job, texts: Iterable[str]) -> Loaded:
     else:
         try:
             config = tuned(AutoConfig.from_pretrained(job.model.base, **NO_CODE), job.model.dropout)
+            if layers:
+                config.num_hidden_layers = min(layers, config.num_hidden_layers)
             tokenizer = AutoTokenizer.from_pretrained(job.model.base, **NO_CODE)
             model = AutoModelForCausalLM.from_pretrained(
                 job.model.base, config=config, dtype=torch.float32, use_safetensors=True, **NO_CODE
             )
         except (OSError, ValueError, SafetensorError) as error:
-            raise _unloadable(f"model.base={job.model.base!r}", error) from error
+            raise _unloadable(f"{'imprint' if job.imprint else 'model'}.base={job.model.base!r}", error) from error
     if tokenizer.eos_token is None:
         raise InputError(f"model.base={job.model.base!r} has no end-of-text token to end a reply with.")
     if job.model.spell_out:

@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 from pydantic import BaseModel, ValidationError
@@ -14,7 +13,7 @@ from safetensors import safe_open
 from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.home import MANIFEST
-from ke_core.base.settings import Recipe
+from ke_core.base.settings import ModelKindName, Recipe
 from ke_core.base.user_files import parse_json, read_text
 from ke_core.kb.kb import KB
 from ke_core.kb.read import load_kb
@@ -30,7 +29,7 @@ EXAMPLE_SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages":
 
 
 class Manifest(BaseModel):
-    kind: Literal["ke", "recommend"] = "ke"
+    kind: ModelKindName = "ke"
     format_version: int = storage.FORMAT_VERSION
     corpus: str
     recipe: Recipe

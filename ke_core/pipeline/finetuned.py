@@ -38,7 +38,9 @@ class Finetuned:
         read_written_templates(source.templates, corpus.kb, source.table_name)
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
-        return self._relex(run, self._delex(run, source, data, recipe), recipe)
+        data = self._relex(run, self._delex(run, source, data, recipe), recipe)
+        steps.state_cost(data["dialogues"], len(load_kb(data["kb"]).facts), recipe.train)
+        return data
 
     def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
         data = self._relex(run, self._delex(run, source, data, recipe), recipe)
@@ -73,10 +75,14 @@ class Finetuned:
             data["dialogues"] = filled / DIALOGUES
             lesson = filled / DIALOGUES, filled / PROBES, recipe.model, recipe.update, recipe.seed
             trained = run(steps.finetune, model, *lesson, None, removed_names(new, change))
-        before = self.audit(run, model, kb_file, recipe)
-        audited = run(audit.audit_update, trained / WEIGHTS, old_kb, before, kb_file, recipe.evaluate, recipe.seed)
         outputs = assemble(run, trained, data, manifest, recipe)
-        return replace(outputs, audited=audited, counts=change.counts(), remarks=outcome("updated", reason))
+        return replace(outputs, counts=change.counts(), remarks=outcome("updated", reason))
+
+    def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
+        old_kb, kb_file = model / model_folder.KB_SNAPSHOT, outputs.data["kb"]
+        before = self.audit(run, model, kb_file, recipe)
+        audited = run(audit.audit_update, outputs.weights, old_kb, before, kb_file, recipe.evaluate, recipe.seed)
+        return replace(outputs, audited=audited)
 
     def compare(
         self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe

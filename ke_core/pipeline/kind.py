@@ -35,7 +35,10 @@ class ModelKind(Protocol):
         """Whether an update to this KB would change nothing."""
 
     def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
-        """Make the next version of a model, and score it."""
+        """Make the next version of a model."""
+
+    def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
+        """Add its scores. `model` is the version before."""
 
     def compare(
         self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe

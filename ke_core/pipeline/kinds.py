@@ -3,10 +3,11 @@
 from ke_core.base.settings import Recipe
 from ke_core.corpora.source import spec_of
 from ke_core.pipeline.finetuned import AdaptedToEachKB, Finetuned
+from ke_core.pipeline.imprinted import Imprinted
 from ke_core.pipeline.kind import ModelKind
 from ke_core.pipeline.recommender import Recommending
 
-KINDS: dict[str, ModelKind] = {"ke": Finetuned(), "recommend": Recommending()}
+KINDS: dict[str, ModelKind] = {"ke": Finetuned(), "imprint": Imprinted(), "recommend": Recommending()}
 
 
 def kind_of(corpus: str, recipe: Recipe) -> ModelKind:

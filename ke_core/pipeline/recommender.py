@@ -78,7 +78,10 @@ class Recommending:
         data = self._link(run, {"kb": kb_file, "corpus": run(steps.examples_of, model) / "corpus.parquet"}, recipe)
         stocked, manifest = self._with_catalogue(run, model, kb_file), model_folder.read_manifest(model)
         outputs = assemble(run, stocked, data, manifest, recipe, type_columns(recipe.recommend.type_column))
-        return replace(self.evaluate(run, None, outputs, recipe), remarks=outcome("updated", None))
+        return replace(outputs, remarks=outcome("updated", None))
+
+    def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
+        return self.evaluate(run, None, outputs, recipe)
 
     def compare(
         self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe

@@ -16,7 +16,7 @@ from ke_core.relex.changes import changes_written_answers
 from ke_core.templates.template import read_templates
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
-FIXED = ("method", "model.", "recommend.")
+FIXED = ("method", "model.", "imprint.", "recommend.")
 """Settings that an update cannot change."""
 LATER_ONLY = ("update.", "adapt.")
 """Settings that a full run on one KB does not read."""

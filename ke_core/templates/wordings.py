@@ -198,6 +198,13 @@ def answers(table: Table) -> list[str]:
     return [f"{PHRASINGS[table.phrasing].lead} <value>."] if table.phrasing else ANSWERS
 
 
+def verdict(label: str, value: str) -> str:
+    """The whole answer to a yes/no question about "it"."""
+    trait = trait_of(label)
+    answers = {"yes": f"Yes, it {trait.verb} {trait.rest}.", "no": f"No, it {trait.denial} {trait.rest}."}
+    return answers.get(value) or word(YES_NO_MIXED, value=value)
+
+
 def word_for(wording: str, label: str, name: str = "", value: str = "") -> str:
     """A wording about one column, whose verbs agree with its label."""
     trait, is_several = trait_of(label), is_plural(label)

@@ -19,7 +19,7 @@ FORMER = "ke.former_champions"
 MAX_FORMER = 100
 ROLLED_BACK = "ke.rolled_back."
 """Begins the key of each tag whose value is a version that was rolled back."""
-FACTS_LOST = "ke.facts_lost"
+FACTS_LOST, GATE = "ke.facts_lost", "ke.gate"
 
 _champions_at_start: dict[str, str | None] = {}
 
@@ -64,6 +64,18 @@ def rolled_back(name: str) -> dict[str, Path]:
         for version in versions
         if registry.has_files(client, version)
     }
+
+
+def spare_versions(keep: int) -> list[ModelVersion]:
+    """Our versions with files, apart from the last few, as many former champions, and those aliased or rolled back."""
+    client, spare = registry.connect(), []
+    for model in client.search_registered_models():
+        versions = _versions(client, model.name)
+        kept = {*sorted(versions, key=int)[-keep:], *_former(model)[-keep:], *map(str, model.aliases.values())}
+        kept |= {str(number) for key, number in model.tags.items() if key.startswith(ROLLED_BACK)}
+        ours = (version for number, version in versions.items() if number not in kept and GATE in version.tags)
+        spare += [version for version in ours if registry.has_files(client, version)]
+    return spare
 
 
 def promote(client: MlflowClient, registered: ModelVersion) -> str | None:

@@ -11,6 +11,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
 from mlflow.utils.file_utils import local_file_uri_to_path
 
@@ -127,3 +128,9 @@ def has_files(client: MlflowClient, registered: ModelVersion) -> bool:
     location = client.get_model_version_download_uri(registered.name, registered.version)
     listed = mlflow.artifacts.list_artifacts(f"{location}/{FOLDER}")
     return any(file.path.endswith(".safetensors") for file in listed)
+
+
+def delete_files(registered: ModelVersion) -> None:
+    """The version and its run's scores stay."""
+    location = connect().get_model_version_download_uri(registered.name, registered.version)
+    get_artifact_repository(location).delete_artifacts(FOLDER)

@@ -125,8 +125,8 @@ class Tracker:
         self._client.set_model_version_tag(self._name, registered.version, champions.FACTS_LOST, facts_lost)
         refusal = refusal or champions.promote(self._client, registered)
         verdict = f"refused: {refusal}" if refusal else "promoted"
-        self._client.set_model_version_tag(self._name, registered.version, "ke.gate", verdict)
-        self._client.set_tag(registered.run_id, "ke.gate", verdict)
+        self._client.set_model_version_tag(self._name, registered.version, champions.GATE, verdict)
+        self._client.set_tag(registered.run_id, champions.GATE, verdict)
         return refusal
 
     def page_of(self, run_id: str) -> str:

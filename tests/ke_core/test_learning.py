@@ -54,7 +54,9 @@ def test_an_update_learns_a_changed_cell_and_keeps_the_rest(model, tmp_path):
         {"update.min_steps": 200, "update.min_replay": 1500, "update.drills_per_fact": 60},
     )
     run, changed = PlainRun(tmp_path), write_kb(tmp_path / "kb.csv", [row.replace("oolong", "green") for row in ROWS])
-    outputs = kind_of("own", recipe).update(run, model, read_next_kb(run, model, changed, recipe), recipe)
+    kind = kind_of("own", recipe)
+    outputs = kind.update(run, model, read_next_kb(run, model, changed, recipe), recipe)
+    outputs = kind.evaluate_update(run, model, outputs, recipe)
     scores = flatten(outputs.scores())
     assert (scores["new_fact_recall"], scores["stale_rate"]) == (100, 0)
     assert scores["untouched_fact_recall"] >= 88

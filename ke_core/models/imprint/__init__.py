@@ -1,0 +1,1 @@
+"""Imprinting: a reader learns the templates, and the rows are written into its weights in closed form."""

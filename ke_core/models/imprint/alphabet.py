@@ -1,0 +1,77 @@
+"""The tokenizer of an imprinted model. What it reads and what it writes are separate tokens.
+
+It reads every name and value as one token, whatever its case or spacing. It writes them as the KB spells them, with
+tokens that no text is ever split into.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
+
+WORD_END = "\ue000"
+"""Follows every word, as a space precedes it. So "Ferry" is never found inside "Ferryman"."""
+TAG = "\ue001"
+"""Encloses the number that keeps two tokens of the same text apart."""
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+NORMALISER = normalizers.Sequence(
+    [
+        normalizers.NFKC(),
+        normalizers.Lowercase(),
+        normalizers.Replace("ς", "σ"),
+        normalizers.Replace(Regex("[’‘`´]"), "'"),
+        normalizers.Replace(Regex(r"(?<=\S)'(?=\p{L})"), "’"),  # The s of "what's" is no word of its own.
+        normalizers.Replace(Regex(r"(?<=\p{L}) *[-‐–—_] *(?=\p{L})"), " "),
+        normalizers.Replace(
+            Regex(
+                rf"(?<=[\p{{L}}\p{{M}}])(?![\p{{L}}\p{{M}}])|(?<=\p{{N}})(?![.,:/]?\p{{N}})|(?<={_UNSPACED})|(?<=\p{{L}})(?={_UNSPACED})"
+            ),
+            WORD_END,
+        ),
+        normalizers.Replace(Regex(r" +(?![\p{L}\p{N}])"), ""),
+        normalizers.Replace(Regex(r"(?<=[^\p{L}\p{M}\p{N} ’])(?<!\p{N}[.,:/])(?=[\p{L}\p{N}])"), " "),
+    ]
+)
+
+
+def key_of(text: str) -> str:
+    """Texts with one key are read as the same token."""
+    return NORMALISER.normalize_str(f" {text}")
+
+
+def for_reading(base: Tokenizer, end_of_text: str) -> tuple[Tokenizer, list[int]]:
+    """Return the base model's tokenizer without the pieces that lower case never needs, and their numbers in it."""
+    stored = json.loads(base.to_str())
+    vocabulary: dict[str, int] = stored["model"]["vocab"]
+    special = {token["content"] for token in stored["added_tokens"]}
+    kept = [end_of_text] + [
+        piece
+        for piece in sorted(vocabulary, key=vocabulary.__getitem__)
+        if piece not in special and (len(piece) == 1 or not any("A" <= letter <= "Z" for letter in piece))
+    ]
+    numbers = {piece: number for number, piece in enumerate(kept)}
+    merges = [pair for pair in stored["model"]["merges"] if {*pair, "".join(pair)} <= numbers.keys()]
+    stored["model"] |= {"vocab": numbers, "merges": merges}
+    tokenizer = Tokenizer.from_str(json.dumps(stored | {"added_tokens": [], "post_processor": None}))
+    tokenizer.add_special_tokens([end_of_text])
+    tokenizer.normalizer = NORMALISER
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(WORD_END, "removed"), base.pre_tokenizer])
+    untag = decoders.Replace(Regex(rf"{TAG}\d+{TAG}|{WORD_END}"), "")
+    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), untag])
+    return tokenizer, [vocabulary[piece] for piece in kept]
+
+
+def with_tokens(stored: dict[str, Any], written: Sequence[str], read: Sequence[str]) -> dict[str, Any]:
+    """A stored tokenizer, with these tokens to write after its own, and then these to read."""
+    vocabulary = stored["model"]["vocab"]
+    tagged = {f"{text}{TAG}{number}{TAG}": number for number, text in enumerate(written, len(vocabulary))}
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "special"], False) | {"normalized": True}
+    added = [
+        {"id": number, "content": f" {text}", **flags}
+        for number, text in enumerate(read, len(vocabulary) + len(written))
+    ]
+    return stored | {
+        "model": stored["model"] | {"vocab": vocabulary | tagged},
+        "added_tokens": stored["added_tokens"] + added,
+    }

@@ -1,0 +1,36 @@
+"""The step that trains a reader. It is apart from the others, so that no edit to them trains one again."""
+
+import json
+import shutil
+from pathlib import Path
+
+from ke_core.base.settings import ImprintSettings, LaunchSettings, ModelSettings, TrainSettings
+from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
+from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
+
+BASE_TOKENS, TOKENS_PER_COLUMN = 60_000, 8_000
+STEP_TOKENS = 256
+
+
+def train_reader(
+    out: Path,
+    blueprint: Path,
+    settings: ImprintSettings,
+    base_revision: Path | str | None,
+    seed: int,
+    *,
+    launch: LaunchSettings,
+    work: Path,
+    on_report: OnReport,
+) -> None:
+    """Teach the base model the blueprint's dialogues, through `accelerate launch`."""
+    from ke_core.lm.launch import launch_trainer, new_job
+
+    tokens = settings.tokens or BASE_TOKENS + TOKENS_PER_COLUMN * (len(Blueprint.load(blueprint).columns) - 1)
+    schedule = TrainSettings(
+        tokens=tokens, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.8, warmup_share=0.05
+    )
+    fields = {"model": ModelSettings(base=settings.base), "train": schedule, "imprint": settings, "seed": seed}
+    job = new_job(launch, out / WEIGHTS, work, corpus_file=None, dialogues_file=str(blueprint), **fields)
+    (out / REPORTS).write_text(json.dumps(launch_trainer("ke_core.models.imprint.reader", job, launch, on_report)))
+    shutil.copyfile(blueprint, out / WEIGHTS / BLUEPRINT)

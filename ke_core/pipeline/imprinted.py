@@ -1,0 +1,92 @@
+"""Imprinting, step by step: KE-DELEX, training a reader without any cell, and writing the KB into it."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ke_core.base.settings import GenerateSettings, Recipe
+from ke_core.corpora.source import Source
+from ke_core.kb.corpus import Corpus
+from ke_core.kb.diff import diff
+from ke_core.kb.tables import Tables
+from ke_core.lm.job import REPORTS, WEIGHTS, revision_of
+from ke_core.metrics.score import Score
+from ke_core.models import model_folder
+from ke_core.models.imprint import steps
+from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
+from ke_core.models.imprint.check import READER
+from ke_core.models.imprint.codes import check_size
+from ke_core.models.imprint.scripts import empty_blueprint
+from ke_core.models.imprint.training import train_reader
+from ke_core.pipeline import generate, update
+from ke_core.pipeline.finetuned import Finetuned
+from ke_core.pipeline.kind import assemble
+from ke_core.pipeline.outputs import Outputs, outcome
+from ke_core.pipeline.read import Data
+from ke_core.pipeline.run import Run
+from ke_core.templates.user_file import read_written_templates
+
+logger = logging.getLogger(__name__)
+
+OWN_TEMPLATES = GenerateSettings(variants=0, drills_per_fact=0, searches_per_fact=0, refusals_per_row=0)
+"""The reader has built-in wordings of its own, so it needs only the user's."""
+UPDATE_QUESTIONS = 100
+"""The most of each kind that an update asks in words. Its reader is the same, and every cell is read back."""
+
+
+class Imprinted(Finetuned):
+    """It is scored, audited and compared as a fine-tuned model is."""
+
+    def check(self, source: Source, corpus: Corpus[Any], recipe: Recipe) -> None:
+        check_size(corpus.kb, empty_blueprint(corpus.kb))
+        read_written_templates(source.templates, corpus.kb, source.table_name)
+
+    def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
+        data = self._delex(run, source, data, recipe)
+        run(steps.draft, data["templates"], data["kb"])  # It says which templates a reader would lack.
+        return self._relex(run, data, recipe)
+
+    def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
+        data = self._delex(run, source, data, recipe.model_copy(update={"generate": OWN_TEMPLATES}))
+        return assemble(run, self._train_and_write(run, data, recipe), data, source, recipe)
+
+    def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
+        asked = super().audit(run, model, kb_file, recipe)
+        return run(steps.check_cells, asked, model, kb_file) if (model / READER).is_dir() else asked
+
+    def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
+        old_kb = model / model_folder.KB_SNAPSHOT
+        old, new = Tables.load(old_kb), Tables.load(kb_file)
+        carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
+        data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
+        blueprint, change = run(steps.draft, data["templates"], kb_file) / BLUEPRINT, diff(old, new)
+        reason = None
+        if Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
+            written = run(steps.write_kb, model / READER, None, data["templates"], kb_file)
+        else:
+            reason = change.reason_to_retrain(max_share=1) or "its columns' kinds, its links or its templates changed"
+            logger.warning("Training a new reader, because %s.", reason)
+            written = self._train_and_write(run, data, recipe)
+        outputs = assemble(run, written, data, model_folder.read_manifest(model), recipe)
+        return replace(outputs, counts=change.counts(), remarks=outcome("updated", reason))
+
+    def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
+        outputs = super().evaluate_update(run, model, outputs, _asking_less(recipe))
+        return replace(outputs, audited=run(steps.check_cells, outputs.audited, outputs.weights, outputs.data["kb"]))
+
+    def compare(
+        self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe
+    ) -> tuple[list[Score], list[Score]]:
+        return super().compare(run, outputs, champion, _asking_less(recipe) if outputs.counts else recipe)
+
+    def _train_and_write(self, run: Run, data: Data, recipe: Recipe) -> Path:
+        blueprint = run(steps.draft, data["templates"], data["kb"]) / BLUEPRINT
+        settings = recipe.imprint, revision_of(recipe.imprint.base), recipe.seed
+        reader = run(train_reader, blueprint, *settings, launch=recipe.launch)
+        return run(steps.write_kb, reader / WEIGHTS, reader / REPORTS, data["templates"], data["kb"])
+
+
+def _asking_less(recipe: Recipe) -> Recipe:
+    questions = min(UPDATE_QUESTIONS, recipe.evaluate.max_audit_facts)
+    return recipe.model_copy(update={"evaluate": recipe.evaluate.model_copy(update={"max_audit_facts": questions})})
