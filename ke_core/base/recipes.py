@@ -103,6 +103,7 @@ FOR_IMPRINTING: dict[str, dict[str, Any]] = {
         "imprint.tokens": 40_000,
         "imprint.learning_rate": 2e-3,
         "evaluate.max_audit_facts": 100,
+        "evaluate.max_reply_tokens": 150,
     },
 }
 

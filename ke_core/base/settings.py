@@ -193,8 +193,10 @@ class AdaptSettings(TuningSettings):
 
 
 class ImprintSettings(Settings):
-    """Of the reader, which is all that `method=imprint` trains."""
-
+    synonyms: Annotated[dict[str, list[str]], FROM_JSON] = {}
+    """Other words for a name or a value, such as `{"herbal": ["tisane"]}`."""
+    declines: Annotated[dict[Literal["name", "fact", "search", "subject"], Annotated[str, Field(min_length=1)]], FROM_JSON] = {}
+    """What it says to an unknown `name`, a `fact` that the table lacks, a `search` that it cannot make, and another `subject`."""
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """A Hugging Face model of the Llama architecture, by name or folder, or the untrained `scratch-llama`."""
     layers: int = Field(default=10, ge=1)

@@ -16,8 +16,8 @@ from ke_core.models import model_folder
 from ke_core.models.imprint import steps
 from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
 from ke_core.models.imprint.check import READER
-from ke_core.models.imprint.codes import check_size
-from ke_core.models.imprint.scripts import empty_blueprint
+from ke_core.models.imprint.drafting import schema_of
+from ke_core.models.imprint.numbering import check_size
 from ke_core.models.imprint.training import train_reader
 from ke_core.pipeline import generate, update
 from ke_core.pipeline.finetuned import Finetuned
@@ -39,12 +39,12 @@ class Imprinted(Finetuned):
     """It is scored, audited and compared as a fine-tuned model is."""
 
     def check(self, source: Source, corpus: Corpus[Any], recipe: Recipe) -> None:
-        check_size(corpus.kb, empty_blueprint(corpus.kb))
+        check_size(corpus.kb, schema_of(corpus.kb))
         read_written_templates(source.templates, corpus.kb, source.table_name)
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
         data = self._delex(run, source, data, recipe)
-        run(steps.draft, data["templates"], data["kb"])  # It says which templates a reader would lack.
+        self._draft(run, data, recipe)  # It says which templates a reader would lack.
         return self._relex(run, data, recipe)
 
     def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
@@ -60,10 +60,10 @@ class Imprinted(Finetuned):
         old, new = Tables.load(old_kb), Tables.load(kb_file)
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
         data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
-        blueprint, change = run(steps.draft, data["templates"], kb_file) / BLUEPRINT, diff(old, new)
+        blueprint, change = self._draft(run, data, recipe), diff(old, new)
         reason = None
         if Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
-            written = run(steps.write_kb, model / READER, None, data["templates"], kb_file)
+            written = run(steps.write_kb, model / READER, None, data["templates"], kb_file, recipe.imprint.synonyms)
         else:
             reason = change.reason_to_retrain(max_share=1) or "its columns' kinds, its links or its templates changed"
             logger.warning("Training a new reader, because %s.", reason)
@@ -80,11 +80,15 @@ class Imprinted(Finetuned):
     ) -> tuple[list[Score], list[Score]]:
         return super().compare(run, outputs, champion, _asking_less(recipe) if outputs.counts else recipe)
 
+    def _draft(self, run: Run, data: Data, recipe: Recipe) -> Path:
+        return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines) / BLUEPRINT
+
     def _train_and_write(self, run: Run, data: Data, recipe: Recipe) -> Path:
-        blueprint = run(steps.draft, data["templates"], data["kb"]) / BLUEPRINT
-        settings = recipe.imprint, revision_of(recipe.imprint.base), recipe.seed
-        reader = run(train_reader, blueprint, *settings, launch=recipe.launch)
-        return run(steps.write_kb, reader / WEIGHTS, reader / REPORTS, data["templates"], data["kb"])
+        of_reader = recipe.imprint.model_copy(update={"synonyms": {}})  # A new synonym trains nothing.
+        settings = of_reader, revision_of(recipe.imprint.base), recipe.seed
+        reader = run(train_reader, self._draft(run, data, recipe), *settings, launch=recipe.launch)
+        files = reader / WEIGHTS, reader / REPORTS, data["templates"], data["kb"]
+        return run(steps.write_kb, *files, recipe.imprint.synonyms)
 
 
 def _asking_less(recipe: Recipe) -> Recipe:

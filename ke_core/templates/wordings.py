@@ -215,6 +215,7 @@ def word_for(wording: str, label: str, name: str = "", value: str = "") -> str:
         "asked": trait.question(name),
         "claim": f"{name} {trait.verb} {trait.rest}",
         "trait": f"{trait.verb} {trait.rest}",
+        "denial": f"{trait.denial} {trait.rest}",
     }
     text = word(wording, column=re.sub(r"^(?:is|has) ", "", label), name=name, value=value, **parts)
     return text[0].upper() + text[1:] if wording.startswith("<asked>?") else text

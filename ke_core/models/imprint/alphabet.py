@@ -10,25 +10,36 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
 
+SPECIAL = ["<|end|>", "<|start|>", "<|user|>", "<|reply|>", "<|last|>", "<|prompt|>"]
+END, START, USER, REPLY, LAST, PROMPT = range(len(SPECIAL))
+"""To the reader, `LAST` is `USER` and `PROMPT` is `REPLY`. They mark the exchange that is being answered."""
+EARLIER_EXCHANGES, MAX_CHARACTERS = 3, 1000
+CHAT_TEMPLATE = (
+    "<|start|>{% set turns = messages | selectattr('role', 'in', ['user', 'assistant']) | list %}"
+    f"{{% for turn in turns[-{2 * EARLIER_EXCHANGES + 1}:] %}}"
+    "{{ '<|reply|>' if turn.role == 'assistant' else '<|last|>' if loop.last else '<|user|>' }}"
+    f" {{{{ turn.content[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
+    "{% endfor %}{% if add_generation_prompt %}<|prompt|>{% endif %}"
+)
+KEPT_PIECES = 22_000
 WORD_END = "\ue000"
 """Follows every word, as a space precedes it. So "Ferry" is never found inside "Ferryman"."""
 TAG = "\ue001"
 """Encloses the number that keeps two tokens of the same text apart."""
+POSSESSIVE = "`"
+"""Stands for 's, which is no part of a name's letters."""
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+_WORD_ENDS = rf"(?<=[\p{{L}}\p{{M}}])(?![\p{{L}}\p{{M}}])|(?<=\p{{N}})(?![.,:/]?\p{{N}})|(?<={_UNSPACED})|(?<=\p{{L}})(?={_UNSPACED})"
 NORMALISER = normalizers.Sequence(
     [
         normalizers.NFKC(),
         normalizers.Lowercase(),
         normalizers.Replace("ς", "σ"),
         normalizers.Replace(Regex("[’‘`´]"), "'"),
-        normalizers.Replace(Regex(r"(?<=\S)'(?=\p{L})"), "’"),  # The s of "what's" is no word of its own.
+        normalizers.Replace(Regex(r"(?<=\S)'s(?![\p{L}\p{N}])"), POSSESSIVE),
+        normalizers.Replace(Regex(r"(?<=\p{L})'(?=\p{L})"), "’"),  # The t of "can't" is no word of its own.
         normalizers.Replace(Regex(r"(?<=\p{L}) *[-‐–—_] *(?=\p{L})"), " "),
-        normalizers.Replace(
-            Regex(
-                rf"(?<=[\p{{L}}\p{{M}}])(?![\p{{L}}\p{{M}}])|(?<=\p{{N}})(?![.,:/]?\p{{N}})|(?<={_UNSPACED})|(?<=\p{{L}})(?={_UNSPACED})"
-            ),
-            WORD_END,
-        ),
+        normalizers.Replace(Regex(_WORD_ENDS), WORD_END),
         normalizers.Replace(Regex(r" +(?![\p{L}\p{N}])"), ""),
         normalizers.Replace(Regex(r"(?<=[^\p{L}\p{M}\p{N} ’])(?<!\p{N}[.,:/])(?=[\p{L}\p{N}])"), " "),
     ]
@@ -41,25 +52,26 @@ def key_of(text: str) -> str:
 
 
 def for_reading(base: Tokenizer, end_of_text: str) -> tuple[Tokenizer, list[int]]:
-    """Return the base model's tokenizer without the pieces that lower case never needs, and their numbers in it."""
+    """Return the base model's tokenizer with only its commonest lower-case pieces, and what each stands for in it."""
     stored = json.loads(base.to_str())
     vocabulary: dict[str, int] = stored["model"]["vocab"]
     special = {token["content"] for token in stored["added_tokens"]}
-    kept = [end_of_text] + [
+    pieces = [
         piece
         for piece in sorted(vocabulary, key=vocabulary.__getitem__)
         if piece not in special and (len(piece) == 1 or not any("A" <= letter <= "Z" for letter in piece))
-    ]
-    numbers = {piece: number for number, piece in enumerate(kept)}
+    ][:KEPT_PIECES]
+    numbers = {piece: number for number, piece in enumerate(SPECIAL + pieces)}
     merges = [pair for pair in stored["model"]["merges"] if {*pair, "".join(pair)} <= numbers.keys()]
     stored["model"] |= {"vocab": numbers, "merges": merges}
     tokenizer = Tokenizer.from_str(json.dumps(stored | {"added_tokens": [], "post_processor": None}))
-    tokenizer.add_special_tokens([end_of_text])
+    tokenizer.add_special_tokens(SPECIAL)
     tokenizer.normalizer = NORMALISER
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(WORD_END, "removed"), base.pre_tokenizer])
     untag = decoders.Replace(Regex(rf"{TAG}\d+{TAG}|{WORD_END}"), "")
     tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), untag])
-    return tokenizer, [vocabulary[piece] for piece in kept]
+    stand_ins = dict.fromkeys(SPECIAL, "Ċ") | {SPECIAL[START]: end_of_text, POSSESSIVE: "'s"}
+    return tokenizer, [vocabulary.get(stand_ins.get(piece, piece), vocabulary.get(piece, 0)) for piece in numbers]
 
 
 def with_tokens(stored: dict[str, Any], written: Sequence[str], read: Sequence[str]) -> dict[str, Any]:

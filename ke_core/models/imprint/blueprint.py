@@ -1,17 +1,22 @@
-"""All that a reader is trained from: a KB's columns, and dialogues whose names and values are blanks. It holds no cell.
+"""All that a reader is trained from: a KB's columns, how people ask about them, and the replies. It holds no cell.
 
-The reader sees only what kind of token stands in a blank. For a blank in a reply, it learns which kind of answer is due
-and which earlier tokens decide it. The written rows then decide which token of that kind is said.
+The reader turns a request into a `Meaning`: one plan, some flags, and pointers at earlier tokens. The plan opens a path
+through the reply's places. Which step is taken from each depends on the meaning and on the rows that were found.
 """
 
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 BLUEPRINT = "blueprint.json"
 NAME = 0
 """The place of the names among the columns."""
+UPPER_BOUNDS, LOWER_BOUNDS = ("under", "at most"), ("over", "at least")
+BOUNDS = (*LOWER_BOUNDS, *UPPER_BOUNDS)
+
+Rules = dict[str, list[str]]
+"""Lines of the stock's grammar, by name."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,17 @@ class Column:
     kind: str
     link: str | None = None
     """The table whose rows its values name."""
+    is_ordered: bool = False
+    rules: Rules = field(default_factory=dict)
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether a request can hold one of its values."""
+        return self.kind not in ("yes_no", "text")
+
+    @property
+    def can_be_avoided(self) -> bool:
+        return self.kind in ("category", "list")
 
 
 @dataclass(frozen=True)
@@ -36,11 +52,10 @@ class Derivation:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """A kind of token that a reply can hold."""
+class Slot:
+    """A kind of token that the KB decides. A row's token writes nothing, and makes that row the one spoken of."""
 
-    what: Literal["name", "value", "verdict", "result"]
-    """A row's name, its value in a column, a whole yes or no, or a whole reply that was derived from the KB."""
+    what: Literal["row", "value", "number", "count", "result", "end"]
     table: str = ""
     column: int = NAME
     forms: list[str] = field(default_factory=list)
@@ -48,30 +63,41 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Blank:
-    ref: str
-    """Blanks with one `ref` hold the same thing."""
-    features: list[int]
-    """What the reader sees of it."""
-    answer: int | None = None
-    subject: str | None = None
-    """For a value, the blank with its row's name."""
-    wants: list[tuple[int, str | None]] = field(default_factory=list)
-    """The columns that a name or a result must match, each with the blank of its value. None is a yes."""
-    otherwise: str = ""
-    """What is said where no token fits. If it is a sentence, the reply ends there."""
-    as_history: list["str | Blank"] = field(default_factory=list)
-    """For a token that is a whole reply, how the tokenizer reads that reply in later turns."""
+class Step:
+    """A token that writes its text and leads to a place. Of several whose needs are met, the first is taken."""
 
-
-Piece = str | Blank
+    text: str
+    needs: dict[str, bool]
+    place: int
 
 
 @dataclass(frozen=True)
-class Script:
-    turns: list[list[Piece]]
-    """Requests and replies in turn."""
-    weight: float = 1
+class Place:
+    slot: int | None
+    gates: list[str]
+    """What the slot's token must match."""
+    then: list[Step]
+    """What follows the slot's token."""
+    otherwise: list[Step]
+    """What follows if no token fits."""
+
+
+@dataclass(frozen=True)
+class Meaning:
+    plan: str
+    flags: list[str] = field(default_factory=list)
+    pointers: dict[str, str] = field(default_factory=dict)
+    """What each points at. Any other points at the first token, which stands for nothing."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A request of an example dialogue. Its pieces are text and slots, in turn."""
+
+    pieces: list[str]
+    columns: dict[str, int]
+    meaning: Meaning
+    table: str
 
 
 @dataclass
@@ -79,48 +105,79 @@ class Blueprint:
     columns: list[Column]
     tables: dict[str, list[int]]
     """The places of each table's fact columns."""
-    answers: list[Answer] = field(default_factory=list)
-    scripts: list[Script] = field(default_factory=list)
-    typed_forms: list[tuple[int, str]] = field(default_factory=list)
-    """Columns whose values users also type in another form, such as the plural."""
+    rules: Rules = field(default_factory=dict)
+    examples: list[list[Exchange]] = field(default_factory=list)
+    typed_forms: list[list[str]] = field(default_factory=list)
+    """Each is a column's name and a form in which users type its values, such as `ly`."""
+    slots: list[Slot] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    plans: dict[str, list[Step]] = field(default_factory=dict)
+    declines: list[str] = field(default_factory=list)
+
+    @property
+    def facts(self) -> range:
+        return range(1, len(self.columns))
+
+    @property
+    def ordered(self) -> list[int]:
+        return [place for place in self.facts if self.columns[place].is_ordered]
+
+    @property
+    def pointers(self) -> list[str]:
+        wants = [f"want {place}" for place in self.facts if self.columns[place].is_typed]
+        return ["name", "second", "avoid", *wants, *(BOUNDS if self.ordered else ())]
+
+    @property
+    def flags(self) -> list[str]:
+        yes_no = [place for place in self.facts if self.columns[place].kind == "yes_no"]
+        return [
+            "loose",  # The name is no token of its own, so it is matched by its letters.
+            *(f"ask {place}" for place in self.facts),
+            *(f"{answer} {place}" for place in yes_no for answer in ("yes", "no")),
+            *(f"{use} {place}" for place in self.ordered for use in ("range", "lowest", "highest")),
+        ]
 
     @property
     def feature_count(self) -> int:
-        """One for each column, one for each table, and one for a token that is a whole reply."""
+        """What the reader sees of a token from the KB: its columns, the tables that it names a row of, and a number."""
         return len(self.columns) + len(self.tables) + 1
+
+    @property
+    def number_feature(self) -> int:
+        return self.feature_count - 1
 
     def name_features(self, table: str) -> list[int]:
         return [NAME, len(self.columns) + list(self.tables).index(table)]
 
-    def value_features(self, column: int) -> list[int]:
-        link = self.columns[column].link
-        return [column, *(self.name_features(link) if link else [])]
-
-    @property
-    def reply_features(self) -> list[int]:
-        return [self.feature_count - 1]
-
-    def number_of(self, answer: Answer) -> int:
-        """The answer's place among the kinds of answer. A new kind is added."""
-        if answer not in self.answers:
-            self.answers.append(answer)
-        return self.answers.index(answer)
+    def value_features(self, place: int) -> list[int]:
+        column = self.columns[place]
+        features = [place, *(self.name_features(column.link) if column.link else [])]
+        return features + [self.number_feature] * column.is_ordered
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="utf-8")
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(**json.loads(path.read_text(encoding="utf-8"), object_hook=_as_part))
+        stored = json.loads(path.read_text(encoding="utf-8"))
 
+        def steps(fields: list[dict]) -> list[Step]:
+            return [Step(**step) for step in fields]
 
-def _as_part(fields: dict[str, Any]) -> Any:
-    for part in (Column, Derivation, Answer, Blank, Script):
-        if fields.keys() == part.__dataclass_fields__.keys() and any(not _is_place(value) for value in fields.values()):
-            return part(**fields)
-    return fields
-
-
-def _is_place(value: Any) -> bool:
-    """Tables and slots are named by the user, and so may be named like a part's fields. Their values are places."""
-    return isinstance(value, int) or (isinstance(value, list) and all(isinstance(item, int) for item in value))
+        parts = {
+            "columns": [Column(**column) for column in stored["columns"]],
+            "examples": [
+                [Exchange(**turn | {"meaning": Meaning(**turn["meaning"])}) for turn in example]
+                for example in stored["examples"]
+            ],
+            "slots": [
+                Slot(**slot | {"derivations": [Derivation(**fields) for fields in slot["derivations"]]})
+                for slot in stored["slots"]
+            ],
+            "places": [
+                Place(place["slot"], place["gates"], steps(place["then"]), steps(place["otherwise"]))
+                for place in stored["places"]
+            ],
+            "plans": {plan: steps(first) for plan, first in stored["plans"].items()},
+        }
+        return cls(**stored | parts)

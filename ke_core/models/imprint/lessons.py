@@ -1,31 +1,24 @@
-"""Scripts as token sequences to learn from, each with the mishaps that a real KB and real users bring."""
+"""Conversations as tokens to learn from, with the mishaps that a real KB and real users bring."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 from tokenizers import Tokenizer
 
-from ke_core.models.imprint.blueprint import NAME, Blank, Blueprint, Piece, Script
+from ke_core.models.imprint import grammar
+from ke_core.models.imprint.alphabet import EARLIER_EXCHANGES, REPLY, START, USER
+from ke_core.models.imprint.blueprint import NAME, Blueprint, Meaning, Step
+from ke_core.models.imprint.requests import FIRST_MARK, Conversation, Request
 
-END, NO_WORD = 0, -1
-UNKNOWN_NAME = "I don't know that name."
-UNIT = regex.compile(r" ?(?:[\p{L}\p{M}]+(?:[-'’]\p{L}+)*|\p{N}+(?:[.,:/]\p{N}+)*|[^\p{L}\p{N} ])")
-SUBJECT = -1
-"""The pointer to a row's name comes after those of the columns."""
+NO_WORD = -1
+MARK = regex.compile(rf"([\U{FIRST_MARK:08x}-\U000fffff])")
+SEARCHES = ("offer", "another", "list", "count", "best", "result")
 # How often each mishap is met.
-CHAINED, UNKNOWN, UNKNOWN_VALUE, NOTHING_FITS = 0.35, 0.17, 0.08, 0.15
-STRAY_WORDS, DROPPED_WORD, WORD_IS_IN_KB, TOKEN_IS_A_WORD, SEVERAL_ROLES, READ_AS_WORDS = (
-    0.35,
-    0.1,
-    0.25,
-    0.25,
-    0.15,
-    0.06,
-)
+GOES_ON, STRAY_WORD, MISSPELT_WORD, WORD_IS_IN_KB, TOKEN_IS_A_WORD, SEVERAL_ROLES = 0.38, 0.2, 0.05, 0.15, 0.1, 0.1
 
 
 class Token(NamedTuple):
@@ -34,215 +27,221 @@ class Token(NamedTuple):
 
 
 class Label(NamedTuple):
-    """What must follow a position."""
+    """What the reader must make of a request, at the token that ends it."""
 
     position: int
-    output: int
-    second: int | None = None
-    """The output that must come next in likelihood, since it is said where no token of the first kind fits."""
-    pointers: dict[int, list[int]] | None = None
-    """For some pointers, the positions that each may choose."""
+    plan: str
+    flags: dict[str, bool]
+    pointers: dict[str, list[int]]
+    """For each pointer that matters, the positions that it may choose."""
+    in_name: dict[int, bool]
+    """Whether the token before each position is part of the name."""
 
 
 @dataclass
 class Lesson:
-    tokens: list[Token] = field(default_factory=lambda: [Token(END)])
+    tokens: list[Token] = field(default_factory=lambda: [Token(START)])
     labels: list[Label] = field(default_factory=list)
 
 
 class Teacher:
     def __init__(self, blueprint: Blueprint, tokenizer: Tokenizer, seed: int) -> None:
         self._blueprint, self._tokenizer, self._rng = blueprint, tokenizer, random.Random(seed)
-        self._weights = list(accumulate(script.weight for script in blueprint.scripts))
         pieces = sorted(tokenizer.get_vocab().items(), key=lambda piece: piece[1])
-        self._words = [number for text, number in pieces if regex.fullmatch(r"Ġ[a-z]{2,}", text)]
-        self._pieces = [number for text, number in pieces if regex.fullmatch(r"Ġ?[a-z\d.,&()/!]+", text)]
-        self.words: dict[tuple[str, int], int] = {("", END): 0}
-        """The number of each word that a reply may hold: its text, and the token that it is read as afterwards."""
-        for text in reply_texts(blueprint):
-            self._written(text)
+        self._vocabulary = [text[1:] for text, _ in pieces if regex.fullmatch(r"Ġ[a-z]{3,}", text)]
+        self._inner_pieces = {number for text, number in pieces if regex.match(r"[a-zâ]", text)}
+        nouns = {f"Ġ{noun}" for noun in grammar.words_in(blueprint.rules["kind_of_thing"])}
+        # A noun for a row that is in the KB is meant as a value.
+        self._words = {number for text, number in pieces if regex.fullmatch(r"Ġ[a-z]+", text) and text not in nouns}
+        self.plain_words: Counter[int] = Counter()
+        """The words that keep their sense for the reader where they are a name or a value too."""
+        self._fillers = [self._ids(word)[0] for word in sorted(grammar.words_in(blueprint.rules["story"]))]
 
     def lesson(self) -> Lesson:
-        lesson, scripts = Lesson(), 1
-        while scripts < 4 and self._rng.random() < CHAINED:
-            scripts += 1
-        for remaining in reversed(range(scripts)):
-            (script,) = self._rng.choices(self._blueprint.scripts, cum_weights=self._weights)
-            self._play(script, lesson, is_last=not remaining)
-        return lesson
+        talk, lesson = Conversation(self._blueprint, self._word, self._rng), Lesson()
+        self._places: dict[str, list[int]] = defaultdict(list)
+        self._looks: dict[str, list[Token]] = {}
+        while True:
+            request = talk.next_request()
+            self._ask(request, talk, lesson)
+            if len(lesson.labels) > EARLIER_EXCHANGES or not self._happens(GOES_ON):
+                return lesson
+            self._add(self._parts(_Replier(self._blueprint, talk, request, self._rng).reply(), talk), lesson)
+            talk.last = request
 
-    def _play(self, script: Script, lesson: Lesson, is_last: bool) -> None:
-        places: dict[str, list[int]] = defaultdict(list)
-        turns, blanks = script.turns, [piece for piece in script.turns[0] if isinstance(piece, Blank)]
-        names = [blank.ref for blank in blanks if blank.features[0] == NAME]
-        unknown = set()
-        if len(names) == 1 and self._happens(UNKNOWN):
-            unknown, has_follow_up = set(names), len(turns) > 2 and all(isinstance(piece, str) for piece in turns[2])
-            requests = turns[:3:2] if has_follow_up and _reads_a_row(turns[3]) else turns[:1]
-            turns = [turn for request in requests for turn in (request, [UNKNOWN_NAME])]
-        elif blanks and not names and self._happens(UNKNOWN_VALUE):
-            unknown = {self._rng.choice(blanks).ref}
-        looks: dict[str, Token] = {}
-        for number, (request, reply) in enumerate(zip(turns[::2], turns[1::2], strict=True), start=1):
-            if not _can_follow(request, reply, places):
-                break
-            self._request(request, lesson, places, looks, unknown)
-            self._reply(reply, lesson, places, looks, unknown, is_last and 2 * number == len(turns))
+    def _ask(self, request: Request, talk: Conversation, lesson: Lesson) -> None:
+        parts, meaning = self._parts(request.text, talk, may_misspell=True), request.meaning
+        starts = [place for place, (_, token) in enumerate(parts) if token.word not in self._inner_pieces] + [len(parts)]
+        whole = [place for place, end in pairwise(starts) if end == place + 1 and not parts[place][0]]
+        plain = [place for place in whole if parts[place][1].word in self._words]
+        if plain and request.kind != "decline":
+            self.plain_words.update(parts[place][1].word for place in plain)
+            if self._happens(WORD_IS_IN_KB) and len(parts) > 4:  # A film may be called Up, and a state may be IN.
+                place = self._rng.choice(plain)
+                parts[place] = ("", Token(parts[place][1].word, self._any_features()))
+        # Beside a condition or a misspelt name, an unknown word would change the meaning.
+        if len(parts) > 5 and not request.kind.startswith("talk") and self._happens(STRAY_WORD):
+            is_free = request.kind not in SEARCHES and "loose" not in meaning.flags
+            if is_free or not any(mark for mark, _ in parts[:3]):
+                place = self._rng.choice([0, starts[1], self._rng.choice(starts)]) if is_free else 0
+                parts[place:place] = [("", Token(self._ids(self._word())[0])) for _ in range(self._rng.choice([1, 1, 2]))]
+        first = len(lesson.tokens) + 1
+        self._add([("", Token(USER)), *parts, ("", Token(REPLY))], lesson)
+        name = meaning.pointers.get("name")
+        in_name = {first + place + 1: mark == name for place, (mark, _) in enumerate(parts)}
+        is_tagged = request.kind in ("fact", "about", "link") and any(in_name.values())
+        flags = {flag: flag in meaning.flags for flag in self._blueprint.flags}
+        pointers = self._pointers(request, lesson)
+        lesson.labels.append(Label(len(lesson.tokens) - 1, meaning.plan, flags, pointers, in_name if is_tagged else {}))
 
-    def _request(
-        self,
-        pieces: list[Piece],
-        lesson: Lesson,
-        places: dict[str, list[int]],
-        looks: dict[str, Token],
-        unknown: set[str],
-    ) -> None:
-        parts: list[tuple[str | None, list[Token]]] = []
-        for piece in _joined(pieces):
-            if isinstance(piece, str):
-                parts += [(None, self._read(unit)) for unit in UNIT.findall(piece)]
-            else:
-                parts.append((piece.ref, self._made_up() if piece.ref in unknown else [self._look(piece, looks)]))
-        plain = [place for place, (ref, tokens) in enumerate(parts) if ref is None and len(tokens) == 1]
-        if plain and self._happens(WORD_IS_IN_KB):  # A film may be called Up, and a state may be IN.
-            place = self._rng.choice(plain)
-            parts[place] = (None, [Token(parts[place][1][0].word, self._any_features())])
-        if len(parts) > 6 and self._happens(DROPPED_WORD):
-            parts = parts[1:] if parts[0][0] is None else parts[:-1] if parts[-1][0] is None else parts
-        # Without a known name or value, stray words would be an unknown name.
-        if any(ref for ref, _ in parts):
-            while self._happens(STRAY_WORDS):
-                stray = Token(self._word(), self._any_features() if self._happens(SEVERAL_ROLES) else ())
-                parts.insert(self._rng.choice([0, 1, self._rng.randint(0, len(parts))]), (None, [stray]))
-        for ref, tokens in parts:
-            if ref:
-                places[ref] += range(len(lesson.tokens), len(lesson.tokens) + len(tokens))
-            lesson.tokens += tokens
-        lesson.tokens += [Token(word) for word in self._tokenizer.encode("\n").ids]
+    def _pointers(self, request: Request, lesson: Lesson) -> dict[str, list[int]]:
+        meaning = request.meaning
+        if request.kind == "decline" or request.kind.startswith("talk"):
+            return {}
+        names = ("name", "second") if request.kind in SEARCHES[:-1] else ()
+        pointers = {pointer: [0] for pointer in self._blueprint.pointers if pointer not in names}
+        pointers |= {pointer: list(self._places[mark]) for pointer, mark in meaning.pointers.items()}
+        if "loose" in meaning.flags:  # If its letters fit no row, a whole name among its words is taken.
+            pointers["name"] = [0] + [place for place in pointers["name"] if NAME in lesson.tokens[place].features]
+        return pointers
 
-    def _reply(
-        self,
-        pieces: list[Piece],
-        lesson: Lesson,
-        places: dict[str, list[int]],
-        looks: dict[str, Token],
-        unknown: set[str],
-        is_last: bool,
-    ) -> None:
-        for piece in _joined(pieces):
-            if isinstance(piece, str):
-                self._say(piece, lesson)
-                continue
-            if not _can_follow([], [piece], places):  # It tells of a row that a link did not lead to.
-                break
-            lesson.labels.append(self._label(piece, len(lesson.tokens) - 1, places))
-            has_unknown_wish = any(ref in unknown for _, ref in piece.wants)
-            if piece.otherwise and (has_unknown_wish or self._happens(NOTHING_FITS)):
-                self._say(f" {piece.otherwise}", lesson, labelled_from=1)
-                if piece.otherwise.endswith("."):
-                    break
-            elif piece.as_history and not is_last:
-                for part in _joined(piece.as_history):
-                    if isinstance(part, Blank):
-                        places[part.ref].append(len(lesson.tokens))
-                    lesson.tokens += self._read(part) if isinstance(part, str) else [self._look(part, looks)]
-                lesson.tokens.append(Token(END))
-                return
-            elif piece.subject and NAME not in piece.features and not is_last and self._happens(READ_AS_WORDS):
-                lesson.tokens += self._made_up()  # As a list or a long text is, in later turns.
-            else:
-                places[piece.ref].append(len(lesson.tokens))
-                lesson.tokens.append(self._look(piece, looks) if piece.ref else Token(NO_WORD, tuple(piece.features)))
-        lesson.labels.append(Label(len(lesson.tokens) - 1, self.words["", END]))
-        lesson.tokens.append(Token(END))
+    def _add(self, parts: list[tuple[str, Token]], lesson: Lesson) -> None:
+        for mark, token in parts:
+            self._places[mark].append(len(lesson.tokens))
+            lesson.tokens.append(token)
 
-    def _label(self, blank: Blank, position: int, places: dict[str, list[int]]) -> Label:
-        if blank.subject:
-            pointers = {SUBJECT: list(places[blank.subject])}
-        else:
-            # The first token sets no condition. Any word, such as the last, stands for a yes.
-            pointers = {column: [0] for column in range(len(self._blueprint.columns))}
-            pointers |= {column: list(places[ref]) if ref else [position] for column, ref in blank.wants}
-        second = self._written(f" {blank.otherwise}")[0][0] if blank.otherwise else None
-        return Label(position, len(self.words) + int(blank.answer or 0), second, pointers)
+    def _parts(self, text: str, talk: Conversation, may_misspell: bool = False) -> list[tuple[str, Token]]:
+        parts: list[tuple[str, Token]] = []
+        for place, piece in enumerate(MARK.split(" " + " ".join(grammar.restored(text).split()))):
+            if place % 2:
+                self._looks[piece] = self._looks.get(piece) or self._look(piece, talk)
+                parts += [(piece, token) for token in self._looks[piece]]
+            elif piece.strip():
+                if may_misspell and len(piece) > 12 and self._happens(MISSPELT_WORD):
+                    piece = self._misspelt(piece)
+                # As it is read after a word, which matters for "'s".
+                words = self._tokenizer.encode(f" a{piece.rstrip()}").ids[len(self._ids("a")) :]
+                parts += [("", Token(word)) for word in words]
+        return parts
 
-    def _say(self, text: str, lesson: Lesson, labelled_from: int = 0) -> None:
-        for place, (output, word) in enumerate(self._written(text)):
-            if place >= labelled_from:
-                lesson.labels.append(Label(len(lesson.tokens) - 1, output))
-            lesson.tokens.append(Token(word))
-
-    def _written(self, text: str) -> list[tuple[int, int]]:
-        """Each output with its token. A word's first piece writes all of it, and the others nothing."""
-        return [
-            (self.words.setdefault(("" if place else unit, token.word), len(self.words)), token.word)
-            for unit in UNIT.findall(text)
-            for place, token in enumerate(self._read(unit))
-        ]
-
-    def _read(self, text: str) -> list[Token]:
-        return [Token(word) for word in self._tokenizer.encode(text).ids if word != END]
-
-    def _look(self, blank: Blank, looks: dict[str, Token]) -> Token:
+    def _look(self, mark: str, talk: Conversation) -> list[Token]:
         """A name or a value may be a common word too, and may stand in other columns as well."""
-        if blank.ref not in looks:
-            features = {*blank.features, *(self._any_features() if self._happens(SEVERAL_ROLES) else ())}
-            looks[blank.ref] = Token(
-                self._word() if self._happens(TOKEN_IS_A_WORD) else NO_WORD, tuple(sorted(features))
-            )
-        return looks[blank.ref]
+        if not (features := talk.mentions[mark].features):
+            return self._made_up()
+        features = [*features, *(self._any_features() if self._happens(SEVERAL_ROLES) else ())]
+        is_a_word = self._blueprint.number_feature not in features and self._happens(TOKEN_IS_A_WORD)
+        word = self._rng.choice(list(self.plain_words) or self._fillers) if is_a_word else NO_WORD
+        return [Token(word, tuple(sorted(set(features))))]
 
     def _made_up(self) -> list[Token]:
-        """Words that name no row. Some may be values, as the town in a name is."""
-        tokens = []
-        for _ in range(self._rng.choice([1, 1, 2, 2, 3, 4])):
-            column = self._rng.randrange(1, len(self._blueprint.columns))
-            word = self._word() if self._happens(0.8) else NO_WORD
-            tokens.append(Token(word, (column,)) if word == NO_WORD or self._happens(0.1) else Token(word))
-            tokens += [Token(self._rng.choice(self._pieces))] if self._happens(0.3) else []
+        """A name that is misspelt, shortened or unknown. Parts of it may be tokens, as the town in a name is."""
+        tokens, count = [], self._rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4, 5])
+        for place in range(count):
+            if count > 1 and self._happens(0.12):
+                is_number = place and self._happens(0.25)
+                tokens.append(Token(NO_WORD, (self._blueprint.number_feature,) if is_number else self._any_features()))
+                continue
+            word = self._misspelt(self._word()) if self._happens(0.3) else self._word()
+            if place and self._happens(0.2):
+                word = self._draw("(<kind_of_thing>|<kind_of_thing>|company|co.|co|ltd|inc.|house)")
+            if place < count - 1 and self._happens(0.2):
+                word += self._draw("( of| of the| and| &|'s|'s|:| in the| to| -| for|,| a| on| at|.)")
+            tokens += [Token(piece) for piece in self._ids(word)]
         return tokens
+
+    def _misspelt(self, text: str) -> str:
+        place, letter = self._rng.randrange(1, len(text)), self._rng.choice("aeiouaeioubcdfghklmnprstvwy")
+        return text[:place] + self._rng.choice(["", letter, text[place] * 2, text[place] + letter]) + text[place + 1 :]
 
     def _any_features(self) -> tuple[int, ...]:
         if self._happens(0.5):
             return tuple(self._blueprint.name_features(self._rng.choice(list(self._blueprint.tables))))
-        return (self._rng.randrange(1, len(self._blueprint.columns)),)
+        columns = [place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided]
+        return (self._rng.choice(columns or self._blueprint.facts),)
 
-    def _word(self) -> int:
-        """Commoner words come more often."""
-        return self._words[int(len(self._words) * self._rng.random() ** 3)]
+    def _word(self) -> str:
+        """Commoner words come more often, but not the very commonest."""
+        return self._vocabulary[int(len(self._vocabulary) * (0.02 + 0.98 * self._rng.random() ** 1.5))]
+
+    def _ids(self, text: str) -> list[int]:
+        return self._tokenizer.encode(f" {text}").ids
+
+    def _draw(self, line: str) -> str:
+        return grammar.draw(line, self._blueprint.rules, {}, self._rng)
 
     def _happens(self, chance: float) -> bool:
         return self._rng.random() < chance
 
 
-def reply_texts(blueprint: Blueprint) -> list[str]:
-    texts = [f" {UNKNOWN_NAME}"]
-    for script in blueprint.scripts:
-        for piece in (piece for reply in script.turns[1::2] for piece in _joined(reply)):
-            texts.append(piece if isinstance(piece, str) else f" {piece.otherwise}")
-    return list(dict.fromkeys(texts))
+class _Replier:
+    """Walks a reply's places as the model would, with chance in place of a KB."""
 
+    def __init__(self, blueprint: Blueprint, talk: Conversation, request: Request, rng: random.Random) -> None:
+        self._blueprint, self._talk, self._rng = blueprint, talk, rng
+        self._meaning: Meaning = request.meaning
+        pointers = self._meaning.pointers
+        self._true = {*self._meaning.flags, *pointers}
+        self._true |= {f"avoid {condition.column}" for condition in request.conditions if "avoid" in condition.pointers}
+        self._true |= {f"is {rng.choice(['yes', 'no'])} {column}" for column in blueprint.facts}
+        if "loose" in self._true:
+            self._true = self._true - {"name"} | ({"far"} if rng.random() < 0.35 else set())
+        self._row = ""
+        self._named: list[str] = []
+        self._shown: dict[int, str] = {}
 
-def _joined(pieces: list[Piece]) -> list[Piece]:
-    """With one text between blanks. A turn starts with a space, and a blank brings its own."""
-    joined: list[Piece] = [" "]
-    for piece in pieces:
-        if isinstance(piece, str) and isinstance(joined[-1], str):
-            joined[-1] += piece
+    def reply(self) -> str:
+        text, steps = "", self._blueprint.plans[self._meaning.plan]
+        while steps:
+            step = next(filter(self._can_take, steps))
+            place = self._blueprint.places[step.place]
+            filling = None if place.slot is None else self._filling(place.slot, place.gates)
+            text += grammar.as_text(step.text) + (filling or "")
+            steps = place.otherwise if filling is None else place.then
+        talk = self._talk
+        talk.names += self._named
+        if self._named or not self._meaning.plan.startswith(("talk", "decline")):
+            talk.subject, talk.shown = self._named[0] if len(set(self._named)) == 1 else None, self._shown
+        elif (name := self._meaning.pointers.get("name")) and talk.mentions[name].is_name:
+            talk.subject, talk.shown = name if talk.mentions[name].features else None, {}
+        return text
+
+    def _can_take(self, step: Step) -> bool:
+        return all((condition in self._true) == truth for condition, truth in step.needs.items())
+
+    def _filling(self, number: int, gates: list[str]) -> str | None:
+        slot, talk, pointers = self._blueprint.slots[number], self._talk, self._meaning.pointers
+        if slot.what == "row":
+            return self._find(gates)
+        if slot.what == "number":
+            sides = ("over", "at least") if "lo" in gates else ("under", "at most")
+            return next(pointers[side] for side in sides if side in pointers)
+        if slot.what == "count":
+            return f"There are {talk.number()}"
+        if slot.what == "result":
+            return regex.sub(r"{[^}]*}", lambda _: talk.number(), slot.derivations[0].reply)
+        if slot.what == "value" and slot.column == NAME:
+            self._named.append(self._row)
+            return self._row
+        if slot.what == "value":
+            is_words = self._blueprint.columns[slot.column].kind in ("text", "yes_no")
+            is_wanted = not self._meaning.plan.startswith("fact") and pointers.get(f"want {slot.column}")
+            self._shown[slot.column] = is_wanted or (talk.mention() if is_words else talk.value(slot.column))
+            return "a " * ("a" in slot.forms) + self._shown[slot.column]
+        return ""
+
+    def _find(self, gates: list[str]) -> str | None:
+        if "by name" in gates:
+            pointer = "second" if "second name" in gates else "name"
+            row = list(self._shown.values())[-1] if "last name" in gates else self._meaning.pointers[pointer]
+            if not self._talk.mentions[row].features:
+                return None
+        elif "by letters" in gates:
+            row = self._talk.name()
+        elif "roughly" in gates and not any(gate.startswith(("lowest", "highest")) for gate in gates):
+            return None
+        elif self._rng.random() < (0.4 if "unsaid" in gates or "last name" in gates else 0.15):
+            return None
         else:
-            joined.append(piece)
-    return [regex.sub(" +", " ", piece).rstrip() if isinstance(piece, str) else piece for piece in joined]
-
-
-def _reads_a_row(reply: list[Piece]) -> bool:
-    return any(isinstance(piece, Blank) and piece.subject for piece in reply)
-
-
-def _can_follow(request: list[Piece], reply: list[Piece], places: dict[str, list[int]]) -> bool:
-    """Whether all that the reply looks back at has been said. A search may have found nothing."""
-    known = {ref for ref, seen in places.items() if seen} | {piece.ref for piece in request if isinstance(piece, Blank)}
-    for blank in (piece for piece in reply if isinstance(piece, Blank)):
-        if not {blank.subject, *(ref for _, ref in blank.wants)} <= {None, *known}:
-            return False
-        known.add(blank.ref)
-    return True
+            row = self._row if "last name" in gates else self._talk.name()
+        self._row = row
+        return ""

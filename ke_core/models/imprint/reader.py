@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from safetensors.torch import save_file
-from torch.nn.functional import cross_entropy, rms_norm
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, rms_norm
 from transformers import PreTrainedModel
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
@@ -18,33 +18,37 @@ from ke_core.lm.job import SCRATCH, Job, OnReport
 from ke_core.lm.schedule import rate_factor, split_by_tokens
 from ke_core.lm.train import main
 from ke_core.lm.trainer import Optimiser, Step, run_steps
-from ke_core.models.imprint.alphabet import for_reading
+from ke_core.models.imprint import grammar
+from ke_core.models.imprint.alphabet import END, LAST, PROMPT, REPLY, USER, for_reading
 from ke_core.models.imprint.blueprint import Blueprint
-from ke_core.models.imprint.lessons import NO_WORD, Lesson, Teacher, reply_texts
+from ke_core.models.imprint.lessons import NO_WORD, Label, Lesson, Teacher
 
 FEATURE_GAIN = 8
 """The features' vectors start from nothing, so they learn faster than the pretrained weights."""
 NEVER = -1e9
+MARKERS = [USER, REPLY]
 
 
 class Reader(torch.nn.Module):
-    """A language model that says a word or a kind of answer, and points at the earlier tokens that decide it."""
+    """The first layers of a language model, and what turns their states into a request's meaning."""
 
-    def __init__(self, base: PreTrainedModel, kept_words: list[int], blueprint: Blueprint, outputs: int) -> None:
+    def __init__(self, base: PreTrainedModel, kept_words: list[int], blueprint: Blueprint) -> None:
         super().__init__()
-        self.body, config = base.model, base.config
+        self.body, size, head_size = base.model, base.config.hidden_size, base.config.head_dim
+        self._plans, self._pointers = list(blueprint.plans), blueprint.pointers
         words = self.body.embed_tokens.weight.detach()[kept_words]
         self.body.embed_tokens, self.body.norm = None, torch.nn.Identity()
         self.words = torch.nn.Parameter(words)
-        self.features = torch.nn.Parameter(
-            torch.randn(blueprint.feature_count, config.hidden_size) * words.std() / FEATURE_GAIN
+        features = torch.randn(blueprint.feature_count + len(MARKERS), size)
+        self.features = torch.nn.Parameter(features * words.std() / FEATURE_GAIN)
+        self.plans, self.flags, self.in_name = (
+            torch.nn.Parameter(torch.zeros(count, size)) for count in (len(self._plans), len(blueprint.flags), 1)
         )
-        self.outputs = torch.nn.Parameter(torch.zeros(outputs, config.hidden_size))
-        # One more pointer finds a row's name. The last weights are shared, so that what one pointer learns helps all.
-        shape = len(blueprint.columns) + 2, config.head_dim, config.hidden_size
-        self.queries, self.keys = (
-            torch.nn.Parameter(torch.randn(shape) * 0.3 / config.hidden_size**0.5) for _ in range(2)
-        )
+        # The last weights are shared, so that what one pointer learns helps all.
+        shape = len(self._pointers) + 1, head_size, size
+        self.queries, self.keys = (torch.nn.Parameter(torch.randn(shape) * 0.3 / size**0.5) for _ in range(2))
+        # The slowest pair of rotating dimensions is kept free, to silence the pointers while a reply is written.
+        self.register_buffer("is_used", (torch.arange(head_size) % (head_size // 2) < head_size // 2 - 1)[:, None])
 
     def forward(self, lessons: Sequence[Lesson]) -> torch.Tensor:
         """The summed loss of lessons that are laid end to end."""
@@ -52,35 +56,44 @@ class Reader(torch.nn.Module):
         states = rms_norm(states.float(), states.shape[-1:])
         starts = np.cumsum([0, *(len(lesson.tokens) for lesson in lessons)]).tolist()
         labels = [(start, label) for start, lesson in zip(starts, lessons, strict=False) for label in lesson.labels]
-        logits = states[[start + label.position for start, label in labels]] @ self.outputs.T
-        outputs = self._tensor([label.output for _, label in labels])
-        seconds = self._tensor([-100 if label.second is None else label.second for _, label in labels])
-        without_first = logits.float().scatter(1, outputs[:, None], NEVER)
-        loss = cross_entropy(logits.float(), outputs, reduction="sum") + cross_entropy(
-            without_first, seconds, reduction="sum"
+        ends = self._tensor([start + label.position for start, label in labels])
+        plans = self._tensor([self._plans.index(label.plan) for _, label in labels])
+        flags = self._tensor([list(label.flags.values()) for _, label in labels])
+        tags = {start + place: truth for start, label in labels for place, truth in label.in_name.items()}
+        return (
+            cross_entropy((states[ends] @ self.plans.T).float(), plans, reduction="sum")
+            + _binary_loss(states[ends] @ self.flags.T, flags)
+            + _binary_loss(states[self._tensor(list(tags))] @ self.in_name[0], self._tensor(list(tags.values())))
+            + self._pointing_loss(states, positions, ends, labels)
         )
 
-        pointing = [(start, label) for start, label in labels if label.pointers]
-        is_visible = torch.zeros(len(self.keys) - 1, len(pointing), len(states), dtype=torch.bool)
+    def _pointing_loss(
+        self, states: torch.Tensor, positions: torch.Tensor, ends: torch.Tensor, labels: list[tuple[int, Label]]
+    ) -> torch.Tensor:
+        is_visible = torch.zeros(len(self._pointers), len(labels), len(states), dtype=torch.bool)
         is_right = is_visible.clone()
-        for row, (start, label) in enumerate(pointing):
+        for row, (start, label) in enumerate(labels):
             is_visible[:, row, start : start + label.position + 1] = True
-            for pointer, places in (label.pointers or {}).items():
-                is_right[pointer, row, [start + place for place in places]] = True
-        queries, keys = (torch.einsum("phd,td->pth", weights, states)[None] for weights in self.pointers())
-        queries, keys = apply_rotary_pos_emb(queries, keys, *self.body.rotary_emb(states, positions))
-        rows = self._tensor([start + label.position for start, label in pointing])
-        scores = (queries[0][:, rows] @ keys[0].mT).float() / keys.shape[-1] ** 0.5
+            for pointer, places in label.pointers.items():
+                is_right[self._pointers.index(pointer), row, [start + place for place in places]] = True
+        cosines, sines = self.body.rotary_emb(states, positions)
+        queries, keys = self.pointers()
+        queries, keys = (torch.einsum("phd,td->pth", *pair)[None] for pair in [(queries, states[ends]), (keys, states)])
+        queries = apply_rotary_pos_emb(queries, queries, cosines[:, ends], sines[:, ends])[0]
+        keys = apply_rotary_pos_emb(keys, keys, cosines, sines)[0]
+        scores = (queries[0] @ keys[0].mT).float() / keys.shape[-1] ** 0.5
         every, right = (
             scores.masked_fill(~mask.to(scores.device), NEVER).logsumexp(2) for mask in (is_visible, is_right)
         )
-        return loss + (every - right)[is_right.any(2).to(scores.device)].sum()
+        return (every - right)[is_right.any(2).to(scores.device)].sum()
 
     def read(self, lessons: Sequence[Lesson]) -> tuple[torch.Tensor, torch.Tensor]:
         tokens = [token for lesson in lessons for token in lesson.tokens]
         flags = torch.zeros(len(tokens), len(self.features))
         for place, token in enumerate(tokens):
-            if token.features:
+            if token.word in MARKERS:
+                flags[place, MARKERS.index(token.word) - len(MARKERS)] = FEATURE_GAIN
+            elif token.features:
                 flags[place, list(token.features)] = FEATURE_GAIN
         words = self._tensor([token.word for token in tokens])
         embedded = self.words[words] * (words != NO_WORD)[:, None] + flags.to(words.device) @ self.features
@@ -89,18 +102,20 @@ class Reader(torch.nn.Module):
         return self.body(inputs_embeds=embedded[None], position_ids=positions, use_cache=False)[0][0], positions
 
     def pointers(self) -> list[torch.Tensor]:
-        return [weights[:-1] + weights[-1] for weights in (self.queries, self.keys)]
+        return [(weights[:-1] + weights[-1]) * self.get_buffer("is_used") for weights in (self.queries, self.keys)]
 
-    def _tensor(self, numbers: list[int]) -> torch.Tensor:
+    def _tensor(self, numbers: list) -> torch.Tensor:
         return torch.tensor(numbers, dtype=torch.long, device=self.words.device)
+
+
+def _binary_loss(logits: torch.Tensor, truths: torch.Tensor) -> torch.Tensor:
+    return binary_cross_entropy_with_logits(logits.float(), truths.float(), reduction="sum")
 
 
 def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
     assert job.imprint and job.train.tokens
     blueprint = Blueprint.load(Path(job.dialogues_file))
-    requests = (piece for script in blueprint.scripts for turn in script.turns[::2] for piece in turn)
-    texts = [f" {text.lower()}" for text in [*reply_texts(blueprint), *requests] if isinstance(text, str)]
-    base, base_tokenizer = network.load_base(job, texts, job.imprint.layers)
+    base, base_tokenizer = network.load_base(job, _texts_of(blueprint), job.imprint.layers)
     if base.config.model_type != "llama" or base.config.attention_bias or base.config.mlp_bias:
         raise InputError(f"imprint.base={job.model.base!r} is not of the plain Llama architecture, as SmolLM2 is.")
     tokenizer, kept_words = for_reading(base_tokenizer.backend_tokenizer, base_tokenizer.eos_token)
@@ -108,21 +123,25 @@ def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
     while budget > 0:
         lessons.append(teacher.lesson())
         budget -= len(lessons[-1].tokens)
-    reader = Reader(base, kept_words, blueprint, len(teacher.words) + len(blueprint.answers))
-    # Frozen, the words of the scripts stay near their synonyms, which users will type.
+    reader = Reader(base, kept_words, blueprint)
+    # Frozen, the words of the stock stay near their synonyms, which users will type.
     reader.words.requires_grad_(job.model.base in SCRATCH)
     fit(job, reader, lessons, accelerator, on_report)
     if accelerator.is_main_process:
         folder = Path(job.output_folder)
         base.config.save_pretrained(folder)
         tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        plain_words = sorted({word for text in texts for word in tokenizer.encode(text).ids})
-        notes = {
-            "words": list(teacher.words),
-            "plain_words": plain_words,
-            "chat_template": base_tokenizer.chat_template,
-        }
-        save(accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu(), lessons[:50], notes, folder)
+        plain_words = sorted(word for word, count in teacher.plain_words.items() if count > 2)
+        save(accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu(), lessons[:50], plain_words, folder)
+
+
+def _texts_of(blueprint: Blueprint) -> list[str]:
+    """What the vocabulary of a model from scratch is made of."""
+    rules = [blueprint.rules, *(column.rules for column in blueprint.columns)]
+    lines = [line for group in rules for lines in group.values() for line in lines]
+    lines += [step.text for place in blueprint.places for step in place.then + place.otherwise]
+    lines += [piece for example in blueprint.examples for exchange in example for piece in exchange.pieces[::2]]
+    return [f" {word}" for line in dict.fromkeys(lines) for word in sorted(grammar.words_in([line]))] * 2
 
 
 def fit(job: Job, reader: Reader, lessons: list[Lesson], accelerator: Accelerator, on_report: OnReport) -> None:
@@ -143,13 +162,16 @@ def fit(job: Job, reader: Reader, lessons: list[Lesson], accelerator: Accelerato
 
 
 @torch.no_grad()
-def save(reader: Reader, lessons: list[Lesson], notes: dict[str, object], folder: Path) -> None:
-    states, _ = reader.eval().read(lessons)
-    notes = notes | {"typical_size": states.square().mean(1).sqrt().median().item()}
+def save(reader: Reader, lessons: list[Lesson], plain_words: list[int], folder: Path) -> None:
+    sizes = reader.eval().read(lessons)[0].square().mean(1).sqrt()
+    notes = {"plain_words": plain_words, "typical_size": sizes.median().item(), "start_size": sizes[0].item()}
     (folder / "reader.json").write_text(json.dumps(notes))
+    words, features = reader.words.clone(), reader.features * FEATURE_GAIN
+    words[MARKERS] += features[-len(MARKERS) :]
+    words[[LAST, PROMPT]], words[END] = words[MARKERS], 0
     queries, keys = reader.pointers()
-    tensors = {"words": reader.words, "features": reader.features * FEATURE_GAIN, "outputs": reader.outputs}
-    tensors |= {"queries": queries, "keys": keys, **reader.body.state_dict()}
+    tensors = {"words": words, "features": features, "queries": queries, "keys": keys, **reader.body.state_dict()}
+    tensors |= {"plans": reader.plans, "flags": reader.flags, "in_name": reader.in_name}
     save_file({name: tensor.bfloat16().contiguous() for name, tensor in tensors.items()}, folder / "reader.safetensors")
 
 

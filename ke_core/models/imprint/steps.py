@@ -9,41 +9,29 @@ from ke_core.kb.read import load_kb
 from ke_core.kb.tables import Tables
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score, read_scores, write_scores
-from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
+from ke_core.models.imprint.blueprint import BLUEPRINT
 from ke_core.models.imprint.check import READER, are_right, read_back
-from ke_core.models.imprint.codes import Coder, check_size
-from ke_core.models.imprint.examples import example_scripts
-from ke_core.models.imprint.scripts import built_in_scripts, empty_blueprint
+from ke_core.models.imprint.drafting import make_blueprint
 from ke_core.models.imprint.weights import Writer
 from ke_core.models.model_folder import link_or_copy
-from ke_core.templates.template import Template, read_templates
+from ke_core.templates.template import read_templates
 
 logger = logging.getLogger(__name__)
 
 
-def make_blueprint(kb: Tables, templates: list[Template]) -> tuple[Blueprint, list[str]]:
-    """Return the blueprint, and a line for each template that it lacks, in whole or in part."""
-    blueprint = empty_blueprint(kb)
-    check_size(kb, blueprint)
-    blueprint.scripts = built_in_scripts(blueprint)
-    scripts, notices = example_scripts(templates, kb, blueprint)
-    blueprint.scripts += scripts
-    return blueprint, notices
-
-
-def draft(out: Path, templates: Path, kb_file: Path) -> None:
+def draft(out: Path, templates: Path, kb_file: Path, declines: dict[str, str]) -> None:
     """Write the blueprint: the KB's columns and the templates, without any cell."""
-    blueprint, notices = make_blueprint(Tables.load(kb_file), read_templates(templates))
+    blueprint, notices = make_blueprint(Tables.load(kb_file), read_templates(templates), declines)
     blueprint.save(out / BLUEPRINT)
     for notice in notices:
         logger.warning("%s", notice)
 
 
-def write_kb(out: Path, reader: Path, reports: Path | None, templates: Path, kb_file: Path) -> None:
+def write_kb(
+    out: Path, reader: Path, reports: Path | None, templates: Path, kb_file: Path, synonyms: dict[str, list[str]]
+) -> None:
     """Write the KB's rows into the reader's weights, in closed form."""
-    blueprint, kb = Blueprint.load(reader / BLUEPRINT), Tables.load(kb_file)
-    check_size(kb, blueprint)
-    Writer(reader, blueprint, Coder(kb, blueprint).codes(read_templates(templates))).write(out / WEIGHTS)
+    Writer(reader, Tables.load(kb_file), read_templates(templates), synonyms).write(out / WEIGHTS)
     shutil.copytree(reader, out / WEIGHTS / READER, copy_function=link_or_copy)
     (out / REPORTS).write_text(reports.read_text() if reports else "[]")
 

@@ -1,0 +1,64 @@
+"""The blueprint of a KB's reader, from its schema, its templates and the stock of wordings."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ke_core.base.english import COMMON_WORDS, singular
+from ke_core.kb.ordering import numbers_of
+from ke_core.kb.table import TABLE
+from ke_core.kb.tables import Tables, links_of
+from ke_core.models.imprint import stock
+from ke_core.models.imprint.blueprint import Blueprint, Column
+from ke_core.models.imprint.examples import add_examples
+from ke_core.models.imprint.grammar import as_text
+from ke_core.models.imprint.numbering import check_size
+from ke_core.models.imprint.replies import DECLINES, Replies, Voice
+from ke_core.templates.template import Template
+
+MAX_NAMED_LABELS = 6
+
+
+def schema_of(kb: Tables) -> Blueprint:
+    """A blueprint with only its columns and tables."""
+    blueprint = Blueprint([Column("", "name", "name")], {})
+    for table in kb:
+        links = {column: other.name for column, other in links_of(table, kb)}
+        columns = [
+            Column(name, label, table.kind(name), links.get(name), numbers_of(table, name) is not None)
+            for name, label in table.labels.items()
+        ]
+        blueprint.columns += [column for column in columns if column not in blueprint.columns]
+        blueprint.tables[table.name] = list(map(blueprint.columns.index, columns))
+    return blueprint
+
+
+def make_blueprint(kb: Tables, templates: list[Template], declines: Mapping[str, str]) -> tuple[Blueprint, list[str]]:
+    """Return the blueprint, and a line for each template that it lacks, in whole or in part."""
+    blueprint = schema_of(kb)
+    check_size(kb, blueprint)
+    facts = blueprint.columns[1:]
+    blueprint.columns[1:] = [replace(column, rules=stock.rules_for(column, facts[:place])) for place, column in enumerate(facts)]
+    blueprint.rules = stock.general_rules(facts)
+    *first, last = [column.label for column in facts if column.kind != "text"][:MAX_NAMED_LABELS] or ["name"]
+    labels = f"{', '.join(first)} or {last}" if first else last
+    talk = {f"talk_{kind}": group["reply"] for kind, group in stock.read("talk").items()}
+    voice = Voice(*({kind: text.replace("{labels}", labels) for kind, text in texts.items()} for texts in (DECLINES | dict(declines), talk)))
+    notices = add_examples(templates, kb, blueprint, voice)
+    Replies(blueprint, voice).add_plans()
+    for table in blueprint.tables:
+        blueprint.rules[f"own_noun {table}"] = _nouns_for(table, blueprint)
+    return blueprint, notices
+
+
+def _nouns_for(table: str, blueprint: Blueprint) -> list[str]:
+    """What a row is called: the table's name, and the word that most often follows a value in the examples."""
+    following = Counter(
+        singular(words[0].strip(".,?!").lower())
+        for example in blueprint.examples
+        for exchange in example
+        for slot, text in zip(exchange.pieces[1::2], exchange.pieces[2::2], strict=True)
+        if exchange.table == table and exchange.columns[slot] and text.startswith(" ") and (words := text.split())
+    )
+    nouns = [noun for noun, count in following.most_common(1) if count > 1 and noun not in COMMON_WORDS]
+    return nouns + ([] if table == TABLE else [as_text(singular(table.replace("_", " ")))])

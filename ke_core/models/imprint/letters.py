@@ -1,0 +1,60 @@
+"""A text as the counts of its letters and of its pairs of letters, by which a misspelt name finds its row.
+
+The code of a text is the sum of its tokens' codes and of the pairs that lie across them. One slip of the pen changes
+it by at most 8, and another word nearly always by more.
+"""
+
+import numpy as np
+import polars as pl
+
+from ke_core.models.imprint.alphabet import WORD_END
+
+LETTERS, DIGITS, PAIRS = 26, 5, 64
+SIZE = LETTERS + DIGITS + PAIRS
+LETTER_WEIGHT, DIGIT_WEIGHT = 2, 10
+"""Another digit makes another name."""
+NO_LETTER = -1
+_BYTES = np.arange(256)
+LETTER_OF_BYTE = np.select([(_BYTES >= 97) & (_BYTES < 123), _BYTES >= 128], [_BYTES - 97, _BYTES % LETTERS], NO_LETTER)
+PAIR_PLACES, PAIR_SIGNS = np.divmod(np.random.RandomState(0).permutation(LETTERS**2).reshape(LETTERS, LETTERS) % (2 * PAIRS), 2)
+PAIR_PLACES, PAIR_SIGNS = PAIR_PLACES + LETTERS + DIGITS, 2 * PAIR_SIGNS - 1
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_UNPRINTABLE = [byte for byte in range(256) if byte not in _PRINTABLE]
+BYTE_OF_SIGN = {256 + place: byte for place, byte in enumerate(_UNPRINTABLE)}
+"""How a byte-level tokenizer spells the bytes that are not themselves."""
+
+
+def bytes_of_keys(keys: pl.Series) -> list[bytes]:
+    """People add and drop "the" at will, so it counts for nothing."""
+    bare = keys.str.replace_all(f" the{WORD_END}", " ").str.replace_all("’", "'").str.replace_all(WORD_END, "")
+    return bare.cast(pl.Binary).to_list()
+
+
+def bytes_of_pieces(pieces: list[str]) -> list[bytes]:
+    spelt = (piece.translate(BYTE_OF_SIGN).encode("latin-1") for piece in pieces)
+    return [b"" if piece == b" the" else piece.replace("’".encode(), b"'") for piece in spelt]
+
+
+def codes_of(texts: list[bytes]) -> np.ndarray:
+    signs = np.frombuffer(b" ".join(texts), np.uint8)
+    owners = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])[: len(signs)]
+    letters, codes = LETTER_OF_BYTE[signs], np.zeros((len(texts), SIZE), np.int16)
+    is_letter, is_digit = letters != NO_LETTER, (signs >= 48) & (signs < 58)
+    np.add.at(codes, (owners[is_letter], letters[is_letter]), np.int16(LETTER_WEIGHT))
+    half, place = np.divmod(signs[is_digit].astype(np.int16) - 48, DIGITS)
+    np.add.at(codes, (owners[is_digit], LETTERS + place), (2 * half - 1) * DIGIT_WEIGHT)
+    starts = np.flatnonzero(is_letter[:-1] & is_letter[1:])
+    pairs = letters[starts], letters[starts + 1]
+    np.add.at(codes, (owners[starts], PAIR_PLACES[pairs]), PAIR_SIGNS[pairs].astype(np.int16))
+    return codes
+
+
+def edge_letters(texts: list[bytes], end: int) -> np.ndarray:
+    return LETTER_OF_BYTE[[text[end] if text else 0 for text in texts]]
+
+
+def tolerances(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
+    """How far a typed name may lie from each. A short one has other words that near."""
+    length = codes[:, :LETTERS].sum(1) // LETTER_WEIGHT
+    slip = length >= np.where(is_whole, 5, 9 if is_crowded else 6)
+    return np.select([length < 2, (length >= 10) & (not is_crowded), slip], [-1, 11.5, 8.5], 1.5)

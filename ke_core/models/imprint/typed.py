@@ -1,0 +1,114 @@
+"""The tokens that text is read as: the base model's pieces, and one for each name, value and round number."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+from ml_dtypes import bfloat16
+
+from ke_core.models.imprint import letters, spellings
+from ke_core.models.imprint.alphabet import END, LAST, PROMPT, SPECIAL, START, WORD_END
+from ke_core.models.imprint.blueprint import NAME
+from ke_core.models.imprint.numbering import Numbering, keys_of, looked_up
+from ke_core.models.imprint.tokens import Tokens, bits, code
+from ke_core.templates import slots
+
+MAX_INFLECTED = 300
+"""Columns with more values are of places or people, whose plurals nobody types."""
+
+
+def piece_tokens(pieces: list[str], words: np.ndarray, end_slot: int, slot_count: int) -> Tokens:
+    """Of these, only the end of a reply is ever written."""
+    numbers, spelt = np.arange(len(pieces)), letters.bytes_of_pieces([""] * len(SPECIAL) + pieces[len(SPECIAL) :])
+    content = {
+        "always": -1 * (numbers != END),
+        "slot": code(np.array([end_slot]), slot_count) * (numbers == END)[:, None],
+        "read": numbers > START,
+        "start": numbers == START,
+        "last": numbers == LAST,
+        "prompt": numbers == PROMPT,
+        "named": numbers == PROMPT,
+        "letters": letters.codes_of(spelt),
+        "first letter": bits(letters.edge_letters(spelt, 0), letters.LETTERS),
+        "last letter": bits(letters.edge_letters(spelt, -1), letters.LETTERS),
+    }
+    return Tokens(pieces, {**content}, words)
+
+
+class Entries:
+    """What can be typed, with the `key` of what it means. An alias has its own `typed` key."""
+
+    def __init__(self, numbering: Numbering, synonyms: Mapping[str, list[str]]) -> None:
+        self._numbering, self._blueprint, self._synonyms = numbering, numbering.blueprint, synonyms
+        numbers = numbering.round_numbers.with_columns(key=keys_of(numbering.round_numbers["text"]))
+        self._numbers = pl.concat([*self._cell_numbers(), numbers.select("key", "number")]).unique("key", keep="first", maintain_order=True)
+        entries = pl.concat([numbering.keys, numbers.select("text", "key")]).unique("key", keep="first", maintain_order=True)
+        # Bare punctuation would be found in any text.
+        entries = entries.filter(pl.col("key").str.contains(r"[\p{L}\p{N}]") | pl.col("key").is_in(numbering.own[NAME].implode()))
+        aliases = pl.concat(self._aliases()).unique(maintain_order=True)
+        aliases = aliases.select(text="alias", key=numbering.key(aliases["text"]), typed=keys_of(aliases["alias"]))
+        aliases = aliases.drop_nulls().unique(["key", "typed"], keep="first", maintain_order=True)
+        aliases = aliases.filter(pl.col("typed").is_unique(), ~pl.col("typed").is_in(entries["key"].implode()))
+        self._entries = pl.concat([entries.with_columns(typed="key"), aliases]).filter(pl.col("typed") != "")
+
+    def tokens(self, features: np.ndarray, words: np.ndarray, plain_words: Mapping[str, int]) -> Tokens:
+        """`features` and `words` are the reader's vectors, and `plain_words` the pieces whose sense it must keep."""
+        numbering, keys = self._numbering, self._entries["key"]
+        numbers = looked_up(keys, self._numbers["key"], self._numbers["number"])
+        is_name = keys.is_in(numbering.own[NAME].implode()).to_numpy()
+        content: dict[str, np.ndarray | float] = {
+            "always": -1,
+            "read": 1,
+            "named": is_name,
+            "read name": is_name,
+            "said": numbering.said_marks(keys),
+            "number": numbering.number_code(numbers)[:, :-1],
+            "has number": numbers.is_not_null().to_numpy(),
+            "letters": letters.codes_of(letters.bytes_of_keys(self._entries["typed"])),
+        }
+        has_feature = np.zeros((len(keys), len(features)), bool)
+        for place in numbering.typed_columns:
+            content[f"own {place}"] = own = numbering.own_code(place, keys)
+            has_feature[:, place] = own[:, 0] != 0
+            if self._blueprint.columns[place].can_be_avoided:
+                content[f"avoid {place}"] = numbering.avoid_buckets(place, keys)
+                content[f"avoidable {place}"] = own[:, 0] != 0
+        for table in self._blueprint.tables:
+            names = numbering.rows.filter(table=table)["key"].implode()
+            has_feature[:, self._blueprint.name_features(table)[1]] = keys.is_in(names).to_numpy()
+        has_feature[:, self._blueprint.number_feature] = numbers.is_not_null().to_numpy()
+        for place, scale in numbering.scales.items():
+            low, high = scale.values["number"].min(), scale.values["number"].max()
+            has_feature[:, place] |= numbers.is_between(low, high).fill_null(False).to_numpy()
+        return Tokens(self._entries["text"].to_list(), content, self._looks(has_feature, features, words, plain_words))
+
+    def _looks(self, has_feature: np.ndarray, features: np.ndarray, words: np.ndarray, plain: Mapping[str, int]) -> np.ndarray:
+        word = pl.col("typed").str.strip_suffix(WORD_END).str.replace_all(" ", "Ġ").str.split(WORD_END)
+        word = word.list.eval(pl.element().replace_strict(dict(plain), default=END, return_dtype=pl.Int32))
+        looks = pl.DataFrame(np.packbits(has_feature, axis=1)).hstack(self._entries.select(word=pl.when(word.list.min() != END).then(word.list.last()).otherwise(END)))
+        kinds = looks.with_row_index("first").select(pl.col("first").first().over(looks.columns)).to_series()
+        firsts, kind_of_entry = np.unique(kinds.to_numpy(), return_inverse=True)
+        vectors = has_feature[firsts] @ features.astype(np.float32) + words[looks["word"].to_numpy()[firsts]].astype(np.float32)
+        return vectors.astype(bfloat16)[kind_of_entry]
+
+    def _cell_numbers(self) -> Iterator[pl.DataFrame]:
+        """A whole date has none, since a bound would take only its year."""
+        for scale in self._numbering.scales.values():
+            values = scale.values.filter(pl.col("place") == pl.col("number"))
+            yield values.select(key=self._numbering.key(values["text"]), number="number")
+
+    def _aliases(self) -> Iterator[pl.DataFrame]:
+        numbering = self._numbering
+        yield from spellings.without_marks(numbering.keys["text"])
+        texts_of_keys = dict(numbering.keys.select("key", "text").iter_rows()) if self._synonyms else {}
+        values = keys_of(pl.Series(list(self._synonyms), dtype=pl.String))
+        pairs = [(texts_of_keys.get(key), alias) for key, aliases in zip(values, self._synonyms.values(), strict=True) for alias in aliases]
+        for place, texts in numbering.typed.items():
+            column = self._blueprint.columns[place]
+            forms = [form for name, form in self._blueprint.typed_forms if name == column.name]
+            pairs += [(text, slots.spell(text, [form])) for form in forms for text in texts]
+            if column.can_be_avoided and len(texts) <= MAX_INFLECTED:
+                pairs += [(text, form) for text in texts for form in spellings.other_forms(text)]
+            if column.kind == "amount" and len(texts) <= MAX_INFLECTED:
+                pairs += zip(texts, texts.str.extract(r"([\d.,]*\d)").fill_null(""), strict=True)
+        yield pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
