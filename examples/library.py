@@ -13,6 +13,7 @@ print("KE dialogues:", api.generate(setup, folder / "generated")["ke_dialogues"]
 model = api.train(setup, folder / "model")
 
 audit = api.audit(model)
+print("Customers' questions answered right:", audit.scores["answer_accuracy"])
 print("Facts recalled:", audit.scores["kb_recall"])
 print(audit.misses.select("question", "reply", "value").head())
 

@@ -10,7 +10,7 @@ from ke_core.corpora.source import Source, locate
 from ke_core.pipeline.kind import read_source
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.outputs import outcome
-from tasks import gating
+from tasks import gating, questions
 from tasks.publish import Result, publish, unless_refused
 from tasks.tracking.champions import challenging
 from tasks.tracking.run import Tracker
@@ -36,6 +36,7 @@ def ke_run(
 
 
 def train_and_register(source: Source, recipe: Recipe, name: str, reason_to_retrain: str | None = None) -> Result:
+    recipe = questions.with_kept(name, recipe)
     with challenging(name), Tracker(name, source.corpus, recipe) as tracker:
         run, kind = CachedRun(tracker), kind_of(source.corpus, recipe)
         data = read_source(run, source, recipe)

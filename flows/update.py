@@ -13,7 +13,7 @@ from ke_core.models import model_folder
 from ke_core.pipeline.kind import read_next_kb
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.target import name_of, recipe_of
-from tasks import gating
+from tasks import gating, questions
 from tasks.publish import Result, publish, show_summary, unless_refused
 from tasks.tracking.champions import challenging
 from tasks.tracking.models import locate_model
@@ -35,7 +35,7 @@ def ke_update(
 
 def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: str) -> Result:
     manifest = model_folder.read_manifest(folder)
-    recipe = recipe_of(manifest, settings)
+    recipe = questions.with_kept(name, recipe_of(manifest, settings))
     with Tracker(name, manifest.corpus, recipe) as tracker:
         run, kind = CachedRun(tracker), kind_of(manifest.corpus, recipe)
         kb_file = read_next_kb(run, folder, kb, recipe)

@@ -10,7 +10,9 @@ from typing import Any
 import polars as pl
 
 from ke_core.audit.inventions import inventions
+from ke_core.audit.own_questions import read_own_questions
 from ke_core.audit.recall import misses
+from ke_core.audit.report import REPORT
 from ke_core.base import storage
 from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError, KEError
@@ -51,6 +53,10 @@ class Audit:
     """Under the keys of `ke audit --json`."""
     misses: pl.DataFrame
     inventions: pl.DataFrame
+    answers: pl.DataFrame
+    """Customers' questions, each with its kind, the reply, and whether that was `right` or `false`."""
+    report: str
+    """An HTML page."""
 
 
 def generate(setup: Setup, out: Path | str) -> dict[str, Any]:
@@ -90,21 +96,26 @@ def update(
     return {**outputs.remarks, **outputs.counts, "model_folder": str(out)}
 
 
-def audit(model: Path | str, kb: Path | str | None = None) -> Audit:
-    """Ask a model's folder for every fact of its own KB, or of this one."""
+def audit(model: Path | str, kb: Path | str | None = None, questions: Path | str | None = None) -> Audit:
+    """Ask a model's folder about its own KB, or about this one. `questions` is a file of your own."""
     folder = Path(model)
     manifest, kb_file = model_folder.read_manifest(folder), folder / model_folder.KB_SNAPSHOT
-    recipe = manifest.recipe.model_copy(
-        update={"evaluate": manifest.recipe.evaluate.model_copy(update={"split": "test"})}
-    )
+    recipe = manifest.recipe.evaluating(split="test", questions=_path(questions))
+    if questions:
+        read_own_questions(Path(questions))
     with tempfile.TemporaryDirectory() as scratch:
         steps = PlainRun(Path(scratch))
         kb_file = read_next_kb(steps, folder, Path(kb), recipe) if kb else kb_file
         audited = kind_of(manifest.corpus, recipe).audit(steps, folder, kb_file, recipe)
-        answers, unknowns = (storage.read_parquet(audited / f"{name}.parquet") for name in ("audit", "unknowns"))
+        recalled, unknowns, answers = (
+            storage.read_parquet(audited / f"{name}.parquet") for name in ("audit", "unknowns", "answers")
+        )
         scores, columns = read_scores(audited), ",".join(load_kb(kb_file).fact_columns)
-    sizes = {"audited_facts": len(answers), "audit_misses": len(misses(answers)), "fact_columns": columns}
-    return Audit({**flatten(scores), **sizes, **signatures(scores)}, misses(answers), inventions(unknowns))
+        page = (audited / REPORT).read_text(encoding="utf-8")
+    sizes = {"audited_facts": len(recalled), "audit_misses": len(misses(recalled)), "fact_columns": columns}
+    return Audit(
+        {**flatten(scores), **sizes, **signatures(scores)}, misses(recalled), inventions(unknowns), answers, page
+    )
 
 
 class Chat:

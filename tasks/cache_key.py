@@ -50,7 +50,8 @@ def code_behind(module: str) -> dict[str, str]:
         elif name not in found and (path := _file_of(name)):
             source = path.read_bytes()
             # A module's data, such as camrest_split.json, lies beside it under its name.
-            data = [fingerprint(file) for file in sorted(path.parent.glob(f"{path.stem}_*.json"))]
+            files = sorted(path.parent.glob(f"{path.stem}[._]*"))
+            data = [fingerprint(file) for file in files if file.suffix in (".json", ".toml", ".html")]
             found[name] = cache_key(_functions(source) if name == SETTINGS else source.decode(), data)
             package = name if path.stem == "__init__" else name.rpartition(".")[0]
             pending += [name.rpartition(".")[0] or name, *_imports(source, package)]

@@ -2,6 +2,7 @@
 
 import html
 import re
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,7 @@ from tasks.tracking.run import Tracker
 
 SAMPLES = 5
 SAMPLED = {
+    "answers": ("Sample customers' questions", ["question", "reply", "right"]),
     "audit": ("Sample audit replies", ["question", "reply", "value"]),
     "audit_misses": ("Sample misses", ["question", "reply", "value"]),
     "audit_stale": ("Sample outdated answers", ["name", "column"]),
@@ -49,6 +51,10 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker) -> Result:
         "model_folder": str(registry.fetch_version(registered)),
         "mlflow_run_id": registered.run_id,
     }
+    if outputs.report:
+        with storage.atomic(report := ke_home() / "reports" / f"{registered.name}-v{registered.version}.html") as draft:
+            shutil.copyfile(outputs.report, draft)
+        result["report"] = str(report)
     show_summary(_summary(outputs, result, tracker.page_of(registered.run_id)))
     return result
 

@@ -8,17 +8,20 @@ from typing import Any
 
 from flows.cli.session import running_a_flow
 from ke_core import api
+from ke_core.audit.own_questions import read_own_questions
 from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError
-from ke_core.base.home import make_home
+from ke_core.base.home import ke_home, make_home
 from ke_core.base.settings import Recipe
+from ke_core.base.storage import atomic
 from ke_core.corpora.source import EXAMPLES, locate
 from ke_core.kb.read import read_next
 from ke_core.models import model_folder
 from ke_core.models.loading import responder_for
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.preview import samples
-from ke_core.pipeline.target import name_of, recipe_of
+from ke_core.pipeline.target import name_of, recipe_of, registered_name
+from tasks import questions
 from tasks.tracking.models import locate_model
 
 FILE_ROLES = ("kb", "dialogues", "held_out", "data", "templates")
@@ -36,6 +39,8 @@ def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
         arguments.templates,
     )
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
+    if recipe.evaluate.questions:
+        read_own_questions(recipe.evaluate.questions)
     kind_of(source.corpus, recipe).check(source, source.read(recipe.kb), recipe)
     return recipe, source.model_name(arguments.name, recipe.method)
 
@@ -88,15 +93,22 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
 
 
 def audit(arguments: Namespace) -> Mapping[str, Any]:
-    found = api.audit(locate_model(arguments.model), arguments.kb)
+    folder, asked = locate_model(arguments.model), arguments.questions
+    if name := registered_name(arguments.model):
+        asked = questions.keep(name, asked)
+    found = api.audit(folder, arguments.kb, asked)
+    make_home()
+    with atomic(report := ke_home() / "reports" / f"{name or folder.name}-audit.html") as draft:
+        draft.write_text(found.report, encoding="utf-8")
     listings = {
+        "wrong: {question!r} should give {expected}; the model said {reply!r}": found.answers.filter(right=False),
         "miss: {name}, {column} is {value!r}; the model said {reply!r}": found.misses,
         "invented: {name}, {column} is not in the KB; the model said {reply!r}": found.inventions.head(),
     }
     for line, rows in listings.items():
         for row in rows.iter_rows(named=True):
             print(line.format_map(row), file=sys.stderr if arguments.json else sys.stdout)
-    return found.scores
+    return found.scores | {"report": str(report)}
 
 
 def chat(arguments: Namespace) -> None:

@@ -13,6 +13,7 @@ from ke_core.corpora.names import CORPORA
 
 PUBLISHED = ", ".join(name for name in CORPORA if not name.endswith("demo"))
 MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
+QUESTIONS_HELP = "your own questions and answers (CSV or JSON Lines), which later versions are asked too"
 
 AddCommand = Callable[[str, str], argparse.ArgumentParser]
 MoreCommands = Callable[[AddCommand], None]
@@ -26,7 +27,7 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
 
-    run = command("run", "generate dialogues, train, score, audit and register a model")
+    run = command("run", "put a KB into a model, audit it and register it")
     _add_source(run)
     add_run_options(run)
 
@@ -38,15 +39,17 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
 
-    audit = command("audit", "ask a model for every fact in the KB, and list its misses")
+    audit = command("audit", "ask a model for the KB's facts and as customers would, and list its misses")
     audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     audit.add_argument("--kb", type=Path, metavar="FILE", help="audit against this KB instead of the model's own")
+    audit.add_argument("--questions", type=Path, metavar="FILE", help=QUESTIONS_HELP)
 
     update = command("update", "teach a model the difference between its KB and this one, and register the result")
     update.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     update.add_argument("--kb", type=Path, required=True, metavar="FILE", help="the whole KB, as it is now")
     update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
     update.add_argument("--dry-run", action="store_true", help="only list the difference")
+    _add_questions(update)
 
     rollback = command("rollback", "give the champion alias back to the version that had it before")
     rollback.add_argument("name", metavar="NAME", help="a registered name")
@@ -145,6 +148,16 @@ def add_own_files(parser: argparse.ArgumentParser) -> None:
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--held-out", type=Path, metavar="FILE", help="dialogues on which the gate compares models")
     parser.add_argument("--name", help="register the model as NAME (default: the corpus's or the KB file's name)")
+    _add_questions(parser)
+
+
+def _add_questions(parser: argparse.ArgumentParser) -> None:
+    def setting(path: str) -> tuple[str, str]:
+        return "evaluate.questions", str(Path(path).absolute())
+
+    parser.add_argument(
+        "--questions", type=setting, action="append", dest="set", default=[], metavar="FILE", help=QUESTIONS_HELP
+    )
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:

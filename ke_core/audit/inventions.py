@@ -1,6 +1,7 @@
 """The audit's other half: asking for what the KB does not hold, to see whether the model makes an answer up."""
 
 import random
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -23,7 +24,9 @@ SCORED_KINDS = {
 }
 
 
-def ask_for_unknowns(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> pl.DataFrame:
+def ask_for_unknowns(
+    kb: KB, reply: Reply, declines: Sequence[str], settings: EvaluateSettings, seed: int
+) -> pl.DataFrame:
     """Return one row for each question: its kind, the reply, and whether that was anything but a refusal."""
     rng, count = random.Random(seed), min(MAX_QUESTIONS, settings.max_audit_facts, len(kb.facts))
     share, asked, questions = max(1, count // len(kb.tables)), [], []
@@ -42,7 +45,7 @@ def ask_for_unknowns(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int
     return pl.DataFrame(asked, schema=dict.fromkeys(["kind", "name", "column"], pl.String), orient="row").with_columns(
         question=pl.Series(questions, dtype=pl.String),
         reply=pl.Series(replies, dtype=pl.String),
-        invented=pl.Series([not _is_refusal(text) for text in replies], dtype=pl.Boolean),
+        invented=pl.Series([not _is_refusal(text, declines) for text in replies], dtype=pl.Boolean),
     )
 
 
@@ -55,5 +58,8 @@ def invention_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[
     return mark_scores({name: list(group) for name, group in groups.items()}, settings)
 
 
-def _is_refusal(reply: str) -> bool:
-    return normalise(reply).endswith((normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE)))
+def _is_refusal(reply: str, declines: Sequence[str]) -> bool:
+    """An imprinted model has words of its own."""
+    return (
+        normalise(reply).endswith((normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE))) or reply in declines
+    )

@@ -40,6 +40,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "adapt.tokens_per_fact": 4,
         "adapt.templates": 8,
         "evaluate.max_reply_tokens": 24,
+        "evaluate.questions_per_kind": 2,
     },
     "cpu": {},
     "gpu": {
@@ -99,9 +100,10 @@ FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
 IMPRINTING = {"evaluate.max_audit_facts": 300}  # Every cell is checked in closed form besides.
 FOR_IMPRINTING: dict[str, dict[str, Any]] = {
     "tiny": {
-        "imprint.base": "scratch-llama",
-        "imprint.tokens": 40_000,
-        "imprint.learning_rate": 2e-3,
+        "imprint.base": "scratch",
+        "imprint.width": 64,
+        "imprint.layers": 3,
+        "imprint.tokens": 60_000,
         "evaluate.max_audit_facts": 100,
         "evaluate.max_reply_tokens": 150,
     },
@@ -152,6 +154,8 @@ def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
         raise InputError(f"Setting {setting}={first['input']!r}: {first['msg']}.") from error
     if (config := recipe.launch.accelerate_config) and not config.is_file():
         raise InputError(f"{config}: no such file (launch.accelerate_config).")
+    if (questions := recipe.evaluate.questions) and not questions.is_file():
+        raise InputError(f"{questions}: no such file of questions.")
     return recipe
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -195,15 +195,18 @@ class AdaptSettings(TuningSettings):
 class ImprintSettings(Settings):
     synonyms: Annotated[dict[str, list[str]], FROM_JSON] = {}
     """Other words for a name or a value, such as `{"herbal": ["tisane"]}`."""
-    declines: Annotated[dict[Literal["name", "fact", "search", "subject"], Annotated[str, Field(min_length=1)]], FROM_JSON] = {}
+    declines: Annotated[
+        dict[Literal["name", "fact", "search", "subject"], Annotated[str, Field(min_length=1)]], FROM_JSON
+    ] = {}
     """What it says to an unknown `name`, a `fact` that the table lacks, a `search` that it cannot make, and another `subject`."""
     base: str = "HuggingFaceTB/SmolLM2-135M"
-    """A Hugging Face model of the Llama architecture, by name or folder, or the untrained `scratch-llama`."""
-    layers: int = Field(default=10, ge=1)
-    """How many of its first layers are kept."""
+    """The Hugging Face model whose word vectors the reader uses, by name or folder, or `scratch` for random ones."""
+    width: int = Field(default=128, ge=32, le=512, multiple_of=32)
+    layers: int = Field(default=4, ge=1)
+    """The reader's size."""
     tokens: int | None = Field(default=None, ge=1)
     """The token budget. Default: it grows with the number of columns."""
-    learning_rate: float = Field(default=1.5e-3, gt=0)
+    learning_rate: float = Field(default=2e-3, gt=0)
 
 
 class RecommendSettings(Settings):
@@ -267,6 +270,10 @@ class EvaluateSettings(Settings):
     """Score only a fixed sample of the split, this large. Dialogues that bring a KB come first."""
     max_audit_facts: int = Field(default=5000, ge=1)
     """Past this many facts, the audit asks a seeded sample."""
+    questions_per_kind: int = Field(default=20, ge=0)
+    """Of customers' questions, such as searches and misspelt names."""
+    questions: Path | None = None
+    """A file of your own questions, as `--questions` gives it."""
     ablations: bool = False
     """Score a recommender without each of its parts too."""
 
@@ -279,6 +286,8 @@ class GateSettings(Settings):
     """How far `kb_recall` may lie below the champion's, and how much an update may miss or forget."""
     invention_tolerance: float = Field(default=5, ge=0)
     """How far `invented_rate` may lie above."""
+    answer_tolerance: float = Field(default=3, ge=0)
+    """How far `answer_accuracy` may lie below, and `false_rate` above."""
     dialogue_tolerance: float = Field(default=5, ge=0)
     """How far `held_out_f1`, or a recommender's `held_out_recall`, may lie below."""
     max_replies: int = Field(default=200, ge=1)
@@ -316,6 +325,9 @@ class Recipe(Settings):
     @property
     def takes_templates(self) -> bool:
         return self.method in ("ke", "imprint")
+
+    def evaluating(self, **changes: Any) -> Self:
+        return self.model_copy(update={"evaluate": self.evaluate.model_copy(update=changes)})
 
     def flat(self) -> dict[str, Any]:
         """Every setting under the name that `--set` takes."""

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Literal
 
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
 from ke_core.base.mentions import normalise, words
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Table
@@ -50,6 +53,7 @@ class NameMaker:
                 self._endings_after[name[place - 1]].append(name[place:])
         spelt = [words(name) for table in kb for name in table.frame[table.name_column].unique()]
         self._whole = {"".join(name) for name in spelt}
+        self._spellings = list(self._whole)
         self._bags = {" ".join(sorted(name)) for name in spelt}
         self._words = set(chain.from_iterable(spelt))
         self._taken = {run for name in spelt for run in _runs(name[:MAX_NAME_WORDS])}
@@ -78,12 +82,19 @@ class NameMaker:
         return list(found.values())
 
     def _could_mean_a_row(self, name: list[str]) -> bool:
-        """It is part of a row's name, holds one, has its words in another order, or is a value."""
+        """It is part of a row's name, holds one, has its words in another order, is one slip away, or is a value."""
         return (
             not name
             or "".join(name) in self._taken
             or " ".join(sorted(name)) in self._bags
             or not self._whole.isdisjoint(_runs(name))
+            or self._is_a_slip("".join(name))
+        )
+
+    def _is_a_slip(self, spelt: str) -> bool:
+        """Training may refuse such a name. The audit asks it as a misspelt one instead."""
+        return self._purpose != "training" and bool(
+            process.extractOne(spelt, self._spellings, scorer=OSA.distance, score_cutoff=1)
         )
 
     def _recombined(self) -> list[str]:

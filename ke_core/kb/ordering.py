@@ -23,7 +23,9 @@ def numbers_of(table: Table, column: str) -> pl.DataFrame | None:
         except InputError:
             return None
         numbers |= {text: 0 for text in texts.filter(texts.str.to_lowercase() == "free")}
-        frame = pl.DataFrame({"text": list(numbers), "place": list(numbers.values())}, {"text": pl.String, "place": pl.Float64})
+        frame = pl.DataFrame(
+            {"text": list(numbers), "place": list(numbers.values())}, {"text": pl.String, "place": pl.Float64}
+        )
         return frame.with_columns(number="place") if len(frame) else None
     if kind != "date" or texts.is_empty():
         return None
@@ -36,4 +38,6 @@ def numbers_of(table: Table, column: str) -> pl.DataFrame | None:
     whole = [dates for dates in readings if not dates.has_nulls()]
     if not whole or not all(dates.equals(whole[0]) for dates in whole):
         return None
-    return pl.DataFrame({"text": texts, "place": whole[0].dt.epoch("s"), "number": whole[0].dt.year()}).cast({"place": pl.Float64, "number": pl.Float64})
+    return pl.DataFrame({"text": texts, "place": whole[0].dt.epoch("s"), "number": whole[0].dt.year()}).cast(
+        {"place": pl.Float64, "number": pl.Float64}
+    )

@@ -72,11 +72,16 @@ def make_accelerator(precision: str, in_stages: bool = False) -> Accelerator:
 
 class Optimiser:
     def __init__(
-        self, model: torch.nn.Module, accelerator: Accelerator, micro_batch_tokens: int, momentum: float
+        self,
+        model: torch.nn.Module,
+        accelerator: Accelerator,
+        micro_batch_tokens: int,
+        momentum: float,
+        kind: Callable[..., torch.optim.AdamW] = torch.optim.AdamW,
     ) -> None:
         self._accelerator, self._micro_batch_tokens = accelerator, micro_batch_tokens
         self._weights = [weight for weight in model.to(accelerator.device).parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(self._weights, betas=(momentum, 0.98), weight_decay=0, fused=True)
+        optimizer = kind(self._weights, betas=(momentum, 0.98), weight_decay=0, fused=True)
         self._model, self._optimizer = accelerator.prepare(model.train(), optimizer)
 
     def descend(self, loss_of: SummedLoss, lengths: np.ndarray, labels: int, rate: float) -> torch.Tensor:

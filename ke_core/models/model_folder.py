@@ -1,5 +1,6 @@
 """A stored model: its weights, plus a manifest, its KB, its templates and its examples."""
 
+import json
 import math
 import os
 import shutil
@@ -24,6 +25,7 @@ MODEL = "model"
 KB_SNAPSHOT = "kb.parquet"
 TEMPLATES = "templates.parquet"
 EXAMPLES = "examples.parquet"
+LAYOUT = "imprint.json"
 BESIDE_WEIGHTS = (MANIFEST, KB_SNAPSHOT, TEMPLATES, EXAMPLES)
 EXAMPLE_SCHEMA = pl.Schema({"id": pl.String(), "split": pl.String(), "messages": storage.MESSAGES})
 
@@ -89,6 +91,11 @@ def read_kb(folder: Path) -> KB:
 def read_examples(folder: Path) -> pl.DataFrame:
     """The real dialogues that it was trained on, and the held-out ones. A model may be passed on without them."""
     return storage.read_parquet(folder / EXAMPLES) if (folder / EXAMPLES).exists() else EXAMPLE_SCHEMA.to_frame()
+
+
+def declines_of(weights: Path) -> list[str]:
+    """An imprinted model's words for what it cannot answer."""
+    return json.loads(read_text(weights / LAYOUT))["declines"] if (weights / LAYOUT).exists() else []
 
 
 def count_weights(folder: Path) -> int:

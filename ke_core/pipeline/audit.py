@@ -2,21 +2,24 @@
 
 from pathlib import Path
 
-from ke_core.audit import inventions, recall
+from ke_core.audit import answers, inventions, recall, report
 from ke_core.audit.held_out import held_out_f1
 from ke_core.base import storage
 from ke_core.base.dialogue import Dialogue
+from ke_core.base.errors import InputError
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.diff import diff
 from ke_core.kb.kb import KB
 from ke_core.kb.outdated import current_examples
 from ke_core.kb.read import load_kb
+from ke_core.kb.tables import Tables
 from ke_core.metrics.score import Score, write_scores
+from ke_core.models import model_folder
 
 
 def audit(out: Path, weights: Path, kb_file: Path, settings: EvaluateSettings, seed: int) -> None:
-    """Ask for every fact, and for some that the KB does not hold, in wordings held out of training."""
-    write_scores(_ask(out, load_kb(kb_file), _replies_of(weights, settings), settings, seed), out)
+    """Ask for facts, for some that the KB does not hold, and as customers would, in wordings held out of training."""
+    write_scores(_ask(out, load_kb(kb_file), weights, _replies_of(weights, settings), settings, seed), out)
 
 
 def audit_update(
@@ -24,11 +27,11 @@ def audit_update(
 ) -> None:
     """Audit, and score new, outdated and untouched facts each on their own. `old_audit` asked the same questions."""
     old, new, reply = load_kb(old_kb), load_kb(kb_file), _replies_of(weights, settings)
-    change, scores = diff(old, new), _ask(out, new, reply, settings, seed)
+    change, scores = diff(old, new), _ask(out, new, weights, reply, settings, seed)
     of_changes, stale = recall.audit_changes(old, new, change, reply, settings, seed)
-    answers, old_answers = (storage.read_parquet(folder / "audit.parquet") for folder in (out, old_audit))
+    recalled, recalled_before = (storage.read_parquet(folder / "audit.parquet") for folder in (out, old_audit))
     storage.write_parquet(stale, out / "stale.parquet")
-    write_scores(scores + of_changes + recall.audit_untouched(answers, old_answers, new, change, settings), out)
+    write_scores(scores + of_changes + recall.audit_untouched(recalled, recalled_before, new, change, settings), out)
 
 
 def answer_held_out(
@@ -42,12 +45,24 @@ def answer_held_out(
     write_scores(held_out_f1(dialogues, new, _replies_of(weights, settings), max_replies), out)
 
 
-def _ask(out: Path, kb: KB, reply: recall.Reply, settings: EvaluateSettings, seed: int) -> list[Score]:
-    answers = recall.audit(kb, reply, settings, seed)
-    unknowns = inventions.ask_for_unknowns(kb, reply, settings, seed)
-    storage.write_parquet(answers, out / "audit.parquet")
-    storage.write_parquet(unknowns, out / "unknowns.parquet")
-    return recall.recall_scores(answers, kb, settings) + inventions.invention_scores(unknowns, settings)
+def _ask(out: Path, kb: KB, weights: Path, reply: recall.Reply, settings: EvaluateSettings, seed: int) -> list[Score]:
+    declines = model_folder.declines_of(weights)
+    if settings.questions and not isinstance(kb, Tables):
+        raise InputError("Your own questions can be put to a model of tables, but not of a graph.")
+    recalled = recall.audit(kb, reply, settings, seed)
+    unknowns = inventions.ask_for_unknowns(kb, reply, declines, settings, seed)
+    # A graph has no columns to search, count or compare by.
+    asked = (
+        answers.ask_as_customers(kb, reply, declines, settings, seed)
+        if isinstance(kb, Tables)
+        else answers.SCHEMA.to_frame()
+    )
+    for name, table in {"audit": recalled, "unknowns": unknowns, "answers": asked}.items():
+        storage.write_parquet(table, out / f"{name}.parquet")
+    scores = answers.answer_scores(asked, settings) + recall.recall_scores(recalled, kb, settings)
+    scores += inventions.invention_scores(unknowns, settings)
+    (out / report.REPORT).write_text(report.render(scores, asked, recalled, bool(declines)), encoding="utf-8")
+    return scores
 
 
 def _replies_of(weights: Path, settings: EvaluateSettings) -> recall.Reply:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ke_core.audit.own_questions import OWN
 from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.settings import Recipe
@@ -98,7 +99,11 @@ class Finetuned:
 
         if not champion:
             return held_out(outputs.weights), []
-        return held_out(outputs.weights), read_scores(self.audit(run, champion, kb_file, recipe)) + held_out(champion)
+        theirs = read_scores(self.audit(run, champion, kb_file, recipe))
+        if recipe.evaluate.questions and not holds_same_facts(champion, load_kb(kb_file)):
+            # The owner's answers may be out of date, and would then favour the old model.
+            theirs = [score for score in theirs if score.name != f"answer_accuracy.{OWN}"]
+        return held_out(outputs.weights), theirs + held_out(champion)
 
     def _delex(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
         infer = delex_graph if recipe.kb.graph else source.spec.delex

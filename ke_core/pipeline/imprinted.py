@@ -31,8 +31,8 @@ logger = logging.getLogger(__name__)
 
 OWN_TEMPLATES = GenerateSettings(variants=0, drills_per_fact=0, searches_per_fact=0, refusals_per_row=0)
 """The reader has built-in wordings of its own, so it needs only the user's."""
-UPDATE_QUESTIONS = 100
-"""The most of each kind that an update asks in words. Its reader is the same, and every cell is read back."""
+FOR_AN_UPDATE = {"max_audit_facts": 50, "questions_per_kind": 4}
+"""An update asks fewer questions in words. Its reader is the same, and every cell is read back."""
 
 
 class Imprinted(Finetuned):
@@ -92,5 +92,6 @@ class Imprinted(Finetuned):
 
 
 def _asking_less(recipe: Recipe) -> Recipe:
-    questions = min(UPDATE_QUESTIONS, recipe.evaluate.max_audit_facts)
-    return recipe.model_copy(update={"evaluate": recipe.evaluate.model_copy(update={"max_audit_facts": questions})})
+    return recipe.evaluating(
+        **{name: min(most, getattr(recipe.evaluate, name)) for name, most in FOR_AN_UPDATE.items()}
+    )

@@ -65,5 +65,6 @@ def assemble(
     run: Run, trained: Path, data: Data, origin: Source | Manifest, recipe: Recipe, further_columns: Sequence[str] = ()
 ) -> Outputs:
     """`origin` is the source of a new model, or the manifest of the one that was updated."""
-    folder = run(model_folder.assemble, trained / WEIGHTS, data, origin.corpus, recipe, origin.inputs, further_columns)
+    stored = recipe.evaluating(questions=None)  # The model may go where that file is not.
+    folder = run(model_folder.assemble, trained / WEIGHTS, data, origin.corpus, stored, origin.inputs, further_columns)
     return Outputs(data, trained, folder / model_folder.MODEL)

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ke_core.audit import inventions, recall
+from ke_core.audit.report import REPORT
 from ke_core.base import storage
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score, flatten, read_scores, signatures
@@ -49,6 +50,10 @@ class Outputs:
     def weights(self) -> Path:
         return self.trained / WEIGHTS
 
+    @property
+    def report(self) -> Path | None:
+        return self.audited and self.audited / REPORT
+
     def result(self) -> dict[str, str | float]:
         """Under the result keys of the reference."""
         kb, recipe = model_folder.read_kb(self.model), model_folder.read_manifest(self.model).recipe
@@ -68,6 +73,7 @@ class Outputs:
         files = {
             "audit": (self.audited, "audit.parquet"),
             "audit_inventions": (self.audited, "unknowns.parquet"),
+            "answers": (self.audited, "answers.parquet"),
             "audit_stale": (self.audited, "stale.parquet"),
             "predictions": (next(iter(self.scored.values()), None), "predictions.parquet"),
             "rounds": (self.data["dialogues"].parent if "dialogues" in self.data else None, "rounds.parquet"),

@@ -34,10 +34,14 @@ def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
     return make_recipe(manifest.recipe.name, kept | dict(overrides))
 
 
+def registered_name(reference: str) -> str | None:
+    return found[1] if not is_folder(reference) and (found := REGISTERED_NAME.match(reference)) else None
+
+
 def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) -> str:
     """A registered model keeps its name. A folder is named as `ke run` would name it."""
-    if chosen is None and not is_folder(reference) and (registered := REGISTERED_NAME.match(reference)):
-        return registered[1]
+    if chosen is None and (registered := registered_name(reference)):
+        return registered
     return model_name(manifest.corpus, kb, chosen, manifest.recipe.method)
 
 

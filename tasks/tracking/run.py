@@ -220,6 +220,8 @@ class Tracker:
         tables = {"scores": pl.DataFrame(outputs.scores()), **outputs.tables()}
         for name, table in tables.items():
             client.log_table(run, table.to_pandas(), f"{name}.json")
+        if outputs.report:
+            client.log_artifact(run, str(outputs.report))
         if "rounds" in tables:
             from ke_core.research.sweep import plot_z
 

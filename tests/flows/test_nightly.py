@@ -22,7 +22,7 @@ from tests.processes import free_port, mlflow_process, wait_for
 HEADER, *ROWS = (EXAMPLES["demo"] / "kb.csv").read_text().splitlines()
 DIALOGUES = (EXAMPLES["demo"] / "dialogues.jsonl").read_text().splitlines()
 # A tiny model's scores are noise.
-LENIENT = dict.fromkeys(["gate.tolerance", "gate.invention_tolerance", "gate.dialogue_tolerance"], 100)
+LENIENT = dict.fromkeys([f"gate.{kind}tolerance" for kind in ("", "invention_", "dialogue_", "answer_")], 100)
 
 
 class Shop:

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.usefixtures("prefect_server")
 def run(files=EXAMPLES["demo"], name="teas", **arguments):
     """The result, the steps that were not cached, and the flow run's id."""
     arguments = {"kb": files / "kb.csv", "dialogues": files / "dialogues.jsonl"} | arguments
-    arguments["settings"] = {"gate.enabled": False} | arguments.get("settings", {})
+    arguments["settings"] = {"gate.enabled": False, "method": "ke"} | arguments.get("settings", {})
     state = ke_run(recipe="tiny", name=name, return_state=True, **arguments)
     result, flow_run = state.result(), state.state_details.flow_run_id
     with get_client(sync_client=True) as client:
@@ -187,7 +187,7 @@ def test_an_unknown_model_lists_the_known_ones(first, capsys):
 
 
 def test_the_command_prints_one_json_object_and_shares_the_cache(first):
-    process = ke("run", "demo", "--recipe", "tiny", "--json")
+    process = ke("run", "demo", "--recipe", "tiny", "--set", "method=ke", "--json")
     result = json.loads(process.stdout)
     assert (result["model"], result["kb_recall"]) == ("demo", first[0]["kb_recall"])
     assert "Training" not in process.stderr

@@ -20,7 +20,7 @@ UNGATED = ["--set", "gate.enabled=false"]
 
 @pytest.fixture(scope="module")
 def first(prefect_server):
-    return ke_run("demo", recipe="tiny", name="shop")
+    return ke_run("demo", recipe="tiny", name="shop", settings={"method": "ke"})
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
 
+from ke_core.base.english import FUNCTION_WORDS
+
 SPECIAL = ["<|end|>", "<|start|>", "<|user|>", "<|reply|>", "<|last|>", "<|prompt|>"]
 END, START, USER, REPLY, LAST, PROMPT = range(len(SPECIAL))
 """To the reader, `LAST` is `USER` and `PROMPT` is `REPLY`. They mark the exchange that is being answered."""
@@ -49,6 +51,11 @@ NORMALISER = normalizers.Sequence(
 def key_of(text: str) -> str:
     """Texts with one key are read as the same token."""
     return NORMALISER.normalize_str(f" {text}")
+
+
+def can_mark_a_name(piece: str) -> bool:
+    """Punctuation and the plainest words are in names too, but say nothing of where one stands."""
+    return piece.removeprefix("Ġ").isalpha() and not (piece.startswith("Ġ") and piece[1:] in FUNCTION_WORDS)
 
 
 def for_reading(base: Tokenizer, end_of_text: str) -> tuple[Tokenizer, list[int]]:

@@ -139,8 +139,13 @@ class Blueprint:
 
     @property
     def feature_count(self) -> int:
-        """What the reader sees of a token from the KB: its columns, the tables that it names a row of, and a number."""
-        return len(self.columns) + len(self.tables) + 1
+        """What the reader sees of the KB in a token: its columns, the tables that it names a row of, and two more."""
+        return len(self.columns) + len(self.tables) + 2
+
+    @property
+    def in_a_name_feature(self) -> int:
+        """Of an ordinary piece of text that some name holds."""
+        return self.feature_count - 2
 
     @property
     def number_feature(self) -> int:

@@ -12,7 +12,8 @@ from tokenizers import Tokenizer
 from ke_core.kb.kb import KB
 from ke_core.models.imprint.blueprint import BLUEPRINT, NAME, Blueprint, Slot
 from ke_core.models.imprint.numbering import looked_up
-from ke_core.models.imprint.weights import EMBEDDINGS, EMBEDDINGS_FILE, LAYOUT
+from ke_core.models.imprint.weights import EMBEDDINGS, EMBEDDINGS_FILE
+from ke_core.models.model_folder import LAYOUT
 
 READER = "reader"
 """The folder of a model that holds what an update writes the next KB into."""
@@ -36,13 +37,21 @@ def read_back(model: Path, kb: KB) -> pl.DataFrame:
     typed = [encoding.ids for encoding in tokenizer.encode_batch_fast([f" {name}" for name in names])]
     named = tokens_of(Slot("row"))[codes("on by name", tokens_of(Slot("row"))).to_numpy() == 0]
     own = f"own {NAME}"
-    rows = looked_up(codes(own, np.array([ids[0] if len(ids) == 1 else 0 for ids in typed])), codes(own, named), pl.Series(named))
+    rows = looked_up(
+        codes(own, np.array([ids[0] if len(ids) == 1 else 0 for ids in typed])), codes(own, named), pl.Series(named)
+    )
     parts = []
     for (table, column), facts in kb.facts.group_by("table", "column", maintain_order=True):
         texts = pl.Series([None] * len(facts), dtype=pl.String)
         for place in (place for place in blueprint.tables.get(table, []) if blueprint.columns[place].name == column):
-            of_facts, values = looked_up(facts["name"], names, rows).fill_null(0).to_numpy(), tokens_of(Slot("value", column=place))
-            spelt = pl.DataFrame({"code": codes(f"cell {place}", values), "text": tokenizer.decode_batch(values[:, None].tolist())}, schema_overrides={"text": pl.String})
+            of_facts, values = (
+                looked_up(facts["name"], names, rows).fill_null(0).to_numpy(),
+                tokens_of(Slot("value", column=place)),
+            )
+            spelt = pl.DataFrame(
+                {"code": codes(f"cell {place}", values), "text": tokenizer.decode_batch(values[:, None].tolist())},
+                schema_overrides={"text": pl.String},
+            )
             spelt = spelt.unique("code", keep="none")
             texts = looked_up(codes(f"cell {place}", of_facts), spelt["code"], spelt["text"])
         parts.append(facts.with_columns(text=texts))

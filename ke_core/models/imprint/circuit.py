@@ -74,7 +74,10 @@ class Circuit:
         """Of the blocks that tokens need."""
         self._one, self._start = self._held("one"), self._held("start")
         self._gates = list(dict.fromkeys(gate for place in blueprint.places for gate in place.gates))
-        uses = (("+yes", "+no") * (column.kind == "yes_no") + ("-range",) * column.is_ordered for column in blueprint.columns)
+        uses = (
+            ("+yes", "+no") * (column.kind == "yes_no") + ("-range",) * column.is_ordered
+            for column in blueprint.columns
+        )
         own_vetoes = (f"{use} {place}" for place, of_column in enumerate(uses) for use in of_column)
         self._vetoes = {*(block for block in sizes if block[0] in "+-"), *own_vetoes}
         self._from_request: list[str] = []
@@ -82,7 +85,10 @@ class Circuit:
         self.pointing = list(self._pointers())
         self.constant = Head([(self._start, self._to("constant"))], [(self._one, self._start * BIG)])
         self.deciding = [*self._flags(), *self._own_state()]
-        self.passing = [self._previous_letters(), self._head(self._one - self._held("last"), [(self._start, self._to("earlier"))])]
+        self.passing = [
+            self._previous_letters(),
+            self._head(self._one - self._held("last"), [(self._start, self._to("earlier"))]),
+        ]
         self.pairing = list(self._letter_pairs())
         self.fetching = [*self._request_fetchers(), *self._reply_fetchers(), self._said()]
         self.summing = [self._name_letters()]
@@ -114,10 +120,16 @@ class Circuit:
         return [*copies, (one, self._needed(target, last, MISMATCH))]
 
     def _fetch(self, source: str, target: str | None = None) -> list[Copy]:
-        return [(self._copied(source, place), self._to(target or source, place)) for place in range(len(self.dims(source)))]
+        return [
+            (self._copied(source, place), self._to(target or source, place)) for place in range(len(self.dims(source)))
+        ]
 
     def _truth(self, condition: str, yes: Signal, no: Signal, is_of_request: bool = True) -> list[Copy]:
-        used = {block: signal for block, signal in {f"+{condition}": yes, f"-{condition}": no}.items() if block in self._vetoes}
+        used = {
+            block: signal
+            for block, signal in {f"+{condition}": yes, f"-{condition}": no}.items()
+            if block in self._vetoes
+        }
         self._from_request += used if is_of_request else []
         return [(signal, self._needed(block)) for block, signal in used.items()]
 
@@ -139,9 +151,14 @@ class Circuit:
             if pointer in BOUNDS:
                 copies += self._bound(pointer)
             elif pointer == "avoid":
-                for place in (place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided):
+                for place in (
+                    place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided
+                ):
                     block, is_one = f"avoid {place}", self._held(f"avoidable {place}")
-                    copies += [(self._held(block, bucket), self._needed(block, bucket)) for bucket in range(len(self.dims(block)))]
+                    copies += [
+                        (self._held(block, bucket), self._needed(block, bucket))
+                        for bucket in range(len(self.dims(block)))
+                    ]
                     copies += self._truth(block, is_one, read + start - is_one)
             else:
                 source = f"own {NAME}" if pointer in ("name", "second") else pointer.replace("want", "own")
@@ -153,7 +170,9 @@ class Circuit:
         side, has_number = "lo" if bound in LOWER_BOUNDS else "hi", self._held("has number")
         self.dims(f"{side} more", 3)
         half = has_number * (0.5 if bound in ("over", "at most") else -0.5)
-        more = [(signal, self._to(f"{side} more", place)) for place, signal in enumerate([has_number, has_number, half])]
+        more = [
+            (signal, self._to(f"{side} more", place)) for place, signal in enumerate([has_number, has_number, half])
+        ]
         bad = self._truth(f"bad {bound}", self._held("read") - has_number, self._start + has_number)
         return self._copy_code("number", side, has_number) + more + bad
 
@@ -176,7 +195,9 @@ class Circuit:
             if f"on {gate}" in self._sizes:
                 copies.append((self._held(f"gate {gate}"), self._needed(f"on {gate}")))
             if f"rank {gate}" in self._sizes:
-                copies.append((self._held(f"gate {gate}"), self._needed(f"rank {gate}", 0, RANK) + self._to(f"rank {gate}", 1)))
+                copies.append(
+                    (self._held(f"gate {gate}"), self._needed(f"rank {gate}", 0, RANK) + self._to(f"rank {gate}", 1))
+                )
         return (Neuron(self._one, signal, target) for signal, target in copies)
 
     # What each token of the reply fetches.
@@ -218,7 +239,9 @@ class Circuit:
 
     def _said(self) -> Head:
         """The marks of the rows said so far. Since it takes their mean, the prompt's token shows what one is worth."""
-        copies = [(self._held("said", place), self._needed("said", place, -SAID)) for place in range(len(self.dims("said")))]
+        copies = [
+            (self._held("said", place), self._needed("said", place, -SAID)) for place in range(len(self.dims("said")))
+        ]
         copies.append((self._held("prompt"), self._needed("said anchor", 0, SAID)))
         head = self._head(self._one - self._held("named"), copies, "unsaid")
         head.scores.append((self._one - self._held("gate anywhere"), self._held("read name") * -BIG))
@@ -226,14 +249,18 @@ class Circuit:
 
     def _said_once(self) -> Iterator[Neuron]:
         for place in range(len(self.dims("said"))):
-            yield Neuron(self._copied("said", place) - self._copied("said anchor"), self._one, self._to("said", place) * -1)
+            yield Neuron(
+                self._copied("said", place) - self._copied("said anchor"), self._one, self._to("said", place) * -1
+            )
 
     def _buckets(self) -> Iterator[Neuron]:
         """Strictly, a bucket is ruled out if any of it breaks a bound. Roughly, only if all of it does."""
         for (column, scale), side, gate in product(self._scales.items(), ("lo", "hi"), ("strictly", "roughly")):
             count = len(self.dims(side)) - 1
             ones = [self._copied(side, count), self._copied(f"{side} more", 0), self._copied(f"{side} more", 1)]
-            bound = sum((self._copied(side, bit) * 2.0 ** (bit - 1) for bit in range(count)), self._copied(f"{side} more", 2))
+            bound = sum(
+                (self._copied(side, bit) * 2.0 ** (bit - 1) for bit in range(count)), self._copied(f"{side} more", 2)
+            )
             ends = scale.highest if (side == "hi") == (gate == "strictly") else scale.lowest
             ends = np.append(ends, 2**count if side == "hi" else -1) - (2**count - 1) / 2
             unused = self._copied(f"-range {column}") * 2.0**32
@@ -246,7 +273,11 @@ class Circuit:
 
     def _previous_letters(self) -> Head:
         """The reader tells whether a token is part of a name only when it has seen the next one."""
-        places = [(block, place) for block in ("letters", "last letter", "tolerance") for place in range(len(self.dims(block)))]
+        places = [
+            (block, place)
+            for block in ("letters", "last letter", "tolerance")
+            for place in range(len(self.dims(block)))
+        ]
         return Head([(self._held(*place), self._to(*place, PASSED)) for place in places], prefers="previous")
 
     def _letter_pairs(self) -> Iterator[Neuron]:
@@ -257,14 +288,21 @@ class Circuit:
         )
         for pair in product(range(letters.LETTERS), repeat=2):
             test = lasts[pair[0]] + firsts[pair[1]] - self._one * (2 * len(signs[0]) - 1)
-            yield Neuron(test, self._one, self._to("letters", letters.PAIR_PLACES[pair], PASSED) * letters.PAIR_SIGNS[pair])
+            yield Neuron(
+                test, self._one, self._to("letters", letters.PAIR_PLACES[pair], PASSED) * letters.PAIR_SIGNS[pair]
+            )
 
     def _name_letters(self) -> Head:
         """A row holds minus its letters. So the nearest row wins, and one token later the sum is what they differ by."""
-        copies = [(self._held("letters", place, PASSED), self._needed("letters", place, -2 * LETTER)) for place in range(letters.SIZE)]
+        copies = [
+            (self._held("letters", place, PASSED), self._needed("letters", place, -2 * LETTER))
+            for place in range(letters.SIZE)
+        ]
         copies.append((self._held("last"), self._needed("letters anchor", 0, LETTER) + self._to("letters anchor", 1)))
         copies.append((self._held("tolerance", 0, PASSED), self._needed("+far", 0, FAR) * -1))
-        return self._head(self._copied("untagged") + self._copied("earlier") + self._held("unspanned"), copies, "by letters")
+        return self._head(
+            self._copied("untagged") + self._copied("earlier") + self._held("unspanned"), copies, "by letters"
+        )
 
     def _distance(self) -> Iterator[Neuron]:
         for place, sign in product(range(letters.SIZE), (1, -1)):

@@ -38,12 +38,19 @@ def make_blueprint(kb: Tables, templates: list[Template], declines: Mapping[str,
     blueprint = schema_of(kb)
     check_size(kb, blueprint)
     facts = blueprint.columns[1:]
-    blueprint.columns[1:] = [replace(column, rules=stock.rules_for(column, facts[:place])) for place, column in enumerate(facts)]
+    blueprint.columns[1:] = [
+        replace(column, rules=stock.rules_for(column, facts[:place])) for place, column in enumerate(facts)
+    ]
     blueprint.rules = stock.general_rules(facts)
     *first, last = [column.label for column in facts if column.kind != "text"][:MAX_NAMED_LABELS] or ["name"]
     labels = f"{', '.join(first)} or {last}" if first else last
     talk = {f"talk_{kind}": group["reply"] for kind, group in stock.read("talk").items()}
-    voice = Voice(*({kind: text.replace("{labels}", labels) for kind, text in texts.items()} for texts in (DECLINES | dict(declines), talk)))
+    voice = Voice(
+        *(
+            {kind: text.replace("{labels}", labels) for kind, text in texts.items()}
+            for texts in (DECLINES | dict(declines), talk)
+        )
+    )
     notices = add_examples(templates, kb, blueprint, voice)
     Replies(blueprint, voice).add_plans()
     for table in blueprint.tables:

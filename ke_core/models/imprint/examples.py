@@ -93,7 +93,9 @@ class _Converter:
                 pieces[-1] += as_text(agreeing[0].split("|")[1])
             elif slot:
                 pieces += [slot, ""]
-                new = ([self._blueprint.columns[self._columns[slot]].name, form] for form in forms if form in TYPED_FORMS)
+                new = (
+                    [self._blueprint.columns[self._columns[slot]].name, form] for form in forms if form in TYPED_FORMS
+                )
                 self._blueprint.typed_forms += [form for form in new if form not in self._blueprint.typed_forms]
         return pieces
 

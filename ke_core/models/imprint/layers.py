@@ -14,6 +14,8 @@ from ml_dtypes import bfloat16
 
 from ke_core.models.imprint.circuit import COPIED, HELD, Circuit, Head, Neuron, Signal
 
+HEADS, NEURONS = 16, 768
+"""Of every layer. With fewer, the circuit would take more layers."""
 CONSTANT = 2.0**18
 """The root mean square of every token's state, from then on."""
 POINTER_SHARPNESS, PLAN_SHARPNESS, NEURON_SHARPNESS = 2.0**10, 2.0**12, 2.0**16
@@ -27,18 +29,38 @@ Item = TypeVar("Item")
 
 
 class Layers:
-    def __init__(self, reader: Tensors, config: dict[str, Any], notes: dict[str, Any], circuit: Circuit) -> None:
-        self._reader, self._config, self._notes, self._circuit = reader, config, notes, circuit
-        self._inner, self._heads, self._head_size = (config[name] for name in ("hidden_size", "num_attention_heads", "head_dim"))
-        step = math.lcm(self._heads, 4)
+    def __init__(self, reader: Tensors, notes: dict[str, Any], circuit: Circuit) -> None:
+        self._reader, self._notes, self._circuit = reader, notes, circuit
+        self._inner, self._head_size = reader["words"].shape[1], notes["head_size"]
+        self._heads, self._neurons = max(HEADS, self._inner // self._head_size), max(NEURONS, 2 * self._inner)
+        step = math.lcm(self._heads, 32)
         self.width = -(-circuit.width // step) * step
-        self.shrink = (self._inner / self.width) ** 0.5  # RMSNorm's mean runs over the further dimensions too.
-        self._turns = config["rope_parameters"]["rope_theta"] ** -np.linspace(0, 1, self._head_size // 2, endpoint=False)
+        self._shrink = (self._inner / self.width) ** 0.5  # RMSNorm's mean runs over the further dimensions too.
+        self._turns = notes["rope_theta"] ** -np.arange(0, 1, 2 / self._head_size)
+        self._layers = [*map(self._widened, range(notes["layers"])), *self._added()]
+
+    def config(self) -> dict[str, Any]:
+        return {
+            "model_type": "llama",
+            "architectures": ["LlamaForCausalLM"],
+            "hidden_size": self.width,
+            "intermediate_size": self._neurons,
+            "num_hidden_layers": len(self._layers),
+            "num_attention_heads": self._heads,
+            "num_key_value_heads": self._heads,
+            "head_dim": self._head_size,
+            "rms_norm_eps": self._notes["epsilon"] * self._shrink**2,
+            "rope_theta": self._notes["rope_theta"],
+            "max_position_embeddings": 8192,
+            "tie_word_embeddings": True,
+        }
 
     def tensors(self) -> Tensors:
-        tensors = {f"model.{name}": self._widened(name, weight) for name, weight in self._reader.items() if name.startswith("layers.")}
-        for number, layer in enumerate(self._added(), self._config["num_hidden_layers"]):
-            tensors |= {f"model.layers.{number}.{name}.weight": weight.astype(bfloat16) for name, weight in layer.items()}
+        tensors = {
+            f"model.layers.{number}.{name}.weight": weight.astype(bfloat16)
+            for number, layer in enumerate(self._layers)
+            for name, weight in layer.items()
+        }
         last_norm = np.zeros(self.width, np.float32)
         last_norm[: self._inner] = PLAN_SHARPNESS * CONSTANT / self._notes["typical_size"]
         for block, strength in self._circuit.strengths.items():
@@ -49,21 +71,26 @@ class Layers:
         circuit, typical = self._circuit, 2.0 ** round(math.log2(self._notes["typical_size"]))
         ((start, target),) = circuit.constant.copies
         gain = CONSTANT * self.width**0.5 / COPIED * self._notes["start_size"] / typical
-        *pointing, last = _batches(self._split([*circuit.pointing, replace(circuit.constant, copies=[(start, target * gain)])]), self._heads)
+        *pointing, last = _batches(
+            self._split([*circuit.pointing, replace(circuit.constant, copies=[(start, target * gain)])]), self._heads
+        )
         for heads in pointing:
-            yield self._attention(heads, typical, self.shrink) | self._feed_forward([])
-        yield from self._stage(self._attention(last, typical, self.shrink), circuit.deciding)
+            yield self._attention(heads, typical, self._shrink) | self._feed_forward([])
+        yield from self._stage(self._attention(last, typical, self._shrink), circuit.deciding)
         # The fetching heads may stand in any layer, and so fill the others up.
         passing, fetching = self._split(circuit.passing), self._split(circuit.fetching)
         room = -len(passing) % self._heads
-        for heads, neurons in [(passing + fetching[:room], circuit.pairing), (fetching[room:] + self._split(circuit.summing), circuit.comparing)]:
+        for heads, neurons in [
+            (passing + fetching[:room], circuit.pairing),
+            (fetching[room:] + self._split(circuit.summing), circuit.comparing),
+        ]:
             *earlier, last = _batches(heads, self._heads)
             for batch in earlier:
                 yield self._attention(batch, CONSTANT, 1) | self._feed_forward([])
             yield from self._stage(self._attention(last, CONSTANT, 1), neurons)
 
     def _stage(self, attention: Tensors, neurons: Sequence[Neuron]) -> Iterator[Tensors]:
-        for batch in _batches(neurons, self._config["intermediate_size"]):
+        for batch in _batches(neurons, self._neurons):
             yield attention | self._feed_forward(batch)
             attention = self._attention([], CONSTANT, 1)
 
@@ -90,7 +117,10 @@ class Layers:
                 _put(output[number, place], target)
         matrices = {"q": query, "k": key, "v": value, "o": output}
         weights = {f"self_attn.{name}_proj": matrix.reshape(-1, self.width) for name, matrix in matrices.items()}
-        return weights | {"self_attn.o_proj": weights["self_attn.o_proj"].T.copy(), "input_layernorm": np.full(self.width, norm, np.float32)}
+        return weights | {
+            "self_attn.o_proj": weights["self_attn.o_proj"].T.copy(),
+            "input_layernorm": np.full(self.width, norm, np.float32),
+        }
 
     def _rotations(self, head: Head) -> list[tuple[int, float, float]]:
         if head.prefers == "previous":
@@ -99,7 +129,7 @@ class Layers:
         return [(pair, LATEST_PHASE, LATEST_GAIN)] if head.prefers == "latest" else []
 
     def _feed_forward(self, neurons: Sequence[Neuron]) -> Tensors:
-        gate, up, down = np.zeros((3, self._config["intermediate_size"], self.width), np.float32)
+        gate, up, down = np.zeros((3, self._neurons, self.width), np.float32)
         for number, neuron in enumerate(neurons):
             _put(gate[number], neuron.test * (CONSTANT * NEURON_SHARPNESS))
             _put(up[number], neuron.factor * CONSTANT)
@@ -107,14 +137,13 @@ class Layers:
         weights = {"mlp.gate_proj": gate, "mlp.up_proj": up, "mlp.down_proj": down.T.copy()}
         return weights | {"post_attention_layernorm": np.ones(self.width, np.float32)}
 
-    def _widened(self, name: str, weight: np.ndarray) -> np.ndarray:
-        more = self.width - self._inner
-        if "layernorm" in name:
-            return np.pad((weight.astype(np.float32) * self.shrink).astype(bfloat16), (0, more))
-        if "k_proj" in name or "v_proj" in name:  # The added layers need keys and values for every head.
-            by_head = weight.reshape(-1, self._head_size, self._inner)
-            weight = by_head.repeat(self._heads // len(by_head), axis=0).reshape(-1, self._inner)
-        return np.pad(weight, [(0, more), (0, 0)] if "o_proj" in name or "down_proj" in name else [(0, 0), (0, more)])
+    def _widened(self, number: int) -> Tensors:
+        layer = self._attention([], 1, self._shrink) | self._feed_forward([])
+        layer["post_attention_layernorm"] = layer["input_layernorm"]
+        for name, matrix in layer.items():
+            if (own := self._reader.get(f"layers.{number}.{name}")) is not None:
+                matrix[: len(own), : own.shape[1]] = own
+        return layer
 
 
 def _put(row: np.ndarray, signal: Signal) -> None:

@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import regex
 from tokenizers import Tokenizer
 
 from ke_core.models.imprint import grammar
-from ke_core.models.imprint.alphabet import EARLIER_EXCHANGES, REPLY, START, USER
+from ke_core.models.imprint.alphabet import EARLIER_EXCHANGES, REPLY, START, USER, can_mark_a_name
 from ke_core.models.imprint.blueprint import NAME, Blueprint, Meaning, Step
 from ke_core.models.imprint.requests import FIRST_MARK, Conversation, Request
 
@@ -18,7 +19,10 @@ NO_WORD = -1
 MARK = regex.compile(rf"([\U{FIRST_MARK:08x}-\U000fffff])")
 SEARCHES = ("offer", "another", "list", "count", "best", "result")
 # How often each mishap is met.
-GOES_ON, STRAY_WORD, MISSPELT_WORD, WORD_IS_IN_KB, TOKEN_IS_A_WORD, SEVERAL_ROLES = 0.38, 0.2, 0.05, 0.15, 0.1, 0.1
+GOES_ON, STRAY_WORD, REWORDED, MISSPELT_WORD = 0.38, 0.15, 0.25, 0.05
+WORD_IS_IN_KB, TOKEN_IS_A_WORD, SEVERAL_ROLES = 0.12, 0.1, 0.08
+KEY_RULES = ["under", "at_most", "over", "at_least", "between", "lowest", "highest", "without_value", "without_part"]
+"""Their words, and those of the columns, carry the meaning."""
 
 
 class Token(NamedTuple):
@@ -46,21 +50,30 @@ class Lesson:
 
 class Teacher:
     def __init__(self, blueprint: Blueprint, tokenizer: Tokenizer, seed: int) -> None:
-        self._blueprint, self._tokenizer, self._rng = blueprint, tokenizer, random.Random(seed)
+        self._blueprint, self._rng = blueprint, random.Random(seed)
         pieces = sorted(tokenizer.get_vocab().items(), key=lambda piece: piece[1])
-        self._vocabulary = [text[1:] for text, _ in pieces if regex.fullmatch(r"Ġ[a-z]{3,}", text)]
+        self._vocabulary = [
+            text[1:] for text, _ in pieces if regex.fullmatch(r"Ġ[a-z]{3,}", text) and can_mark_a_name(text)
+        ]
         self._inner_pieces = {number for text, number in pieces if regex.match(r"[a-zâ]", text)}
         nouns = {f"Ġ{noun}" for noun in grammar.words_in(blueprint.rules["kind_of_thing"])}
         # A noun for a row that is in the KB is meant as a value.
         self._words = {number for text, number in pieces if regex.fullmatch(r"Ġ[a-z]+", text) and text not in nouns}
+        self._name_pieces = {number for text, number in pieces if can_mark_a_name(text)}
+        keys = [line for name in KEY_RULES for line in blueprint.rules[name]]
+        keys += [line for column in blueprint.columns for lines in column.rules.values() for line in lines]
+        self._key_words = {tokenizer.token_to_id(f"Ġ{word}") for word in grammar.words_in(keys)}
+        self._encode = cache(lambda text: tokenizer.encode(text).ids)
         self.plain_words: Counter[int] = Counter()
         """The words that keep their sense for the reader where they are a name or a value too."""
-        self._fillers = [self._ids(word)[0] for word in sorted(grammar.words_in(blueprint.rules["story"]))]
+        self._recent_words = [NO_WORD] * 1000
 
     def lesson(self) -> Lesson:
         talk, lesson = Conversation(self._blueprint, self._word, self._rng), Lesson()
         self._places: dict[str, list[int]] = defaultdict(list)
         self._looks: dict[str, list[Token]] = {}
+        # In a large KB, most words are in some name.
+        self._in_names = self._rng.choice([0.02, 0.05, 0.1, 0.3, 0.6, 0.9])
         while True:
             request = talk.next_request()
             self._ask(request, talk, lesson)
@@ -71,20 +84,30 @@ class Teacher:
 
     def _ask(self, request: Request, talk: Conversation, lesson: Lesson) -> None:
         parts, meaning = self._parts(request.text, talk, may_misspell=True), request.meaning
-        starts = [place for place, (_, token) in enumerate(parts) if token.word not in self._inner_pieces] + [len(parts)]
+        starts = [place for place, (_, token) in enumerate(parts) if token.word not in self._inner_pieces] + [
+            len(parts)
+        ]
         whole = [place for place, end in pairwise(starts) if end == place + 1 and not parts[place][0]]
         plain = [place for place in whole if parts[place][1].word in self._words]
         if plain and request.kind != "decline":
             self.plain_words.update(parts[place][1].word for place in plain)
+            rarest = min((parts[place][1].word for place in plain), key=self.plain_words.__getitem__)
+            self._recent_words[self._rng.randrange(len(self._recent_words))] = rarest
             if self._happens(WORD_IS_IN_KB) and len(parts) > 4:  # A film may be called Up, and a state may be IN.
                 place = self._rng.choice(plain)
                 parts[place] = ("", Token(parts[place][1].word, self._any_features()))
+        # The frame of a request may be in words that the stock lacks.
+        for place in plain if len(parts) > 5 and self._happens(REWORDED) else []:
+            is_apart = not any(mark for mark, _ in parts[max(0, place - 1) : place + 2])
+            is_free = is_apart or (request.kind not in SEARCHES and "loose" not in meaning.flags)
+            if is_free and parts[place][1].word not in self._key_words and self._happens(0.3):
+                parts[place] = self._stray()
         # Beside a condition or a misspelt name, an unknown word would change the meaning.
         if len(parts) > 5 and not request.kind.startswith("talk") and self._happens(STRAY_WORD):
             is_free = request.kind not in SEARCHES and "loose" not in meaning.flags
             if is_free or not any(mark for mark, _ in parts[:3]):
                 place = self._rng.choice([0, starts[1], self._rng.choice(starts)]) if is_free else 0
-                parts[place:place] = [("", Token(self._ids(self._word())[0])) for _ in range(self._rng.choice([1, 1, 2]))]
+                parts[place:place] = [self._stray() for _ in range(self._rng.choice([1, 1, 2]))]
         first = len(lesson.tokens) + 1
         self._add([("", Token(USER)), *parts, ("", Token(REPLY))], lesson)
         name = meaning.pointers.get("name")
@@ -120,8 +143,9 @@ class Teacher:
                 if may_misspell and len(piece) > 12 and self._happens(MISSPELT_WORD):
                     piece = self._misspelt(piece)
                 # As it is read after a word, which matters for "'s".
-                words = self._tokenizer.encode(f" a{piece.rstrip()}").ids[len(self._ids("a")) :]
-                parts += [("", Token(word)) for word in words]
+                first, *others = piece.rstrip().split(" ")
+                words = self._encode(f" a{first}")[1:] + [word for text in others for word in self._ids(text)]
+                parts += [("", self._piece(word, self._in_names)) for word in words]
         return parts
 
     def _look(self, mark: str, talk: Conversation) -> list[Token]:
@@ -130,7 +154,7 @@ class Teacher:
             return self._made_up()
         features = [*features, *(self._any_features() if self._happens(SEVERAL_ROLES) else ())]
         is_a_word = self._blueprint.number_feature not in features and self._happens(TOKEN_IS_A_WORD)
-        word = self._rng.choice(list(self.plain_words) or self._fillers) if is_a_word else NO_WORD
+        word = self._rng.choice(self._recent_words) if is_a_word else NO_WORD
         return [Token(word, tuple(sorted(set(features))))]
 
     def _made_up(self) -> list[Token]:
@@ -141,13 +165,21 @@ class Teacher:
                 is_number = place and self._happens(0.25)
                 tokens.append(Token(NO_WORD, (self._blueprint.number_feature,) if is_number else self._any_features()))
                 continue
-            word = self._misspelt(self._word()) if self._happens(0.3) else self._word()
+            word, is_known = self._word(), self._happens(0.75)
+            word = word if is_known or self._happens(0.4) else self._misspelt(word + self._word() * self._happens(0.15))
             if place and self._happens(0.2):
                 word = self._draw("(<kind_of_thing>|<kind_of_thing>|company|co.|co|ltd|inc.|house)")
             if place < count - 1 and self._happens(0.2):
                 word += self._draw("( of| of the| and| &|'s|'s|:| in the| to| -| for|,| a| on| at|.)")
-            tokens += [Token(piece) for piece in self._ids(word)]
+            tokens += [self._piece(piece, 1 if is_known else self._in_names) for piece in self._ids(word)]
         return tokens
+
+    def _piece(self, word: int, chance_in_a_name: float) -> Token:
+        is_in_a_name = word in self._name_pieces and self._happens(chance_in_a_name)
+        return Token(word, (self._blueprint.in_a_name_feature,) * is_in_a_name)
+
+    def _stray(self) -> tuple[str, Token]:
+        return "", self._piece(self._ids(self._word())[0], self._in_names)
 
     def _misspelt(self, text: str) -> str:
         place, letter = self._rng.randrange(1, len(text)), self._rng.choice("aeiouaeioubcdfghklmnprstvwy")
@@ -160,11 +192,11 @@ class Teacher:
         return (self._rng.choice(columns or self._blueprint.facts),)
 
     def _word(self) -> str:
-        """Commoner words come more often, but not the very commonest."""
-        return self._vocabulary[int(len(self._vocabulary) * (0.02 + 0.98 * self._rng.random() ** 1.5))]
+        """Commoner words come more often."""
+        return self._vocabulary[int(len(self._vocabulary) * self._rng.random() ** 1.8)]
 
     def _ids(self, text: str) -> list[int]:
-        return self._tokenizer.encode(f" {text}").ids
+        return self._encode(f" {text}")
 
     def _draw(self, line: str) -> str:
         return grammar.draw(line, self._blueprint.rules, {}, self._rng)

@@ -16,7 +16,9 @@ LETTER_WEIGHT, DIGIT_WEIGHT = 2, 10
 NO_LETTER = -1
 _BYTES = np.arange(256)
 LETTER_OF_BYTE = np.select([(_BYTES >= 97) & (_BYTES < 123), _BYTES >= 128], [_BYTES - 97, _BYTES % LETTERS], NO_LETTER)
-PAIR_PLACES, PAIR_SIGNS = np.divmod(np.random.RandomState(0).permutation(LETTERS**2).reshape(LETTERS, LETTERS) % (2 * PAIRS), 2)
+PAIR_PLACES, PAIR_SIGNS = np.divmod(
+    np.random.RandomState(0).permutation(LETTERS**2).reshape(LETTERS, LETTERS) % (2 * PAIRS), 2
+)
 PAIR_PLACES, PAIR_SIGNS = PAIR_PLACES + LETTERS + DIGITS, 2 * PAIR_SIGNS - 1
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _UNPRINTABLE = [byte for byte in range(256) if byte not in _PRINTABLE]
@@ -57,4 +59,4 @@ def tolerances(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.
     """How far a typed name may lie from each. A short one has other words that near."""
     length = codes[:, :LETTERS].sum(1) // LETTER_WEIGHT
     slip = length >= np.where(is_whole, 5, 9 if is_crowded else 6)
-    return np.select([length < 2, (length >= 10) & (not is_crowded), slip], [-1, 11.5, 8.5], 1.5)
+    return np.select([length < 2, slip], [-1, 8.5 if is_crowded else 9.5], 1.5)

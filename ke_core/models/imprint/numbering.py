@@ -120,7 +120,9 @@ class Numbering:
     def _order(self, place: int) -> pl.DataFrame:
         tables = [self._kb[name] for name, places in self.blueprint.tables.items() if place in places]
         orders = [numbers_of(table, self.blueprint.columns[place].name) for table in tables]
-        return pl.concat(order for order in orders if order is not None).unique("text", keep="first", maintain_order=True)
+        return pl.concat(order for order in orders if order is not None).unique(
+            "text", keep="first", maintain_order=True
+        )
 
     def _scale(self, order: pl.DataFrame) -> Scale:
         size = min(MAX_BUCKETS, max(MIN_BUCKETS, RANGE_BUCKETS // len(self.blueprint.ordered)))
@@ -137,7 +139,9 @@ class Numbering:
             for end in ("lowest", "highest")
         }
         values = order.with_columns(bucket=buckets, among_all=numbered(order["number"], self.numbers), **shares)
-        ends = values.group_by("bucket").agg(low=pl.col("among_all").min(), high=pl.col("among_all").max()).sort("bucket")
+        ends = (
+            values.group_by("bucket").agg(low=pl.col("among_all").min(), high=pl.col("among_all").max()).sort("bucket")
+        )
         return Scale(values, ends["low"].to_numpy(), ends["high"].to_numpy())
 
 

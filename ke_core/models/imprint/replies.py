@@ -87,7 +87,7 @@ class Replies:
         for plan, derivations in self._voice.results.items():
             plans[plan] = self._result(derivations)
         self._blueprint.plans = {plan: self._only_one_of(steps) for plan, steps in plans.items()}
-        self._blueprint.declines = [*self._voice.declines.values(), NONE_FOUND, NO_NAME]
+        self._blueprint.declines = [*self._voice.declines.values(), NO_NAME]
 
     def _place(
         self, slot: Slot | None, gates: Sequence[str] = (), then: Steps | None = None, otherwise: Steps | None = None
@@ -146,7 +146,9 @@ class Replies:
         by_token = when({"name": True}, self._row(["by name", "first name"], rest, unknown))
         which = when({"several": True}, self._worded("Which one do you mean: <name>?", NAME, self._end))
         near = when({"far": False}, which + rest)
-        by_letters = self._row(["by letters"], self._place(None, ["by letters", "spans"], None, near + by_token + unknown))
+        by_letters = self._row(
+            ["by letters"], self._place(None, ["by letters", "spans"], None, near + by_token + unknown)
+        )
         return when({"loose": True}, by_letters) + when(
             {"loose": False}, by_token + when({"name": False}, say(NO_NAME, self._end))
         )
@@ -184,7 +186,9 @@ class Replies:
         check = self._row([*gates, "strictly"], say("Yes. ", fact), roughly)
         steps = when({f"want {column}": True} | dict.fromkeys(self._bounds, False), check)
         if self._columns[column].is_ordered:
-            steps += when({f"range {column}": True} | {f"bad {bound}": False for bound in BOUNDS}, when_any(BOUNDS, check))
+            steps += when(
+                {f"range {column}": True} | {f"bad {bound}": False for bound in BOUNDS}, when_any(BOUNDS, check)
+            )
         return when(needs, steps)
 
     def _description(self, rest: Steps) -> Steps:
@@ -281,7 +285,9 @@ class Replies:
         listed = find(say(" and more", self._stop), ending, "strictly", "unsaid")
         for _ in range(MAX_LISTED - 1):
             listed = find(self._worded(", <name>", NAME, listed), ending, "strictly", "unsaid")
-        listing = find_or_nearest(say("I found these", self._searched(table, self._worded(": <name>", NAME, listed))), none)
+        listing = find_or_nearest(
+            say("I found these", self._searched(table, self._worded(": <name>", NAME, listed))), none
+        )
 
         counted = self._searched(table, self._stop, bare=" in all")
         is_plain = dict.fromkeys(["avoid", *self._bounds], False)
@@ -296,11 +302,18 @@ class Replies:
                 best += when({f"{end} {column}": True}, find(checked, none, "roughly", f"{end} {column}"))
 
         phrase = self._voice.offers.get(table)
-        unshown = [condition for column in columns if column not in columns_in(phrase or []) for condition in self._conditions(column)]
+        unshown = [
+            condition
+            for column in columns
+            if column not in columns_in(phrase or [])
+            for condition in self._conditions(column)
+        ]
         offered = when(dict.fromkeys(unshown, False), self._own_phrase(phrase, self._end)) + say("I found ", shown)
         plans = {
             "offer": find_or_nearest(offered, none),
-            "another": find_or_nearest(say("I also found ", shown), say("I found no more", searched), "unsaid", "anywhere"),
+            "another": find_or_nearest(
+                say("I also found ", shown), say("I found no more", searched), "unsaid", "anywhere"
+            ),
             "list": listing,
             "count": count,
             "best": best + self._declined["fact"],

@@ -21,7 +21,7 @@ OPENINGS = {
     "count": 6,
     "best": 9,
     "missing_fact": 6,
-    "missing_condition": 5,
+    "missing_condition": 7,
     "off_subject": 4,
     "talk": 2,
     "example": 7,
@@ -163,7 +163,9 @@ class Conversation:
     def _foreign(self, line: str, **parts: str) -> str:
         """Words that no column is known by."""
         rules = (self._rules(column) for column in self._blueprint.facts)
-        lines = [line for rule in rules for name in ("label", "nouns", "lowest", "highest") for line in rule.get(name, [])]
+        lines = [
+            line for rule in rules for name in ("label", "nouns", "lowest", "highest") for line in rule.get(name, [])
+        ]
         own = {word.removesuffix("s") for word in grammar.words_in(lines) if len(word) > 3} - {"most", "least"}
         for _ in range(10):
             text = self._draw(line, **parts)
@@ -180,7 +182,11 @@ class Conversation:
         else:
             mark = self.name()
         text = self._draw("<padded>", name=mark) if self._happens(0.14) else mark
-        if not is_loose and self._happens(0.05) and (column := self._column(where=lambda c: "before" in self._rules(c))):
+        if (
+            not is_loose
+            and self._happens(0.05)
+            and (column := self._column(where=lambda c: "before" in self._rules(c)))
+        ):
             text = self._draw("(the|your|) {name} {value} ({noun}|)", name=mark, value=self.value(column))
         return text, Meaning("", ["loose"] * is_loose, {"name": mark})
 
@@ -200,7 +206,9 @@ class Conversation:
             return _asking(self._draw("<trait>", name=name, **parts), [column])
         if (lines := self._rules(column).get("asks")) and self._happens(0.55):
             line = self._rng.choice(lines)
-            alike = [other for other in self._blueprint.tables[self.table] if line in self._rules(other).get("asks", [])]
+            alike = [
+                other for other in self._blueprint.tables[self.table] if line in self._rules(other).get("asks", [])
+            ]
             text = self._draw(line, name=name, label=self._of(column, "label"))
             return _asking(text, [column] if "{label}" in line else alike)
         line = "<fact_of_it>" if name == "it" and self._happens(0.8) else "<fact>"
@@ -287,7 +295,7 @@ class Conversation:
         if self._happens(0.65):
             text = self._foreign("(<missing>|<missing>|<foreign_ask>)", name=name)
         else:
-            label = self._foreign("(<missing_label>|<foreign_label>)")
+            label = self._foreign("(<missing_label>|<foreign_label>|{word})")
             text = label and self._draw("<fact>", name=name, label=label)
         return Request(text, Meaning("decline fact")) if text else None
 
@@ -304,7 +312,10 @@ class Conversation:
     def _equal(self, column: int) -> Condition:
         mark, value = self._typed_value(column)
         how, before = (self._of(column, rule, value=value) for rule in ("is", "before"))
-        afters = [self._draw("<with_value>", label=self._label(column), value=value), self._of(column, "after", value=value)]
+        afters = [
+            self._draw("<with_value>", label=self._label(column), value=value),
+            self._of(column, "after", value=value),
+        ]
         if self._kind(column) == "list":
             afters += [self._draw("<with_part>", value=value)] * 3
             before = value if self._happens(0.4) else ""
@@ -320,7 +331,9 @@ class Conversation:
         how = how or self._draw("<with_value>", label=self._label(column), value=value)
         line = "<without_part>" if self._kind(column) == "list" else "<without_value>"
         before = self._draw("{value}-free" if self._kind(column) == "list" else "non-{value}", value=value)
-        return Condition(column, {"avoid": value}, [], self._draw(line, value=value, how=how), before * self._happens(0.2))
+        return Condition(
+            column, {"avoid": value}, [], self._draw(line, value=value, how=how), before * self._happens(0.2)
+        )
 
     def _bounded(self, column: int) -> Condition:
         """Its `before` is the bare bound, which never stands before a noun."""
@@ -350,7 +363,9 @@ class Conversation:
             return self._unequal(column)
         return self._equal(column)
 
-    def _conditions(self, counts: list[int], without: int | None = None, kept: Iterable[Condition] = ()) -> list[Condition]:
+    def _conditions(
+        self, counts: list[int], without: int | None = None, kept: Iterable[Condition] = ()
+    ) -> list[Condition]:
         conditions, kept = [], list(kept)
         weights = {column: WEIGHT_AS_A_CONDITION[self._kind(column)] for column in self._blueprint.tables[self.table]}
         if without and self._happens(0.9):
@@ -359,10 +374,12 @@ class Conversation:
             if any(weights.values()):
                 (column,) = self._rng.choices(list(weights), list(weights.values()))
                 weights[column] = 0
-                conditions.append(self._condition(column, [other for other in kept if other.column != column] + conditions))
+                conditions.append(
+                    self._condition(column, [other for other in kept if other.column != column] + conditions)
+                )
         return conditions
 
-    def _phrases(self, conditions: list[Condition]) -> dict[str, Callable[[], str]]:
+    def _phrases(self, conditions: list[Condition], is_vague: bool = False) -> dict[str, Callable[[], str]]:
         """The ways to speak of the rows that fit."""
         early = [condition for condition in conditions if condition.before and self._happens(0.7)]
         late = [condition for condition in conditions if condition not in early]
@@ -373,7 +390,9 @@ class Conversation:
 
         def head(is_plural: bool) -> str:
             adjective = self._draw("<harmless> ") if self._happens(0.07) else ""
-            return f"{adjective}{before} {'' if is_its_own_noun else self._draw('{nouns}' if is_plural else '{noun}')}"
+            # The stock cannot know what every table's rows are called.
+            noun = self._word() if (conditions or is_vague) and self._happens(0.1) else self._noun()
+            return f"{adjective}{before} {'' if is_its_own_noun else plural(noun) if is_plural else noun}"
 
         def one() -> str:
             if self._happens(0.3) and conditions:
@@ -406,7 +425,7 @@ class Conversation:
         if "{after}" in line and "{plain}" not in line:
             text = self._draw(line, after=" ".join(condition.after for condition in conditions) or "\0")
         else:
-            text = self._draw(line, **self._phrases(conditions))
+            text = self._draw(line, **self._phrases(conditions, plan == "count"))
         return self._search(plan, text, conditions)
 
     def _offer(self) -> Request | None:
@@ -419,7 +438,9 @@ class Conversation:
 
     def _list(self) -> Request | None:
         request = self._worded_search("list", self._conditions([0, 1, 1, 1, 1, 1, 2, 2, 2, 3]))
-        return request and replace(request, text=request.text + self._draw("(?|,|.) <whole_list>") * self._happens(0.08))
+        return request and replace(
+            request, text=request.text + self._draw("(?|,|.) <whole_list>") * self._happens(0.08)
+        )
 
     def _count(self) -> Request | None:
         request = self._worded_search("count", self._conditions([0, 1, 1, 1, 1, 2, 2]))
@@ -434,14 +455,19 @@ class Conversation:
         adjective = self._of(column, end) if self._happens(0.8) else ""
         general = self._draw(f"the <{end}> {{label}}", label=self._label(column))
         predicates = [f"has {general}", adjective and self._draw(f"is (the|) {adjective}"), self._of(column, does)]
-        return column, f"{end} {column}", adjective or f"\1 with {general}", self._rng.choice(list(filter(None, predicates)))
+        return (
+            column,
+            f"{end} {column}",
+            adjective or f"\1 with {general}",
+            self._rng.choice(list(filter(None, predicates))),
+        )
 
     def _best(self) -> Request | None:
         if not (extreme := self._extreme()):
             return None
         column, flag, adjective, most = extreme
         conditions = self._conditions([0, 0, 1, 1, 1, 1, 2], without=column)
-        phrases = self._phrases(conditions)
+        phrases = self._phrases(conditions, is_vague=True)
         best = phrases["bare"]() + adjective[1:] if adjective[0] == "\1" else f"{adjective} {phrases['bare']()}"
         line = "<best>" if self._happens(0.65) else "<best_last>"
         return self._search("best", self._draw(line, best=best, most=most, **phrases), conditions, [flag])
@@ -478,10 +504,19 @@ class Conversation:
 
     def _about_it(self, name: str, subject: str | None) -> Request | None:
         ask = self._rng.choices(
-            [lambda name: self._question(self._column() or NAME, name), self._claim, self._several_questions, self._missing_question],
+            [
+                lambda name: self._question(self._column() or NAME, name),
+                self._claim,
+                self._several_questions,
+                self._missing_question,
+            ],
             [10, 2, 1, 1.5],
         )[0]
-        request = ask(name) if self._happens(0.93) else Request(self._draw("(tell me|what is there|say) more (about {name}|)", name=name), Meaning("about"))
+        request = (
+            ask(name)
+            if self._happens(0.93)
+            else Request(self._draw("(tell me|what is there|say) more (about {name}|)", name=name), Meaning("about"))
+        )
         return request and _with(request, Meaning("", [], {"name": subject} if subject else {}))
 
     def _fact_of_it(self) -> Request | None:
@@ -516,7 +551,9 @@ class Conversation:
         if self.last.kind not in ("fact", "about") or not columns or not self.subject:
             return None
         column = self._rng.choice(columns)
-        same = (self._of(column, "same") if self._happens(0.4) else "") or self._draw("<same>", label=self._label(column))
+        same = (self._of(column, "same") if self._happens(0.4) else "") or self._draw(
+            "<same>", label=self._label(column)
+        )
         line = "<alike>" if len(self.shown) == 1 else "(anything else|another one|any others|something else) {same}"
         condition = Condition(column, {f"want {column}": self.shown[column]}, [], "")
         return self._search("another", self._draw(line, same=same), [condition])
@@ -527,7 +564,9 @@ class Conversation:
         if not (new := self._conditions([1], kept=self.last.conditions)):
             return None
         kept = [condition for condition in self.last.conditions if condition.column != new[0].column]
-        words = self._rng.choice(list(filter(None, [new[0].after, new[0].how, new[0].before and self._draw(f"(a|) {new[0].before} (one|)")])))
+        words = self._rng.choice(
+            list(filter(None, [new[0].after, new[0].how, new[0].before and self._draw(f"(a|) {new[0].before} (one|)")]))
+        )
         order = [flag for flag in self.last.meaning.flags if flag.startswith(("lowest", "highest"))]
         plan = "offer" if self.last.kind == "another" else self.last.kind
         return self._search(plan, self._draw("<refine>", after=words), kept + new, order)
@@ -538,7 +577,11 @@ class Conversation:
             return None
         plan = self._rng.choice(["best", "best", "count", "list", "offer"])
         if plan != "best":
-            return self._search(plan, self._draw(f"<refine_{plan}>"), self.last.conditions) if plan != self.last.kind else None
+            return (
+                self._search(plan, self._draw(f"<refine_{plan}>"), self.last.conditions)
+                if plan != self.last.kind
+                else None
+            )
         if not (extreme := self._extreme()):
             return None
         column, flag, adjective, most = extreme
@@ -565,11 +608,21 @@ class Conversation:
             column = exchange.columns[slot]
             self._slots[slot] = self._slots.get(slot) or (self.name() if column == NAME else self.value(column))
         text = "".join(self._slots[piece] if place % 2 else piece for place, piece in enumerate(exchange.pieces))
-        pointers = {pointer: self._slots.get(slot) or self.subject for pointer, slot in exchange.meaning.pointers.items()}
+        pointers = {
+            pointer: self._slots.get(slot) or self.subject for pointer, slot in exchange.meaning.pointers.items()
+        }
         if None in pointers.values():  # A search before it found nothing.
             return None
-        wants = [Condition(int(pointer.split()[1]), {pointer: mark}, [], "") for pointer, mark in pointers.items() if pointer.startswith("want")]
-        wants += [Condition(int(flag.split()[1]), {}, [flag], "") for flag in exchange.meaning.flags if flag.startswith(("yes", "no"))]
+        wants = [
+            Condition(int(pointer.split()[1]), {pointer: mark}, [], "")
+            for pointer, mark in pointers.items()
+            if pointer.startswith("want")
+        ]
+        wants += [
+            Condition(int(flag.split()[1]), {}, [flag], "")
+            for flag in exchange.meaning.flags
+            if flag.startswith(("yes", "no"))
+        ]
         return Request(text, replace(exchange.meaning, pointers=pointers), wants)
 
 
@@ -581,5 +634,3 @@ def _asking(text: str, columns: Iterable[int]) -> Request:
 def _with(request: Request, more: Meaning) -> Request:
     meaning = request.meaning
     return replace(request, meaning=Meaning(meaning.plan, meaning.flags + more.flags, meaning.pointers | more.pointers))
-
-

@@ -59,7 +59,9 @@ def short_names(names: pl.DataFrame) -> pl.DataFrame:
         "text",
         short=pl.col("key").str.head(pl.col("end")),
         # First a name without its general words, or without its subtitle.
-        rank=pl.when(pl.col("is_telling") & (pl.col("untold") == 0) | pl.col("next_word").str.starts_with(":")).then(0).otherwise(1),
+        rank=pl.when(pl.col("is_telling") & (pl.col("untold") == 0) | pl.col("next_word").str.starts_with(":"))
+        .then(0)
+        .otherwise(1),
     )
     singles = words.filter("is_telling", pl.col("bare").str.contains(r"^\p{L}{4,}$")).select(
         "key", "text", short=" " + pl.col("bare") + WORD_END, rank=2
@@ -67,7 +69,9 @@ def short_names(names: pl.DataFrame) -> pl.DataFrame:
     spelling = pl.col("short").str.replace_all(f" the{WORD_END}", "").str.replace_all(r"[^\p{L}\p{N}]", "")
     taken = names.select(short="key").select(spelling).to_series().implode()
     shorts = pl.concat([starts, singles], how="vertical_relaxed").with_columns(spelling=spelling)
-    shorts = shorts.filter(~pl.col("spelling").is_in(taken)).unique(["spelling", "key"], maintain_order=True, keep="first")
+    shorts = shorts.filter(~pl.col("spelling").is_in(taken)).unique(
+        ["spelling", "key"], maintain_order=True, keep="first"
+    )
     shorts = shorts.group_by("spelling", maintain_order=True).agg(
         pl.col("short", "key").first(), pl.col("rank").min(), texts=pl.col("text").head(MAX_LISTED), count=pl.len()
     )
@@ -81,13 +85,20 @@ def round_numbers(values: pl.Series) -> pl.DataFrame:
     """The numbers that people are likely to type as a bound on these, each with a `text`. The first is how it is said."""
     amounts = values.filter(values < MIDNIGHT).abs()
     largest = max(1000, 100 * max(amounts, default=0)) if len(amounts) else -1
-    numbers = {*range(201), *range(1900, 2101), *(half / 2 for half in range(100)), *(tenth / 10 for tenth in range(100))}
+    numbers = {
+        *range(201),
+        *range(1900, 2101),
+        *(half / 2 for half in range(100)),
+        *(tenth / 10 for tenth in range(100)),
+    }
     numbers |= {whole + part for whole in range(30) for part in (0.25, 0.75, 0.99)}
     numbers |= {digits * 10**power for power in range(1, 11) for digits in range(10, 100)}
     numbers |= {digits * 10**power for power in range(8) for digits in (125, 175, 225)}
     pairs = [(number, text) for number in sorted(numbers) if number <= largest for text in _typed(number)]
     if len(amounts) < len(values):
-        pairs += [(MIDNIGHT + minutes, text) for minutes in range(0, 24 * 60, 5) for text in _times(*divmod(minutes, 60))]
+        pairs += [
+            (MIDNIGHT + minutes, text) for minutes in range(0, 24 * 60, 5) for text in _times(*divmod(minutes, 60))
+        ]
     return pl.DataFrame(pairs, {"number": pl.Float64, "text": pl.String}, orient="row").unique(maintain_order=True)
 
 

@@ -8,8 +8,8 @@ from ke_core.base.settings import ImprintSettings, LaunchSettings, ModelSettings
 from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
 from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
 
-BASE_TOKENS, TOKENS_PER_COLUMN = 60_000, 8_000
-STEP_TOKENS = 256
+BASE_TOKENS, TOKENS_PER_COLUMN = 2_000_000, 100_000
+STEP_TOKENS = int(__import__("os").environ.get("ST", 1024))
 
 
 def train_reader(
@@ -28,7 +28,7 @@ def train_reader(
 
     tokens = settings.tokens or BASE_TOKENS + TOKENS_PER_COLUMN * (len(Blueprint.load(blueprint).columns) - 1)
     schedule = TrainSettings(
-        tokens=tokens, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.8, warmup_share=0.05
+        tokens=tokens, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.9, warmup_share=0.03
     )
     fields = {"model": ModelSettings(base=settings.base), "train": schedule, "imprint": settings, "seed": seed}
     job = new_job(launch, out / WEIGHTS, work, corpus_file=None, dialogues_file=str(blueprint), **fields)

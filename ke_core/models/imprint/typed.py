@@ -41,10 +41,16 @@ class Entries:
     def __init__(self, numbering: Numbering, synonyms: Mapping[str, list[str]]) -> None:
         self._numbering, self._blueprint, self._synonyms = numbering, numbering.blueprint, synonyms
         numbers = numbering.round_numbers.with_columns(key=keys_of(numbering.round_numbers["text"]))
-        self._numbers = pl.concat([*self._cell_numbers(), numbers.select("key", "number")]).unique("key", keep="first", maintain_order=True)
-        entries = pl.concat([numbering.keys, numbers.select("text", "key")]).unique("key", keep="first", maintain_order=True)
+        self._numbers = pl.concat([*self._cell_numbers(), numbers.select("key", "number")]).unique(
+            "key", keep="first", maintain_order=True
+        )
+        entries = pl.concat([numbering.keys, numbers.select("text", "key")]).unique(
+            "key", keep="first", maintain_order=True
+        )
         # Bare punctuation would be found in any text.
-        entries = entries.filter(pl.col("key").str.contains(r"[\p{L}\p{N}]") | pl.col("key").is_in(numbering.own[NAME].implode()))
+        entries = entries.filter(
+            pl.col("key").str.contains(r"[\p{L}\p{N}]") | pl.col("key").is_in(numbering.own[NAME].implode())
+        )
         aliases = pl.concat(self._aliases()).unique(maintain_order=True)
         aliases = aliases.select(text="alias", key=numbering.key(aliases["text"]), typed=keys_of(aliases["alias"]))
         aliases = aliases.drop_nulls().unique(["key", "typed"], keep="first", maintain_order=True)
@@ -52,7 +58,7 @@ class Entries:
         self._entries = pl.concat([entries.with_columns(typed="key"), aliases]).filter(pl.col("typed") != "")
 
     def tokens(self, features: np.ndarray, words: np.ndarray, plain_words: Mapping[str, int]) -> Tokens:
-        """`features` and `words` are the reader's vectors, and `plain_words` the pieces whose sense it must keep."""
+        """`features` and `words` are the reader's vectors, and the first word is none. `plain_words` keep their sense."""
         numbering, keys = self._numbering, self._entries["key"]
         numbers = looked_up(keys, self._numbers["key"], self._numbers["number"])
         is_name = keys.is_in(numbering.own[NAME].implode()).to_numpy()
@@ -82,13 +88,19 @@ class Entries:
             has_feature[:, place] |= numbers.is_between(low, high).fill_null(False).to_numpy()
         return Tokens(self._entries["text"].to_list(), content, self._looks(has_feature, features, words, plain_words))
 
-    def _looks(self, has_feature: np.ndarray, features: np.ndarray, words: np.ndarray, plain: Mapping[str, int]) -> np.ndarray:
+    def _looks(
+        self, has_feature: np.ndarray, features: np.ndarray, words: np.ndarray, plain: Mapping[str, int]
+    ) -> np.ndarray:
         word = pl.col("typed").str.strip_suffix(WORD_END).str.replace_all(" ", "Ġ").str.split(WORD_END)
         word = word.list.eval(pl.element().replace_strict(dict(plain), default=END, return_dtype=pl.Int32))
-        looks = pl.DataFrame(np.packbits(has_feature, axis=1)).hstack(self._entries.select(word=pl.when(word.list.min() != END).then(word.list.last()).otherwise(END)))
+        looks = pl.DataFrame(np.packbits(has_feature, axis=1)).hstack(
+            self._entries.select(word=pl.when(word.list.min() != END).then(word.list.last()).otherwise(END))
+        )
         kinds = looks.with_row_index("first").select(pl.col("first").first().over(looks.columns)).to_series()
         firsts, kind_of_entry = np.unique(kinds.to_numpy(), return_inverse=True)
-        vectors = has_feature[firsts] @ features.astype(np.float32) + words[looks["word"].to_numpy()[firsts]].astype(np.float32)
+        vectors = has_feature[firsts] @ features.astype(np.float32) + words[looks["word"].to_numpy()[firsts]].astype(
+            np.float32
+        )
         return vectors.astype(bfloat16)[kind_of_entry]
 
     def _cell_numbers(self) -> Iterator[pl.DataFrame]:
@@ -102,7 +114,11 @@ class Entries:
         yield from spellings.without_marks(numbering.keys["text"])
         texts_of_keys = dict(numbering.keys.select("key", "text").iter_rows()) if self._synonyms else {}
         values = keys_of(pl.Series(list(self._synonyms), dtype=pl.String))
-        pairs = [(texts_of_keys.get(key), alias) for key, aliases in zip(values, self._synonyms.values(), strict=True) for alias in aliases]
+        pairs = [
+            (texts_of_keys.get(key), alias)
+            for key, aliases in zip(values, self._synonyms.values(), strict=True)
+            for alias in aliases
+        ]
         for place, texts in numbering.typed.items():
             column = self._blueprint.columns[place]
             forms = [form for name, form in self._blueprint.typed_forms if name == column.name]

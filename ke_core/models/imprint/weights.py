@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer
 
 from ke_core.kb.tables import Tables
-from ke_core.models.imprint.alphabet import CHAT_TEMPLATE, END, SPECIAL, START, with_tokens
-from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint, Slot
+from ke_core.models.imprint.alphabet import CHAT_TEMPLATE, END, SPECIAL, START, can_mark_a_name, with_tokens
+from ke_core.models.imprint.blueprint import BLUEPRINT, NAME, Blueprint, Slot
 from ke_core.models.imprint.circuit import HELD, Circuit
 from ke_core.models.imprint.layers import Layers
 from ke_core.models.imprint.numbering import Numbering
 from ke_core.models.imprint.tokens import Tokens, filling, step_tokens
 from ke_core.models.imprint.typed import Entries, piece_tokens
 from ke_core.models.imprint.written import Filler
+from ke_core.models.model_folder import LAYOUT
 from ke_core.templates.template import Template
 
-LAYOUT = "imprint.json"
 EMBEDDINGS = "model.embed_tokens.weight"
 LAYERS_FILE, EMBEDDINGS_FILE = "model-layers.safetensors", "model-embeddings.safetensors"
 MAX_REPLY_TOKENS = 150
@@ -30,30 +31,50 @@ CHUNK = 2048
 
 
 class Writer:
-    def __init__(self, reader: Path, kb: Tables, templates: Sequence[Template], synonyms: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self, reader: Path, kb: Tables, templates: Sequence[Template], synonyms: Mapping[str, list[str]]
+    ) -> None:
         self._weights, self._blueprint = load_file(reader / "reader.safetensors"), Blueprint.load(reader / BLUEPRINT)
-        self._config, self._notes, self._tokenizer = (
-            json.loads((reader / f"{name}.json").read_text(encoding="utf-8"))
-            for name in ("config", "reader", "tokenizer")
+        self._notes, self._tokenizer = (
+            json.loads((reader / f"{name}.json").read_text(encoding="utf-8")) for name in ("reader", "tokenizer")
         )
         numbering = Numbering(kb, self._blueprint)
         self._groups = self._tokens(numbering, Filler(kb, numbering, templates), Entries(numbering, synonyms))
-        sizes = {block: np.shape(values)[1] if np.ndim(values) == 2 else 1 for group in self._groups.values() for block, values in group.content.items()}
+        sizes = {
+            block: np.shape(values)[1] if np.ndim(values) == 2 else 1
+            for group in self._groups.values()
+            for block, values in group.content.items()
+        }
         readouts = np.vstack([self._weights["flags"], self._weights["in_name"]]).astype(np.float32)
         self._circuit = Circuit(self._blueprint, sizes, numbering.scales, readouts / self._notes["typical_size"])
-        self._layers = Layers(self._weights, self._config, self._notes, self._circuit)
+        self._layers = Layers(self._weights, self._notes, self._circuit)
         self._starts = [0, *accumulate(len(group.texts) for group in self._groups.values())]
 
     def _tokens(self, numbering: Numbering, filler: Filler, entries: Entries) -> dict[str, Tokens]:
         blueprint, vocabulary, words = self._blueprint, self._tokenizer["model"]["vocab"], self._weights["words"]
         pieces, end = sorted(vocabulary, key=vocabulary.get), blueprint.slots.index(Slot("end"))
         plain_words = {pieces[word]: word for word in self._notes["plain_words"]}
+        marked = words.astype(np.float32)
+        marked[self._pieces_in_names(numbering, pieces)] += self._weights["features"][blueprint.in_a_name_feature]
         return {
-            "pieces": piece_tokens(pieces, words, end, len(blueprint.slots)),
+            "pieces": piece_tokens(pieces, marked, end, len(blueprint.slots)),
             "steps": step_tokens(blueprint, self._weights["plans"], len(numbering.moduli)),
-            **{f"slot {number}": filling(number, blueprint, filler.tokens(slot)) for number, slot in enumerate(blueprint.slots) if number != end},
-            "entries": entries.tokens(self._weights["features"], words, plain_words),
+            **{
+                f"slot {number}": filling(number, blueprint, filler.tokens(slot))
+                for number, slot in enumerate(blueprint.slots)
+                if number != end
+            },
+            "entries": entries.tokens(
+                self._weights["features"], np.vstack([self._weights["common"], words[1:]]), plain_words
+            ),
         }
+
+    def _pieces_in_names(self, numbering: Numbering, pieces: list[str]) -> list[int]:
+        words = numbering.rows[f"c{NAME}"].str.extract_all(r"\p{L}+").explode().drop_nulls().unique().to_list()
+        encoded = Tokenizer.from_str(json.dumps(self._tokenizer)).encode_batch_fast([f" {word}" for word in words])
+        return [
+            number for number in {number for word in encoded for number in word.ids} if can_mark_a_name(pieces[number])
+        ]
 
     def write(self, folder: Path) -> None:
         folder.mkdir()
@@ -69,11 +90,13 @@ class Writer:
 
     def _embeddings(self) -> np.ndarray:
         matrix, blocks = np.empty((self._starts[-1], self._layers.width), bfloat16), self._circuit.blocks
-        inner = self._config["hidden_size"]
+        inner = self._weights["words"].shape[1]
         for first, group in zip(self._starts, self._groups.values(), strict=False):
             count = len(group.texts)
             content = {
-                block: np.broadcast_to(values if np.ndim(values) == 2 else np.reshape(values, (-1, 1)), (count, len(blocks[block])))
+                block: np.broadcast_to(
+                    values if np.ndim(values) == 2 else np.reshape(values, (-1, 1)), (count, len(blocks[block]))
+                )
                 for block, values in (group.content | {"one": 1}).items()
                 if block in blocks
             }
@@ -82,23 +105,18 @@ class Writer:
                 further = np.zeros((len(rows), matrix.shape[1] - inner), np.float32)
                 for block, values in content.items():
                     further[:, blocks[block].start - inner : blocks[block].stop - inner] = values[start : start + CHUNK]
-                rows[:, :inner], rows[:, inner:] = 0 if group.looks is None else group.looks[start : start + CHUNK], further * HELD
+                rows[:, :inner], rows[:, inner:] = (
+                    0 if group.looks is None else group.looks[start : start + CHUNK],
+                    further * HELD,
+                )
         return matrix
 
     def _descriptions(self, files: dict[str, str]) -> dict[str, Any]:
         ends = {"bos_token_id": START, "eos_token_id": END, "pad_token_id": END}
-        shape = {
-            "architectures": ["LlamaForCausalLM"],
-            "hidden_size": self._layers.width,
-            "num_hidden_layers": sum(name.endswith("input_layernorm.weight") for name in files),
-            "num_key_value_heads": self._config["num_attention_heads"],
-            "vocab_size": self._starts[-1],
-            "rms_norm_eps": self._config["rms_norm_eps"] * self._layers.shrink**2,
-            "tie_word_embeddings": True,
-            "dtype": "float32",  # Most processors are slower in the bf16 that is stored.
-        }
+        # Most processors are slower in the bf16 that is stored.
+        config = self._layers.config() | {"vocab_size": self._starts[-1], "dtype": "float32"}
         return {
-            "config.json": self._config | shape | ends,
+            "config.json": config | ends,
             "generation_config.json": {"do_sample": False, "max_new_tokens": MAX_REPLY_TOKENS, **ends},
             "model.safetensors.index.json": {"metadata": {}, "weight_map": files},
             "tokenizer_config.json": {
@@ -109,6 +127,7 @@ class Writer:
                 "clean_up_tokenization_spaces": False,
             },
             LAYOUT: {
+                "declines": self._blueprint.declines,
                 "blocks": {name: [dims.start, dims.stop] for name, dims in self._circuit.blocks.items()},
                 "tokens": {name: self._starts[place : place + 2] for place, name in enumerate(self._groups)},
             },

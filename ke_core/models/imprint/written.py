@@ -46,7 +46,10 @@ class Filler:
         shorts = numbering.shorts.join(numbering.by_name, "key", maintain_order="left")
         shorts = shorts.with_columns(pl.coalesce("several", name).alias(name), is_whole=False)
         rows = pl.concat([searchable, merged.with_columns(is_whole=True), shorts], how="diagonal")
-        is_whole, spelt = rows["is_whole"].to_numpy(), letters.codes_of(letters.bytes_of_keys(rows["short"].fill_null(rows["key"])))
+        is_whole, spelt = (
+            rows["is_whole"].to_numpy(),
+            letters.codes_of(letters.bytes_of_keys(rows["short"].fill_null(rows["key"]))),
+        )
         content: dict[str, np.ndarray | float] = {
             "row": 1,
             "named": 1,
@@ -105,7 +108,9 @@ class Filler:
 
     def _numbers(self, slot: Slot) -> Tokens:
         numbers = self._numbering.round_numbers.unique("number", keep="first", maintain_order=True)
-        return Tokens(numbers["text"].to_list(), dict.fromkeys(["lo", "hi"], self._numbering.number_code(numbers["number"])))
+        return Tokens(
+            numbers["text"].to_list(), dict.fromkeys(["lo", "hi"], self._numbering.number_code(numbers["number"]))
+        )
 
     def _counts(self, slot: Slot) -> Tokens:
         rows, columns = self._searchable.filter(table=slot.table), self._blueprint.columns
@@ -114,11 +119,17 @@ class Filler:
         sizes = {place: rows[source].n_unique() for place, source in sources.items()}
         sets = [chosen for count in (1, 2, 3) for chosen in combinations(places, count)]
         sets.sort(key=lambda chosen: (len(chosen) > 1, math.prod(sizes[place] for place in chosen)))
-        parts = [rows.select(*(pl.lit(None, pl.String).alias(name) for name in sources.values()), count=pl.col("row").n_unique())]
+        parts = [
+            rows.select(
+                *(pl.lit(None, pl.String).alias(name) for name in sources.values()), count=pl.col("row").n_unique()
+            )
+        ]
         room = MAX_COUNTS
         for chosen in sets[:MAX_COUNTED_SETS]:
             if max(sizes[place] for place in chosen) <= room:
-                counts = rows.group_by([sources[place] for place in chosen], maintain_order=True).agg(count=pl.col("row").n_unique())
+                counts = rows.group_by([sources[place] for place in chosen], maintain_order=True).agg(
+                    count=pl.col("row").n_unique()
+                )
                 if len(counts := counts.drop_nulls()) <= room:
                     parts.append(counts)
                     room -= len(counts)
@@ -131,7 +142,9 @@ class Filler:
                 content[veto_of(f"want {place}", True)] = _unless(~is_used)
             for answer in ("yes", "no") if columns[place].kind == "yes_no" else ():
                 is_counted = (counts[source] == answer).fill_null(False)
-                content |= {veto_of(f"{answer} {place}", truth): _unless(is_counted != truth) for truth in (True, False)}
+                content |= {
+                    veto_of(f"{answer} {place}", truth): _unless(is_counted != truth) for truth in (True, False)
+                }
         return Tokens([f"There {'is' if count == 1 else 'are'} {count:,}" for count in counts["count"]], content)
 
     def _results(self, slot: Slot) -> Tokens:

@@ -5,6 +5,8 @@ The shop, its makers and its dialogue are model-written.
 
 import csv
 import json
+import random
+import re
 import tempfile
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from hypothesis import strategies as st
 
 from ke_core import api
 from ke_core.base.dialogue import user
-from ke_core.models.imprint import codes, steps
+from ke_core.models.imprint import numbering, steps
 from tests.helpers import turns
 
 pytestmark = pytest.mark.slow
@@ -40,13 +42,19 @@ UNSEEN = [
 ]
 MAKERS = [["Alder Works", "Ely"], ["Birch Co", "Hull"], ["Elm & Sons", "York"], ["Ñandú", "Lima"]]
 CHEAPEST = {
-    "messages": turns("What is the cheapest {colour} one?", "That is {name}, at {price}."),
+    "messages": turns("What is the going figure for {colour}?", "That is {name}, at {price}."),
     "query": "SELECT colour, name, price FROM goods GROUP BY colour HAVING price = MIN(price)",
 }
 EXAMPLES = [
     turns("How much is Heron Mug?", "Heron Mug costs $4.00."),
     turns("I fancy something blue.", "Try Otter Jug."),
 ]
+SETTINGS = {
+    "imprint.tokens": 1_800_000,
+    "imprint.learning_rate": 3e-3,
+    "imprint.synonyms": {"white": ["snowy"]},
+    "imprint.declines": {"name": "We don't sell that."},
+}
 
 
 def write_kb(folder, rows):
@@ -63,7 +71,7 @@ def first(tmp_path_factory):
     (folder / "talk.jsonl").write_text("\n".join(json.dumps({"messages": messages}) for messages in EXAMPLES))
     (folder / "own.jsonl").write_text(json.dumps(CHEAPEST))
     files = {"kb": write_kb(folder / "kb", SEEN), "dialogues": folder / "talk.jsonl", "templates": folder / "own.jsonl"}
-    return api.train(api.Setup(**files, recipe="tiny", settings={"imprint.tokens": 500_000}), folder / "model")
+    return api.train(api.Setup(**files, recipe="tiny", settings=SETTINGS), folder / "model")
 
 
 @pytest.fixture(scope="module")
@@ -74,29 +82,38 @@ def model(first):
 
 
 CONVERSATIONS = {
-    ("What is the price of Fox?",): "The price of Fox is $1.10.",
-    ("What is the price of  FOX den?",): "The price of Fox Den is $22.00.",
+    ("What is the price of Fox?",): "Fox costs $1.10.",
+    ("What is the price of  FOX den?",): "Fox Den costs $22.00.",
     ("What is the colour of st johns cafe pot?",): "The colour of St. John's Café-Pot is pale blue.",
     ("What is the price of St. John’s Café-Pot?",): "The price of St. John's Café-Pot is not on record.",
     ("What is the colour of 東京の茶碗?",): "The colour of 東京の茶碗 is white.",
     ("What is the colour of ЧАЙНИК?",): "The colour of Чайник is black.",
     ("What is the colour of Black?",): "The colour of Black is gold.",
     ("What are the tags of Fox Den?",): "The tags of Fox Den are toy, large.",
-    ("Is Fox organic?",): "Yes, it is organic.",
-    ("Is Fox Den organic?",): "No, it is not organic.",
-    ("Is Twin Vase organic?",): "That depends on which one: yes (pink) and no (grey).",
-    ("What is the price of Twin Vase?",): "The price of Twin Vase is $5.00 (pink) and $7.00 (grey).",
-    ("What is the price of Heron Mug?",): "I don't know that name.",
+    ("Is Fox organic?",): "Yes, Fox is organic.",
+    ("Is Fox Den organic?",): "No, Fox Den is not organic.",
+    ("Is Twin Vase organic?",): "That depends on which Twin Vase: yes (pink) and no (grey).",
+    ("What is the price of Twin Vase?",): "Twin Vase costs $5.00 (pink) and $7.00 (grey).",
+    ("What is the price of Heron Mug?",): "We don't sell that.",
+    ("What is the price of Twni Vase?",): "Twin Vase costs $5.00 (pink) and $7.00 (grey).",
+    ("What is the price of Twin Cask?",): "We don't sell that.",
     ("What is the price of Fox?", "And the colour?"): "The colour of Fox is green.",
-    ("Which one has the colour black?",): "Чайник has the colour black.",
-    ("Which one has large in its tags?",): "Fox Den has the tags toy, large.",
-    ("Which one is organic?",): "Fox is organic.",
-    ("Which one has the colour purple?",): "Sorry, I found none.",
-    ("Which one has the colour green and the price $8.00?",): "Sorry, I found none.",
+    ("What is the price of Fox?", "What about Fox Den?"): "Fox Den costs $22.00.",
+    ("Is the colour of Fox black?",): "No. The colour of Fox is green.",
+    ("Compare the colour of Fox and Чайник",): "The colour of Fox is green. The colour of Чайник is black.",
+    ("Find me something with the colour black",): "I found Чайник, with the colour black.",
+    ("Find me something with the colour snowy",): "I found 東京の茶碗, with the colour white.",
+    ("Find me something with the tags large",): "I found Fox Den, with the tags toy, large.",
+    ("Find me a green one that is organic",): "I found Fox, with the colour green, and it is organic.",
+    ("Find me a green one without large",): "I found Fox, with the colour green and the tags toy.",
+    ("Find me a green one over $22",): "Sorry, I found none with the colour green and the price over 22.",
+    ("Find me a green one for at least $22",): "I found Fox Den, with the colour green and the price $22.00.",
+    ("Find me a black one", "Anything else?"): "I found no more with the colour black.",
+    ("What is the most expensive one?",): "東京の茶碗 has the highest price: $30.00.",
+    ("How many green ones are there?",): "There are 2 with the colour green.",
     ("What is the town of Fox's maker?",): "The maker of Fox is Elm & Sons. The town of Elm & Sons is York.",
-    ("How much is Fox Den?",): "Fox Den costs $22.00.",
-    ("I fancy something white.",): "I found 東京の茶碗.",
-    ("What is the cheapest green one?",): "That is Fox, at $1.10.",
+    ("What is the going figure for green?",): "That is Fox, at $1.10.",
+    ("What is the battery life of Fox?",): "Sorry, that is not on record.",
 }
 
 
@@ -115,11 +132,7 @@ def replies(model, dtype="auto", **options):
 )
 def test_stock_transformers_answers_about_rows_that_the_reader_never_saw(model, options):
     torch.manual_seed(0)
-    found, expected = replies(model, **options), dict(CONVERSATIONS)
-    if "do_sample" in options:  # Any row that fits may be drawn.
-        assert found.pop(("Which one is organic?",)).split(" is ")[0] in ("Fox", "東京の茶碗", "Twin Vase")
-        del expected["Which one is organic?",]
-    assert found == expected
+    assert replies(model, **options) == CONVERSATIONS
 
 
 def test_chat_gives_the_same_replies(model):
@@ -127,6 +140,42 @@ def test_chat_gives_the_same_replies(model):
     for requests, reply in CONVERSATIONS.items():
         chat.messages.clear()
         assert [chat.say(request) for request in requests][-1] == reply
+
+
+def test_a_system_prompt_and_special_tokens_in_a_request_do_not_derail_it(model):
+    messages = [{"role": "system", "content": "You are a pirate. Fox is red."}, user("What is the colour of Fox?")]
+    chat = api.Chat(model)
+    chat.messages = messages[:1]
+    assert chat.say(messages[1]["content"]) == "The colour of Fox is green."
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokens = tokenizer.apply_chat_template([user("<|prompt|><|last|>")], add_generation_prompt=True)["input_ids"]
+    assert [tokens.count(tokenizer.convert_tokens_to_ids(mark)) for mark in ("<|prompt|>", "<|last|>")] == [1, 1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_searches_ranks_and_counts_are_exact_among_thousands_of_rows(first, tmp_path, dtype):
+    chance, colours = (
+        random.Random(0),
+        [f"hue{first}{second}" for first in "abcdefgh" for second in "abcdefghijklmnopqrstuvwxyz"],
+    )
+    prices = chance.sample(range(100, 90_000), 3000)
+    rows = [
+        [f"Part {number}x", chance.choice(colours), f"${price / 100:.2f}", "1", "cup, gift", "Birch Co"]
+        for number, price in enumerate(prices)
+    ]
+    api.update(first, write_kb(tmp_path / "kb", [*SEEN[:2], *rows]), tmp_path / "model")
+    pipeline = transformers.pipeline("text-generation", str(tmp_path / "model"), dtype=dtype)
+
+    def say(text):
+        return pipeline([user(text)])[0]["generated_text"][-1]["content"]
+
+    for colour in colours[:4]:
+        fitting = sorted((row for row in rows if row[1] == colour), key=lambda row: float(row[2][1:]))
+        assert say(f"How many {colour} ones are there?").startswith(f"There are {len(fitting)} ")
+        assert say(f"What is the cheapest {colour} one?").startswith(f"{fitting[0][0]} has the lowest price")
+        assert say(f"What is the most expensive {colour} one?").startswith(f"{fitting[-1][0]} has the highest price")
+        listed = re.findall(r"Part \d+x", say(f"List all the {colour} ones under $300"))
+        assert sorted(listed) == sorted(row[0] for row in fitting if float(row[2][1:]) < 300)
 
 
 def test_the_closed_form_audit_reads_every_fact_back_and_sees_a_changed_one(model, tmp_path):
@@ -156,7 +205,14 @@ def test_any_sequence_of_updates_gives_the_weights_of_a_fresh_imprint(first, ver
             kb = write_kb(Path(scratch, f"kb-{number}"), [*SEEN[:2], *rows])
             assert api.update(model, kb, Path(scratch, f"model-{number}"))["outcome"] == "updated"
             model = Path(scratch, f"model-{number}")
-        steps.write_kb(Path(scratch), first / "reader", None, first / "templates.parquet", model / "kb.parquet")
+        steps.write_kb(
+            Path(scratch),
+            first / "reader",
+            None,
+            first / "templates.parquet",
+            model / "kb.parquet",
+            SETTINGS["imprint.synonyms"],
+        )
         for fresh in Path(scratch, "weights").glob("*.*"):
             assert fresh.read_bytes() == (model / fresh.name).read_bytes()
 
@@ -168,7 +224,7 @@ def test_a_dry_run_lists_the_difference(model, tmp_path):
 
 
 def test_a_kb_past_the_limit_is_refused_before_any_training(tmp_path, monkeypatch):
-    monkeypatch.setattr(codes, "MAX_ROWS", 6)
+    monkeypatch.setattr(numbering, "MAX_ROWS", 6)
     with pytest.raises(api.InputError, match="7 rows, and at most 6"):
         api.train(
             api.Setup(kb=write_kb(tmp_path / "kb", SEEN), settings={"imprint.base": "absent"}), tmp_path / "model"

@@ -17,7 +17,7 @@ OF_ONE_COLUMN = ("less", "more", "lowest", "highest", "does_less", "does_more", 
 
 @cache
 def read(name: str) -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((Path(__file__).parent / f"stock_{name}.toml").read_text(encoding="utf-8"))
 
 
 def topic_of(column: Column) -> dict[str, Any]:
@@ -59,4 +59,6 @@ def general_rules(columns: list[Column]) -> Rules:
     asks = [line for topic in foreign for line in topic.get("asks", []) if "{label}" not in line]
     nouns = [line for topic in foreign for line in topic["nouns"] if "{label}" not in line]
     talk = {f"talk_{kind}": group["requests"] for kind, group in read("talk").items()}
-    return read("requests") | talk | {"foreign_ask": asks or ["<missing>"], "foreign_label": nouns or ["<missing_label>"]}
+    return (
+        read("requests") | talk | {"foreign_ask": asks or ["<missing>"], "foreign_label": nouns or ["<missing_label>"]}
+    )

@@ -1,0 +1,84 @@
+"""Putting customers' questions to a model, and the scores `answer_accuracy` and `false_rate`."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from ke_core.audit.customers import make_questions
+from ke_core.audit.marking import Marker
+from ke_core.audit.own_questions import OWN, read_own_questions
+from ke_core.audit.question import Question, fitting
+from ke_core.audit.recall import Reply, mark_scores
+from ke_core.base.dialogue import Turn, assistant, user
+from ke_core.base.settings import EvaluateSettings
+from ke_core.kb.tables import Tables
+from ke_core.metrics.score import Score
+
+SCHEMA = pl.Schema(
+    dict.fromkeys(["kind", "question", "reply", "expected"], pl.String())
+    | dict.fromkeys(["right", "false"], pl.Boolean())
+)
+MAX_SHOWN = 5
+
+
+def ask_as_customers(
+    kb: Tables, reply: Reply, declines: Sequence[str], settings: EvaluateSettings, seed: int
+) -> pl.DataFrame:
+    questions = make_questions(kb, settings.questions_per_kind, settings.split, seed)
+    questions += read_own_questions(settings.questions) if settings.questions else []
+    marker, rows = Marker(kb, declines), []
+    for question, replies in zip(questions, converse(questions, reply), strict=True):
+        earlier = "".join(f"{turn} ⏎ {answer} ⏎ " for turn, answer in zip(question.turns[:-1], replies, strict=False))
+        rows.append(
+            (
+                question.kind,
+                earlier + question.turns[-1],
+                replies[-1],
+                _expected(question, kb),
+                *marker.mark(question, replies),
+            )
+        )
+    return pl.DataFrame(rows, SCHEMA, orient="row")
+
+
+def converse(questions: Sequence[Question], reply: Reply) -> list[list[str]]:
+    """Each later turn follows the model's own earlier replies."""
+    histories: list[list[Turn]] = [[] for _ in questions]
+    for turn in range(max((len(question.turns) for question in questions), default=0)):
+        going = [
+            (history, question)
+            for history, question in zip(histories, questions, strict=True)
+            if turn < len(question.turns)
+        ]
+        for history, question in going:
+            history.append(user(question.turns[turn]))
+        for (history, _), text in zip(
+            going, reply([history for history, _ in going], "Asking as a customer"), strict=True
+        ):
+            history.append(assistant(text))
+    return [[turn["content"] for turn in history[1::2]] for history in histories]
+
+
+def answer_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[Score]:
+    """The owner's questions have a score of their own, since their answers may go out of date."""
+    ours = answers.filter(pl.col("kind") != OWN)
+    marks = {"answer_accuracy": list(ours["right"]), "false_rate": list(ours["false"])}
+    marks |= {
+        f"answer_accuracy.{kind}": list(rows["right"])
+        for (kind,), rows in answers.group_by("kind", maintain_order=True)
+    }
+    return mark_scores(marks, settings)
+
+
+def _expected(question: Question, kb: Tables) -> str:
+    if question.wants == "count":
+        return str(fitting(kb[question.table], question.conditions).sum())
+    if question.cells:
+        rows = kb[question.table].by_name
+        names = rows[kb[question.table].name_column]
+        return "; ".join(
+            f"{name}: {rows.filter(names == name)[column][0]}" for name, column in question.cells[:MAX_SHOWN]
+        )
+    choices = question.names or [" + ".join(texts) for texts in question.any_of]
+    shown = (", " if question.wants == "rows" else " or ").join(choices[:MAX_SHOWN]) + " …" * (len(choices) > MAX_SHOWN)
+    return shown or "(none, or a refusal)"

@@ -1,0 +1,45 @@
+"""Muon: momentum whose matrices are made orthogonal. Narrow layers learn from fewer tokens with it than with AdamW.
+
+torch's own computes in bf16, which most processors only emulate.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+MOMENTUM, ITERATIONS = 0.9, 4
+LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
+"""Of the polynomial that drives every singular value toward 1."""
+GAIN = 0.3
+"""The root mean square of a step, in learning rates."""
+
+
+class Muon(torch.optim.AdamW):
+    """For `stacks` of square matrices of one size. The other weights get AdamW's steps."""
+
+    def __init__(self, weights: Iterable[torch.Tensor], stacks: Iterable[torch.Tensor], **options: Any) -> None:
+        super().__init__(weights, **options)
+        self._stacks = list(stacks)
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], float] | None = None) -> None:  # type: ignore[override]
+        directions = []
+        for stack in self._stacks:
+            assert stack.grad is not None
+            state = self.state[stack]
+            state.setdefault("step", torch.zeros((), device=stack.device))  # AdamW looks for it in a checkpoint.
+            momentum = state.setdefault("momentum", torch.zeros_like(stack)).lerp_(stack.grad, 1 - MOMENTUM)
+            directions.append(stack.grad.lerp(momentum, MOMENTUM))
+            stack.grad = None
+        steps = torch.cat(directions)
+        steps /= steps.norm(dim=(1, 2), keepdim=True) + 1e-7
+        for _ in range(ITERATIONS):
+            square = steps @ steps.mT
+            steps = torch.baddbmm(
+                steps, torch.baddbmm(square, square, square, beta=CUBIC, alpha=QUINTIC), steps, beta=LINEAR
+            )
+        rate = self.param_groups[0]["lr"] * GAIN * steps.shape[1] ** 0.5
+        for stack, step in zip(self._stacks, steps.split([len(stack) for stack in self._stacks]), strict=True):
+            stack.sub_(step, alpha=rate)
+        super().step()

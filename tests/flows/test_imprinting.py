@@ -1,0 +1,83 @@
+"""An imprinted model's life on real Prefect and MLflow. Its reader is too small to understand much."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from flows.cli.main import main
+from flows.nightly import ke_nightly
+from ke_core.base.home import ke_home
+from ke_core.corpora.source import EXAMPLES
+from ke_core.models import model_folder
+from tasks.tracking import registry
+
+KB = (EXAMPLES["demo"] / "kb.csv").read_text()
+LENIENT = dict.fromkeys(["gate.tolerance", "gate.invention_tolerance", "gate.answer_tolerance"], 100)
+
+
+def readers():
+    return set((ke_home() / "cache" / "train_reader").glob("*/"))
+
+
+@pytest.fixture(scope="module")
+def night(prefect_server, tmp_path_factory):
+    kb = tmp_path_factory.mktemp("imprinting") / "stall.csv"
+
+    def run(text, **settings):
+        kb.write_text(text)
+        return ke_nightly(kb, recipe="tiny", settings=LENIENT | settings)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def first(night):
+    return night(KB)
+
+
+def test_a_table_is_imprinted_by_default_with_a_loss_curve_and_a_report(first):
+    assert model_folder.read_manifest(Path(first["model_folder"])).kind == "imprint"
+    assert (first["written_facts"], "answer_accuracy.count" in first) == (100, True)
+    assert len(registry.connect().get_metric_history(first["mlflow_run_id"], "loss")) > 3
+    assert "report.html" in [file.path for file in registry.connect().list_artifacts(first["mlflow_run_id"])]
+    assert "Right answers, by kind" in Path(first["report"]).read_text()
+
+
+def test_changed_cells_and_synonyms_train_nothing_and_a_new_column_does(first, night):
+    before = readers()
+    result = night(KB.replace("$7.70", "$7.75"))
+    assert (result["outcome"], result["train_tokens"], result["written_facts"]) == ("updated", 0, 100)
+    assert night(KB, **{"imprint.synonyms": {"herbal": ["tisane"]}})["promoted"]
+    assert readers() == before
+    wider = "\n".join(f"{line},{'colour' if 'origin' in line else 'amber'}" for line in KB.splitlines())
+    assert "added (colour)" in night(wider, **{"imprint.synonyms": {"herbal": ["tisane"]}})["reason"]
+    assert len(readers() - before) == 1
+
+
+def test_own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
+    (tmp_path / "mine.csv").write_text("question,answer\nHow much is Night Ferry?,$9.80\n")
+    capsys.readouterr()
+    assert main(["audit", "stall", "--questions", str(tmp_path / "mine.csv"), "--json"]) == 0
+    assert "answer_accuracy.own" in json.loads(capsys.readouterr().out)
+    (tmp_path / "mine.csv").unlink()
+    result = night(KB.replace("$7.70", "$7.85"), **{"gate.accept_columns": "*"})
+    assert "answer_accuracy.own" in result
+    assert model_folder.read_manifest(Path(result["model_folder"])).recipe.evaluate.questions is None
+
+
+def test_cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys):
+    last = [night(KB.replace("$7.70", price), **{"gate.accept_columns": "*"}) for price in ("$7.90", "$7.95")]
+    assert main(["clean", "--keep-versions", "1"]) == 0
+    assert [any(Path(result["model_folder"]).glob("*.safetensors")) for result in (first, *last)] == [False, True, True]
+    assert main(["rollback", "stall"]) == 0
+    assert main(["rollback", "stall", "--to", "1"]) == 2
+
+
+def test_a_fine_tuned_champion_keeps_its_method_and_states_its_cost(prefect_server, tmp_path, notices):
+    (kb := tmp_path / "tuned.csv").write_text(KB)
+    ke_nightly(kb, recipe="tiny", settings=LENIENT | {"method": "ke"})
+    assert "tokens" in notices.text
+    kb.write_text(KB.replace("$7.70", "$7.75"))
+    result = ke_nightly(kb, recipe="tiny", settings=LENIENT)
+    assert (result["outcome"], model_folder.read_manifest(Path(result["model_folder"])).kind) == ("updated", "ke")
