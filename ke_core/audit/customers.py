@@ -32,7 +32,8 @@ MIN_MISSPELT = 6
 def make_questions(kb: Tables, count: int, split: Literal["dev", "test"], seed: int) -> list[Question]:
     """So many of each kind, as far as the KB's columns allow that kind."""
     rng = random.Random(seed)
-    makers, questions = [_Maker(table, kb, split, rng) for table in kb if len(table.facts)], []
+    makers = [_Maker(table, kb, split, rng) for table in kb if len(table.facts)]
+    questions: list[Question] = []
     for kind in KINDS if makers else []:
         made = (getattr(rng.choice(makers), f"draw_{kind}")() for _ in range(count * MAX_TRIES))
         distinct: dict[str, Question] = {}
@@ -270,7 +271,7 @@ class _Maker:
         if sum(map(str.isalpha, name)) < MIN_MISSPELT or not places:
             return None
         place = self._rng.choice(places)
-        sign, after = name[place : place + 2]
+        sign, after = name[place], name[place + 1]
         slip = self._rng.choice(
             [after, sign * 2 + after, after + sign, self._rng.choice(string.ascii_lowercase) + after]
         )

@@ -1,4 +1,4 @@
-"""Whether a reply to a customer is right, and whether it contradicts the KB. It knows nothing of how replies are made."""
+"""Whether a reply to a customer is right, and whether it contradicts the KB, by code that makes no replies."""
 
 import re
 from collections.abc import Sequence
@@ -131,7 +131,7 @@ class _TableMarker:
         )
 
     def _rows_spoken_of(self, question: Question, reply: str, named: list[str], values: list[Said]) -> list[pl.Series]:
-        """The rows with the values that a reply repeats, and with the question's other conditions if it may mean them."""
+        """The rows with the values that a reply repeats, and with the other conditions that it may mean."""
         if question.wants not in ("row", "rows", "count", "refusal") or (
             question.wants == "refusal" and not question.conditions
         ):
@@ -201,7 +201,7 @@ class _TableMarker:
         return question.verdict is not None and question.verdict != (verdict[1].lower() == "yes")
 
     def _said(self, reply: str, question: Question) -> list[Said]:
-        """A word of a sentence counts only if it is spelt as the KB spells it, and a plain one only if it is asked for."""
+        """Unless it is asked for, a value counts only if it is spelt as in the KB, and is no plain word."""
         expected = {
             *question.names,
             *(name for name, _ in question.cells),

@@ -198,7 +198,7 @@ class ImprintSettings(Settings):
     declines: Annotated[
         dict[Literal["name", "fact", "search", "subject"], Annotated[str, Field(min_length=1)]], FROM_JSON
     ] = {}
-    """What it says to an unknown `name`, a `fact` that the table lacks, a `search` that it cannot make, and another `subject`."""
+    """Its words for an unknown `name`, a `fact` that is lacking, a `search` it cannot make, and another `subject`."""
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """The Hugging Face model whose word vectors the reader uses, by name or folder, or `scratch` for random ones."""
     width: int = Field(default=128, ge=32, le=512, multiple_of=32)

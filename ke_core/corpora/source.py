@@ -57,12 +57,11 @@ def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> R
     means_fine_tuning = name == "paper" or any(key.startswith(FINE_TUNING) for key in overrides)
     if not (corpus in PUBLISHED or recipe.kb.graph or means_fine_tuning or "method" in settings):
         recipe = make_recipe(name, settings | {"method": "imprint"})
-    if recipe.method == "imprint" and recipe.kb.graph:
-        raise InputError("method=imprint writes tables. Use method=ke for a graph.")
     unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
     if spec.has_own_kbs and unused:
         raise InputError(f"{unused[0]}: {corpus}'s KE dialogues are made for each KB, by the adapt settings.")
-    if corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")):
+    is_imprinted_graph = recipe.kind == "imprint" and recipe.kb.graph
+    if corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")) and not is_imprinted_graph:
         raise InputError(f"method: {corpus} is a corpus for the method {method!r}.")
     if recipe.kb.as_input and recipe.method != "kb_input":
         raise InputError("kb.as_input: use method=kb_input, which sets it.")

@@ -126,12 +126,12 @@ class Graph(KB):
         by_role = cells.sort("name").partition_by("column", as_dict=True)
         sheets: dict[str | None, Table] = {}
         for role in self.roles:
-            phrasing, label = self._phrasing(role)
+            phrasing, label = self.phrasing(role)
             frame = by_role.get((role,), cells.clear()).select("name", "value")
             sheets[role] = Table(frame, "name", {"value": label}, role=role, phrasing=phrasing)
         return sheets
 
-    def _phrasing(self, role: str) -> tuple[str, str]:
+    def phrasing(self, role: str) -> tuple[str, str]:
         """Return whether a role is a noun (genre), a verb (owns) or a state (written by), and its label."""
         if role in self.labels:
             return "noun", self.labels[role]

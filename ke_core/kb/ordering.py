@@ -22,7 +22,7 @@ def numbers_of(table: Table, column: str) -> pl.DataFrame | None:
             numbers = parse_amounts(column, texts.filter(texts.str.contains(r"\d"))).numbers
         except InputError:
             return None
-        numbers |= {text: 0 for text in texts.filter(texts.str.to_lowercase() == "free")}
+        numbers |= dict.fromkeys(texts.filter(texts.str.to_lowercase() == "free"), 0)
         frame = pl.DataFrame(
             {"text": list(numbers), "place": list(numbers.values())}, {"text": pl.String, "place": pl.Float64}
         )

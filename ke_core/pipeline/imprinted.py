@@ -9,15 +9,14 @@ from ke_core.base.settings import GenerateSettings, Recipe
 from ke_core.corpora.source import Source
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import diff
-from ke_core.kb.tables import Tables
+from ke_core.kb.read import load_kb
 from ke_core.lm.job import REPORTS, WEIGHTS, revision_of
 from ke_core.metrics.score import Score
 from ke_core.models import model_folder
 from ke_core.models.imprint import steps
 from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
 from ke_core.models.imprint.check import READER
-from ke_core.models.imprint.drafting import schema_of
-from ke_core.models.imprint.numbering import check_size
+from ke_core.models.imprint.drafting import checked_schema
 from ke_core.models.imprint.training import train_reader
 from ke_core.pipeline import generate, update
 from ke_core.pipeline.finetuned import Finetuned
@@ -39,7 +38,7 @@ class Imprinted(Finetuned):
     """It is scored, audited and compared as a fine-tuned model is."""
 
     def check(self, source: Source, corpus: Corpus[Any], recipe: Recipe) -> None:
-        check_size(corpus.kb, schema_of(corpus.kb))
+        checked_schema(corpus.kb)
         read_written_templates(source.templates, corpus.kb, source.table_name)
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
@@ -57,7 +56,7 @@ class Imprinted(Finetuned):
 
     def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
         old_kb = model / model_folder.KB_SNAPSHOT
-        old, new = Tables.load(old_kb), Tables.load(kb_file)
+        old, new = load_kb(old_kb), load_kb(kb_file)
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
         data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
         blueprint, change = self._draft(run, data, recipe), diff(old, new)

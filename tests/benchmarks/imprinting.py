@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -64,7 +65,7 @@ def made_up_rows(count, columns=7):
     }
     more = "colour material grade finish pattern season texture shape theme motto badge fuel livery crew depot cargo"
     for label in [*more.split(), *"ticket meal music zone signal engine window".split()][: columns - len(makers)]:
-        makers[label] = lambda values=tuple(word(3).lower() for _ in range(9)): chance.choice(values)
+        makers[label] = partial(chance.choice, [word(3).lower() for _ in range(9)])
     return pl.DataFrame({"name": list(names)} | {label: [make() for _ in names] for label, make in makers.items()})
 
 
@@ -121,10 +122,25 @@ def at_size(scratch):
     return figures
 
 
+def on_a_graph(scratch):
+    """The made-up trips as nodes, each with three edges, most of them to hubs."""
+    rows = made_up_rows(99_570).with_columns(follows=pl.col("name").shuffle(0))
+    triples = rows.rename({"operator": "operated_by"}).unpivot(["destination", "operated_by", "follows"], index="name")
+    triples.columns = ["subject", "relation", "object"]
+    triples.write_csv(path := scratch / "trips-graph.csv")
+    result = api.run(api.Setup(kb=path, settings={"kb.graph": True, "method": "imprint"}), model := scratch / "graph")
+    triples[0, "object"] = triples[1, "object"]
+    triples.write_csv(path)
+    taken = seconds(lambda: api.update(model, path, scratch / "graph-next"))
+    return {"api_update_seconds": round(taken, 1), "megabytes": megabytes(model)} | {
+        key: result[key] for key in SHOWN if key in result
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.imprinting")
     parser.add_argument("table", type=Path)
-    parser.add_argument("--only", nargs="+", default=["ke", "imprint", "table", "size"])
+    parser.add_argument("--only", nargs="+", default=["ke", "imprint", "table", "size", "graph"])
     parser.add_argument("--keep", type=Path, help="a new folder to leave the models in")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -135,6 +151,7 @@ def main():
             "imprint": lambda: on_the_demo(scratch, "imprint"),
             "table": lambda: on_a_table(scratch, arguments.table),
             "size": lambda: at_size(scratch),
+            "graph": lambda: on_a_graph(scratch),
         }
         for part in arguments.only:
             print(json.dumps({part: parts[part]()}), flush=True)

@@ -6,7 +6,8 @@ from datetime import date, timedelta
 
 import polars as pl
 
-FIRST = "Alpine Dwarf Giant Silver Crimson Weeping Creeping Golden Marsh Desert Winter Scented Woolly Striped Fringed".split()
+FIRST = """Alpine Dwarf Giant Silver Crimson Weeping Creeping Golden Marsh Desert Winter Scented Woolly Striped
+    Fringed""".split()
 SECOND = (
     "Fern Sage Maple Thistle Iris Poppy Laurel Bamboo Orchid Violet Juniper Clover Aster Myrtle Lupin Sedge".split()
 )

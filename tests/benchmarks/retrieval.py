@@ -30,7 +30,9 @@ INSTRUCTION = (
     "You answer customers from the rows of a table. Use only those rows. Answer in one short sentence that names the "
     "row. If they do not hold the answer, say: Sorry, that is not on record."
 )
-SHOP = "Heron Mug | colour: red | price: $4.00\nOtter Jug | colour: blue | price: $9.50\nWren Bowl | colour: red | price: $6.25"
+SHOP = """Heron Mug | colour: red | price: $4.00
+Otter Jug | colour: blue | price: $9.50
+Wren Bowl | colour: red | price: $6.25"""
 EXAMPLES = {
     "how much for the otter jugg?": "The price of Otter Jug is $9.50.",
     "Got anything red under $5?": "Yes, Heron Mug is red and costs $4.00.",

@@ -31,7 +31,10 @@ TAG = "\ue001"
 POSSESSIVE = "`"
 """Stands for 's, which is no part of a name's letters."""
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
-_WORD_ENDS = rf"(?<=[\p{{L}}\p{{M}}])(?![\p{{L}}\p{{M}}])|(?<=\p{{N}})(?![.,:/]?\p{{N}})|(?<={_UNSPACED})|(?<=\p{{L}})(?={_UNSPACED})"
+_WORD_ENDS = (
+    r"(?<=[\p{L}\p{M}])(?![\p{L}\p{M}])|(?<=\p{N})(?![.,:/]?\p{N})"
+    rf"|(?<={_UNSPACED})|(?<=\p{{L}})(?={_UNSPACED})"
+)
 NORMALISER = normalizers.Sequence(
     [
         normalizers.NFKC(),

@@ -12,8 +12,14 @@ from typing import Literal, Self
 BLUEPRINT = "blueprint.json"
 NAME = 0
 """The place of the names among the columns."""
+NEIGHBOURS = 1
+"""A graph's one other column."""
+MAX_ROLES_IN_PATHS = 32
 UPPER_BOUNDS, LOWER_BOUNDS = ("under", "at most"), ("over", "at least")
 BOUNDS = (*LOWER_BOUNDS, *UPPER_BOUNDS)
+SPANS = [(0, -3.0), (0, 0.5), (1, 0.0)]
+"""The words that are tried as a loose name, in turn: which of the reader's two tags marks them, and from what logit.
+The first tag is for the whole name, and the second for all but its last word, which may be a word after it."""
 
 Rules = dict[str, list[str]]
 """Lines of the stock's grammar, by name."""
@@ -53,9 +59,12 @@ class Derivation:
 
 @dataclass(frozen=True)
 class Slot:
-    """A kind of token that the KB decides. A row's token writes nothing, and makes that row the one spoken of."""
+    """A kind of token that the KB decides. A row's token writes nothing, and makes that row the one spoken of.
 
-    what: Literal["row", "value", "number", "count", "result", "end"]
+    A node's `edges` by one role are such a row too. That role is the slot's `table`.
+    """
+
+    what: Literal["row", "edges", "value", "number", "count", "result", "end"]
     table: str = ""
     column: int = NAME
     forms: list[str] = field(default_factory=list)
@@ -106,6 +115,8 @@ class Blueprint:
     tables: dict[str, list[int]]
     """The places of each table's fact columns."""
     rules: Rules = field(default_factory=dict)
+    roles: list[Column] = field(default_factory=list)
+    """Of a graph."""
     examples: list[list[Exchange]] = field(default_factory=list)
     typed_forms: list[list[str]] = field(default_factory=list)
     """Each is a column's name and a form in which users type its values, such as `ly`."""
@@ -117,6 +128,11 @@ class Blueprint:
     @property
     def facts(self) -> range:
         return range(1, len(self.columns))
+
+    @property
+    def follows_paths(self) -> bool:
+        """Whether one request may follow two edges. Each pair of roles takes tokens of its own."""
+        return len(self.roles) <= MAX_ROLES_IN_PATHS
 
     @property
     def ordered(self) -> list[int]:
@@ -132,6 +148,7 @@ class Blueprint:
         yes_no = [place for place in self.facts if self.columns[place].kind == "yes_no"]
         return [
             "loose",  # The name is no token of its own, so it is matched by its letters.
+            *(f"then {role}" for role in range(len(self.roles)) if self.follows_paths),
             *(f"ask {place}" for place in self.facts),
             *(f"{answer} {place}" for place in yes_no for answer in ("yes", "no")),
             *(f"{use} {place}" for place in self.ordered for use in ("range", "lowest", "highest")),
@@ -139,13 +156,12 @@ class Blueprint:
 
     @property
     def feature_count(self) -> int:
-        """What the reader sees of the KB in a token: its columns, the tables that it names a row of, and two more."""
-        return len(self.columns) + len(self.tables) + 2
+        """What the reader sees of the KB in a token: its columns, the tables that it names a row of, and three more."""
+        return len(self.columns) + len(self.tables) + 3
 
-    @property
-    def in_a_name_feature(self) -> int:
-        """Of an ordinary piece of text that some name holds."""
-        return self.feature_count - 2
+    def in_a_name_feature(self, is_crowded: bool) -> int:
+        """Of an ordinary piece of text that some name holds. Among many names, most pieces are."""
+        return self.feature_count - 2 - is_crowded
 
     @property
     def number_feature(self) -> int:
@@ -170,7 +186,7 @@ class Blueprint:
             return [Step(**step) for step in fields]
 
         parts = {
-            "columns": [Column(**column) for column in stored["columns"]],
+            **{name: [Column(**column) for column in stored[name]] for name in ("columns", "roles")},
             "examples": [
                 [Exchange(**turn | {"meaning": Meaning(**turn["meaning"])}) for turn in example]
                 for example in stored["examples"]

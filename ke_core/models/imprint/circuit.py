@@ -1,8 +1,8 @@
 """What the layers after the reader's compute: attention heads that copy blocks, and neurons that compare them.
 
 They work in four stages. The pointers copy the codes that a request's meaning names to the token that ends it. Every
-token of the reply fetches those that its gates ask for, and the cells of the last row. Neurons turn bounds into ruled-out
-buckets. Last, the letters of a loose name are summed and compared.
+token of the reply fetches those that its gates ask for, and the cells of the last row. Neurons turn bounds into
+ruled-out buckets. Last, the letters of a loose name are summed and compared.
 
 Every number that must match exactly is ±1 times a power of two, so a match is exact in bf16 too.
 """
@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 
 from ke_core.models.imprint import letters
-from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, Blueprint
+from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, SPANS, Blueprint
 from ke_core.models.imprint.numbering import Scale
 from ke_core.models.imprint.tokens import bits, split
 
@@ -65,7 +65,7 @@ class Circuit:
     def __init__(
         self, blueprint: Blueprint, sizes: dict[str, int], scales: dict[int, Scale], readouts: np.ndarray
     ) -> None:
-        """`sizes` are of the blocks that tokens have. `readouts` are the reader's, of its flags and then of a name."""
+        """`sizes` are of the tokens' blocks. `readouts` are the reader's, of its flags and then of its two tags."""
         self._blueprint, self._sizes, self._scales = blueprint, sizes, scales
         self._readouts = [Signal(enumerate(row.tolist())) for row in readouts]
         self.width = readouts.shape[1]
@@ -181,7 +181,8 @@ class Circuit:
             for test, target in self._truth(flag, logit, logit * -1):
                 yield Neuron(test, self._held("prompt"), target)
         is_judged = self._held("read") + self._start - self._held("last")
-        yield Neuron(self._readouts[-1] * -1, is_judged, self._to("untagged"))
+        for number, (tag, threshold) in enumerate(SPANS):
+            yield Neuron(self._one * threshold - self._readouts[tag - 2], is_judged, self._to(f"untagged {number}"))
 
     def _own_state(self) -> Iterator[Neuron]:
         """What a token's embedding says of the next token."""
@@ -217,7 +218,7 @@ class Circuit:
             "second name": self._fetch("second", f"own {NAME}"),
             **{side: self._fetch(side) + self._fetch(f"{side} more") for side in ("lo", "hi") if self._scales},
         }
-        return (self._head(self._one - self._held("prompt"), copies, gate) for gate, copies in groups.items())
+        return (self._head(self._one - self._held("prompt"), copies, gate) for gate, copies in groups.items() if copies)
 
     def _reply_fetchers(self) -> Iterator[Head]:
         written = self._held("written")
@@ -233,7 +234,7 @@ class Circuit:
             ("control", self._copy_code("next place", "place", self._one), ""),
             ("row", cells, "cells"),
             ("row", truths, ""),
-            ("last named", self._copy_code(f"own {NAME}", f"own {NAME}", written), "last name"),
+            ("last named", self._copy_code("leads to", f"own {NAME}", written), "last name"),
         ]:
             yield self._head(self._one - self._held(among), copies, gate, "latest")
 
@@ -293,16 +294,18 @@ class Circuit:
             )
 
     def _name_letters(self) -> Head:
-        """A row holds minus its letters. So the nearest row wins, and one token later the sum is what they differ by."""
+        """A row holds minus its letters. So the nearest wins, and one token later the sum is their difference."""
         copies = [
             (self._held("letters", place, PASSED), self._needed("letters", place, -2 * LETTER))
             for place in range(letters.SIZE)
         ]
         copies.append((self._held("last"), self._needed("letters anchor", 0, LETTER) + self._to("letters anchor", 1)))
         copies.append((self._held("tolerance", 0, PASSED), self._needed("+far", 0, FAR) * -1))
-        return self._head(
-            self._copied("untagged") + self._copied("earlier") + self._held("unspanned"), copies, "by letters"
-        )
+        head = self._head(self._copied("earlier"), copies, "by letters")
+        for number in range(len(SPANS)):
+            outside = self._copied(f"untagged {number}") + self._held("written") - self._held(f"gate checks {number}")
+            head.scores.append((self._held(f"gate span {number}"), outside * -BIG))
+        return head
 
     def _distance(self) -> Iterator[Neuron]:
         for place, sign in product(range(letters.SIZE), (1, -1)):

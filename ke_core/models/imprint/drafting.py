@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ke_core.base.english import COMMON_WORDS, singular
+from ke_core.kb.graph import Graph
+from ke_core.kb.kb import KB
 from ke_core.kb.ordering import numbers_of
 from ke_core.kb.table import TABLE
 from ke_core.kb.tables import Tables, links_of
@@ -12,6 +14,7 @@ from ke_core.models.imprint import stock
 from ke_core.models.imprint.blueprint import Blueprint, Column
 from ke_core.models.imprint.examples import add_examples
 from ke_core.models.imprint.grammar import as_text
+from ke_core.models.imprint.graphs import GraphReplies, add_graph_examples, node_table, roles_of
 from ke_core.models.imprint.numbering import check_size
 from ke_core.models.imprint.replies import DECLINES, Replies, Voice
 from ke_core.templates.template import Template
@@ -19,7 +22,7 @@ from ke_core.templates.template import Template
 MAX_NAMED_LABELS = 6
 
 
-def schema_of(kb: Tables) -> Blueprint:
+def _schema_of(kb: Tables) -> Blueprint:
     """A blueprint with only its columns and tables."""
     blueprint = Blueprint([Column("", "name", "name")], {})
     for table in kb:
@@ -33,26 +36,38 @@ def schema_of(kb: Tables) -> Blueprint:
     return blueprint
 
 
-def make_blueprint(kb: Tables, templates: list[Template], declines: Mapping[str, str]) -> tuple[Blueprint, list[str]]:
+def checked_schema(kb: KB) -> Blueprint:
+    """It refuses a KB past the limits."""
+    tables = node_table(kb) if isinstance(kb, Graph) else kb
+    assert isinstance(tables, Tables)
+    blueprint = _schema_of(tables)
+    check_size(tables, blueprint, len(kb.facts) if isinstance(kb, Graph) else 0)
+    blueprint.roles = roles_of(kb) if isinstance(kb, Graph) else []
+    return blueprint
+
+
+def make_blueprint(kb: KB, templates: list[Template], declines: Mapping[str, str]) -> tuple[Blueprint, list[str]]:
     """Return the blueprint, and a line for each template that it lacks, in whole or in part."""
-    blueprint = schema_of(kb)
-    check_size(kb, blueprint)
-    facts = blueprint.columns[1:]
+    blueprint = checked_schema(kb)
+    columns = blueprint.columns[1:]
     blueprint.columns[1:] = [
-        replace(column, rules=stock.rules_for(column, facts[:place])) for place, column in enumerate(facts)
+        replace(column, rules=stock.rules_for(column, columns[:place])) for place, column in enumerate(columns)
     ]
+    facts = [replace(role, kind="category") for role in blueprint.roles[::2]] or columns
     blueprint.rules = stock.general_rules(facts)
     *first, last = [column.label for column in facts if column.kind != "text"][:MAX_NAMED_LABELS] or ["name"]
     labels = f"{', '.join(first)} or {last}" if first else last
     talk = {f"talk_{kind}": group["reply"] for kind, group in stock.read("talk").items()}
-    voice = Voice(
-        *(
-            {kind: text.replace("{labels}", labels) for kind, text in texts.items()}
-            for texts in (DECLINES | dict(declines), talk)
-        )
+    declined, talked = (
+        {kind: text.replace("{labels}", labels) for kind, text in texts.items()}
+        for texts in (DECLINES | dict(declines), talk)
     )
-    notices = add_examples(templates, kb, blueprint, voice)
-    Replies(blueprint, voice).add_plans()
+    voice = Voice(declined, talked)
+    if isinstance(kb, Tables):
+        notices = add_examples(templates, kb, blueprint, voice)
+    else:
+        notices = add_graph_examples(templates, blueprint)
+    (GraphReplies if blueprint.roles else Replies)(blueprint, voice).add_plans()
     for table in blueprint.tables:
         blueprint.rules[f"own_noun {table}"] = _nouns_for(table, blueprint)
     return blueprint, notices

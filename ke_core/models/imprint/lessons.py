@@ -12,8 +12,11 @@ from tokenizers import Tokenizer
 
 from ke_core.models.imprint import grammar
 from ke_core.models.imprint.alphabet import EARLIER_EXCHANGES, REPLY, START, USER, can_mark_a_name
-from ke_core.models.imprint.blueprint import NAME, Blueprint, Meaning, Step
-from ke_core.models.imprint.requests import FIRST_MARK, Conversation, Request
+from ke_core.models.imprint.blueprint import NAME, Blueprint
+from ke_core.models.imprint.conversation import FIRST_MARK, Conversation, Request
+from ke_core.models.imprint.graph_requests import GraphRequests
+from ke_core.models.imprint.history import Replier
+from ke_core.models.imprint.requests import TableRequests
 
 NO_WORD = -1
 MARK = regex.compile(rf"([\U{FIRST_MARK:08x}-\U000fffff])")
@@ -38,8 +41,8 @@ class Label(NamedTuple):
     flags: dict[str, bool]
     pointers: dict[str, list[int]]
     """For each pointer that matters, the positions that it may choose."""
-    in_name: dict[int, bool]
-    """Whether the token before each position is part of the name."""
+    in_name: dict[int, tuple[bool, bool]]
+    """Whether the token before each position is part of the name, and whether also not of its last word."""
 
 
 @dataclass
@@ -56,30 +59,35 @@ class Teacher:
             text[1:] for text, _ in pieces if regex.fullmatch(r"Ġ[a-z]{3,}", text) and can_mark_a_name(text)
         ]
         self._inner_pieces = {number for text, number in pieces if regex.match(r"[a-zâ]", text)}
+        self._whole_words = {NO_WORD, *(number for text, number in pieces if regex.match(r"Ġ[a-z]", text))}
         nouns = {f"Ġ{noun}" for noun in grammar.words_in(blueprint.rules["kind_of_thing"])}
         # A noun for a row that is in the KB is meant as a value.
         self._words = {number for text, number in pieces if regex.fullmatch(r"Ġ[a-z]+", text) and text not in nouns}
         self._name_pieces = {number for text, number in pieces if can_mark_a_name(text)}
         keys = [line for name in KEY_RULES for line in blueprint.rules[name]]
-        keys += [line for column in blueprint.columns for lines in column.rules.values() for line in lines]
+        keys += [
+            line for column in blueprint.columns + blueprint.roles for lines in column.rules.values() for line in lines
+        ]
         self._key_words = {tokenizer.token_to_id(f"Ġ{word}") for word in grammar.words_in(keys)}
+        self._talk = (GraphRequests if blueprint.roles else TableRequests)(blueprint, self._word, self._rng)
         self._encode = cache(lambda text: tokenizer.encode(text).ids)
         self.plain_words: Counter[int] = Counter()
         """The words that keep their sense for the reader where they are a name or a value too."""
         self._recent_words = [NO_WORD] * 1000
 
     def lesson(self) -> Lesson:
-        talk, lesson = Conversation(self._blueprint, self._word, self._rng), Lesson()
+        talk, lesson = self._talk, Lesson()
+        talk.restart()
         self._places: dict[str, list[int]] = defaultdict(list)
         self._looks: dict[str, list[Token]] = {}
         # In a large KB, most words are in some name.
-        self._in_names = self._rng.choice([0.02, 0.05, 0.1, 0.3, 0.6, 0.9])
+        self._in_names = self._rng.choice([0.005, 0.02, 0.06, 0.3, 0.6, 0.9])
         while True:
             request = talk.next_request()
             self._ask(request, talk, lesson)
             if len(lesson.labels) > EARLIER_EXCHANGES or not self._happens(GOES_ON):
                 return lesson
-            self._add(self._parts(_Replier(self._blueprint, talk, request, self._rng).reply(), talk), lesson)
+            self._add(self._parts(Replier(self._blueprint, talk, request, self._rng).reply(), talk), lesson)
             talk.last = request
 
     def _ask(self, request: Request, talk: Conversation, lesson: Lesson) -> None:
@@ -111,8 +119,19 @@ class Teacher:
         first = len(lesson.tokens) + 1
         self._add([("", Token(USER)), *parts, ("", Token(REPLY))], lesson)
         name = meaning.pointers.get("name")
-        in_name = {first + place + 1: mark == name for place, (mark, _) in enumerate(parts)}
-        is_tagged = request.kind in ("fact", "about", "link") and any(in_name.values())
+        words = [
+            place for place, (mark, token) in enumerate(parts) if mark == name and token.word not in self._inner_pieces
+        ]
+        last_word = max(
+            (place for place in words if place == words[0] or parts[place][1].word in self._whole_words), default=0
+        )
+        in_name = {
+            first + place + 1: (mark == name, mark == name and place < last_word)
+            for place, (mark, _) in enumerate(parts)
+        }
+        is_tagged = "loose" in meaning.flags or (
+            request.kind in ("fact", "about", "link", "edge") and self._happens(0.2) and bool(words)
+        )
         flags = {flag: flag in meaning.flags for flag in self._blueprint.flags}
         pointers = self._pointers(request, lesson)
         lesson.labels.append(Label(len(lesson.tokens) - 1, meaning.plan, flags, pointers, in_name if is_tagged else {}))
@@ -167,8 +186,12 @@ class Teacher:
                 continue
             word, is_known = self._word(), self._happens(0.75)
             word = word if is_known or self._happens(0.4) else self._misspelt(word + self._word() * self._happens(0.15))
-            if place and self._happens(0.2):
-                word = self._draw("(<kind_of_thing>|<kind_of_thing>|company|co.|co|ltd|inc.|house)")
+            if place and self._happens(0.3):
+                label = self._rng.choice(
+                    self._rng.choice(self._blueprint.roles or self._blueprint.columns[1:]).label.split()
+                )
+                word = self._draw("(<kind_of_thing>|<kind_of_thing>|company|co.|co|ltd|inc.|house|)") or label
+                word, is_known = self._misspelt(f"{word}  ").strip() if self._happens(0.15) else word, True
             if place < count - 1 and self._happens(0.2):
                 word += self._draw("( of| of the| and| &|'s|'s|:| in the| to| -| for|,| a| on| at|.)")
             tokens += [self._piece(piece, 1 if is_known else self._in_names) for piece in self._ids(word)]
@@ -176,7 +199,7 @@ class Teacher:
 
     def _piece(self, word: int, chance_in_a_name: float) -> Token:
         is_in_a_name = word in self._name_pieces and self._happens(chance_in_a_name)
-        return Token(word, (self._blueprint.in_a_name_feature,) * is_in_a_name)
+        return Token(word, (self._blueprint.in_a_name_feature(self._in_names > 0.1),) * is_in_a_name)
 
     def _stray(self) -> tuple[str, Token]:
         return "", self._piece(self._ids(self._word())[0], self._in_names)
@@ -186,7 +209,7 @@ class Teacher:
         return text[:place] + self._rng.choice(["", letter, text[place] * 2, text[place] + letter]) + text[place + 1 :]
 
     def _any_features(self) -> tuple[int, ...]:
-        if self._happens(0.5):
+        if self._blueprint.roles or self._happens(0.5):
             return tuple(self._blueprint.name_features(self._rng.choice(list(self._blueprint.tables))))
         columns = [place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided]
         return (self._rng.choice(columns or self._blueprint.facts),)
@@ -203,77 +226,3 @@ class Teacher:
 
     def _happens(self, chance: float) -> bool:
         return self._rng.random() < chance
-
-
-class _Replier:
-    """Walks a reply's places as the model would, with chance in place of a KB."""
-
-    def __init__(self, blueprint: Blueprint, talk: Conversation, request: Request, rng: random.Random) -> None:
-        self._blueprint, self._talk, self._rng = blueprint, talk, rng
-        self._meaning: Meaning = request.meaning
-        pointers = self._meaning.pointers
-        self._true = {*self._meaning.flags, *pointers}
-        self._true |= {f"avoid {condition.column}" for condition in request.conditions if "avoid" in condition.pointers}
-        self._true |= {f"is {rng.choice(['yes', 'no'])} {column}" for column in blueprint.facts}
-        if "loose" in self._true:
-            self._true = self._true - {"name"} | ({"far"} if rng.random() < 0.35 else set())
-        self._row = ""
-        self._named: list[str] = []
-        self._shown: dict[int, str] = {}
-
-    def reply(self) -> str:
-        text, steps = "", self._blueprint.plans[self._meaning.plan]
-        while steps:
-            step = next(filter(self._can_take, steps))
-            place = self._blueprint.places[step.place]
-            filling = None if place.slot is None else self._filling(place.slot, place.gates)
-            text += grammar.as_text(step.text) + (filling or "")
-            steps = place.otherwise if filling is None else place.then
-        talk = self._talk
-        talk.names += self._named
-        if self._named or not self._meaning.plan.startswith(("talk", "decline")):
-            talk.subject, talk.shown = self._named[0] if len(set(self._named)) == 1 else None, self._shown
-        elif (name := self._meaning.pointers.get("name")) and talk.mentions[name].is_name:
-            talk.subject, talk.shown = name if talk.mentions[name].features else None, {}
-        return text
-
-    def _can_take(self, step: Step) -> bool:
-        return all((condition in self._true) == truth for condition, truth in step.needs.items())
-
-    def _filling(self, number: int, gates: list[str]) -> str | None:
-        slot, talk, pointers = self._blueprint.slots[number], self._talk, self._meaning.pointers
-        if slot.what == "row":
-            return self._find(gates)
-        if slot.what == "number":
-            sides = ("over", "at least") if "lo" in gates else ("under", "at most")
-            return next(pointers[side] for side in sides if side in pointers)
-        if slot.what == "count":
-            return f"There are {talk.number()}"
-        if slot.what == "result":
-            return regex.sub(r"{[^}]*}", lambda _: talk.number(), slot.derivations[0].reply)
-        if slot.what == "value" and slot.column == NAME:
-            self._named.append(self._row)
-            return self._row
-        if slot.what == "value":
-            is_words = self._blueprint.columns[slot.column].kind in ("text", "yes_no")
-            is_wanted = not self._meaning.plan.startswith("fact") and pointers.get(f"want {slot.column}")
-            self._shown[slot.column] = is_wanted or (talk.mention() if is_words else talk.value(slot.column))
-            return "a " * ("a" in slot.forms) + self._shown[slot.column]
-        return ""
-
-    def _find(self, gates: list[str]) -> str | None:
-        if "by name" in gates:
-            pointer = "second" if "second name" in gates else "name"
-            row = list(self._shown.values())[-1] if "last name" in gates else self._meaning.pointers[pointer]
-            if not self._talk.mentions[row].features:
-                return None
-        elif "by letters" in gates:
-            row = self._talk.name()
-        elif "roughly" in gates and not any(gate.startswith(("lowest", "highest")) for gate in gates):
-            return None
-        elif self._rng.random() < (0.4 if "unsaid" in gates or "last name" in gates else 0.15):
-            return None
-        else:
-            row = self._row if "last name" in gates else self._talk.name()
-        self._row = row
-        return ""

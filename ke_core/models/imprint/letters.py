@@ -1,7 +1,7 @@
-"""A text as the counts of its letters and of its pairs of letters, by which a misspelt name finds its row.
+"""A text as the counts of its letters, pairs of letters and words, by which a misspelt name finds its row.
 
 The code of a text is the sum of its tokens' codes and of the pairs that lie across them. One slip of the pen changes
-it by at most 8, and another word nearly always by more.
+it by at most 10, and another word nearly always by more.
 """
 
 import numpy as np
@@ -10,8 +10,8 @@ import polars as pl
 from ke_core.models.imprint.alphabet import WORD_END
 
 LETTERS, DIGITS, PAIRS = 26, 5, 64
-SIZE = LETTERS + DIGITS + PAIRS
-LETTER_WEIGHT, DIGIT_WEIGHT = 2, 10
+SIZE = LETTERS + DIGITS + PAIRS + 1
+LETTER_WEIGHT, WORD_WEIGHT, DIGIT_WEIGHT = 3, 4, 12
 """Another digit makes another name."""
 NO_LETTER = -1
 _BYTES = np.arange(256)
@@ -38,13 +38,14 @@ def bytes_of_pieces(pieces: list[str]) -> list[bytes]:
 
 
 def codes_of(texts: list[bytes]) -> np.ndarray:
-    signs = np.frombuffer(b" ".join(texts), np.uint8)
+    signs = np.frombuffer(b"\n".join(texts), np.uint8)
     owners = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])[: len(signs)]
     letters, codes = LETTER_OF_BYTE[signs], np.zeros((len(texts), SIZE), np.int16)
     is_letter, is_digit = letters != NO_LETTER, (signs >= 48) & (signs < 58)
     np.add.at(codes, (owners[is_letter], letters[is_letter]), np.int16(LETTER_WEIGHT))
     half, place = np.divmod(signs[is_digit].astype(np.int16) - 48, DIGITS)
     np.add.at(codes, (owners[is_digit], LETTERS + place), (2 * half - 1) * DIGIT_WEIGHT)
+    np.add.at(codes, (owners[:-1][(signs[:-1] == 32) & (is_letter | is_digit)[1:]], -1), np.int16(WORD_WEIGHT))
     starts = np.flatnonzero(is_letter[:-1] & is_letter[1:])
     pairs = letters[starts], letters[starts + 1]
     np.add.at(codes, (owners[starts], PAIR_PLACES[pairs]), PAIR_SIGNS[pairs].astype(np.int16))
@@ -58,5 +59,5 @@ def edge_letters(texts: list[bytes], end: int) -> np.ndarray:
 def tolerances(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
     """How far a typed name may lie from each. A short one has other words that near."""
     length = codes[:, :LETTERS].sum(1) // LETTER_WEIGHT
-    slip = length >= np.where(is_whole, 5, 9 if is_crowded else 6)
-    return np.select([length < 2, slip], [-1, 8.5 if is_crowded else 9.5], 1.5)
+    may_slip = np.where(is_whole, length >= 5, (length >= 6) & (not is_crowded))
+    return np.select([length < 2, may_slip], [-1, 10.5], 1.5)

@@ -1,11 +1,11 @@
-"""The reader: a few narrow Llama layers over a language model's word vectors, and what turns their states into a meaning.
+"""The reader: a few narrow Llama layers over a language model's word vectors, which find a request's meaning.
 
 Narrow layers from scratch learn more in a minute than the language model's own do. Its word vectors stay frozen, so a
 word that no lesson had is still near its synonyms.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -60,8 +60,10 @@ class Layer(torch.nn.Module):
     def forward(self, states: torch.Tensor, turns: torch.Tensor, is_visible: torch.Tensor) -> torch.Tensor:
         heads = (_normal(states) @ self.attending.flatten(0, 1).T).unflatten(2, (3, -1, HEAD_SIZE))
         queries, keys, values = heads.unbind(2)
-        inputs = _rotated(queries, turns), _rotated(keys, turns), values.float()
-        attended = scaled_dot_product_attention(*(vectors.transpose(1, 2) for vectors in inputs), is_visible)
+        queries, keys, values = (
+            vectors.transpose(1, 2) for vectors in (_rotated(queries, turns), _rotated(keys, turns), values.float())
+        )
+        attended = scaled_dot_product_attention(queries, keys, values, is_visible)
         states = states + attended.transpose(1, 2).flatten(2) @ self.attended[0].T
         gates, signals = (_normal(states) @ self.widening.flatten(0, 1).T).chunk(2, -1)
         return states + (silu(gates) * signals) @ self.narrowing.flatten(0, 1)
@@ -90,7 +92,7 @@ class Reader(torch.nn.Module):
         self.features = _weights(blueprint.feature_count + len(MARKERS) + 1, width, size=0.15 / FEATURE_GAIN)
         self.layers = torch.nn.ModuleList(Layer(width) for _ in range(layers))
         self.plans, self.flags, self.in_name = (
-            _weights(count, width, size=0) for count in (len(self._plans), len(blueprint.flags), 1)
+            _weights(count, width, size=0) for count in (len(self._plans), len(blueprint.flags), 2)
         )
         # The last weights are shared, so that what one pointer learns helps all.
         self.queries, self.keys = (
@@ -105,7 +107,7 @@ class Reader(torch.nn.Module):
         labels = [(start, label) for start, lesson in zip(starts, lessons, strict=True) for label in lesson.labels]
         ends = self._tensor([start + label.position for start, label in labels])
         tags = {start + place: truth for start, label in labels for place, truth in label.in_name.items()}
-        plans, flags, in_name = (READOUT_GAIN * weights for weights in (self.plans, self.flags, self.in_name[0]))
+        plans, flags, in_name = (READOUT_GAIN * weights for weights in (self.plans, self.flags, self.in_name))
         loss = (
             cross_entropy(
                 (states[ends] @ plans.T).float(),
@@ -113,7 +115,7 @@ class Reader(torch.nn.Module):
                 reduction="sum",
             )
             + _binary_loss(states[ends] @ flags.T, self._tensor([list(label.flags.values()) for _, label in labels]))
-            + _binary_loss(states[self._tensor(list(tags))] @ in_name, self._tensor(list(tags.values())))
+            + _binary_loss(states[self._tensor(list(tags))] @ in_name.T, self._tensor(list(tags.values())).view(-1, 2))
         )
 
         return loss + self._pointing_loss(states, turns, ends, labels)
@@ -129,8 +131,10 @@ class Reader(torch.nn.Module):
                 for place in places:
                     is_right[self._pointers.index(pointer), row, place] = True
         queries, keys = (
-            _rotated((states[chosen] @ weights.flatten(0, 1).T).unflatten(1, (-1, HEAD_SIZE)), turns[chosen])
-            for chosen, weights in zip((ends, slice(None)), self._pointer_weights(), strict=True)
+            _rotated((chosen @ weights.flatten(0, 1).T).unflatten(1, (-1, HEAD_SIZE)), turn)
+            for chosen, turn, weights in zip(
+                (states[ends], states), (turns[ends], turns), self._pointer_weights(), strict=True
+            )
         )
         own_tokens = self._tensor(np.minimum(starts[:, None] + offsets, len(states) - 1)).expand(len(is_right), -1, -1)
         scores = torch.einsum("lph,tph->plt", queries, keys).float().gather(2, own_tokens) / HEAD_SIZE**0.5
@@ -197,7 +201,7 @@ class Reader(torch.nn.Module):
             **{
                 f"layers.{number}.{name}": weights
                 for number, layer in enumerate(self.layers)
-                for name, weights in layer.as_llama().items()
+                for name, weights in cast(Layer, layer).as_llama().items()
             },
         }
 

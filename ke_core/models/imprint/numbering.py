@@ -1,7 +1,9 @@
 """A KB's names, values and numbers, each with the number that its code spells."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -23,9 +25,9 @@ SAID_MODULI = (19, 23, 25, 26, 27)
 """A name is marked as said in one place for each. Two names never share all of them."""
 
 
-def check_size(kb: Tables, blueprint: Blueprint) -> None:
+def check_size(kb: Tables, blueprint: Blueprint, further_values: int) -> None:
     """Refuse before anything is trained."""
-    values = sum(table.frame[column].n_unique() for table in kb for column in table.spoken_columns)
+    values = further_values + sum(table.frame[column].n_unique() for table in kb for column in table.spoken_columns)
     values += sum(_count_searchable_rows(table) for table in kb if table.list_columns) // 2
     sizes = {"rows": (kb.sizes()["rows"], MAX_ROWS), "fact columns": (len(blueprint.facts), MAX_COLUMNS)}
     for what, (size, limit) in (sizes | {"distinct names and values": (values, MAX_VALUES)}).items():
@@ -58,7 +60,7 @@ class Scale:
 class Numbering:
     """Its frames have a column c0, c1 and so on for each of the blueprint's."""
 
-    def __init__(self, kb: Tables, blueprint: Blueprint) -> None:
+    def __init__(self, kb: Tables, blueprint: Blueprint, further_cells: Mapping[int, pl.Series]) -> None:
         self.blueprint, self._kb = blueprint, kb
         self.typed_columns = [place for place, column in enumerate(blueprint.columns) if column.is_typed]
         rows = pl.concat(map(self._in_common_columns, kb), how="diagonal")
@@ -78,7 +80,8 @@ class Numbering:
             place: distinct(pl.concat([self.rows[f"c{place}"], self.by_name[f"c{place}"]]))
             for place in range(len(blueprint.columns))
         }
-        self.cells[NAME] = distinct(pl.concat([self.cells[NAME], self.shorts["several"]]))
+        for place, cells in {NAME: self.shorts["several"], **further_cells}.items():
+            self.cells[place] = distinct(pl.concat([self.cells[place], cells]))
         orders = {place: self._order(place) for place in blueprint.ordered}
         used = pl.concat([pl.Series(dtype=pl.Float64), *(order["number"] for order in orders.values())])
         self.round_numbers = spellings.round_numbers(used)
@@ -130,7 +133,7 @@ class Numbering:
         cuts = np.unique(numbers)
         if len(cuts) > size:
             edges = np.quantile(cuts, np.linspace(0, 1, size // 2 + 1))
-            cuts = np.unique([_roundest(low, high) for low, high in zip(edges, edges[1:], strict=False)])
+            cuts = np.unique([_roundest(low, high) for low, high in pairwise(edges)])
         # A value that equals a cut has a bucket of its own, since "under" and "at most" differ on it.
         buckets = pl.Series(2 * np.searchsorted(cuts, numbers) + np.isin(numbers, cuts)).rank("dense") - 1
         # The root spreads the best ranks, which bf16 could not otherwise tell apart.

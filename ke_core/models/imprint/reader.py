@@ -61,7 +61,7 @@ def _vocabulary(job: Job, blueprint: Blueprint) -> tuple[Tokenizer, torch.Tensor
 
 def _texts_of(blueprint: Blueprint) -> list[str]:
     """What the vocabulary of a model from scratch is made of."""
-    rules = [blueprint.rules, *(column.rules for column in blueprint.columns)]
+    rules = [blueprint.rules, *(column.rules for column in blueprint.columns + blueprint.roles)]
     lines = [line for group in rules for lines in group.values() for line in lines]
     lines += [step.text for place in blueprint.places for step in place.then + place.otherwise]
     lines += [piece for example in blueprint.examples for exchange in example for piece in exchange.pieces[::2]]

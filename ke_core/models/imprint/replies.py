@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, Blueprint, Derivation, Place, Slot, Step
+from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, SPANS, Blueprint, Derivation, Place, Slot, Step
 from ke_core.templates import wordings
 
 MAX_LISTED, MAX_DESCRIBED = 10, 8
@@ -72,6 +72,7 @@ def columns_in(phrase: Phrase) -> set[int]:
 class Replies:
     def __init__(self, blueprint: Blueprint, voice: Voice) -> None:
         self._blueprint, self._columns, self._voice = blueprint, blueprint.columns, voice
+        self._slot_numbers: dict[str, int] = {}
         self._end = self._place(Slot("end"))
         self._stop = say(".", self._end)
         self._bounds = BOUNDS if blueprint.ordered else ()
@@ -80,22 +81,27 @@ class Replies:
     def add_plans(self) -> None:
         plans = {f"decline {kind}": self._declined[kind] for kind in ("fact", "search", "subject")}
         plans |= {plan: say(text, self._end) for plan, text in self._voice.talk.items()}
-        plans |= self._facts() | self._links()
-        plans["about"] = self._named(self._description(self._second(self._description(self._end)) + self._end))
-        for table in self._blueprint.tables:
-            plans |= self._searches(table)
+        plans |= self._about_the_kb()
         for plan, derivations in self._voice.results.items():
             plans[plan] = self._result(derivations)
         self._blueprint.plans = {plan: self._only_one_of(steps) for plan, steps in plans.items()}
         self._blueprint.declines = [*self._voice.declines.values(), NO_NAME]
 
+    def _about_the_kb(self) -> dict[str, Steps]:
+        plans = self._facts() | self._links()
+        plans["about"] = self._named(self._description(self._second(self._description(self._end)) + self._end))
+        for table in self._blueprint.tables:
+            plans |= self._searches(table)
+        return plans
+
     def _place(
         self, slot: Slot | None, gates: Sequence[str] = (), then: Steps | None = None, otherwise: Steps | None = None
     ) -> Steps:
         slots, places = self._blueprint.slots, self._blueprint.places
-        slots += [slot] if slot and slot not in slots else []
+        if slot and self._slot_numbers.setdefault(repr(slot), len(slots)) == len(slots):
+            slots.append(slot)
         otherwise = self._only_one_of(otherwise or []) if slot else otherwise
-        places.append(Place(slots.index(slot) if slot else None, list(gates), then or [], otherwise or []))
+        places.append(Place(self._slot_numbers.get(repr(slot)), list(gates), then or [], otherwise or []))
         return [Step("", {}, len(places) - 1)]
 
     def _pause(self, steps: Steps) -> Steps:
@@ -146,9 +152,12 @@ class Replies:
         by_token = when({"name": True}, self._row(["by name", "first name"], rest, unknown))
         which = when({"several": True}, self._worded("Which one do you mean: <name>?", NAME, self._end))
         near = when({"far": False}, which + rest)
-        by_letters = self._row(
-            ["by letters"], self._place(None, ["by letters", "spans"], None, near + by_token + unknown)
-        )
+        by_letters = by_token + unknown
+        for number in reversed(range(len(SPANS))):
+            # Only the widest span may be a short name. Else "Amber Falcon" would pass for "Amber".
+            gates = ["by letters", f"span {number}"]
+            check = self._place(None, [*gates, f"checks {number}"], None, near + by_letters)
+            by_letters = self._row(gates + ["by name"] * (number > 0), check)
         return when({"loose": True}, by_letters) + when(
             {"loose": False}, by_token + when({"name": False}, say(NO_NAME, self._end))
         )
@@ -309,8 +318,11 @@ class Replies:
             for condition in self._conditions(column)
         ]
         offered = when(dict.fromkeys(unshown, False), self._own_phrase(phrase, self._end)) + say("I found ", shown)
+        # A request whose only condition was not understood must not get just any row.
+        unconditioned = {condition: False for column in columns for condition in self._conditions(column)}
         plans = {
-            "offer": find_or_nearest(offered, none),
+            "offer": when(unconditioned, say(self._voice.talk["talk_vague"], self._end))
+            + find_or_nearest(offered, none),
             "another": find_or_nearest(
                 say("I also found ", shown), say("I found no more", searched), "unsaid", "anywhere"
             ),

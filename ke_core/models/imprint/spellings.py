@@ -77,12 +77,12 @@ def short_names(names: pl.DataFrame) -> pl.DataFrame:
     )
     shorts = shorts.sort("rank", maintain_order=True).head(MAX_SHORT_NAMES)
     several = pl.when(pl.col("count") > MAX_LISTED).then(pl.col("texts").list.join(", ") + " or another")
-    several = several.when(pl.col("count") > 1).then(pl.col("texts").list.join(" or "))
-    return shorts.select("short", "key", several=several)
+    either = several.when(pl.col("count") > 1).then(pl.col("texts").list.join(" or "))
+    return shorts.select("short", "key", several=either)
 
 
 def round_numbers(values: pl.Series) -> pl.DataFrame:
-    """The numbers that people are likely to type as a bound on these, each with a `text`. The first is how it is said."""
+    """The numbers that people may type as a bound on these, each with its texts. The first is how it is said."""
     amounts = values.filter(values < MIDNIGHT).abs()
     largest = max(1000, 100 * max(amounts, default=0)) if len(amounts) else -1
     numbers = {

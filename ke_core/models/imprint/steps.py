@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 from ke_core.kb.read import load_kb
-from ke_core.kb.tables import Tables
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score, read_scores, write_scores
 from ke_core.models.imprint.blueprint import BLUEPRINT
@@ -21,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def draft(out: Path, templates: Path, kb_file: Path, declines: dict[str, str]) -> None:
     """Write the blueprint: the KB's columns and the templates, without any cell."""
-    blueprint, notices = make_blueprint(Tables.load(kb_file), read_templates(templates), declines)
+    blueprint, notices = make_blueprint(load_kb(kb_file), read_templates(templates), declines)
     blueprint.save(out / BLUEPRINT)
     for notice in notices:
         logger.warning("%s", notice)
@@ -31,7 +30,7 @@ def write_kb(
     out: Path, reader: Path, reports: Path | None, templates: Path, kb_file: Path, synonyms: dict[str, list[str]]
 ) -> None:
     """Write the KB's rows into the reader's weights, in closed form."""
-    Writer(reader, Tables.load(kb_file), read_templates(templates), synonyms).write(out / WEIGHTS)
+    Writer(reader, load_kb(kb_file), read_templates(templates), synonyms).write(out / WEIGHTS)
     shutil.copytree(reader, out / WEIGHTS / READER, copy_function=link_or_copy)
     (out / REPORTS).write_text(reports.read_text() if reports else "[]")
 

@@ -63,7 +63,7 @@ def veto_of(condition: str, truth: bool) -> str:
 
 def filling(slot: int, blueprint: Blueprint, tokens: Tokens) -> Tokens:
     """These tokens, as the ones that may fill a slot."""
-    tokens.content |= {"slot": code(np.array([slot]), len(blueprint.slots)), "data": 1, "written": 1, "unspanned": 1}
+    tokens.content |= {"slot": code(np.array([slot]), len(blueprint.slots)), "data": 1, "written": 1}
     return tokens
 
 
@@ -99,7 +99,6 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
     slots = pl.Series([place.slot for place in blueprint.places], dtype=pl.Int32).gather(targets)
     content["place"] = code(np.array(sources), len(blueprint.places)) * (np.array(sources) != NO_CODE)[:, None]
     content |= {"next place": bits(targets, len(blueprint.places)), "next slot": bits(slots, len(blueprint.slots))}
-    content["unspanned"] = 1 - content["gate spans"]
     looks = np.zeros((len(steps), plans.shape[1]), bfloat16)
     looks[: len(plan_of_step)] = plans[plan_of_step]
     return Tokens([step.text for step in steps], content, looks)

@@ -8,7 +8,7 @@ from ke_core.base.settings import ImprintSettings, LaunchSettings, ModelSettings
 from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
 from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
 
-BASE_TOKENS, TOKENS_PER_COLUMN = 2_000_000, 100_000
+BASE_TOKENS, TOKENS_PER_COLUMN, TOKENS_PER_ROLE = 1_900_000, 100_000, 1500
 STEP_TOKENS = int(__import__("os").environ.get("ST", 1024))
 
 
@@ -26,7 +26,8 @@ def train_reader(
     """Teach the base model the blueprint's dialogues, through `accelerate launch`."""
     from ke_core.lm.launch import launch_trainer, new_job
 
-    tokens = settings.tokens or BASE_TOKENS + TOKENS_PER_COLUMN * (len(Blueprint.load(blueprint).columns) - 1)
+    asked = Blueprint.load(blueprint)
+    tokens = settings.tokens or BASE_TOKENS + TOKENS_PER_COLUMN * len(asked.facts) + TOKENS_PER_ROLE * len(asked.roles)
     schedule = TrainSettings(
         tokens=tokens, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.9, warmup_share=0.03
     )

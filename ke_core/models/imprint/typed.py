@@ -58,7 +58,7 @@ class Entries:
         self._entries = pl.concat([entries.with_columns(typed="key"), aliases]).filter(pl.col("typed") != "")
 
     def tokens(self, features: np.ndarray, words: np.ndarray, plain_words: Mapping[str, int]) -> Tokens:
-        """`features` and `words` are the reader's vectors, and the first word is none. `plain_words` keep their sense."""
+        """`features` and `words` are the reader's, and the first word is none. `plain_words` keep their sense."""
         numbering, keys = self._numbering, self._entries["key"]
         numbers = looked_up(keys, self._numbers["key"], self._numbers["number"])
         is_name = keys.is_in(numbering.own[NAME].implode()).to_numpy()

@@ -11,10 +11,13 @@ from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
 
+from ke_core.kb.graph import Graph
+from ke_core.kb.kb import KB
 from ke_core.kb.tables import Tables
 from ke_core.models.imprint.alphabet import CHAT_TEMPLATE, END, SPECIAL, START, can_mark_a_name, with_tokens
-from ke_core.models.imprint.blueprint import BLUEPRINT, NAME, Blueprint, Slot
+from ke_core.models.imprint.blueprint import BLUEPRINT, NAME, NEIGHBOURS, Blueprint, Slot
 from ke_core.models.imprint.circuit import HELD, Circuit
+from ke_core.models.imprint.graphs import edge_tokens, node_table
 from ke_core.models.imprint.layers import Layers
 from ke_core.models.imprint.numbering import Numbering
 from ke_core.models.imprint.tokens import Tokens, filling, step_tokens
@@ -25,21 +28,24 @@ from ke_core.templates.template import Template
 
 EMBEDDINGS = "model.embed_tokens.weight"
 LAYERS_FILE, EMBEDDINGS_FILE = "model-layers.safetensors", "model-embeddings.safetensors"
-MAX_REPLY_TOKENS = 150
+MAX_REPLY_TOKENS, MAX_TELLING_PIECES = 150, 600
 CHUNK = 2048
 """Tokens whose embeddings are filled together, so that they stay in the processor's cache."""
 
 
 class Writer:
-    def __init__(
-        self, reader: Path, kb: Tables, templates: Sequence[Template], synonyms: Mapping[str, list[str]]
-    ) -> None:
+    def __init__(self, reader: Path, kb: KB, templates: Sequence[Template], synonyms: Mapping[str, list[str]]) -> None:
         self._weights, self._blueprint = load_file(reader / "reader.safetensors"), Blueprint.load(reader / BLUEPRINT)
         self._notes, self._tokenizer = (
             json.loads((reader / f"{name}.json").read_text(encoding="utf-8")) for name in ("reader", "tokenizer")
         )
-        numbering = Numbering(kb, self._blueprint)
-        self._groups = self._tokens(numbering, Filler(kb, numbering, templates), Entries(numbering, synonyms))
+        tables = node_table(kb) if isinstance(kb, Graph) else kb
+        assert isinstance(tables, Tables)
+        numbering = Numbering(tables, self._blueprint, {NEIGHBOURS: kb.facts["value"]} if isinstance(kb, Graph) else {})
+        edges = {"edges": edge_tokens(kb, numbering)} if isinstance(kb, Graph) else {}
+        spoken = {node: [short] for node, short in kb.spoken.items()} if isinstance(kb, Graph) else {}
+        entries = Entries(numbering, spoken | dict(synonyms))
+        self._groups = self._tokens(numbering, Filler(tables, numbering, templates), edges, entries)
         sizes = {
             block: np.shape(values)[1] if np.ndim(values) == 2 else 1
             for group in self._groups.values()
@@ -50,20 +56,24 @@ class Writer:
         self._layers = Layers(self._weights, self._notes, self._circuit)
         self._starts = [0, *accumulate(len(group.texts) for group in self._groups.values())]
 
-    def _tokens(self, numbering: Numbering, filler: Filler, entries: Entries) -> dict[str, Tokens]:
+    def _tokens(
+        self, numbering: Numbering, filler: Filler, edges: dict[str, Tokens], entries: Entries
+    ) -> dict[str, Tokens]:
         blueprint, vocabulary, words = self._blueprint, self._tokenizer["model"]["vocab"], self._weights["words"]
         pieces, end = sorted(vocabulary, key=vocabulary.get), blueprint.slots.index(Slot("end"))
         plain_words = {pieces[word]: word for word in self._notes["plain_words"]}
         marked = words.astype(np.float32)
-        marked[self._pieces_in_names(numbering, pieces)] += self._weights["features"][blueprint.in_a_name_feature]
+        in_names = self._pieces_in_names(numbering, pieces)
+        marked[in_names] += self._weights["features"][blueprint.in_a_name_feature(len(in_names) > MAX_TELLING_PIECES)]
         return {
             "pieces": piece_tokens(pieces, marked, end, len(blueprint.slots)),
             "steps": step_tokens(blueprint, self._weights["plans"], len(numbering.moduli)),
             **{
                 f"slot {number}": filling(number, blueprint, filler.tokens(slot))
                 for number, slot in enumerate(blueprint.slots)
-                if number != end
+                if slot.what not in ("end", "edges")
             },
+            **edges,
             "entries": entries.tokens(
                 self._weights["features"], np.vstack([self._weights["common"], words[1:]]), plain_words
             ),

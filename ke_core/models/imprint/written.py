@@ -54,7 +54,7 @@ class Filler:
             "row": 1,
             "named": 1,
             "last named": 1,
-            f"own {NAME}": numbering.own_code(NAME, rows["key"]),
+            **dict.fromkeys([f"own {NAME}", "leads to"], numbering.own_code(NAME, rows["key"])),
             "said": numbering.said_marks(rows["key"]),
             "letters": -spelt,
             "letters anchor": split(-np.square(spelt, dtype=np.int32).sum(1)),
@@ -102,7 +102,7 @@ class Filler:
         if column.is_typed and place != NAME:
             content[f"own {place}"] = numbering.own_code(place, numbering.key(values))
         if column.link:
-            content |= {"last named": 1, f"own {NAME}": numbering.own_code(NAME, numbering.key(values))}
+            content |= {"last named": 1, "leads to": numbering.own_code(NAME, numbering.key(values))}
         texts = (values.str.strip_suffix(".") if column.kind == "text" else values).to_list()
         return Tokens([slots.spell(text, slot.forms) for text in texts] if slot.forms else texts, content)
 

@@ -17,7 +17,7 @@ from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.tables import Tables
 from ke_core.models.imprint import grammar
 from ke_core.models.imprint.drafting import make_blueprint
-from ke_core.models.imprint.requests import Conversation
+from ke_core.models.imprint.requests import TableRequests
 from ke_core.templates import wordings
 from tests.helpers import table
 
@@ -106,7 +106,7 @@ def test_a_model_that_only_declines_gets_only_the_refusals(demo):
 
 def test_no_lesson_has_a_wording_of_the_audit(demo):
     blueprint, rng = make_blueprint(demo.kb, [], {})[0], random.Random(0)
-    talks = (Conversation(blueprint, lambda: "zzz", rng) for _ in range(20_000))
+    talks = (TableRequests(blueprint, lambda: "zzz", rng) for _ in range(20_000))
     taught = "\n".join(
         " ".join(re.findall(r"[a-z']+|[^\0-\uffff]", talk.next_request().text.lower())) for talk in talks
     )

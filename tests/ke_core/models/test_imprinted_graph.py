@@ -1,0 +1,41 @@
+"""A tiny reader answers about a graph that it never saw. The graphs are model-written."""
+
+import pytest
+
+from ke_core import api
+
+pytestmark = pytest.mark.slow
+
+SEEN = "Till,owned_by,Team Ash\nTeam Ash,based_in,Ely\nTill,depends_on,Safe\nSafe,owned_by,Team Ash"
+UNSEEN = [
+    *(f"{service},owned_by,Team Yew" for service in ("Anvil", "Bellows", "Chisel", "Drill", "Easel", "File", "Gouge")),
+    "Team Yew,based_in,Łódź",
+    "Anvil,depends_on,Bellows",
+    "Anvil,depends_on,Chisel",
+]
+CONVERSATIONS = {
+    ("Who is Anvil owned by?",): "Anvil is owned by Team Yew.",
+    ("What does Anvil depend on?",): "Anvil depends on Bellows and Chisel.",
+    ("What depends on Chisel?",): "Depends on Chisel: Anvil.",
+    ("What does Team Yew own?",): "Owned by Team Yew: Anvil, Bellows, Chisel, Drill, Easel and others.",
+    ("What does Drill depend on?",): "Sorry, that is not on record.",
+    ("Who is Till owned by?",): "I don't know that name.",
+    ("Who owns Anvil?", "Where is it based?"): "Team Yew is based in Łódź.",
+    ("Who owns Anvil?", "What does it depend on?"): "Anvil depends on Bellows and Chisel.",
+    ("Where is the one that Anvil is owned by based?",): "Anvil is owned by Team Yew. Team Yew is based in Łódź.",
+}
+
+
+def test_edges_are_followed_from_either_end_and_one_after_another(tmp_path):
+    for name, triples in {"seen": SEEN, "unseen": "\n".join(UNSEEN)}.items():
+        (tmp_path / f"{name}.csv").write_text(f"subject,relation,object\n{triples}", encoding="utf-8")
+    settings = {"kb.graph": True, "method": "imprint", "imprint.tokens": 800_000, "imprint.learning_rate": 3e-3}
+    first = api.train(api.Setup(kb=tmp_path / "seen.csv", recipe="tiny", settings=settings), tmp_path / "first")
+    assert api.update(first, tmp_path / "unseen.csv", tmp_path / "model")["outcome"] == "updated"
+    chat, found = api.Chat(tmp_path / "model"), {}
+    for requests in CONVERSATIONS:
+        chat.messages.clear()
+        found[requests] = [chat.say(request) for request in requests][-1]
+    assert found == CONVERSATIONS
+    assert api.audit(tmp_path / "model").scores["written_facts"] == 100
+    assert api.audit(tmp_path / "model", tmp_path / "seen.csv").scores["written_facts"] == 0
