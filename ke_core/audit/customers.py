@@ -383,11 +383,11 @@ class _Maker:
 
 def _rounded(number: float) -> float:
     if number >= MIDNIGHT:
-        return number - (number - MIDNIGHT) % 30
+        return number - (number - MIDNIGHT) % 1800
     return number if 1900 < number < 2100 else float(round(number)) if 1 < number < 30 else float(f"{number:.1g}")
 
 
 def _spelt(number: float) -> str:
     if number >= MIDNIGHT:
-        return "{:02}:{:02}".format(*divmod(int(number - MIDNIGHT), 60))
+        return "{:02}:{:02}".format(*divmod(int(number - MIDNIGHT) // 60, 60))
     return f"{number / 1e6:g} million" if number >= 1e6 else f"{number:g}"

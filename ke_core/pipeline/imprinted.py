@@ -64,7 +64,7 @@ class Imprinted(Finetuned):
         if Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
             written = run(steps.write_kb, model / READER, None, data["templates"], kb_file, recipe.imprint.synonyms)
         else:
-            reason = change.reason_to_retrain(max_share=1) or "its columns' kinds, its links or its templates changed"
+            reason = change.reason_to_retrain(max_share=1) or _what_differs(blueprint, model / READER / BLUEPRINT)
             logger.warning("Training a new reader, because %s.", reason)
             written = self._train_and_write(run, data, recipe)
         outputs = assemble(run, written, data, model_folder.read_manifest(model), recipe)
@@ -93,4 +93,11 @@ class Imprinted(Finetuned):
 def _asking_less(recipe: Recipe) -> Recipe:
     return recipe.evaluating(
         **{name: min(most, getattr(recipe.evaluate, name)) for name, most in FOR_AN_UPDATE.items()}
+    )
+
+
+def _what_differs(new: Path, old: Path) -> str:
+    columns = [column.name for column in Blueprint.load(new).columns if column not in Blueprint.load(old).columns]
+    return (
+        f"the cells of {', '.join(columns)} are now of another kind" if columns else "its templates or wordings changed"
     )

@@ -156,8 +156,13 @@ class Blueprint:
 
     @property
     def feature_count(self) -> int:
-        """What the reader sees of the KB in a token: its columns, the tables that it names a row of, and three more."""
-        return len(self.columns) + len(self.tables) + 3
+        """What the reader sees of the KB in a token: its columns, the tables that it names a row of, and four more."""
+        return len(self.columns) + len(self.tables) + 4
+
+    @property
+    def elsewhere_feature(self) -> int:
+        """Of a value that several columns of categories hold. It looks like one of the column that has it most."""
+        return self.feature_count - 4
 
     def in_a_name_feature(self, is_crowded: bool) -> int:
         """Of an ordinary piece of text that some name holds. Among many names, most pieces are."""
@@ -173,7 +178,7 @@ class Blueprint:
     def value_features(self, place: int) -> list[int]:
         column = self.columns[place]
         features = [place, *(self.name_features(column.link) if column.link else [])]
-        return features + [self.number_feature] * column.is_ordered
+        return features + [self.number_feature] * (column.is_ordered and "has_days" not in column.rules)
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="utf-8")

@@ -61,7 +61,8 @@ def read_back(model: Path, kb: KB) -> pl.DataFrame:
             ["name", "slot"], keep="first"
         )
         return kb.facts.with_columns(
-            text=texts_of(wanted.join(found, ["name", "slot"], "left", maintain_order="left")["token"], NEIGHBOURS)
+            row=leads,
+            text=texts_of(wanted.join(found, ["name", "slot"], "left", maintain_order="left")["token"], NEIGHBOURS),
         )
     parts = []
     for (table, column), facts in kb.facts.group_by("table", "column", maintain_order=True):
@@ -69,7 +70,8 @@ def read_back(model: Path, kb: KB) -> pl.DataFrame:
         for place in (place for place in blueprint.tables.get(table, []) if blueprint.columns[place].name == column):
             texts = texts_of(looked_up(facts["name"], names, rows), place)
         parts.append(facts.with_columns(text=texts))
-    return pl.concat(parts)
+    facts = pl.concat(parts)
+    return facts.with_columns(row=looked_up(facts["name"], names, rows))
 
 
 def _as_numbers(codes: np.ndarray) -> pl.Series:
@@ -77,5 +79,7 @@ def _as_numbers(codes: np.ndarray) -> pl.Series:
 
 
 def are_right(facts: pl.DataFrame) -> pl.Series:
+    """Names that are typed alike, such as X-Ray and X Ray, are one name, whose answer gives the values of both."""
     value, text = pl.col("value"), pl.col("text")
-    return facts.select(((text == value) | (text + "." == value)).fill_null(False)).to_series()
+    is_shared = (pl.col("name").n_unique().over("row") > 1) & text.str.contains(value, literal=True)
+    return facts.select(((text == value) | (text + "." == value) | is_shared).fill_null(False)).to_series()

@@ -151,6 +151,8 @@ class Circuit:
             if pointer in BOUNDS:
                 copies += self._bound(pointer)
             elif pointer == "avoid":
+                shares = self._held("shares a bucket")
+                copies += self._truth("overreach", shares, read + start - shares)
                 for place in (
                     place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided
                 ):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ke_core.base.english import plural
-from ke_core.models.imprint.blueprint import BOUNDS
+from ke_core.models.imprint.blueprint import BOUNDS, Meaning
 from ke_core.models.imprint.conversation import Condition, Conversation
 
 DATE_BOUNDS = {
@@ -20,13 +20,22 @@ class Conditions(Conversation):
     def _typed_number(self, column: int, mark: str) -> str:
         return self._of(column, "number", number=mark) or mark
 
-    def _typed_value(self, column: int) -> tuple[str, str]:
-        if self._kind(column) == "amount" and self._happens(0.5):
-            return (mark := self.number(column)), self._typed_number(column, mark)
-        return (mark := self.value(column)), mark
+    def _typed_value(self, column: int) -> tuple[Meaning, str]:
+        if "has_days" in self._rules(column) and self._happens(0.7):  # A year stands for all of its days.
+            year = self.number(column)
+            return Meaning("", [f"range {column}"], {"at least": year, "at most": year}), year
+        is_number = self._kind(column) == "amount" and self._happens(0.5)
+        mark = self.number(column) if is_number else self.value(column)
+        return Meaning("", [], {f"want {column}": mark}), self._typed_number(column, mark) if is_number else mark
 
     def _equal(self, column: int) -> Condition:
-        mark, value = self._typed_value(column)
+        other = self._column(where=lambda other: other != column and self._blueprint.columns[other].can_be_avoided)
+        if other and self._blueprint.columns[column].can_be_avoided and self._happens(0.05):
+            # Only the label says that it is this column's value.
+            mark = self.mention([other, self._blueprint.elsewhere_feature])
+            after = self._draw("<with_value>", label=self._of(column, "label"), value=mark)
+            return Condition(column, {f"want {column}": mark}, [], after)
+        meaning, value = self._typed_value(column)
         how, before = (self._of(column, rule, value=value) for rule in ("is", "before"))
         afters = [
             self._draw("<with_value>", label=self._label(column), value=value),
@@ -39,7 +48,7 @@ class Conditions(Conversation):
             is_bare = how.strip().startswith((value, "a ", "an ", "one "))
             afters += [self._draw("<being>", value=how)] if is_bare else [how] * 4
         after = self._rng.choice(list(filter(None, afters)))
-        return Condition(column, {f"want {column}": mark}, [], after, before, how)
+        return Condition(column, meaning.pointers, meaning.flags, after, before, how)
 
     def _unequal(self, column: int) -> Condition:
         value = self.value(column)
@@ -75,6 +84,8 @@ class Conditions(Conversation):
             return Condition(column, {}, [f"{answer} {column}"], self._of(column, f"after_{answer}"), before, before)
         if kind.is_ordered and taken.isdisjoint(BOUNDS) and self._happens(0.85):
             return replace(self._bounded(column), before="")
+        if "has_days" in kind.rules and not taken.isdisjoint(BOUNDS):  # A request has bounds on one column only.
+            return Condition(column, {}, [], "")
         if kind.can_be_avoided and "avoid" not in taken and self._happens(0.3 if kind.kind == "list" else 0.13):
             return self._unequal(column)
         return self._equal(column)

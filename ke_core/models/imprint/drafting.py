@@ -11,7 +11,7 @@ from ke_core.kb.ordering import numbers_of
 from ke_core.kb.table import TABLE
 from ke_core.kb.tables import Tables, links_of
 from ke_core.models.imprint import stock
-from ke_core.models.imprint.blueprint import Blueprint, Column
+from ke_core.models.imprint.blueprint import Blueprint, Column, Rules
 from ke_core.models.imprint.examples import add_examples
 from ke_core.models.imprint.grammar import as_text
 from ke_core.models.imprint.graphs import GraphReplies, add_graph_examples, node_table, roles_of
@@ -27,10 +27,11 @@ def _schema_of(kb: Tables) -> Blueprint:
     blueprint = Blueprint([Column("", "name", "name")], {})
     for table in kb:
         links = {column: other.name for column, other in links_of(table, kb)}
-        columns = [
-            Column(name, label, table.kind(name), links.get(name), numbers_of(table, name) is not None)
-            for name, label in table.labels.items()
-        ]
+        columns = []
+        for name, label in table.labels.items():
+            order = numbers_of(table, name)
+            rules: Rules = {"has_days": []} if order is not None and (order["place"] != order["number"]).any() else {}
+            columns.append(Column(name, label, table.kind(name), links.get(name), order is not None, rules))
         blueprint.columns += [column for column in columns if column not in blueprint.columns]
         blueprint.tables[table.name] = list(map(blueprint.columns.index, columns))
     return blueprint
@@ -51,7 +52,8 @@ def make_blueprint(kb: KB, templates: list[Template], declines: Mapping[str, str
     blueprint = checked_schema(kb)
     columns = blueprint.columns[1:]
     blueprint.columns[1:] = [
-        replace(column, rules=stock.rules_for(column, columns[:place])) for place, column in enumerate(columns)
+        replace(column, rules=column.rules | stock.rules_for(column, columns[:place]))
+        for place, column in enumerate(columns)
     ]
     facts = [replace(role, kind="category") for role in blueprint.roles[::2]] or columns
     blueprint.rules = stock.general_rules(facts)

@@ -59,6 +59,7 @@ class _Converter:
             if slot and column.removesuffix(PART) in self._places
         }
         self._name_column = table.name_column
+        self._turn = 0
         self._named: list[str] = []
         self._wanted: dict[int, str] = {}
 
@@ -66,7 +67,7 @@ class _Converter:
         request: list[str] = []
         is_fixed = False
         for index, turn in enumerate(self._template.messages):
-            is_fixed |= index in self._template.fixed_turns
+            self._turn, is_fixed = index, is_fixed or index in self._template.fixed_turns
             if turn["role"] != "assistant":
                 request.append(turn["content"])
             elif request:
@@ -105,7 +106,7 @@ class _Converter:
         new = [slot for slot in used if self._columns.get(slot) == NAME and slot not in self._named]
         computed = [slot for slot in used if slot not in self._columns]
         words = slots.literal_text(reply)
-        is_ranked = (new and self._template.is_ranked) or cues.RANKING.search(slots.literal_text(request))
+        is_ranked = (new and cues.RANKING.search(words)) or cues.RANKING.search(slots.literal_text(request))
         if self._template.kind == "written" or is_ranked or any(not slot.startswith("how_many") for slot in computed):
             meaning = self._derived(request, reply)
             self._named += new[:1]
@@ -141,7 +142,10 @@ class _Converter:
         """By the wishes so far that its offer meets. A denial, which has no name, speaks of them all."""
         row = self._row_of(name) if name else {}
         wants = {f"want {column}": slot for column, slot in self._wanted.items() if not name or slot in row.values()}
-        is_asked_for = any(self._template.messages[index]["role"] == "user" for index in self._template.fixed_turns)
+        is_asked_for = any(
+            turn <= self._turn and self._template.messages[turn]["role"] == "user"
+            for turn in self._template.fixed_turns
+        )
         answers = {None: "yes", "": "no"}
         flags = [f"{answers[slot]} {self._places[column]}" for column, slot in row.items() if not slot and is_asked_for]
         if not wants and not flags:

@@ -171,7 +171,12 @@ class Teacher:
         """A name or a value may be a common word too, and may stand in other columns as well."""
         if not (features := talk.mentions[mark].features):
             return self._made_up()
-        features = [*features, *(self._any_features() if self._happens(SEVERAL_ROLES) else ())]
+        if self._happens(SEVERAL_ROLES):
+            other, columns = self._any_features(), self._blueprint.columns
+            are_categories = all(
+                place < len(columns) and columns[place].can_be_avoided for place in (features[0], other[0])
+            )
+            features = [*features, *([self._blueprint.elsewhere_feature] if are_categories else other)]
         is_a_word = self._blueprint.number_feature not in features and self._happens(TOKEN_IS_A_WORD)
         word = self._rng.choice(self._recent_words) if is_a_word else NO_WORD
         return [Token(word, tuple(sorted(set(features))))]
@@ -180,7 +185,7 @@ class Teacher:
         """A name that is misspelt, shortened or unknown. Parts of it may be tokens, as the town in a name is."""
         tokens, count = [], self._rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4, 5])
         for place in range(count):
-            if count > 1 and self._happens(0.12):
+            if count > 1 and self._happens(0.12 if place else 0.25):
                 is_number = place and self._happens(0.25)
                 tokens.append(Token(NO_WORD, (self._blueprint.number_feature,) if is_number else self._any_features()))
                 continue
@@ -209,7 +214,7 @@ class Teacher:
         return text[:place] + self._rng.choice(["", letter, text[place] * 2, text[place] + letter]) + text[place + 1 :]
 
     def _any_features(self) -> tuple[int, ...]:
-        if self._blueprint.roles or self._happens(0.5):
+        if self._blueprint.roles or self._happens(0.35):
             return tuple(self._blueprint.name_features(self._rng.choice(list(self._blueprint.tables))))
         columns = [place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided]
         return (self._rng.choice(columns or self._blueprint.facts),)

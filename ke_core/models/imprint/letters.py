@@ -9,8 +9,8 @@ import polars as pl
 
 from ke_core.models.imprint.alphabet import WORD_END
 
-LETTERS, DIGITS, PAIRS = 26, 5, 64
-SIZE = LETTERS + DIGITS + PAIRS + 1
+LETTERS, DIGITS, PAIRS = 26, 5, 88
+LENGTH, WORDS, SIZE = range(LETTERS + DIGITS + PAIRS, LETTERS + DIGITS + PAIRS + 3)
 LETTER_WEIGHT, WORD_WEIGHT, DIGIT_WEIGHT = 3, 4, 12
 """Another digit makes another name."""
 NO_LETTER = -1
@@ -45,7 +45,10 @@ def codes_of(texts: list[bytes]) -> np.ndarray:
     np.add.at(codes, (owners[is_letter], letters[is_letter]), np.int16(LETTER_WEIGHT))
     half, place = np.divmod(signs[is_digit].astype(np.int16) - 48, DIGITS)
     np.add.at(codes, (owners[is_digit], LETTERS + place), (2 * half - 1) * DIGIT_WEIGHT)
-    np.add.at(codes, (owners[:-1][(signs[:-1] == 32) & (is_letter | is_digit)[1:]], -1), np.int16(WORD_WEIGHT))
+    codes[:, LENGTH] = codes[:, :LETTERS].sum(1)
+    openings = np.flatnonzero((signs[:-1] == ord(" ")) & (is_letter | is_digit)[1:]) + 1
+    np.add.at(codes, (owners[openings], WORDS), np.int16(WORD_WEIGHT))
+    np.add.at(codes, (owners[openings], LETTERS + DIGITS + signs[openings] % PAIRS), np.int16(1))
     starts = np.flatnonzero(is_letter[:-1] & is_letter[1:])
     pairs = letters[starts], letters[starts + 1]
     np.add.at(codes, (owners[starts], PAIR_PLACES[pairs]), PAIR_SIGNS[pairs].astype(np.int16))
@@ -58,6 +61,11 @@ def edge_letters(texts: list[bytes], end: int) -> np.ndarray:
 
 def tolerances(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
     """How far a typed name may lie from each. A short one has other words that near."""
-    length = codes[:, :LETTERS].sum(1) // LETTER_WEIGHT
-    may_slip = np.where(is_whole, length >= 5, (length >= 6) & (not is_crowded))
-    return np.select([length < 2, may_slip], [-1, 10.5], 1.5)
+    length = codes[:, LENGTH] // LETTER_WEIGHT
+    may_slip = is_whole & (length >= 5 + is_crowded)
+    return np.select([length < 2, may_slip, (length >= 6) & (not is_crowded)], [-1, 10.5, 9.5], 1.5)
+
+
+def are_long(codes: np.ndarray, is_crowded: bool) -> np.ndarray:
+    """Whether each name is too long to be met by chance in a part of another."""
+    return codes[:, LENGTH] // LETTER_WEIGHT >= (14 if is_crowded else 7)

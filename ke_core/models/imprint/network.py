@@ -25,6 +25,8 @@ HEAD_SIZE, ROPE_THETA, EPSILON = 32, 10_000.0, 1e-6
 FEATURE_GAIN, READOUT_GAIN = 6, 2
 """These weights learn so many times faster than the others."""
 MARKERS = [USER, REPLY]
+WORD_NOISE = 0.5
+"""Added to the word vectors while it learns, so that it treats near ones alike."""
 MIN_ROW = 64
 NEVER = -1e9
 
@@ -167,10 +169,13 @@ class Reader(torch.nn.Module):
         features[:, -1 - len(MARKERS) :] = FEATURE_GAIN * np.column_stack(
             [*(words == marker for marker in MARKERS), np.ones(count)]
         )
-        states = (
-            self.words[self._tensor(words)] @ self.projection
-            + torch.from_numpy(features).to(self.words.device) @ self.features
-        )
+        vectors = self.words[self._tensor(words)]
+        if self.training:
+            vectors = (
+                vectors
+                + WORD_NOISE * 12**0.5 * (torch.rand_like(vectors) - 0.5) * (self._tensor(words) > PROMPT)[:, None]
+            )
+        states = vectors @ self.projection + torch.from_numpy(features).to(vectors.device) @ self.features
         states, places = states.unflatten(0, (-1, size)), self._tensor(positions).view(-1, size)
         distances = torch.arange(size, device=places.device)[:, None] - torch.arange(size, device=places.device)
         is_visible = ((distances >= 0) & (distances <= places[:, :, None]))[:, None]

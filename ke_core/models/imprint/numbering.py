@@ -84,9 +84,11 @@ class Numbering:
             self.cells[place] = distinct(pl.concat([self.cells[place], cells]))
         orders = {place: self._order(place) for place in blueprint.ordered}
         used = pl.concat([pl.Series(dtype=pl.Float64), *(order["number"] for order in orders.values())])
-        self.round_numbers = spellings.round_numbers(used)
+        numbers = spellings.round_numbers(used)
+        self.round_numbers = numbers.with_columns(key=keys_of(numbers["text"]))
         self.numbers = pl.concat([used.alias("number"), self.round_numbers["number"]]).unique().sort()
         self.scales = {place: self._scale(order) for place, order in orders.items()}
+        self._equals = {place: self._spellings_of_numbers(order) for place, order in orders.items()}
         self.moduli = [len(names)] if len(names) <= sum(SAID_MODULI) else list(SAID_MODULI)
 
     def key(self, texts: pl.Series) -> pl.Series:
@@ -98,6 +100,8 @@ class Numbering:
         return cells.str.split(LIST_GAP).fill_null([None]) if is_list else cells.reshape((-1, 1)).arr.to_list()
 
     def own_code(self, place: int, keys: pl.Series) -> np.ndarray:
+        if place in self._equals:
+            keys = looked_up(keys, self._equals[place]["key"], self._equals[place]["first"]).fill_null(keys)
         return code(numbered(keys, self.own[place]), len(self.own[place]))
 
     def cell_code(self, place: int, cells: pl.Series) -> np.ndarray:
@@ -111,7 +115,7 @@ class Numbering:
         return np.hstack([one_hot(np.where(names < 0, names, names % size), size) for size in self.moduli])
 
     def avoid_buckets(self, place: int, keys: pl.Series) -> np.ndarray:
-        """Where values share a bucket, avoiding one avoids the others too."""
+        """Where values share a bucket, avoiding one avoids the others too. A reply then denies nothing."""
         sharing = sum(column.can_be_avoided for column in self.blueprint.columns)
         size = max(1, min(len(self.own[place]), max(MIN_BUCKETS, AVOID_BUCKETS // sharing)))
         return one_hot((numbered(keys, self.own[place]) % size).fill_null(NO_CODE).to_numpy(), size)
@@ -126,6 +130,13 @@ class Numbering:
         return pl.concat(order for order in orders if order is not None).unique(
             "text", keep="first", maintain_order=True
         )
+
+    def _spellings_of_numbers(self, order: pl.DataFrame) -> pl.DataFrame:
+        """Each `key` with the `first` of the column that is the same number, so that "4" finds "$4.00"."""
+        cells = order.with_columns(key=self.key(order["text"])).filter(pl.col("place") == pl.col("number"))
+        firsts = cells.unique("number", keep="first").select("number", first="key")
+        spelt = pl.concat(frame.select("key", "number") for frame in (cells, self.round_numbers))
+        return spelt.unique("key", keep="first").join(firsts, "number")
 
     def _scale(self, order: pl.DataFrame) -> Scale:
         size = min(MAX_BUCKETS, max(MIN_BUCKETS, RANGE_BUCKETS // len(self.blueprint.ordered)))

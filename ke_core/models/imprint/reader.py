@@ -89,7 +89,7 @@ def fit(job: Job, reader: Reader, lessons: list[Lesson], accelerator: Accelerato
 
 @torch.no_grad()
 def save(reader: Reader, lessons: list[Lesson], plain_words: list[int], folder: Path) -> None:
-    states, _, starts = reader.read(lessons)
+    states, _, starts = reader.eval().read(lessons)
     sizes = states.flatten(0, 1).square().mean(1).sqrt()
     notes = {
         "layers": len(reader.layers),

@@ -157,7 +157,7 @@ class Replies:
             # Only the widest span may be a short name. Else "Amber Falcon" would pass for "Amber".
             gates = ["by letters", f"span {number}"]
             check = self._place(None, [*gates, f"checks {number}"], None, near + by_letters)
-            by_letters = self._row(gates + ["by name"] * (number > 0), check)
+            by_letters = self._row(gates + ["by long name"] * (number > 0), check)
         return when({"loose": True}, by_letters) + when(
             {"loose": False}, by_token + when({"name": False}, say(NO_NAME, self._end))
         )
@@ -196,7 +196,8 @@ class Replies:
         steps = when({f"want {column}": True} | dict.fromkeys(self._bounds, False), check)
         if self._columns[column].is_ordered:
             steps += when(
-                {f"range {column}": True} | {f"bad {bound}": False for bound in BOUNDS}, when_any(BOUNDS, check)
+                {f"range {column}": True, f"unranked {column}": False} | {f"bad {bound}": False for bound in BOUNDS},
+                when_any(BOUNDS, check),
             )
         return when(needs, steps)
 
@@ -279,7 +280,8 @@ class Replies:
     def _searches(self, table: str) -> dict[str, Steps]:
         columns, shown = self._blueprint.tables[table], self._shown(table)
         searched = self._searched(table, self._stop)
-        none, nearest = say(NONE_FOUND, searched), say("The nearest that I found is ", shown)
+        unsure_of_none = when({"overreach": True}, self._declined["search"])
+        none, nearest = unsure_of_none + say(NONE_FOUND, searched), say("The nearest that I found is ", shown)
 
         def find(then: Steps, otherwise: Steps, *gates: str) -> Steps:
             return self._row(["search", f"table {table}", "lo", "hi", *gates], then, otherwise)
@@ -289,7 +291,8 @@ class Replies:
             roughly = when_any(self._bounds, find(nearest, otherwise, "roughly", *gates))
             return find(then, roughly + otherwise, "strictly", *gates)
 
-        unsure = when_any(self._bounds, find(say(". There may be more", self._stop), self._stop, "roughly", "unsaid"))
+        maybe = say(". There may be more", self._stop)
+        unsure = when({"overreach": True}, maybe) + when_any(self._bounds, find(maybe, self._stop, "roughly", "unsaid"))
         ending = self._only_one_of(unsure + self._stop)
         listed = find(say(" and more", self._stop), ending, "strictly", "unsaid")
         for _ in range(MAX_LISTED - 1):
@@ -305,10 +308,14 @@ class Replies:
         best = []
         for column in (column for column in columns if self._columns[column].is_ordered):
             value = self._searched(table, self._worded(": <value>.", column, self._end), " of those")
+            on_record = self._worded(" whose <column> <is> on record.", column, self._end)
+            unranked = unsure_of_none + say(NONE_FOUND, self._searched(table, on_record))
             for end in ("lowest", "highest"):
                 claim = self._worded(f"<name> has the {self._word_for(end, column)} <column>", column, value)
-                checked = when_any(BOUNDS, find(claim, nearest, "strictly", "last name")) + claim
-                best += when({f"{end} {column}": True}, find(checked, none, "roughly", f"{end} {column}"))
+                checked = when({"overreach": True}, nearest) + when_any(
+                    BOUNDS, find(claim, nearest, "strictly", "last name")
+                )
+                best += when({f"{end} {column}": True}, find(checked + claim, unranked, "roughly", f"{end} {column}"))
 
         phrase = self._voice.offers.get(table)
         unshown = [
@@ -324,7 +331,7 @@ class Replies:
             "offer": when(unconditioned, say(self._voice.talk["talk_vague"], self._end))
             + find_or_nearest(offered, none),
             "another": find_or_nearest(
-                say("I also found ", shown), say("I found no more", searched), "unsaid", "anywhere"
+                say("I also found ", shown), unsure_of_none + say("I found no more", searched), "unsaid", "anywhere"
             ),
             "list": listing,
             "count": count,

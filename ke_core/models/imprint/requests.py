@@ -140,7 +140,7 @@ class TableRequests(RowRequests):
     def _refine(self) -> Request | None:
         if self.last.kind not in ("offer", "another", "list", "count", "best"):
             return None
-        if not (new := self._conditions([1], kept=self.last.conditions)):
+        if not (new := self._conditions([1], kept=self.last.conditions)) or not new[0].after:
             return None
         kept = [condition for condition in self.last.conditions if condition.column != new[0].column]
         words = self._rng.choice(

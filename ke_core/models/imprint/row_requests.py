@@ -17,7 +17,7 @@ class RowRequests(Conditions):
                 other for other in self._blueprint.tables[self.table] if line in self._rules(other).get("asks", [])
             ]
             text = self._draw(line, name=name, label=self._of(column, "label"))
-            return asking(text, [column] if "{label}" in line else alike)
+            return asking(text, [column] if "{label}" in line else alike or [column])
         line = "<fact_of_it>" if name == "it" and self._happens(0.8) else "<fact>"
         return asking(self._draw(line, name=name, label=self._label(column)), [column])
 
@@ -32,7 +32,7 @@ class RowRequests(Conditions):
         asked = self._rng.sample(columns, min(len(columns), self._rng.choice([2, 2, 2, 3])))
         if self._happens(0.5) and len(asked) > 1 and all(self._kind(column) != "yes_no" for column in asked):
             *first, last = map(self._label, asked)
-            labels = ", ".join(first) + self._draw(" (and|and the|and|&|plus) ") + last
+            labels = ", ".join(first) + self._draw(" <and_also> ") + last
             return asking(self._draw("<fact>", name=name, label=labels), asked)
         first_question, second = self._question(asked[0], name), self._question(asked[-1], "it")
         flags = [int(flag.split()[1]) for flag in first_question.meaning.flags + second.meaning.flags]
@@ -49,7 +49,7 @@ class RowRequests(Conditions):
             line = "<is_it>" if condition.how else "is {name's} {label} {bound}"
             text = self._draw(line, name=name, how=condition.how, label=self._label(column), bound=condition.before)
             return joined(asking(text, [column]), Meaning("", condition.flags, condition.pointers))
-        mark, value = self._typed_value(column)
+        meaning, value = self._typed_value(column)
         choices = [self._draw("<check>", name=name, value=value, label=self._label(column))]
         choices += [self._of(column, "checks", name=name, value=value)]
         if how := self._of(column, "is", value=value) or (value if self._kind(column) == "amount" else ""):
@@ -57,7 +57,7 @@ class RowRequests(Conditions):
         elif self._kind(column) == "list":
             choices += [self._draw("does {name} (have|contain|include) {value}", name=name, value=value)] * 2
         text = self._rng.choice(list(filter(None, choices)))
-        return joined(asking(text, [column]), Meaning("", [], {f"want {column}": mark}))
+        return joined(asking(text, [column]), meaning)
 
     def _compare(self) -> Request:
         column, (name, named) = self._column() or NAME, self._typed_name()

@@ -95,9 +95,11 @@ def round_numbers(values: pl.Series) -> pl.DataFrame:
     numbers |= {digits * 10**power for power in range(1, 11) for digits in range(10, 100)}
     numbers |= {digits * 10**power for power in range(8) for digits in (125, 175, 225)}
     pairs = [(number, text) for number in sorted(numbers) if number <= largest for text in _typed(number)]
+    if (values < 0).any():  # Otherwise "3-5" would hold a minus five.
+        pairs += [(-number, f"-{text}") for number, text in pairs if 0 < number <= 200 and text[0].isdigit()]
     if len(amounts) < len(values):
         pairs += [
-            (MIDNIGHT + minutes, text) for minutes in range(0, 24 * 60, 5) for text in _times(*divmod(minutes, 60))
+            (MIDNIGHT + 60 * minutes, text) for minutes in range(0, 24 * 60, 5) for text in _times(*divmod(minutes, 60))
         ]
     return pl.DataFrame(pairs, {"number": pl.Float64, "text": pl.String}, orient="row").unique(maintain_order=True)
 

@@ -40,7 +40,7 @@ class Entries:
 
     def __init__(self, numbering: Numbering, synonyms: Mapping[str, list[str]]) -> None:
         self._numbering, self._blueprint, self._synonyms = numbering, numbering.blueprint, synonyms
-        numbers = numbering.round_numbers.with_columns(key=keys_of(numbering.round_numbers["text"]))
+        numbers = numbering.round_numbers
         self._numbers = pl.concat([*self._cell_numbers(), numbers.select("key", "number")]).unique(
             "key", keep="first", maintain_order=True
         )
@@ -72,13 +72,23 @@ class Entries:
             "has number": numbers.is_not_null().to_numpy(),
             "letters": letters.codes_of(letters.bytes_of_keys(self._entries["typed"])),
         }
+        content["shares a bucket"] = shares_a_bucket = np.zeros(len(keys), bool)
         has_feature = np.zeros((len(keys), len(features)), bool)
         for place in numbering.typed_columns:
             content[f"own {place}"] = own = numbering.own_code(place, keys)
             has_feature[:, place] = own[:, 0] != 0
             if self._blueprint.columns[place].can_be_avoided:
-                content[f"avoid {place}"] = numbering.avoid_buckets(place, keys)
+                content[f"avoid {place}"] = buckets = numbering.avoid_buckets(place, keys)
+                shares_a_bucket |= buckets.any(1) & (buckets.shape[1] < len(numbering.own[place]))
                 content[f"avoidable {place}"] = own[:, 0] != 0
+        if uses := {
+            place: self._uses(place)
+            for place in numbering.typed_columns
+            if self._blueprint.columns[place].can_be_avoided
+        }:
+            counts = np.column_stack(list(uses.values()))
+            has_feature[:, self._blueprint.elsewhere_feature] = (counts > 0).sum(1) > 1
+            has_feature[:, list(uses)] &= np.arange(len(uses)) == counts.argmax(1)[:, None]
         for table in self._blueprint.tables:
             names = numbering.rows.filter(table=table)["key"].implode()
             has_feature[:, self._blueprint.name_features(table)[1]] = keys.is_in(names).to_numpy()
@@ -87,6 +97,12 @@ class Entries:
             low, high = scale.values["number"].min(), scale.values["number"].max()
             has_feature[:, place] |= numbers.is_between(low, high).fill_null(False).to_numpy()
         return Tokens(self._entries["text"].to_list(), content, self._looks(has_feature, features, words, plain_words))
+
+    def _uses(self, place: int) -> np.ndarray:
+        """How many rows have each entry in this column."""
+        numbering = self._numbering
+        counts = numbering.key(numbering.parts(numbering.rows, place).explode()).alias("key").value_counts()
+        return looked_up(self._entries["key"], counts["key"], counts["count"]).fill_null(0).to_numpy()
 
     def _looks(
         self, has_feature: np.ndarray, features: np.ndarray, words: np.ndarray, plain: Mapping[str, int]

@@ -17,7 +17,7 @@ from ke_core.templates import slots
 from ke_core.templates.template import Template
 from ke_core.templates.user_file import written_results
 
-MAX_COUNTS, MAX_COUNTED_SETS = 12_000, 120
+MAX_COUNTS, MAX_COUNTED_SETS = 30_000, 120
 """Counts are written for the sets of columns with the fewest values. Other searches are listed, and not counted."""
 MAX_UNCROWDED_NAMES = 500
 NO_RANK = -64
@@ -50,6 +50,7 @@ class Filler:
             rows["is_whole"].to_numpy(),
             letters.codes_of(letters.bytes_of_keys(rows["short"].fill_null(rows["key"]))),
         )
+        is_crowded = len(numbering.by_name) > MAX_UNCROWDED_NAMES
         content: dict[str, np.ndarray | float] = {
             "row": 1,
             "named": 1,
@@ -58,9 +59,10 @@ class Filler:
             "said": numbering.said_marks(rows["key"]),
             "letters": -spelt,
             "letters anchor": split(-np.square(spelt, dtype=np.int32).sum(1)),
-            "tolerance": letters.tolerances(spelt, is_whole, len(numbering.by_name) > MAX_UNCROWDED_NAMES),
+            "tolerance": letters.tolerances(spelt, is_whole, is_crowded),
             "row several": rows["several"].is_not_null().to_numpy(),
             "on by name": _unless(is_whole),
+            "on by long name": _unless(is_whole & letters.are_long(spelt, is_crowded)),
             "on by letters": _unless(is_whole | rows["short"].is_not_null().to_numpy()),
             "on search": _unless(rows["table"].is_not_null()),
             **{f"on table {table}": _unless(rows["table"] == table) for table in self._blueprint.tables},
@@ -89,6 +91,7 @@ class Filler:
         if scale := numbering.scales.get(place):
             values = cells.to_frame("text").join(scale.values, "text", "left", maintain_order="left")
             size = len(scale.lowest)
+            content[f"row unranked {place}"] = values["bucket"].is_null().to_numpy()
             content[f"range {place}"] = -one_hot(values["bucket"].fill_null(size).to_numpy(), size + 1)
             for end in ("lowest", "highest"):
                 content[f"rank {end} {place}"] = split((-values[end]).fill_null(NO_RANK).to_numpy())

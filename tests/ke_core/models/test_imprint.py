@@ -100,6 +100,8 @@ CONVERSATIONS = {
     ("What is the price of Fox?", "And the colour?"): "The colour of Fox is green.",
     ("What is the price of Fox?", "What about Fox Den?"): "Fox Den costs $22.00.",
     ("Is the colour of Fox black?",): "No. The colour of Fox is green.",
+    ("Is the price of Fox Den $22?",): "Yes. Fox Den costs $22.00.",
+    ("What is the cheapest pale blue one?",): "Sorry, I found none with the colour pale blue whose price is on record.",
     ("Compare the colour of Fox and Чайник",): "The colour of Fox is green. The colour of Чайник is black.",
     ("Find me something with the colour black",): "I found Чайник, with the colour black.",
     ("Find me something with the colour snowy",): "I found 東京の茶碗, with the colour white.",
