@@ -206,7 +206,7 @@ class ImprintSettings(Settings):
     """The reader's size."""
     tokens: int | None = Field(default=None, ge=1)
     """The token budget. Default: it grows with the number of columns."""
-    learning_rate: float = Field(default=2e-3, gt=0)
+    learning_rate: float = Field(default=3e-3, gt=0)
 
 
 class RecommendSettings(Settings):

@@ -9,7 +9,7 @@ from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
 from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
 
 BASE_TOKENS, TOKENS_PER_COLUMN, TOKENS_PER_ROLE = 1_900_000, 100_000, 1500
-STEP_TOKENS = int(__import__("os").environ.get("ST", 1024))
+STEP_TOKENS = 1024
 
 
 def train_reader(

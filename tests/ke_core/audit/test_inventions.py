@@ -6,7 +6,9 @@ SETTINGS = EvaluateSettings()
 
 
 def ask(kb, answer):
-    answers = ask_for_unknowns(kb, lambda histories, _: [answer(one[0]["content"]) for one in histories], SETTINGS, 0)
+    answers = ask_for_unknowns(
+        kb, lambda histories, _: [answer(one[0]["content"]) for one in histories], [], SETTINGS, 0
+    )
     return answers, {score.name: score.value for score in invention_scores(answers, SETTINGS)}
 
 

@@ -51,7 +51,6 @@ EXAMPLES = [
 ]
 SETTINGS = {
     "imprint.tokens": 1_800_000,
-    "imprint.learning_rate": 3e-3,
     "imprint.synonyms": {"white": ["snowy"]},
     "imprint.declines": {"name": "We don't sell that."},
 }
@@ -110,7 +109,7 @@ CONVERSATIONS = {
     ("Find me a green one without large",): "I found Fox, with the colour green and the tags toy.",
     ("Find me a green one over $22",): "Sorry, I found none with the colour green and the price over 22.",
     ("Find me a green one for at least $22",): "I found Fox Den, with the colour green and the price $22.00.",
-    ("Find me a black one", "Anything else?"): "I found no more with the colour black.",
+    ("Find me a white one", "Anything else?"): "I found no more with the colour white.",
     ("What is the most expensive one?",): "東京の茶碗 has the highest price: $30.00.",
     ("How many green ones are there?",): "There are 2 with the colour green.",
     ("What is the town of Fox's maker?",): "The maker of Fox is Elm & Sons. The town of Elm & Sons is York.",

@@ -29,7 +29,7 @@ CONVERSATIONS = {
 def test_edges_are_followed_from_either_end_and_one_after_another(tmp_path):
     for name, triples in {"seen": SEEN, "unseen": "\n".join(UNSEEN)}.items():
         (tmp_path / f"{name}.csv").write_text(f"subject,relation,object\n{triples}", encoding="utf-8")
-    settings = {"kb.graph": True, "method": "imprint", "imprint.tokens": 800_000, "imprint.learning_rate": 3e-3}
+    settings = {"kb.graph": True, "method": "imprint", "imprint.tokens": 800_000}
     first = api.train(api.Setup(kb=tmp_path / "seen.csv", recipe="tiny", settings=settings), tmp_path / "first")
     assert api.update(first, tmp_path / "unseen.csv", tmp_path / "model")["outcome"] == "updated"
     chat, found = api.Chat(tmp_path / "model"), {}
