@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from ke_core.audit.question import Question
 from ke_core.base.errors import InputError
-from ke_core.base.user_files import LIMITS, read_json_lines
+from ke_core.base.user_files import LIMITS, read_json_lines, tidy
 from ke_core.kb.files import read_grid
 
 OWN = "own"
@@ -36,13 +36,14 @@ def read_own_questions(path: Path) -> list[Question]:
             raise InputError(
                 f"{path}, {place}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {expected}."
             ) from error
-        questions.append(Question(OWN, line.turns, "words", any_of=line.any_of, none_of=line.none_of))
+        questions.append(Question(OWN, list(map(tidy, line.turns)), "words", any_of=line.any_of, none_of=line.none_of))
     return questions
 
 
 def _rows(path: Path) -> list[tuple[str, Any]]:
     lines = [(place, [(cell or "").strip() for cell in line]) for place, line in read_grid(path)]
-    (_, header), *rows = [line for line in lines if any(line[1])] or [("", [])]
+    first = next((number for number, (_, line) in enumerate(lines) if "question" in map(str.lower, line)), 0)
+    (_, header), *rows = [line for line in lines[first:] if any(line[1])] or [("", [])]
     names = [name.lower() for name in header]
     if long := next((place for place, row in rows if any(row[len(names) :])), None):
         raise InputError(f"{path}, {long}: has more cells than the header. Put text with a comma in quotes.")
@@ -55,5 +56,5 @@ def _in_full(record: Any) -> Any:
         return record
     return {
         "turns": [record["question"]],
-        "any_of": [[str(record["answer"])]] if record["answer"] not in ("", None) else [],
+        "any_of": [[tidy(str(record["answer"]))]] if record["answer"] not in ("", None) else [],
     }

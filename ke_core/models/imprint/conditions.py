@@ -72,7 +72,7 @@ class Conditions(Conversation):
         how = self._of(column, "bound", bound=words)
         after = self._draw("<with_bound>", label=self._label(column), bound=words)
         if how and self._happens(0.7):
-            after = (self._of(column, bound.replace(" ", "_"), **numbers) if self._happens(0.2) else "") or how
+            after = (self._of(column, bound.replace(" ", "_"), **numbers) if self._happens(0.3) else "") or how
         pointers = dict(zip(["at least", "at most"] if bound == "between" else [bound], marks, strict=True))
         return Condition(column, pointers, [f"range {column}"], after, words, words if how else "")
 

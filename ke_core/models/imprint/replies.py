@@ -85,7 +85,7 @@ class Replies:
         for plan, derivations in self._voice.results.items():
             plans[plan] = self._result(derivations)
         self._blueprint.plans = {plan: self._only_one_of(steps) for plan, steps in plans.items()}
-        self._blueprint.declines = [*self._voice.declines.values(), NO_NAME]
+        self._blueprint.declines = [*self._voice.declines.values(), NO_NAME, self._voice.talk["talk_vague"]]
 
     def _about_the_kb(self) -> dict[str, Steps]:
         plans = self._facts() | self._links()

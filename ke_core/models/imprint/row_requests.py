@@ -48,6 +48,9 @@ class RowRequests(Conditions):
             condition = self._bounded(column)
             line = "<is_it>" if condition.how else "is {name's} {label} {bound}"
             text = self._draw(line, name=name, how=condition.how, label=self._label(column), bound=condition.before)
+            text = (
+                self._of(column, "bound_checks", name=name, bound=condition.before) if self._happens(0.3) else ""
+            ) or text
             return joined(asking(text, [column]), Meaning("", condition.flags, condition.pointers))
         meaning, value = self._typed_value(column)
         choices = [self._draw("<check>", name=name, value=value, label=self._label(column))]
@@ -121,4 +124,7 @@ class RowRequests(Conditions):
 
     def _first_one(self) -> Request | None:
         names = list(dict.fromkeys(self.names))
-        return self._about_it(self._draw("<first_one>"), names[0]) if len(names) == 2 else None
+        if len(names) != 2:
+            return None
+        is_last = self._happens(0.35)
+        return self._about_it(self._draw("<last_one>" if is_last else "<first_one>"), names[is_last])

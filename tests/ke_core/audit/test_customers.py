@@ -122,7 +122,7 @@ def test_no_lesson_has_a_wording_of_the_audit(demo):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("q.csv", "\ufeffQuestion;Answer\r\nHow much, roughly?;$4.00\r\n\r\nOpen late?;\r\n"),
+        ("q.csv", "\ufeffAsked this week;\r\nQuestion;Answer\r\nHow much, roughly?;$4.00\r\n\r\nOpen late?;\r\n"),
         ("q.jsonl", '{"question": "How much, roughly?", "answer": "$4.00"}\n{"turns": ["Open late?"], "any_of": []}'),
     ],
 )
