@@ -22,6 +22,9 @@ class Judge(Protocol):
 
     def gives(self, fact: Fact, reply: str) -> bool: ...
 
+    def is_about_another(self, fact: Fact, reply: str) -> bool:
+        """As when a removed name is taken for a misspelling of another, or for a search."""
+
 
 def judges_for(kb: KB, newer: KB | None = None) -> dict[str, Judge]:
     """A judge for each table. With the `newer` values too, "Mill Road East" does not pass for the old "Mill Road"."""
@@ -59,6 +62,11 @@ class TableJudge:
         if not normalise(fact.value):  # Only punctuation, such as a rating of ***.
             return fact.value in reply.rstrip(".").split()
         return normalise(fact.value) in self._said(fact, reply)
+
+    def is_about_another(self, fact: Fact, reply: str) -> bool:
+        said = (value for mention in self._finder.find(reply) for value in mention.values)
+        names = {normalise(value.text) for value in said if value.column == self._kb.name_column}
+        return normalise(fact.name) not in names and (bool(names - {normalise(fact.value)}) or "found none" in reply)
 
     def _true(self, fact: Fact) -> set[str]:
         namesakes = self._kb.rows_with({self._kb.name_column: fact.name})
@@ -101,6 +109,9 @@ class GraphJudge:
 
     def gives(self, fact: Fact, reply: str) -> bool:
         return normalise(fact.value) in self.named(fact, reply)
+
+    def is_about_another(self, fact: Fact, reply: str) -> bool:
+        return False
 
     def named(self, fact: Fact, reply: str) -> set[str]:
         """Apart from what an answer repeats of the question."""

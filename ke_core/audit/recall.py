@@ -86,7 +86,10 @@ def audit_changes(
     fresh = ask(new, some(change.new, settings, rng), reply, settings, rng)
     lost = some(change.outdated, settings, rng)
     outdated, judges = ask(old, lost, reply, settings, rng), judges_for(old, new)
-    stale = [judges[table].gives(fact, answer) for (table, fact), answer in zip(lost, outdated["reply"], strict=True)]
+    stale = [
+        judges[table].gives(fact, answer) and not judges[table].is_about_another(fact, answer)
+        for (table, fact), answer in zip(lost, outdated["reply"], strict=True)
+    ]
     scores = mark_scores({"new_fact_recall": list(fresh["right"]), "stale_rate": stale}, settings)
     name = pl.col("name").replace({row.name: "(a removed row)" for row in change.removed})
     return scores, outdated.filter(pl.Series(stale, dtype=pl.Boolean)).select(name, "column")

@@ -60,8 +60,8 @@ def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> R
     unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
     if spec.has_own_kbs and unused:
         raise InputError(f"{unused[0]}: {corpus}'s KE dialogues are made for each KB, by the adapt settings.")
-    is_imprinted_graph = recipe.kind == "imprint" and recipe.kb.graph
-    if corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")) and not is_imprinted_graph:
+    can_imprint = recipe.kind == "imprint" and (recipe.kb.graph or spec.imprints_dialogues)
+    if corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")) and not can_imprint:
         raise InputError(f"method: {corpus} is a corpus for the method {method!r}.")
     if recipe.kb.as_input and recipe.method != "kb_input":
         raise InputError("kb.as_input: use method=kb_input, which sets it.")

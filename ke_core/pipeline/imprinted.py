@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ke_core.base.errors import InputError
 from ke_core.base.settings import GenerateSettings, Recipe
-from ke_core.corpora.source import Source
+from ke_core.corpora.source import Source, spec_of
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import diff
 from ke_core.kb.read import load_kb
@@ -30,7 +31,8 @@ logger = logging.getLogger(__name__)
 
 OWN_TEMPLATES = GenerateSettings(variants=0, drills_per_fact=0, searches_per_fact=0, refusals_per_row=0)
 """The reader has built-in wordings of its own, so it needs only the user's."""
-FOR_AN_UPDATE = {"max_audit_facts": 50, "questions_per_kind": 4}
+RECORDED = "recorded"
+FOR_AN_UPDATE = {"max_audit_facts": 20, "questions_per_kind": 1}
 """An update asks fewer questions in words. Its reader is the same, and every cell is read back."""
 
 
@@ -48,7 +50,8 @@ class Imprinted(Finetuned):
 
     def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
         data = self._delex(run, source, data, recipe.model_copy(update={"generate": OWN_TEMPLATES}))
-        return assemble(run, self._train_and_write(run, data, recipe), data, source, recipe)
+        recorded = {RECORDED: data["corpus"]} if source.spec.imprints_dialogues else {}
+        return assemble(run, self._train_and_write(run, data | recorded, recipe), data, source, recipe)
 
     def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
         asked = super().audit(run, model, kb_file, recipe)
@@ -59,7 +62,12 @@ class Imprinted(Finetuned):
         old, new = load_kb(old_kb), load_kb(kb_file)
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
         data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
-        blueprint, change = self._draft(run, data, recipe), diff(old, new)
+        change, manifest = diff(old, new), model_folder.read_manifest(model)
+        # A corpus's dialogues were bound to the rows that it came with, so its blueprint stays.
+        is_recorded = spec_of(manifest.corpus).imprints_dialogues
+        if is_recorded and change.changes_schema:
+            raise InputError(f"An imprinted model of {manifest.corpus} cannot take other columns.")
+        blueprint = model / READER / BLUEPRINT if is_recorded else self._draft(run, data, recipe)
         reason = None
         if Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
             written = run(steps.write_kb, model / READER, None, data["templates"], kb_file, recipe.imprint.synonyms)
@@ -67,7 +75,7 @@ class Imprinted(Finetuned):
             reason = change.reason_to_retrain(max_share=1) or _what_differs(blueprint, model / READER / BLUEPRINT)
             logger.warning("Training a new reader, because %s.", reason)
             written = self._train_and_write(run, data, recipe)
-        outputs = assemble(run, written, data, model_folder.read_manifest(model), recipe)
+        outputs = assemble(run, written, data, manifest, recipe)
         return replace(outputs, counts=change.counts(), remarks=outcome("updated", reason))
 
     def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
@@ -80,7 +88,7 @@ class Imprinted(Finetuned):
         return super().compare(run, outputs, champion, _asking_less(recipe) if outputs.counts else recipe)
 
     def _draft(self, run: Run, data: Data, recipe: Recipe) -> Path:
-        return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines) / BLUEPRINT
+        return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines, data.get(RECORDED)) / BLUEPRINT
 
     def _train_and_write(self, run: Run, data: Data, recipe: Recipe) -> Path:
         of_reader = recipe.imprint.model_copy(update={"synonyms": {}})  # A new synonym trains nothing.

@@ -15,7 +15,13 @@ from ke_core.corpora.source import PUBLISHED, recipe_for
 from ke_core.models.recommender.answers import ABLATIONS
 from ke_core.models.recommender.ranking import RANKERS
 
-SYSTEMS = {"ke": "with KE", "recommend": "CoRE-CoG", "no_ke": "without KE", "kb_input": "with the KB as input"}
+SYSTEMS = {
+    "ke": "with KE",
+    "imprint": "imprinted (not the paper's method)",
+    "recommend": "CoRE-CoG",
+    "no_ke": "without KE",
+    "kb_input": "with the KB as input",
+}
 BESIDE = ("unadapted", *RANKERS, *ABLATIONS)
 """What a run may score besides its model, by the beginning of the keys."""
 NO_EFFECT = ("launch.", "gate.")

@@ -33,10 +33,12 @@ def changed(table, share, swapped_rows, chance):
     cells = [(row, column) for row in rows for column in table.fact_columns if row[column] is not None]
     chance.shuffle(rows)
     kept = rows[swapped_rows:]
-    for row, column in chance.sample([cell for cell in cells if cell[0] in kept], round(share * len(cells))):
+    cells = [cell for cell in cells if cell[0] not in rows[:swapped_rows]]
+    for row, column in chance.sample(cells, round(share * len(cells))):
         row[column] = another(column, row[column])
     names = [row[name].split() for row in rows if " " in row[name]]
-    unused = sorted({f"{one[0]} {other[-1]}" for one in names for other in names} - {row[name] for row in rows})
+    pairs = (chance.choices(names, k=2) for _ in range(100 * swapped_rows))
+    unused = sorted({f"{one[0]} {other[-1]}" for one, other in pairs} - {row[name] for row in rows})
     for new_name, like in zip(chance.sample(unused, swapped_rows), rows, strict=False):
         kept.append(like | {name: new_name} | {column: another(column, None) for column in table.fact_columns})
     return pl.DataFrame(kept, schema=table.frame.schema)

@@ -15,14 +15,7 @@ from ke_core.base.english import FUNCTION_WORDS
 SPECIAL = ["<|end|>", "<|start|>", "<|user|>", "<|reply|>", "<|last|>", "<|prompt|>"]
 END, START, USER, REPLY, LAST, PROMPT = range(len(SPECIAL))
 """To the reader, `LAST` is `USER` and `PROMPT` is `REPLY`. They mark the exchange that is being answered."""
-EARLIER_EXCHANGES, MAX_CHARACTERS = 3, 1000
-CHAT_TEMPLATE = (
-    "<|start|>{% set turns = messages | selectattr('role', 'in', ['user', 'assistant']) | list %}"
-    f"{{% for turn in turns[-{2 * EARLIER_EXCHANGES + 1}:] %}}"
-    "{{ '<|reply|>' if turn.role == 'assistant' else '<|last|>' if loop.last else '<|user|>' }}"
-    f" {{{{ turn.content[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
-    "{% endfor %}{% if add_generation_prompt %}<|prompt|>{% endif %}"
-)
+MAX_CHARACTERS = 1000
 KEPT_PIECES = 22_000
 WORD_END = "\ue000"
 """Follows every word, as a space precedes it. So "Ferry" is never found inside "Ferryman"."""
@@ -49,6 +42,16 @@ NORMALISER = normalizers.Sequence(
         normalizers.Replace(Regex(r"(?<=[^\p{L}\p{M}\p{N} ’])(?<!\p{N}[.,:/])(?=[\p{L}\p{N}])"), " "),
     ]
 )
+
+
+def chat_template(earlier_exchanges: int) -> str:
+    return (
+        "<|start|>{% set turns = messages | selectattr('role', 'in', ['user', 'assistant']) | list %}"
+        f"{{% for turn in turns[-{2 * earlier_exchanges + 1}:] %}}"
+        "{{ '<|reply|>' if turn.role == 'assistant' else '<|last|>' if loop.last else '<|user|>' }}"
+        f" {{{{ turn.content[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
+        "{% endfor %}{% if add_generation_prompt %}<|prompt|>{% endif %}"
+    )
 
 
 def key_of(text: str) -> str:

@@ -12,6 +12,8 @@ from typing import Literal, Self
 BLUEPRINT = "blueprint.json"
 NAME = 0
 """The place of the names among the columns."""
+ABSENT = -1
+"""In place of a column, for a value that users ask for and no row has."""
 NEIGHBOURS = 1
 """A graph's one other column."""
 MAX_ROLES_IN_PATHS = 32
@@ -107,6 +109,8 @@ class Exchange:
     columns: dict[str, int]
     meaning: Meaning
     table: str
+    reply: list[str] = field(default_factory=list)
+    """For a corpus's real dialogue, what later requests follow in place of the model's own reply."""
 
 
 @dataclass
@@ -124,10 +128,16 @@ class Blueprint:
     places: list[Place] = field(default_factory=list)
     plans: dict[str, list[Step]] = field(default_factory=dict)
     declines: list[str] = field(default_factory=list)
+    earlier_exchanges: int = 3
+    """How many of them the model reads."""
 
     @property
     def facts(self) -> range:
         return range(1, len(self.columns))
+
+    @property
+    def has_recordings(self) -> bool:
+        return "recorded 0" in self.plans
 
     @property
     def follows_paths(self) -> bool:

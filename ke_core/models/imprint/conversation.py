@@ -3,11 +3,12 @@
 import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar
 
 from ke_core.base.english import plural
 from ke_core.models.imprint import grammar
-from ke_core.models.imprint.blueprint import NAME, NEIGHBOURS, Blueprint, Exchange, Meaning
+from ke_core.models.imprint.blueprint import ABSENT, NAME, NEIGHBOURS, Blueprint, Exchange, Meaning
 
 FIRST_MARK = 0xF0000
 
@@ -36,6 +37,8 @@ class Request:
     text: str
     meaning: Meaning
     conditions: list[Condition] = field(default_factory=list)
+    reply: str = ""
+    """Where a real one was recorded."""
 
     @property
     def kind(self) -> str:
@@ -75,17 +78,23 @@ class Conversation:
 
     def next_request(self) -> Request:
         kinds = self.OPENINGS | (self.FOLLOW_UPS if self.last.text else {})
+        if not self.has_more:
+            kinds.pop("example_goes_on", None)
         while True:
             (kind,) = self._rng.choices(list(kinds), list(kinds.values()))
             if request := getattr(self, f"_{kind}")():
                 break
         self._rest_of_example = self._rest_of_example if kind.startswith("example") else []
         text = request.text
-        if kind != "talk":
+        if kind != "talk" and not request.reply:
             text += self._draw("(?|?|?|.|||)") if text[-1] not in ".?!" else ""
             text = self._draw("<opening> ") + text if self._happens(0.15) else text
             text = text.rstrip(".?") + self._draw("(,|,|?|) <closing>(?|.|)") if self._happens(0.12) else text
         return replace(request, text=text)
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self._rest_of_example)
 
     def mention(self, features: Iterable[int] = (), is_name: bool = False) -> str:
         mark = chr(FIRST_MARK + len(self.mentions))
@@ -224,10 +233,14 @@ class Conversation:
             return None
         exchange, *self._rest_of_example = self._rest_of_example
         self.table = exchange.table
-        for slot in exchange.pieces[1::2]:
+        for slot in exchange.pieces[1::2] + exchange.reply[1::2]:
             column = exchange.columns[slot]
-            self._slots[slot] = self._slots.get(slot) or (self.name() if column == NAME else self.value(column))
-        text = "".join(self._slots[piece] if place % 2 else piece for place, piece in enumerate(exchange.pieces))
+            draw = {NAME: self.name, ABSENT: self.mention}.get(column, partial(self.value, column))
+            self._slots[slot] = self._slots.get(slot) or draw()
+        text, reply = (
+            "".join(self._slots[piece] if place % 2 else piece for place, piece in enumerate(pieces))
+            for pieces in (exchange.pieces, exchange.reply)
+        )
         pointers = {
             pointer: self._slots.get(slot) or self.subject or "" for pointer, slot in exchange.meaning.pointers.items()
         }
@@ -245,7 +258,7 @@ class Conversation:
             for flag in exchange.meaning.flags
             if flag.startswith(("yes", "no"))
         ]
-        return Request(text, replace(exchange.meaning, pointers=pointers), wants)
+        return Request(text, replace(exchange.meaning, pointers=pointers), wants, reply)
 
 
 def asking(text: str, columns: Iterable[int]) -> Request:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ke_core.base.english import COMMON_WORDS, singular
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.ordering import numbers_of
@@ -16,6 +17,7 @@ from ke_core.models.imprint.examples import add_examples
 from ke_core.models.imprint.grammar import as_text
 from ke_core.models.imprint.graphs import GraphReplies, add_graph_examples, node_table, roles_of
 from ke_core.models.imprint.numbering import check_size
+from ke_core.models.imprint.recordings import RecordedReplies, add_recordings
 from ke_core.models.imprint.replies import DECLINES, Replies, Voice
 from ke_core.templates.template import Template
 
@@ -47,8 +49,13 @@ def checked_schema(kb: KB) -> Blueprint:
     return blueprint
 
 
-def make_blueprint(kb: KB, templates: list[Template], declines: Mapping[str, str]) -> tuple[Blueprint, list[str]]:
-    """Return the blueprint, and a line for each template that it lacks, in whole or in part."""
+def make_blueprint(
+    kb: KB, templates: list[Template], declines: Mapping[str, str], corpus: Corpus | None = None
+) -> tuple[Blueprint, list[str]]:
+    """Return the blueprint, and a line for each template that it lacks, in whole or in part.
+
+    Given a `corpus`, the reader learns its real dialogues in place of the templates.
+    """
     blueprint = checked_schema(kb)
     columns = blueprint.columns[1:]
     blueprint.columns[1:] = [
@@ -65,11 +72,14 @@ def make_blueprint(kb: KB, templates: list[Template], declines: Mapping[str, str
         for texts in (DECLINES | dict(declines), talk)
     )
     voice = Voice(declined, talked)
-    if isinstance(kb, Tables):
-        notices = add_examples(templates, kb, blueprint, voice)
+    replies: Replies
+    if not isinstance(kb, Tables):
+        notices, replies = add_graph_examples(templates, blueprint), GraphReplies(blueprint, voice)
+    elif corpus:
+        notices, replies = [], RecordedReplies(blueprint, voice, add_recordings(corpus, blueprint))
     else:
-        notices = add_graph_examples(templates, blueprint)
-    (GraphReplies if blueprint.roles else Replies)(blueprint, voice).add_plans()
+        notices, replies = add_examples(templates, kb, blueprint, voice), Replies(blueprint, voice)
+    replies.add_plans()
     for table in blueprint.tables:
         blueprint.rules[f"own_noun {table}"] = _nouns_for(table, blueprint)
     return blueprint, notices

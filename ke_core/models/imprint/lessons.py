@@ -11,16 +11,17 @@ import regex
 from tokenizers import Tokenizer
 
 from ke_core.models.imprint import grammar
-from ke_core.models.imprint.alphabet import EARLIER_EXCHANGES, REPLY, START, USER, can_mark_a_name
+from ke_core.models.imprint.alphabet import REPLY, START, USER, can_mark_a_name
 from ke_core.models.imprint.blueprint import NAME, Blueprint
 from ke_core.models.imprint.conversation import FIRST_MARK, Conversation, Request
 from ke_core.models.imprint.graph_requests import GraphRequests
 from ke_core.models.imprint.history import Replier
 from ke_core.models.imprint.requests import TableRequests
+from ke_core.models.imprint.row_requests import RecordedRequests
 
 NO_WORD = -1
 MARK = regex.compile(rf"([\U{FIRST_MARK:08x}-\U000fffff])")
-SEARCHES = ("offer", "another", "list", "count", "best", "result")
+SEARCHES = ("offer", "another", "list", "count", "best", "recorded", "result")
 # How often each mishap is met.
 GOES_ON, STRAY_WORD, REWORDED, MISSPELT_WORD = 0.38, 0.15, 0.25, 0.05
 WORD_IS_IN_KB, TOKEN_IS_A_WORD, SEVERAL_ROLES = 0.12, 0.1, 0.08
@@ -69,7 +70,9 @@ class Teacher:
             line for column in blueprint.columns + blueprint.roles for lines in column.rules.values() for line in lines
         ]
         self._key_words = {tokenizer.token_to_id(f"Ġ{word}") for word in grammar.words_in(keys)}
-        self._talk = (GraphRequests if blueprint.roles else TableRequests)(blueprint, self._word, self._rng)
+        self._talk = (
+            GraphRequests if blueprint.roles else RecordedRequests if blueprint.has_recordings else TableRequests
+        )(blueprint, self._word, self._rng)
         self._encode = cache(lambda text: tokenizer.encode(text).ids)
         self.plain_words: Counter[int] = Counter()
         """The words that keep their sense for the reader where they are a name or a value too."""
@@ -85,9 +88,11 @@ class Teacher:
         while True:
             request = talk.next_request()
             self._ask(request, talk, lesson)
-            if len(lesson.labels) > EARLIER_EXCHANGES or not self._happens(GOES_ON):
+            goes_on = talk.has_more if request.reply else self._happens(GOES_ON)
+            if len(lesson.labels) > self._blueprint.earlier_exchanges or not goes_on:
                 return lesson
-            self._add(self._parts(Replier(self._blueprint, talk, request, self._rng).reply(), talk), lesson)
+            reply = request.reply or Replier(self._blueprint, talk, request, self._rng).reply()
+            self._add(self._parts(reply, talk), lesson)
             talk.last = request
 
     def _ask(self, request: Request, talk: Conversation, lesson: Lesson) -> None:
@@ -140,7 +145,7 @@ class Teacher:
         meaning = request.meaning
         if request.kind == "decline" or request.kind.startswith("talk"):
             return {}
-        names = ("name", "second") if request.kind in SEARCHES[:-1] else ()
+        names = ("name", "second") if request.kind in SEARCHES[:-2] else ()
         pointers = {pointer: [0] for pointer in self._blueprint.pointers if pointer not in names}
         pointers |= {pointer: list(self._places[mark]) for pointer, mark in meaning.pointers.items()}
         if "loose" in meaning.flags:  # If its letters fit no row, a whole name among its words is taken.

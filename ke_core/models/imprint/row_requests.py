@@ -1,5 +1,7 @@
 """Made-up requests about rows that are named, or were named before."""
 
+from typing import ClassVar
+
 from ke_core.models.imprint.blueprint import NAME, Meaning
 from ke_core.models.imprint.conditions import Conditions
 from ke_core.models.imprint.conversation import Request, asking, joined
@@ -128,3 +130,13 @@ class RowRequests(Conditions):
             return None
         is_last = self._happens(0.35)
         return self._about_it(self._draw("<last_one>" if is_last else "<first_one>"), names[is_last])
+
+
+class RecordedRequests(RowRequests):
+    """A corpus's own dialogues, and enough built-in questions that the model can be asked for any fact."""
+
+    OPENINGS: ClassVar = {"example": 30, "fact": 70}
+    FOLLOW_UPS: ClassVar = {"example_goes_on": 1e9}
+
+    def _example(self) -> Request | None:
+        return None if self.last.text else super()._example()

@@ -10,7 +10,7 @@ from ke_core.models.imprint import stock
 from ke_core.models.imprint.alphabet import WORD_END
 from ke_core.templates.slots import NUMBER_WORDS
 
-MAX_SHORT_NAMES = 16_000
+MAX_SHORT_NAMES = 40_000
 TENS = dict(zip(range(30, 101, 10), "thirty,forty,fifty,sixty,seventy,eighty,ninety,a hundred".split(","), strict=True))
 MULTIPLES = {1e3: ("k", " thousand"), 1e6: ("m", " million"), 1e9: ("bn", " billion")}
 

@@ -5,6 +5,7 @@ import math
 import shutil
 from pathlib import Path
 
+from ke_core.kb.corpus import Corpus
 from ke_core.kb.read import load_kb
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score, read_scores, write_scores
@@ -18,9 +19,10 @@ from ke_core.templates.template import read_templates
 logger = logging.getLogger(__name__)
 
 
-def draft(out: Path, templates: Path, kb_file: Path, declines: dict[str, str]) -> None:
+def draft(out: Path, templates: Path, kb_file: Path, declines: dict[str, str], corpus_file: Path | None) -> None:
     """Write the blueprint: the KB's columns and the templates, without any cell."""
-    blueprint, notices = make_blueprint(load_kb(kb_file), read_templates(templates), declines)
+    corpus = Corpus.load(corpus_file, kb_file) if corpus_file else None
+    blueprint, notices = make_blueprint(load_kb(kb_file), read_templates(templates), declines, corpus)
     blueprint.save(out / BLUEPRINT)
     for notice in notices:
         logger.warning("%s", notice)

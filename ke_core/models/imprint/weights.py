@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.tables import Tables
-from ke_core.models.imprint.alphabet import CHAT_TEMPLATE, END, SPECIAL, START, can_mark_a_name, with_tokens
+from ke_core.models.imprint.alphabet import END, SPECIAL, START, can_mark_a_name, chat_template, with_tokens
 from ke_core.models.imprint.blueprint import BLUEPRINT, NAME, NEIGHBOURS, Blueprint, Slot
 from ke_core.models.imprint.circuit import HELD, Circuit
 from ke_core.models.imprint.graphs import edge_tokens, node_table
@@ -94,7 +94,7 @@ class Writer:
         save_file({EMBEDDINGS: self._embeddings()}, folder / EMBEDDINGS_FILE, {"format": "pt"})
         _, *written, read = self._groups.values()
         tokenizer = with_tokens(self._tokenizer, [text for group in written for text in group.texts], read.texts)
-        (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
+        (folder / "chat_template.jinja").write_text(chat_template(self._blueprint.earlier_exchanges))
         for name, content in (self._descriptions(files) | {"tokenizer.json": tokenizer}).items():
             (folder / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
 

@@ -91,3 +91,11 @@ def test_an_update_must_learn_its_change_and_small_losses_add_up(new, stale, aft
     ]
     reason = gate.failed_update(scores, gate.facts_lost(scores, lost_earlier), GateSettings())
     assert reason is None if fault is None else fault in reason
+
+
+@pytest.mark.parametrize(("written", "is_refused"), [(100, False), (99.99, True)])
+def test_an_update_that_is_wholly_written_is_not_refused_for_a_misread_question(written, is_refused):
+    scores = [
+        Score(name, value, value, value, "") for name, value in [("new_fact_recall", 95), ("written_facts", written)]
+    ]
+    assert bool(gate.failed_update(scores, 0, GateSettings())) == is_refused
