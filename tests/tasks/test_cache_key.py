@@ -21,9 +21,9 @@ def test_a_steps_code_is_its_module_with_all_that_it_imports_or_launches():
 @pytest.mark.parametrize(
     ("file", "old", "new", "step", "is_redone"),
     [
-        ("pipeline/audit.py", '"unknowns.parquet"', '"other.parquet"', audit.audit, True),
+        ("pipeline/audit.py", '"stale.parquet"', '"other.parquet"', audit.audit, True),
         ("audit/__init__.py", '"""\n', '"""\nfrom .gate import COMPARED\n', audit.audit, True),
-        ("base/settings.py", 'self.method == "ke"', "True", audit.audit, True),
+        ("base/settings.py", 'self.method in ("ke", "imprint")', "True", audit.audit, True),
         ("base/settings.py", "default=52", "default=53", audit.audit, False),
         ("delex/graph/pronouns.py", "they", "ze", audit.audit, False),
         ("corpora/camrest_split.json", "[", "[ ", camrest.read, True),

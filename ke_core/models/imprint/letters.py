@@ -47,7 +47,7 @@ def codes_of(texts: list[bytes]) -> np.ndarray:
     np.add.at(codes, (owners[is_digit], LETTERS + place), (2 * half - 1) * DIGIT_WEIGHT)
     codes[:, LENGTH] = codes[:, :LETTERS].sum(1)
     openings = np.flatnonzero((signs[:-1] == ord(" ")) & (is_letter | is_digit)[1:]) + 1
-    np.add.at(codes, (owners[openings], WORDS), np.int16(WORD_WEIGHT))
+    np.add.at(codes[:, WORDS], owners[openings], np.int16(WORD_WEIGHT))
     np.add.at(codes, (owners[openings], LETTERS + DIGITS + signs[openings] % PAIRS), np.int16(1))
     starts = np.flatnonzero(is_letter[:-1] & is_letter[1:])
     pairs = letters[starts], letters[starts + 1]

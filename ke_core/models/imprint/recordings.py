@@ -39,7 +39,8 @@ def add_recordings(corpus: Corpus, blueprint: Blueprint) -> list[Reply]:
     talks = [binder.exchanges(dialogue) for dialogue in corpus.splits["train"]]
     replies = [(reply, is_whole) for talk in talks for _, reply, is_whole in talk]
     likeness = _likeness([reply for reply, _ in replies])[:, [is_whole for _, is_whole in replies]]
-    candidates, nearest, chosen = [reply for reply, is_whole in replies if is_whole], np.zeros(len(replies)), []
+    candidates, nearest = [reply for reply, is_whole in replies if is_whole], np.zeros(len(replies))
+    chosen: list[int] = []
     while len(chosen) < KEPT_REPLIES and (gains := np.maximum(likeness - nearest[:, None], 0).sum(0)).any():
         chosen.append(int(gains.argmax()))
         nearest = np.maximum(nearest, likeness[:, chosen[-1]])
@@ -67,7 +68,7 @@ def _likeness(replies: Sequence[Reply]) -> np.ndarray:
         {tuple(words[start : start + size]) for size in range(1, 5) for start in range(len(words) - size + 1)}
         for words in tokens
     ]
-    slots = [{piece[0] for piece in reply.pieces if not isinstance(piece, str)} or {None} for reply in replies]
+    slots = [{piece[0] for piece in reply.pieces if not isinstance(piece, str)} or {ABSENT} for reply in replies]
     return _f1(runs) + SLOT_WEIGHT * _f1(slots)
 
 
