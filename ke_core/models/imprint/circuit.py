@@ -91,7 +91,7 @@ class Circuit:
         ]
         self.pairing = list(self._letter_pairs())
         self.fetching = [*self._request_fetchers(), *self._reply_fetchers(), self._said()]
-        self.summing = [self._name_letters()]
+        self.summing = [self._name_letters(), self._any_tagged()]
         self.comparing = [*self._buckets(), *self._said_once(), *self._distance()]
 
     def dims(self, block: str, size: int = 1) -> range:
@@ -148,6 +148,8 @@ class Circuit:
         # Both name pointers read before either has written.
         for number, pointer in enumerate(self._blueprint.pointers):
             copies = self._truth(pointer, read, start)
+            if pointer == "name":
+                copies += self._truth("plain name", self._held("plain name"), read + start - self._held("plain name"))
             if pointer in BOUNDS:
                 copies += self._bound(pointer)
             elif pointer == "avoid":
@@ -278,7 +280,7 @@ class Circuit:
         """The reader tells whether a token is part of a name only when it has seen the next one."""
         places = [
             (block, place)
-            for block in ("letters", "last letter", "tolerance")
+            for block in ("letters", "last letter", "tolerance", "plain name")
             for place in range(len(self.dims(block)))
         ]
         return Head([(self._held(*place), self._to(*place, PASSED)) for place in places], prefers="previous")
@@ -308,6 +310,12 @@ class Circuit:
             outside = self._copied(f"untagged {number}") + self._held("written") - self._held(f"gate checks {number}")
             head.scores.append((self._held(f"gate span {number}"), outside * -BIG))
         return head
+
+    def _any_tagged(self) -> Head:
+        """Whether the request has words of a name, apart from plain words that happen to be one."""
+        outside = self._copied("untagged 1") + self._copied("earlier") + self._held("written") + self._held("last")
+        copies = self._truth("tagged", self._one - self._start, self._start, is_of_request=False)
+        return self._head(outside + self._held("plain name", 0, PASSED), copies)
 
     def _distance(self) -> Iterator[Neuron]:
         for place, sign in product(range(letters.SIZE), (1, -1)):

@@ -188,13 +188,14 @@ class Teacher:
 
     def _made_up(self) -> list[Token]:
         """A name that is misspelt, shortened or unknown. Parts of it may be tokens, as the town in a name is."""
-        tokens, count = [], self._rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4, 5])
+        count = self._rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4])
+        tokens = [Token(self._ids("the")[0])] if self._happens(0.1) else []
         for place in range(count):
             if count > 1 and self._happens(0.12 if place else 0.25):
-                is_number = place and self._happens(0.25)
+                is_number = self._happens(0.3 if place else 0.1)
                 tokens.append(Token(NO_WORD, (self._blueprint.number_feature,) if is_number else self._any_features()))
                 continue
-            word, is_known = self._word(), self._happens(0.75)
+            word, is_known = self._word(3 if self._happens(0.3) else 1.8), self._happens(0.75)
             word = word if is_known or self._happens(0.4) else self._misspelt(word + self._word() * self._happens(0.15))
             if place and self._happens(0.3):
                 label = self._rng.choice(
@@ -202,8 +203,8 @@ class Teacher:
                 )
                 word = self._draw("(<kind_of_thing>|<kind_of_thing>|company|co.|co|ltd|inc.|house|)") or label
                 word, is_known = self._misspelt(f"{word}  ").strip() if self._happens(0.15) else word, True
-            if place < count - 1 and self._happens(0.2):
-                word += self._draw("( of| of the| and| &|'s|'s|:| in the| to| -| for|,| a| on| at|.)")
+            if place < count - 1 and self._happens(0.3):
+                word += self._draw("<inside_a_name>")
             tokens += [self._piece(piece, 1 if is_known else self._in_names) for piece in self._ids(word)]
         return tokens
 
@@ -224,9 +225,9 @@ class Teacher:
         columns = [place for place in self._blueprint.facts if self._blueprint.columns[place].can_be_avoided]
         return (self._rng.choice(columns or self._blueprint.facts),)
 
-    def _word(self) -> str:
+    def _word(self, skew: float = 1.8) -> str:
         """Commoner words come more often."""
-        return self._vocabulary[int(len(self._vocabulary) * self._rng.random() ** 1.8)]
+        return self._vocabulary[int(len(self._vocabulary) * self._rng.random() ** skew)]
 
     def _ids(self, text: str) -> list[int]:
         return self._encode(f" {text}")

@@ -152,15 +152,22 @@ class Replies:
         by_token = when({"name": True}, self._row(["by name", "first name"], rest, unknown))
         which = when({"several": True}, self._worded("Which one do you mean: <name>?", NAME, self._end))
         near = when({"far": False}, which + rest)
-        by_letters = by_token + unknown
+        by_letters = when({"plain name": False}, by_token) + unknown
         for number in reversed(range(len(SPANS))):
             # Only the widest span may be a short name. Else "Amber Falcon" would pass for "Amber".
             gates = ["by letters", f"span {number}"]
             check = self._place(None, [*gates, f"checks {number}"], None, near + by_letters)
             by_letters = self._row(gates + ["by long name"] * (number > 0), check)
-        return when({"loose": True}, by_letters) + when(
-            {"loose": False}, by_token + when({"name": False}, say(NO_NAME, self._end))
-        )
+        # A film may be called Up. In "look up Bldhand", other words look more like the name.
+        cases = [
+            ({"name": True, "plain name": False}, by_token),
+            ({"name": True, "plain name": True, "tagged": False}, by_token),
+            ({"name": True, "plain name": True, "tagged": True}, by_letters),
+            ({"name": False, "tagged": True}, by_letters),
+            ({"name": False, "tagged": False}, say(NO_NAME, self._end)),
+        ]
+        exact = [step for needs, steps in cases for step in when(needs, steps)]
+        return when({"loose": True}, by_letters) + when({"loose": False}, exact)
 
     def _second(self, rest: Steps) -> Steps:
         row = self._row(["by name", "second name"], rest, say("I don't know the other name.", self._end))

@@ -61,12 +61,14 @@ class Entries:
         """`features` and `words` are the reader's, and the first word is none. `plain_words` keep their sense."""
         numbering, keys = self._numbering, self._entries["key"]
         numbers = looked_up(keys, self._numbers["key"], self._numbers["number"])
+        plain = self._plain_words(plain_words)
         is_name = keys.is_in(numbering.own[NAME].implode()).to_numpy()
         content: dict[str, np.ndarray | float] = {
             "always": -1,
             "read": 1,
             "named": is_name,
             "read name": is_name,
+            "plain name": is_name & (plain != END).to_numpy(),
             "said": numbering.said_marks(keys),
             "number": numbering.number_code(numbers)[:, :-1],
             "has number": numbers.is_not_null().to_numpy(),
@@ -96,7 +98,14 @@ class Entries:
         for place, scale in numbering.scales.items():
             low, high = scale.values["number"].min(), scale.values["number"].max()
             has_feature[:, place] |= numbers.is_between(low, high).fill_null(False).to_numpy()
-        return Tokens(self._entries["text"].to_list(), content, self._looks(has_feature, features, words, plain_words))
+        return Tokens(self._entries["text"].to_list(), content, self._looks(has_feature, features, words, plain))
+
+    def _plain_words(self, numbers: Mapping[str, int]) -> pl.Series:
+        """For an entry of one or two plain words, the last of them."""
+        words = pl.col("typed").str.strip_suffix(WORD_END).str.replace_all(" ", "Ġ").str.split(WORD_END)
+        words = words.list.eval(pl.element().replace_strict(dict(numbers), default=END, return_dtype=pl.Int32))
+        is_plain = (words.list.min() != END) & (words.list.len() <= 2)
+        return self._entries.select(pl.when(is_plain).then(words.list.last()).otherwise(END)).to_series()
 
     def _uses(self, place: int) -> np.ndarray:
         """How many rows have each entry in this column."""
@@ -104,14 +113,8 @@ class Entries:
         counts = numbering.key(numbering.parts(numbering.rows, place).explode()).alias("key").value_counts()
         return looked_up(self._entries["key"], counts["key"], counts["count"]).fill_null(0).to_numpy()
 
-    def _looks(
-        self, has_feature: np.ndarray, features: np.ndarray, words: np.ndarray, plain: Mapping[str, int]
-    ) -> np.ndarray:
-        word = pl.col("typed").str.strip_suffix(WORD_END).str.replace_all(" ", "Ġ").str.split(WORD_END)
-        word = word.list.eval(pl.element().replace_strict(dict(plain), default=END, return_dtype=pl.Int32))
-        looks = pl.DataFrame(np.packbits(has_feature, axis=1)).hstack(
-            self._entries.select(word=pl.when(word.list.min() != END).then(word.list.last()).otherwise(END))
-        )
+    def _looks(self, has_feature: np.ndarray, features: np.ndarray, words: np.ndarray, plain: pl.Series) -> np.ndarray:
+        looks = pl.DataFrame(np.packbits(has_feature, axis=1)).with_columns(word=plain)
         kinds = looks.with_row_index("first").select(pl.col("first").first().over(looks.columns)).to_series()
         firsts, kind_of_entry = np.unique(kinds.to_numpy(), return_inverse=True)
         vectors = has_feature[firsts] @ features.astype(np.float32) + words[looks["word"].to_numpy()[firsts]].astype(

@@ -38,6 +38,7 @@ UNSEEN = [
     ["Чайник", "black", "$8.00", "no", "pot", "Ñandú"],
     ["Twin Vase", "pink", "$5.00", "yes", "tall", "Ñandú"],
     ["Twin Vase", "grey", "$7.00", "no", "tall", "Ñandú"],
+    ["Find", "teal", "$3.00", "no", "rare", "Elm & Sons"],
     ["Black", "gold", "$2.00", "no", "rare", "Elm & Sons"],
 ]
 MAKERS = [["Alder Works", "Ely"], ["Birch Co", "Hull"], ["Elm & Sons", "York"], ["Ñandú", "Lima"]]
@@ -94,6 +95,8 @@ CONVERSATIONS = {
     ("Is Twin Vase organic?",): "That depends on which Twin Vase: yes (pink) and no (grey).",
     ("What is the price of Twin Vase?",): "Twin Vase costs $5.00 (pink) and $7.00 (grey).",
     ("What is the price of Heron Mug?",): "We don't sell that.",
+    ("What is the colour of Find?",): "The colour of Find is teal.",
+    ("Find the colour of Swan Cask",): "We don't sell that.",
     ("What is the price of Twni Vase?",): "Twin Vase costs $5.00 (pink) and $7.00 (grey).",
     ("What is the price of Twin Cask?",): "We don't sell that.",
     ("What is the price of Fox?", "And the colour?"): "The colour of Fox is green.",
