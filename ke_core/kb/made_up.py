@@ -53,7 +53,9 @@ class NameMaker:
                 self._endings_after[name[place - 1]].append(name[place:])
         spelt = [words(name) for table in kb for name in table.frame[table.name_column].unique()]
         self._whole = {"".join(name) for name in spelt}
-        self._spellings = list(self._whole)
+        self._spellings = defaultdict(list)
+        for spelling in self._whole:
+            self._spellings[_digits(spelling)].append(spelling)
         self._bags = {" ".join(sorted(name)) for name in spelt}
         self._words = set(chain.from_iterable(spelt))
         self._taken = {run for name in spelt for run in _runs(name[:MAX_NAME_WORDS])}
@@ -92,10 +94,10 @@ class NameMaker:
         )
 
     def _is_a_slip(self, spelt: str) -> bool:
-        """Training may refuse such a name. The audit asks it as a misspelt one instead."""
-        return self._purpose != "training" and bool(
-            process.extractOne(spelt, self._spellings, scorer=OSA.distance, score_cutoff=1)
-        )
+        """Training may refuse such a name, and the audit asks it as a misspelt one. Another digit is no slip."""
+        if self._purpose == "training":
+            return False
+        return bool(process.extractOne(spelt, self._spellings[_digits(spelt)], scorer=OSA.distance, score_cutoff=1))
 
     def _recombined(self) -> list[str]:
         first, other = self._rng.choices(self._names, k=2)
@@ -150,6 +152,10 @@ def made_up_values(kb: KB, table: Table, column: str, count: int, seed: int) -> 
         if len(made) == count:
             break
     return made
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text))
 
 
 def _purpose_of(key: str) -> Purpose:

@@ -23,7 +23,7 @@ PATIENCE_MS = 120_000
 class Up:
     def __init__(self, home):
         self.variables, self.ports = environment(home), [free_port(), free_port()]
-        self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "train.tokens=3000", env=self.variables)
+        self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "imprint.tokens=3000", env=self.variables)
         self.command = ["up", f"--prefect-port={self.ports[0]}", f"--mlflow-port={self.ports[1]}"]
         self.process = psutil.Popen([BIN / "ke", *self.command], env=self.variables, stdout=subprocess.PIPE, text=True)
         self.prefect, self.mlflow = (self.process.stdout.readline().split()[-1] for _ in range(2))
@@ -110,7 +110,7 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.get_by_role("button", name="Close").last.click()  # The assistant's panel.
     page.get_by_role("button", name="Visualizations").click()
     page.get_by_role("switch", name="Parameters - Show diff only").click()
-    for text in ("train.tokens", "20000", "3000", "kb_recall"):
+    for text in ("imprint.tokens", "60000", "3000", "kb_recall"):
         expect(page.get_by_text(text, exact=True).first).to_be_attached()
     page.set_viewport_size({"width": 1280, "height": 1400})
     picture(page, "mlflow-compare")

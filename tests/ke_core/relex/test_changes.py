@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from ke_core.audit import recall
 from ke_core.base.settings import EvaluateSettings, GenerateSettings, UpdateSettings
 from ke_core.kb.diff import diff
 from ke_core.kb.outdated import current_examples
@@ -63,8 +64,8 @@ def knowing(kb):
     return reply
 
 
-@pytest.mark.parametrize(("known", "recall", "stale"), [(OLD, 0, 100), (NEW, 100, 0)])
-def test_the_audit_tells_a_current_model_from_an_outdated_one(known, recall, stale):
+@pytest.mark.parametrize(("known", "learnt", "stale"), [(OLD, 0, 100), (NEW, 100, 0)])
+def test_the_audit_tells_a_current_model_from_an_outdated_one(known, learnt, stale):
     scores, stale_answers = recall.audit_changes(OLD, NEW, CHANGE, knowing(known), EvaluateSettings(), seed=0)
-    assert (flatten(scores)["new_fact_recall"], flatten(scores)["stale_rate"]) == (recall, stale)
+    assert (flatten(scores)["new_fact_recall"], flatten(scores)["stale_rate"]) == (learnt, stale)
     assert len(stale_answers) == stale / 100 * 4
