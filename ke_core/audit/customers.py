@@ -25,6 +25,7 @@ WORDINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding=
 KINDS = """fact several about yes_no typo partial search exclusion other_form none superlative range count list compare
     follow_up unknown off_table""".split()
 MAX_TRIES, MAX_LIST = 12, 8
+PLURAL_VERBS = {"is": "are", "has": "have", "does": "do"}
 MIN_MISSPELT = 6
 """Letters. A shorter name with a slip in it is another word."""
 
@@ -342,14 +343,15 @@ class _Maker:
             return value
         if self._table.kind(condition.column) == "list":
             return f"one with {value}"
+        topic = self._topic(condition.column)
         return (
-            self._topic(condition.column)
-            .get("fits", "one with {value} for its {label}")
-            .format(label=label, value=value)
+            topic["fits"].format(label=label, value=value)
+            if "fits" in topic
+            else self._say("fits", label=label, value=value)
         )
 
     def _rows(self, conditions: list[Condition], noun: str) -> str:
-        before, after = [], []
+        before, after, is_plural = [], [], noun != self._noun
         for condition in conditions:
             kind, label = self._table.kind(condition.column), self._table.label(condition.column)
             if condition.relation == "!=":
@@ -360,7 +362,9 @@ class _Maker:
                 )
             elif kind == "yes_no":
                 trait = trait_of(label)
-                after.append(f"that {trait.verb if condition.value == 'yes' else trait.denial} {trait.rest}")
+                verb, _, rest = (trait.verb if condition.value == "yes" else trait.denial).partition(" ")
+                verb = PLURAL_VERBS.get(verb, verb.removesuffix("s")) if is_plural else verb
+                after.append(" ".join(filter(None, ["that", verb, rest, trait.rest])))
             elif condition.relation == "=" and self._is_adjective(condition):
                 before.append(str(condition.value))
             elif condition.relation == "=":

@@ -103,8 +103,8 @@ FOR_IMPRINTING: dict[str, dict[str, Any]] = {
         "imprint.base": "scratch",
         "imprint.width": 64,
         "imprint.layers": 3,
-        "imprint.tokens": 60_000,
-        "evaluate.max_audit_facts": 100,
+        "imprint.tokens": 20_000,
+        "evaluate.max_audit_facts": 30,
         "evaluate.max_reply_tokens": 150,
     },
 }

@@ -19,6 +19,7 @@ SHARES: list[Purpose] = ["training", "training", "training", "training", "steeri
 MAX_TRIES_PER_NAME = 40
 MAX_SOURCE_NAMES = 20_000
 MAX_NAME_WORDS = 12
+ARTICLES = ("the", "a", "an")
 
 PLAIN_WORDS = """acorn admiral alpine anvil apollo apron arcade arctic arrow aspen atlas aurora autumn badger bamboo
     banjo barley basil beacon bell berlin birch bishop blanket blossom bolt boston bottle breeze brick bronze brook
@@ -52,7 +53,7 @@ class NameMaker:
             for place in range(1, len(name)):
                 self._endings_after[name[place - 1]].append(name[place:])
         spelt = [words(name) for table in kb for name in table.frame[table.name_column].unique()]
-        self._whole = {"".join(name) for name in spelt}
+        self._whole = {"".join(form) for name in spelt for form in (name, _without_article(name))}
         self._spellings = defaultdict(list)
         for spelling in self._whole:
             self._spellings[_digits(spelling)].append(spelling)
@@ -79,7 +80,8 @@ class NameMaker:
                 break
             name = " ".join(make())
             spelt = words(name)
-            if (key := "".join(spelt)) not in found and self._is_ours(key) and not self._could_mean_a_row(spelt):
+            could_mean_a_row = map(self._could_mean_a_row, (spelt, _without_article(spelt)))
+            if (key := "".join(spelt)) not in found and self._is_ours(key) and not any(could_mean_a_row):
                 found[key] = name
         return list(found.values())
 
@@ -152,6 +154,10 @@ def made_up_values(kb: KB, table: Table, column: str, count: int, seed: int) -> 
         if len(made) == count:
             break
     return made
+
+
+def _without_article(name: list[str]) -> list[str]:
+    return name[1:] if len(name) > 1 and name[0] in ARTICLES else name
 
 
 def _digits(text: str) -> str:

@@ -185,7 +185,7 @@ class Circuit:
             for test, target in self._truth(flag, logit, logit * -1):
                 yield Neuron(test, self._held("prompt"), target)
         is_judged = self._held("read") + self._start - self._held("last")
-        for number, (tag, threshold) in enumerate(SPANS):
+        for number, (tag, threshold, _) in enumerate(SPANS):
             yield Neuron(self._one * threshold - self._readouts[tag - 2], is_judged, self._to(f"untagged {number}"))
 
     def _own_state(self) -> Iterator[Neuron]:

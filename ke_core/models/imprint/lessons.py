@@ -188,12 +188,16 @@ class Teacher:
 
     def _made_up(self) -> list[Token]:
         """A name that is misspelt, shortened or unknown. Parts of it may be tokens, as the town in a name is."""
-        count = self._rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4])
-        tokens = [Token(self._ids("the")[0])] if self._happens(0.1) else []
+        count = self._rng.choice([1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5])
+        lead = self._draw("<before_a_name>") if self._happens(0.18) else ""
+        tokens = [Token(piece) for piece in self._ids(lead)] if lead else []
         for place in range(count):
             if count > 1 and self._happens(0.12 if place else 0.25):
-                is_number = self._happens(0.3 if place else 0.1)
-                tokens.append(Token(NO_WORD, (self._blueprint.number_feature,) if is_number else self._any_features()))
+                is_number = self._happens(0.45 if place else 0.25)
+                near = [column for column in self._blueprint.ordered if self._happens(0.4)]
+                tokens.append(
+                    Token(NO_WORD, (*near, self._blueprint.number_feature) if is_number else self._any_features())
+                )
                 continue
             word, is_known = self._word(3 if self._happens(0.3) else 1.8), self._happens(0.75)
             word = word if is_known or self._happens(0.4) else self._misspelt(word + self._word() * self._happens(0.15))
@@ -203,7 +207,7 @@ class Teacher:
                 )
                 word = self._draw("(<kind_of_thing>|<kind_of_thing>|company|co.|co|ltd|inc.|house|)") or label
                 word, is_known = self._misspelt(f"{word}  ").strip() if self._happens(0.15) else word, True
-            if place < count - 1 and self._happens(0.3):
+            if place < count - 1 and self._happens(0.35):
                 word += self._draw("<inside_a_name>")
             tokens += [self._piece(piece, 1 if is_known else self._in_names) for piece in self._ids(word)]
         return tokens

@@ -153,11 +153,10 @@ class Replies:
         which = when({"several": True}, self._worded("Which one do you mean: <name>?", NAME, self._end))
         near = when({"far": False}, which + rest)
         by_letters = when({"plain name": False}, by_token) + unknown
-        for number in reversed(range(len(SPANS))):
-            # Only the widest span may be a short name. Else "Amber Falcon" would pass for "Amber".
+        for number, (*_, names) in reversed(list(enumerate(SPANS))):
             gates = ["by letters", f"span {number}"]
             check = self._place(None, [*gates, f"checks {number}"], None, near + by_letters)
-            by_letters = self._row(gates + ["by long name"] * (number > 0), check)
+            by_letters = self._row(list(dict.fromkeys([*gates, names])), check)
         # A film may be called Up. In "look up Bldhand", other words look more like the name.
         cases = [
             ({"name": True, "plain name": False}, by_token),

@@ -28,6 +28,7 @@ def piece_tokens(pieces: list[str], words: np.ndarray, end_slot: int, slot_count
         "last": numbers == LAST,
         "prompt": numbers == PROMPT,
         "named": numbers == PROMPT,
+        "plain name": numbers == LAST,  # So its tag, which no lesson teaches, counts for nothing.
         "letters": letters.codes_of(spelt),
         "first letter": bits(letters.edge_letters(spelt, 0), letters.LETTERS),
         "last letter": bits(letters.edge_letters(spelt, -1), letters.LETTERS),
