@@ -52,8 +52,8 @@ class Conditions(Conversation):
 
     def _unequal(self, column: int) -> Condition:
         value = self.value(column)
-        how = self._of(column, "is", value=value) if self._happens(0.7) else value
-        how = how or self._draw("<with_value>", label=self._label(column), value=value)
+        labelled = self._draw("<with_value>", label=self._label(column), value=value)
+        how = self._rng.choices([self._of(column, "is", value=value) or labelled, labelled, value], [5, 2, 3])[0]
         line = "<without_part>" if self._kind(column) == "list" else "<without_value>"
         before = self._draw("{value}-free" if self._kind(column) == "list" else "non-{value}", value=value)
         return Condition(
