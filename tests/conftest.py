@@ -35,6 +35,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem in SLOW_FILES or {"prefect_server", "ke_data"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    # The quick files come last, so that no worker is left with a long one while the other idles.
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)
 
 
 def pytest_unconfigure():

@@ -110,7 +110,7 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.get_by_role("button", name="Close").last.click()  # The assistant's panel.
     page.get_by_role("button", name="Visualizations").click()
     page.get_by_role("switch", name="Parameters - Show diff only").click()
-    for text in ("imprint.tokens", "20000", "3000", "kb_recall"):
+    for text in ("imprint.tokens", "20000", "3000", "answer_accuracy"):
         expect(page.get_by_text(text, exact=True).first).to_be_attached()
     page.set_viewport_size({"width": 1280, "height": 1400})
     picture(page, "mlflow-compare")

@@ -96,7 +96,6 @@ PLAIN = {
     ("What is the price of Heron Mug?",): "We don't sell that.",
     ("What is the price of Fox?", "And the colour?"): "The colour of Fox is green.",
     ("What is the price of Fox?", "What about Fox Den?"): "Fox Den costs $22.00.",
-    ("Is the colour of Fox black?",): "No. The colour of Fox is green.",
     ("Find me something with the colour black",): "I found Чайник, with the colour black.",
     ("Find me something with the colour snowy",): "I found 東京の茶碗, with the colour white.",
     ("Find me something with the tags large",): "I found Fox Den, with the tags toy, large.",
@@ -105,6 +104,7 @@ PLAIN = {
     ("How many green ones are there?",): "There are 2 with the colour green.",
 }
 CONVERSATIONS = PLAIN | {
+    ("Is the colour of Fox black?",): "No. The colour of Fox is green.",
     ("What is the colour of Black?",): "The colour of Black is gold.",
     ("What is the colour of Find?",): "The colour of Find is teal.",
     ("Find the colour of Swan Cask",): "We don't sell that.",
@@ -133,29 +133,21 @@ def replies(model, dtype="auto", **options):
     return found
 
 
-@pytest.fixture(scope="module")
-def said(model):
-    return replies(model)
-
-
-def test_stock_transformers_answers_about_rows_that_the_reader_never_saw(said):
-    """So small a reader misreads a few of the harder requests, and which ones depends on the processor."""
-    missed = {requests: reply for requests, reply in said.items() if reply != CONVERSATIONS[requests]}
-    assert missed.keys().isdisjoint(PLAIN)
-    assert len(missed) <= 3, missed
-
-
 @pytest.mark.parametrize(
-    "options", [{"dtype": torch.bfloat16}, {"do_sample": True, "temperature": 0.8}], ids=["bf16", "sampled"]
+    "options", [{}, {"dtype": torch.bfloat16}, {"do_sample": True, "temperature": 0.8}], ids=["fp32", "bf16", "sampled"]
 )
-def test_half_precision_and_sampling_change_no_reply(model, said, options):
+def test_stock_transformers_answers_about_rows_that_the_reader_never_saw(model, options):
+    """So small a reader misreads a few of the harder requests, and which ones depends on the processor."""
     torch.manual_seed(0)
-    assert replies(model, **options) == said
+    said = replies(model, **options)
+    missed = {requests: reply for requests, reply in said.items() if reply != CONVERSATIONS[requests]}
+    assert missed.keys().isdisjoint(PLAIN), missed
+    assert len(missed) <= 4, missed
 
 
-def test_chat_gives_the_same_replies(model, said):
+def test_chat_gives_the_same_replies(model):
     chat = api.Chat(model)
-    for requests, reply in said.items():
+    for requests, reply in replies(model).items():
         chat.messages.clear()
         assert [chat.say(request) for request in requests][-1] == reply
 

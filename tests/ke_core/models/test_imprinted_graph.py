@@ -22,7 +22,7 @@ CONVERSATIONS = {
     ("Who is Till owned by?",): "I don't know that name.",
     ("Who owns Anvil?", "Where is it based?"): "Team Yew is based in Łódź.",
     ("Who owns Anvil?", "What does it depend on?"): "Anvil depends on Bellows and Chisel.",
-    ("Where is the one that Anvil is owned by based?",): "Anvil is owned by Team Yew. Team Yew is based in Łódź.",
+    ("What is the one that Anvil is owned by based in?",): "Anvil is owned by Team Yew. Team Yew is based in Łódź.",
 }
 
 
