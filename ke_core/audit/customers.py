@@ -300,7 +300,9 @@ class _Maker:
         """Columns that share a topic are asked about by their labels."""
         for topic in WORDINGS["topics"]:
             columns = [
-                other for other, label in self._table.labels.items() if re.search(topic["labels"], label.lower())
+                other
+                for other, label in self._table.labels.items()
+                if re.search(rf"\b({topic['labels']})", label.lower())
             ]
             if column in columns:
                 return topic if len(columns) == 1 else {"fits": topic["fits"]} if "fits" in topic else {}
@@ -335,7 +337,9 @@ class _Maker:
 
     def _is_adjective(self, condition: Condition) -> bool:
         is_plain = self._table.kind(condition.column) == "category" and "fits" not in self._topic(condition.column)
-        return is_plain and str(condition.value).islower() and "result" not in condition.column
+        others = (self._table.values(column) for column in self._sorts if column != condition.column)
+        is_ambiguous = any(condition.value in values for values in others)
+        return is_plain and str(condition.value).islower() and "result" not in condition.column and not is_ambiguous
 
     def _as_predicate(self, condition: Condition) -> str:
         label, value = self._table.label(condition.column), str(condition.value)

@@ -11,8 +11,8 @@ from ke_core.models.imprint.alphabet import WORD_END
 
 LETTERS, DIGITS, PAIRS = 26, 5, 88
 LENGTH, WORDS, SIZE = range(LETTERS + DIGITS + PAIRS, LETTERS + DIGITS + PAIRS + 3)
-LETTER_WEIGHT, WORD_WEIGHT, DIGIT_WEIGHT = 3, 4, 12
-"""Another digit makes another name."""
+LETTER_WEIGHT, WORD_WEIGHT, DIGIT_WEIGHTS = 3, 4, np.array([12, -30], np.int16)
+"""Another digit makes another name. Two digits share each place, and must not cancel."""
 NO_LETTER = -1
 _BYTES = np.arange(256)
 LETTER_OF_BYTE = np.select([(_BYTES >= 97) & (_BYTES < 123), _BYTES >= 128], [_BYTES - 97, _BYTES % LETTERS], NO_LETTER)
@@ -44,7 +44,7 @@ def codes_of(texts: list[bytes]) -> np.ndarray:
     is_letter, is_digit = letters != NO_LETTER, (signs >= 48) & (signs < 58)
     np.add.at(codes, (owners[is_letter], letters[is_letter]), np.int16(LETTER_WEIGHT))
     half, place = np.divmod(signs[is_digit].astype(np.int16) - 48, DIGITS)
-    np.add.at(codes, (owners[is_digit], LETTERS + place), (2 * half - 1) * DIGIT_WEIGHT)
+    np.add.at(codes, (owners[is_digit], LETTERS + place), DIGIT_WEIGHTS[half])
     codes[:, LENGTH] = codes[:, :LETTERS].sum(1)
     openings = np.flatnonzero((signs[:-1] == ord(" ")) & (is_letter | is_digit)[1:]) + 1
     np.add.at(codes[:, WORDS], owners[openings], np.int16(WORD_WEIGHT))
@@ -59,13 +59,17 @@ def edge_letters(texts: list[bytes], end: int) -> np.ndarray:
     return LETTER_OF_BYTE[[text[end] if text else 0 for text in texts]]
 
 
-def tolerances(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
+def tolerances(keys: pl.Series, codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
     """How far a typed name may lie from each. A short one has other words that near."""
     length = codes[:, LENGTH] // LETTER_WEIGHT
     may_slip = is_whole & (length >= 5 + is_crowded)
-    return np.select([length < 2, may_slip, (length >= 6) & (not is_crowded)], [-1, 10.5, 9.5], 1.5)
+    # A code does not hold the digits' order, and TR2011 is not TR2101.
+    must_be_exact = (length < 2) | (keys.str.extract_all("[0-9]").list.n_unique() > 1).to_numpy()
+    return np.select([must_be_exact, may_slip, (length >= 6) & (not is_crowded)], [-1, 10.5, 9.5], 1.5)
 
 
-def are_long(codes: np.ndarray, is_crowded: bool) -> np.ndarray:
-    """Whether each name is too long to be met by chance in a part of another."""
-    return codes[:, LENGTH] // LETTER_WEIGHT >= (14 if is_crowded else 7)
+def are_long(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
+    """Whether each is a whole name too long to be met by chance in a part of another. The longest always is."""
+    # Among no rows at all, a token of another kind would be the nearest.
+    length = is_whole * (codes[:, LENGTH] // LETTER_WEIGHT + 1)
+    return (length > (14 if is_crowded else 7)) | (np.arange(len(codes)) == length.argmax())

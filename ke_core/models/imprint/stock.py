@@ -22,7 +22,9 @@ def read(name: str) -> dict[str, Any]:
 
 def topic_of(column: Column) -> dict[str, Any]:
     for topic in read("topics").values():
-        if re.search(topic["labels"], column.label.lower()) and column.kind in topic.get("kinds", [column.kind]):
+        # From the start of a word, since "coffee" is no fee and "destination" no nation.
+        is_named = re.search(rf"\b({topic['labels']})", column.label.lower())
+        if is_named and column.kind in topic.get("kinds", [column.kind]):
             return topic if column.kind != "yes_no" else {}
     return {}
 

@@ -90,7 +90,8 @@ class Entries:
             if self._blueprint.columns[place].can_be_avoided
         }:
             counts = np.column_stack(list(uses.values()))
-            has_feature[:, self._blueprint.elsewhere_feature] = (counts > 0).sum(1) > 1
+            has_feature[:, self._blueprint.elsewhere_feature] = is_in_several = (counts > 0).sum(1) > 1
+            shares_a_bucket |= is_in_several  # It is ruled out in all of its columns, where one may be meant.
             has_feature[:, list(uses)] &= np.arange(len(uses)) == counts.argmax(1)[:, None]
         for table in self._blueprint.tables:
             names = numbering.rows.filter(table=table)["key"].implode()

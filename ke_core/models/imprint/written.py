@@ -46,10 +46,8 @@ class Filler:
         shorts = numbering.shorts.join(numbering.by_name, "key", maintain_order="left")
         shorts = shorts.with_columns(pl.coalesce("several", name).alias(name), is_whole=False)
         rows = pl.concat([searchable, merged.with_columns(is_whole=True), shorts], how="diagonal")
-        is_whole, spelt = (
-            rows["is_whole"].to_numpy(),
-            letters.codes_of(letters.bytes_of_keys(rows["short"].fill_null(rows["key"]))),
-        )
+        is_whole, keys = rows["is_whole"].to_numpy(), rows["short"].fill_null(rows["key"])
+        spelt = letters.codes_of(letters.bytes_of_keys(keys))
         is_crowded = len(numbering.by_name) > MAX_UNCROWDED_NAMES
         content: dict[str, np.ndarray | float] = {
             "row": 1,
@@ -59,10 +57,10 @@ class Filler:
             "said": numbering.said_marks(rows["key"]),
             "letters": -spelt,
             "letters anchor": split(-np.square(spelt, dtype=np.int32).sum(1)),
-            "tolerance": letters.tolerances(spelt, is_whole, is_crowded),
+            "tolerance": letters.tolerances(keys, spelt, is_whole, is_crowded),
             "row several": rows["several"].is_not_null().to_numpy(),
             "on by name": _unless(is_whole),
-            "on by long name": _unless(is_whole & letters.are_long(spelt, is_crowded)),
+            "on by long name": _unless(letters.are_long(spelt, is_whole, is_crowded)),
             "on by letters": _unless(is_whole | rows["short"].is_not_null().to_numpy()),
             "on search": _unless(rows["table"].is_not_null()),
             **{f"on table {table}": _unless(rows["table"] == table) for table in self._blueprint.tables},

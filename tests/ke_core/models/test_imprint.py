@@ -188,6 +188,16 @@ def test_searches_ranks_and_counts_are_exact_among_thousands_of_rows(first, tmp_
         assert sorted(listed) == sorted(row[0] for row in fitting if float(row[2][1:]) < 300)
 
 
+def test_a_code_with_other_digits_is_unknown_although_all_names_are_short(first, tmp_path):
+    rows = [[name, *SEEN[place % 3][1:]] for place, name in enumerate(["TR2101", "TR1750", "TR7", "Ox"])]
+    api.update(first, write_kb(tmp_path / "kb", rows), tmp_path / "model")
+    chat, found = api.Chat(tmp_path / "model"), []
+    for name in ("TR2101", "TR2011", "TR1974", "TR705", "Marble"):
+        chat.messages.clear()
+        found.append(chat.say(f"What is the colour of {name}?"))
+    assert found == ["The colour of TR2101 is red.", *["We don't sell that."] * 4]
+
+
 def test_the_closed_form_audit_reads_every_fact_back_and_sees_a_changed_one(model, tmp_path):
     assert api.audit(model).scores["written_facts"] == 100
     changed = [[cell.replace("$1.10", "$1.11") for cell in row] for row in UNSEEN]
