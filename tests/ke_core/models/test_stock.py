@@ -19,4 +19,5 @@ from ke_core.models.imprint import stock
     ],
 )
 def test_a_label_finds_its_topic_by_the_start_of_a_word(label, topic):
-    assert stock.topic_of(SimpleNamespace(label=label, kind="amount")) == stock.read("topics").get(topic, {})
+    column = SimpleNamespace(label=label, kind="category" if topic == "day" else "amount")
+    assert stock.topic_of(column) == stock.read("topics").get(topic, {})
