@@ -12,6 +12,7 @@ from transformers.pytorch_utils import Conv1D
 
 from ke_core.base.dialogue import Turn
 from ke_core.lm.encoding import Encoder
+from ke_core.lm.narrowing import narrow
 from ke_core.lm.network import Loaded, context_tokens, has_bf16, load
 from ke_core.lm.schedule import split_by_tokens
 
@@ -65,6 +66,7 @@ class Responder:
     def __init__(self, model: Path | Loaded, max_reply_tokens: int, bf16: bool = True) -> None:
         """`bf16` applies where the hardware has it. A near tie between two tokens may then fall the other way."""
         self._model, self._tokenizer = load(model) if isinstance(model, Path) else model
+        narrow(self._model)
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
         self._bf16 = bf16 and has_bf16(self._model.device)
         for layer in self._model.modules():

@@ -333,10 +333,11 @@ class Replies:
         offered = when(dict.fromkeys(unshown, False), self._own_phrase(phrase, self._end)) + say("I found ", shown)
         # A request whose only condition was not understood must not get just any row.
         unconditioned = {condition: False for column in columns for condition in self._conditions(column)}
+        vague = when(unconditioned, say(self._voice.talk["talk_vague"], self._end))
         plans = {
-            "offer": when(unconditioned, say(self._voice.talk["talk_vague"], self._end))
-            + find_or_nearest(offered, none),
-            "another": find_or_nearest(
+            "offer": vague + find_or_nearest(offered, none),
+            "another": vague
+            + find_or_nearest(
                 say("I also found ", shown), unsure_of_none + say("I found no more", searched), "unsaid", "anywhere"
             ),
             "list": listing,

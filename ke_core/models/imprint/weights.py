@@ -125,6 +125,7 @@ class Writer:
         ends = {"bos_token_id": START, "eos_token_id": END, "pad_token_id": END}
         # Most processors are slower in the bf16 that is stored.
         config = self._layers.config() | {"vocab_size": self._starts[-1], "dtype": "float32"}
+        config["written_tokens"] = [self._starts[1], self._starts[-2]]
         return {
             "config.json": config | ends,
             "generation_config.json": {"do_sample": False, "max_new_tokens": MAX_REPLY_TOKENS, **ends},
