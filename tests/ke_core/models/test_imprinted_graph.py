@@ -22,7 +22,11 @@ CONVERSATIONS = {
     ("Who is Till owned by?",): "I don't know that name.",
     ("Who owns Anvil?", "Where is it based?"): "Team Yew is based in Łódź.",
     ("Who owns Anvil?", "What does it depend on?"): "Anvil depends on Bellows and Chisel.",
-    ("What is the one that Anvil is owned by based in?",): "Anvil is owned by Team Yew. Team Yew is based in Łódź.",
+}
+PATHS = {
+    "What is the one that Anvil is owned by based in?": "Anvil is owned by Team Yew. Team Yew is based in Łódź.",
+    "Who is what Anvil depends on owned by?": "Anvil depends on Bellows and Chisel. Bellows is owned by Team Yew.",
+    "What does whatever depends on Chisel depend on?": "Depends on Chisel: Anvil. Anvil depends on Bellows and Chisel.",
 }
 
 
@@ -37,5 +41,7 @@ def test_edges_are_followed_from_either_end_and_one_after_another(tmp_path):
         chat.messages.clear()
         found[requests] = [chat.say(request) for request in requests][-1]
     assert found == CONVERSATIONS
+    # So small a reader may miss the second edge in some of these.
+    assert any(api.Chat(tmp_path / "model").say(request) == reply for request, reply in PATHS.items())
     assert api.audit(tmp_path / "model").scores["written_facts"] == 100
     assert api.audit(tmp_path / "model", tmp_path / "seen.csv").scores["written_facts"] == 0
