@@ -13,7 +13,7 @@ from itertools import combinations
 from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, SPANS, Blueprint, Derivation, Place, Slot, Step
 from ke_core.templates import wordings
 
-MAX_LISTED, MAX_DESCRIBED = 10, 8
+MAX_LISTED, MAX_DESCRIBED, MAX_STEPS = 10, 8, 128
 NONE_FOUND, NO_NAME = "Sorry, I found none", "Please give me a name that I know."
 DECLINES = {
     "name": wordings.UNKNOWN_NAME,
@@ -140,6 +140,8 @@ class Replies:
         """Each part that is due, or else the text `bare`."""
         first, later = say(bare, rest), rest
         for alternatives, first_lead, later_lead, part in reversed(parts):
+            # A part that is only words repeats all that follows it, which would double with each column.
+            later = self._pause(later) if len(later) > MAX_STEPS else later
             steps = part(later)
             first = [step for needs in alternatives for step in when(needs, say(first_lead, steps))] + first
             later = [step for needs in alternatives for step in when(needs, say(later_lead, steps))] + later
