@@ -142,9 +142,8 @@ def facts_lost(scores: Iterable[Score], earlier: float) -> float:
 
 def failed_update(scores: Iterable[Score], lost: float, settings: GateSettings) -> str | None:
     values = {score.name: score.value for score in scores}
-    if (
-        values.get("written_facts") == 100
-    ):  # Its weights are a fresh model's, so a miss in words is none of the update's.
+    # Its weights are then a fresh model's, so a miss in words is none of the update's.
+    if values.get("written_facts") == 100:
         return None
     rejections = {
         "it misses {:g}% of the new facts": 100 - values.get("new_fact_recall", 100),
