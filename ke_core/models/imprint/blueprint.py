@@ -19,7 +19,8 @@ NEIGHBOURS = 1
 MAX_ROLES_IN_PATHS = 32
 UPPER_BOUNDS, LOWER_BOUNDS = ("under", "at most"), ("over", "at least")
 BOUNDS = (*LOWER_BOUNDS, *UPPER_BOUNDS)
-SPANS = [(0, -5.0, "by name"), (0, -3.0, "by letters"), (0, 0.0, "by name"), (1, -1.0, "by long name")]
+LIKELY_SPAN = (0, 0.0, "by name")
+SPANS = [(0, -5.0, "by name"), (0, -3.0, "by letters"), LIKELY_SPAN, (1, -1.0, "by long name")]
 """The words that are tried as a loose name, in turn: which of the reader's two tags marks them, from what logit, and
 which names they may be. The first tag is for the whole name, and the second for all but its last word, which may be a
 word after it. A narrow span cannot be a short name, or "Amber Falcon" would pass for "Amber"."""

@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 
 from ke_core.models.imprint import letters
-from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, SPANS, Blueprint
+from ke_core.models.imprint.blueprint import BOUNDS, LIKELY_SPAN, LOWER_BOUNDS, NAME, SPANS, Blueprint
 from ke_core.models.imprint.numbering import Scale
 from ke_core.models.imprint.tokens import bits, split
 
@@ -313,7 +313,8 @@ class Circuit:
 
     def _any_tagged(self) -> Head:
         """Whether the request has words of a name, apart from plain words that happen to be one."""
-        outside = self._copied("untagged 1") + self._copied("earlier") + self._held("written") + self._held("last")
+        untagged = self._copied(f"untagged {SPANS.index(LIKELY_SPAN)}")
+        outside = untagged + self._copied("earlier") + self._held("written") + self._held("last")
         copies = self._truth("tagged", self._one - self._start, self._start, is_of_request=False)
         return self._head(outside + self._held("plain name", 0, PASSED), copies)
 
