@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from flows.cli.main import AddCommand, add_json, add_own_files, add_run_options, add_settings
+from flows.cli.main import AddCommand, add_json, add_own_files, add_run_options, add_settings, port
 from flows.cli.main import main as run_command
 from tasks.runtime.environment import PORTS
 
@@ -17,8 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _add_commands(command: AddCommand) -> None:
     up = command("up", "start the Prefect server, the MLflow server and the deployments, until Ctrl-C")
-    for server, port in PORTS.items():
-        up.add_argument(f"--{server}-port", type=_port, default=port, metavar="PORT", help="default: %(default)s")
+    for server, usual in PORTS.items():
+        up.add_argument(f"--{server}-port", type=port, default=usual, metavar="PORT", help="default: %(default)s")
     up.set_defaults(handler=_up)
 
     nightly = command("nightly", "keep a model true to your files, on a schedule")
@@ -31,12 +31,6 @@ def _add_commands(command: AddCommand) -> None:
     nightly.add_argument("--remove", action="store_true", help="remove the schedule of --name or --kb")
     add_json(nightly)
     nightly.set_defaults(handler=_nightly)
-
-
-def _port(text: str) -> int:
-    if not (text.isdecimal() and 0 < int(text) < 2**16):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
-    return int(text)
 
 
 def _up(arguments: argparse.Namespace) -> None:

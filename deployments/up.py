@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 from filelock import Timeout
@@ -19,12 +19,13 @@ from tasks.runtime.environment import page_of, pages_file
 from tasks.runtime.locks import lock_named
 
 HOST = "127.0.0.1"
+STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def up(prefect_port: int, mlflow_port: int, pool: str) -> None:
     """A server that the user's environment names is used, and not started."""
     make_home()
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in STOPS:
         if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # nohup ignores SIGHUP.
             signal.signal(stop, signal.default_int_handler)
     with ExitStack() as running:
@@ -38,11 +39,19 @@ def up(prefect_port: int, mlflow_port: int, pool: str) -> None:
                 time.sleep(1)
                 for service in services:
                     service.check()
+                _end_dead_runs()
         except KeyboardInterrupt:
             print("Stopping.", file=sys.stderr)
         finally:
-            for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # A second Ctrl-C must not leave any behind.
+            for stop in STOPS:  # A second Ctrl-C must not leave any behind.
                 signal.signal(stop, signal.SIG_IGN)
+
+
+def _end_dead_runs() -> None:
+    from tasks.runtime.recovery import end_dead_runs
+
+    with suppress(Exception):  # A server that is away for a moment must not stop the others. The marks stay.
+        end_dead_runs()
 
 
 def _pages(prefect_port: int, mlflow_port: int) -> dict[str, str]:
@@ -83,13 +92,15 @@ def _start(pages: dict[str, str], pool: str, running: ExitStack) -> list[Service
 
     reach_prefect()
     deploy_all(pool)
+    running.callback(_end_dead_runs)  # After the worker and its runs have stopped, and before the servers do.
     name = f"{socket.gethostname()}-{os.getpid()}"
     command = ["prefect", "--no-prompt", "worker", "start", "--pool", pool, "--name", name]
     worker = running.enter_context(Service("worker", command, PREFECT_WORKER_QUERY_SECONDS="2"))
     worker.wait_until(lambda: has_worker(pool, name))
     prefect = pages.get("prefect") or os.environ["PREFECT_API_URL"].removesuffix("/api")
     print(
-        f"Prefect  {prefect}\nMLflow   {registry.page()}\nCtrl-C stops. Logs are in {ke_home() / 'logs'}.", flush=True
+        f"Prefect  {prefect}\nMLflow   {registry.page_of_runs()}\nCtrl-C stops. Logs are in {ke_home() / 'logs'}.",
+        flush=True,
     )
     return [*services.values(), worker]
 
@@ -97,7 +108,16 @@ def _start(pages: dict[str, str], pool: str, running: ExitStack) -> list[Service
 def _prefect_server(page: str) -> Service:
     return Service(
         "prefect",
-        ["prefect", "--no-prompt", "server", "start", "--host", HOST, "--port", str(urlsplit(page).port)],
+        [
+            "deployments.prefect_server",
+            "--no-prompt",
+            "server",
+            "start",
+            "--host",
+            HOST,
+            "--port",
+            str(urlsplit(page).port),
+        ],
         PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(ke_home() / "prefect" / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",

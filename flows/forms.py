@@ -1,5 +1,8 @@
 """The fields that flows share, as the Prefect UI shows them."""
 
+import json
+import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,10 +22,15 @@ Recipe = Annotated[
 EMPTY_IS_NONE = BeforeValidator(lambda value: (value.strip() if isinstance(value, str) else value) or None)
 STARTS_EMPTY = Field(json_schema_extra={"default": ""})
 Text = Annotated[str | None, EMPTY_IS_NONE, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
-File = Annotated[Path | None, EMPTY_IS_NONE, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
+TRIMMED = BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)
+AS_A_SHELL_WOULD = BeforeValidator(lambda value: _as_typed(value) if isinstance(value, str) else value)
+File = Annotated[Path | None, EMPTY_IS_NONE, AS_A_SHELL_WOULD, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
 
 KB_HELP = "The full path of your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or of a folder of them."
-KB = Annotated[Path, Field(description=KB_HELP)]
+KB = Annotated[Path, AS_A_SHELL_WOULD, WithJsonSchema({"type": "string", "minLength": 1}), Field(description=KB_HELP)]
+Model = Annotated[
+    str, AS_A_SHELL_WOULD, Field(description="A registered name (its champion), a models:/ URI or a model's folder.")
+]
 OptionalKB = Annotated[File, Field(description=KB_HELP)]
 Graph = Annotated[bool, Field(description="The KB is a graph: its file holds subject, relation, object triples.")]
 Dialogues = Annotated[File, Field(description="The full path of your example dialogues, as JSON Lines.")]
@@ -31,8 +39,27 @@ Templates = Annotated[File, Field(description="The full path of your own templat
 Data = Annotated[File, Field(description="The folder of a corpus's files. Without it, they are downloaded.")]
 Name = Annotated[Text, Field(description="The model's name in MLflow. Default: the corpus's or the KB's name.")]
 Settings = Annotated[
-    dict[str, Any] | None, Field(description='Changes to the recipe, such as {"seed": 1, "train.passes": 2}.')
+    dict[str, Any] | None,
+    BeforeValidator(lambda value: _settings_of(value) if isinstance(value, str) else value),
+    # The UI shows a box for the first. Programs give the second.
+    WithJsonSchema({"anyOf": [{"type": "string", "title": "Text"}, {"type": "object"}, {"type": "null"}]}),
+    STARTS_EMPTY,
+    Field(description="Changes to the recipe, one on each line, such as seed=1"),
 ]
+
+
+def _as_typed(path: str) -> str:
+    """Without the spaces and quotes that pasting brings, and with ~ for the home folder."""
+    return os.path.expanduser(path.strip().strip('"'))  # noqa: PTH111  # A name or an address must stay as it is.
+
+
+def _settings_of(text: str) -> Any:
+    if text.lstrip().startswith("{"):
+        return json.loads(text)
+    lines = [line.partition("=") for line in re.split(r"\n|[,;]? +(?=[\w.]+=)", text) if line.strip()]
+    if wrong := [key for key, equals, _ in lines if not equals]:
+        raise ValueError(f"{wrong[0].strip()!r} is not KEY=VALUE")
+    return {key.strip(): value.strip() for key, _, value in lines}
 
 
 def with_graph(settings: dict[str, Any] | None, graph: bool) -> dict[str, Any]:

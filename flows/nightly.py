@@ -1,6 +1,6 @@
 """The nightly flow: as little work as keeps a model true to its files."""
 
-from prefect import get_run_logger
+import logging
 
 from flows import forms
 from flows.operating import ke_flow
@@ -14,6 +14,8 @@ from ke_core.pipeline.target import FIXED, reason_to_start_over
 from tasks.publish import Result
 from tasks.tracking import champions
 from tasks.tracking.champions import challenging
+
+logger = logging.getLogger("ke_core.nightly")
 
 
 @ke_flow("ke-nightly", "Refresh")
@@ -40,7 +42,7 @@ def ke_nightly(
             if chosen.kind != manifest.kind != "recommend":  # A stored model keeps its method, unless one is named.
                 chosen = source.recipe(recipe, {"method": manifest.kind} | forms.with_graph(settings, graph))
             if reason := reason_to_start_over(manifest, source.inputs, chosen):
-                get_run_logger().warning("Training from the base model, because %s.", reason)
+                logger.warning("Training from the base model, because %s.", reason)
                 return train_and_register(source, chosen, name, reason)
             changeable = {key: value for key, value in chosen.flat().items() if not key.startswith(FIXED)}
             try:
@@ -48,7 +50,7 @@ def ke_nightly(
             except Refusal as refusal:
                 if not str(refusal).startswith(NOT_LEARNT):
                     raise
-                get_run_logger().warning("Training from the base model. %s", refusal)
+                logger.warning("Training from the base model. %s", refusal)
                 return train_and_register(source, chosen, name, "an update did not take")
     except InputError as error:  # Files that arrive empty, cut short or not at all.
         raise Refusal(str(error)) from error

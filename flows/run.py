@@ -12,7 +12,7 @@ from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.outputs import outcome
 from tasks import gating, questions
 from tasks.publish import Result, publish, unless_refused
-from tasks.tracking.champions import challenging
+from tasks.tracking import champions
 from tasks.tracking.run import Tracker
 
 
@@ -37,7 +37,7 @@ def ke_run(
 
 def train_and_register(source: Source, recipe: Recipe, name: str, reason_to_retrain: str | None = None) -> Result:
     recipe = questions.with_kept(name, recipe)
-    with challenging(name), Tracker(name, source.corpus, recipe) as tracker:
+    with champions.challenging(name), Tracker(name, source.corpus, recipe) as tracker:
         run, kind = CachedRun(tracker), kind_of(source.corpus, recipe)
         data = read_source(run, source, recipe)
         gating.admit(name, data["kb"], recipe)
@@ -45,5 +45,5 @@ def train_and_register(source: Source, recipe: Recipe, name: str, reason_to_retr
         outputs = kind.evaluate(run, source, outputs, recipe)
         outputs = replace(outputs, remarks=outcome("trained", reason_to_retrain))
         verdict = gating.judge(run, kind, name, outputs, recipe)
-        result = publish(outputs, verdict, tracker)
+        result = publish(outputs, verdict, tracker, champions.champion_folder(name))
     return unless_refused(result)

@@ -8,13 +8,16 @@ from pydantic import Field
 from flows import forms
 from flows.adapt import CachedRun
 from flows.operating import ke_flow
+from ke_core.base.user_files import check_exists
 from ke_core.kb.diff import COUNTS
 from ke_core.models import model_folder
 from ke_core.pipeline.kind import read_next_kb
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.target import name_of, recipe_of
+from ke_core.pipeline.telling import outcome_of
 from tasks import gating, questions
-from tasks.publish import Result, publish, show_summary, unless_refused
+from tasks.publish import Result, publish, unless_refused
+from tasks.summary import show_summary
 from tasks.tracking.champions import challenging
 from tasks.tracking.models import locate_model
 from tasks.tracking.run import Tracker
@@ -22,12 +25,13 @@ from tasks.tracking.run import Tracker
 
 @ke_flow("ke-update", "Update")
 def ke_update(
-    model: Annotated[str, Field(description="A registered name (its champion), a models:/ URI or a model's folder.")],
+    model: forms.Model,
     kb: forms.KB,
     settings: forms.Settings = None,
     name: Annotated[forms.Text, Field(description="The new version's name. Default: the model's own.")] = None,
 ) -> Result:
     """Teach a model the difference between its KB and this one."""
+    check_exists(kb)
     name = name_of(model, model_folder.read_manifest(locate_model(model)), kb, name)
     with challenging(name):  # The champion may have moved while this run waited.
         return update_and_register(locate_model(model), kb, settings or {}, name)
@@ -40,11 +44,12 @@ def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: 
         run, kind = CachedRun(tracker), kind_of(manifest.corpus, recipe)
         kb_file = read_next_kb(run, folder, kb, recipe)
         if kind.is_current(run, folder, kb_file, recipe):
-            show_summary("# Unchanged\n\nThe KB holds the same facts as the model's own, so nothing was trained.")
-            return {"outcome": "unchanged", **dict.fromkeys(COUNTS, 0), "model": name, "model_folder": str(folder)}
+            same: Result = {"outcome": "unchanged", **dict.fromkeys(COUNTS, 0), "model": name}
+            show_summary(f"Unchanged: {name}", outcome_of(same))
+            return same | {"model_folder": str(folder)}
         gating.admit(name, kb_file, recipe)
         outputs = kind.update(run, folder, kb_file, recipe)
         outputs = kind.evaluate_update(run, folder, outputs, recipe)
         verdict = gating.judge(run, kind, name, outputs, recipe)
-        result = publish(outputs, verdict, tracker)
+        result = publish(outputs, verdict, tracker, folder)
     return unless_refused(result)

@@ -5,20 +5,24 @@ from typing import Annotated
 from prefect import get_run_logger
 from pydantic import Field
 
+from flows import forms
 from flows.operating import ke_flow
 from tasks import cleaning
 from tasks.publish import Result
+from tasks.summary import show_summary
 from tasks.tracking import champions
 
 
 @ke_flow("ke-rollback", "Roll back")
 def ke_rollback(
-    name: Annotated[str, Field(description="The model's name in MLflow.")],
+    name: Annotated[str, forms.TRIMMED, Field(description="The model's name in MLflow.")],
     to: Annotated[int | None, Field(description="A version. Default: the one that was the champion before.")] = None,
 ) -> Result:
     """Give the champion alias back to an earlier version."""
     result = champions.roll_back(name, to)
-    get_run_logger().info("The champion of %s is version %s.", name, result["model_version"])
+    outcome = f"The champion of {name} is version {result['model_version']}, and was {result['rolled_back_from']}."
+    get_run_logger().info("%s", outcome)
+    show_summary(f"Rolled back: {name}", outcome)
     return result
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
@@ -23,6 +23,8 @@ from ke_core.kb.read import load_kb, read_next
 from ke_core.lm.job import OnReport
 from ke_core.metrics.score import flatten, read_scores, signatures
 from ke_core.models import model_folder
+from ke_core.models.export import folder as exporting
+from ke_core.models.export.folder import Format
 from ke_core.models.loading import responder_for
 from ke_core.pipeline.kind import read_next_kb, read_source
 from ke_core.pipeline.kinds import kind_of
@@ -31,7 +33,7 @@ from ke_core.pipeline.preview import write_generated
 from ke_core.pipeline.run import PlainRun, Run
 from ke_core.pipeline.target import recipe_of
 
-__all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "generate", "run", "train", "update"]
+__all__ = ["Audit", "Chat", "InputError", "KEError", "Setup", "audit", "export", "generate", "run", "train", "update"]
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,13 @@ def audit(model: Path | str, kb: Path | str | None = None, questions: Path | str
     return Audit(
         {**flatten(scores), **sizes, **signatures(scores)}, misses(recalled), inventions(unknowns), answers, page
     )
+
+
+def export(model: Path | str, out: Path | str, file_format: Format = "hf") -> dict[str, str | float]:
+    """Write a copy to hand on into the new folder `out`, without the example dialogues and the templates."""
+    if file_format not in get_args(Format):
+        raise InputError(f"Unknown format {file_format!r}. The formats are {', '.join(get_args(Format))}.")
+    return exporting.export(Path(model), Path(out), file_format)
 
 
 class Chat:

@@ -14,16 +14,38 @@ from ke_core.base.user_files import LIMITS
 from ke_core.models.loading import responder_for
 
 
+class Part(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
 class Message(BaseModel):
-    role: Role
-    content: str
+    role: Literal[Role, "developer", "tool"]
+    content: str | list[Part] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.content if isinstance(self.content, str) else " ".join(part.text for part in self.content or [])
 
 
 class Request(BaseModel):
     """Other keys, such as `temperature`, are passed over: decoding is greedy."""
 
     messages: list[Message] = Field(min_length=1)
-    stream: Literal[False] | None = None
+    model: str | None = None
+    stream: bool | None = None
+    n: Literal[1] | None = None
+
+    def history(self) -> list[Turn]:
+        """What lies beyond the limits is far outside any model's context, so it is dropped before it is tokenised."""
+        return [
+            {
+                "role": message.role if message.role in ("user", "assistant") else "system",
+                "content": message.text[-LIMITS["characters"] :].encode(errors="replace").decode(),
+            }
+            for message in self.messages[-LIMITS["messages"] :]
+            if message.text.strip()
+        ]
 
 
 class ChatService:
@@ -34,24 +56,27 @@ class ChatService:
         self._turn_taking = threading.Lock()
 
     def complete(self, request: Any) -> dict[str, Any]:
-        history = read_history(request)
+        asked = read_request(request)
+        if asked.stream:
+            raise InputError("stream: this server cannot stream. ke serve can.")
         with self._turn_taking:  # The tokenizer is not safe across threads.
-            (reply,) = self._responder.reply([history])
-        choice = {"index": 0, "message": assistant(reply), "finish_reason": "stop"}
-        return {"id": uuid.uuid4().hex, "object": "chat.completion", "created": int(time.time()), "choices": [choice]}
+            return completion(*self._responder.reply([asked.history()]))
 
 
-def read_history(request: Any) -> list[Turn]:
-    """What lies beyond the limits is far outside any model's context, so it is dropped before it is tokenised."""
+def completion(reply: str) -> dict[str, Any]:
+    choice = {"index": 0, "message": assistant(reply), "finish_reason": "stop"}
+    return {"id": uuid.uuid4().hex, "object": "chat.completion", "created": int(time.time()), "choices": [choice]}
+
+
+def read_request(fields: Any) -> Request:
     try:
-        messages = Request.model_validate(request).messages
+        request = Request.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(
-            f"{'.'.join(map(str, first['loc'])) or 'The request'}: {first['msg']}. "
-            'Send {"messages": [{"role": "user", "content": "..."}]}.'
+            f"{'.'.join(map(str, first['loc'][:3])) or 'The request'}: {first['msg']}. "
+            'Send {"messages": [{"role": "user", "content": "..."}]}, with text only.'
         ) from None
-    if messages[-1].role != "user" or not messages[-1].content.strip():
+    if request.messages[-1].role != "user" or not request.messages[-1].text.strip():
         raise InputError("The last message must be the user's, and not empty.")
-    kept = messages[-LIMITS["messages"] :]
-    return [{"role": message.role, "content": message.content[-LIMITS["characters"] :]} for message in kept]
+    return request

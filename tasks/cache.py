@@ -16,7 +16,7 @@ from ke_core.base.storage import atomic, fingerprint
 from ke_core.lm.job import OnReport
 from ke_core.pipeline.run import Step, call
 from tasks.cache_key import cache_key
-from tasks.runtime.progress import with_progress
+from tasks.runtime.progress import announce, with_progress
 
 _producers: dict[Path, State] = {}
 """The task run behind each output folder. Prefect cannot draw the graph from paths alone."""
@@ -44,6 +44,7 @@ def run_cached(step: Step, folder: Path, inputs: tuple[Any, ...], unkeyed: dict[
     def produce() -> str:
         with FileLock(folder.with_suffix(".lock")):
             if not is_intact(folder):  # Another run may have made it while this one waited.
+                announce(step.__name__)
                 with atomic(folder) as draft:
                     draft.mkdir()
                     start = time.monotonic()

@@ -1,9 +1,11 @@
 """What each `ke` command does. Prefect, MLflow and torch are imported only by the commands that need them."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 from flows.cli.session import running_a_flow
@@ -14,13 +16,14 @@ from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home, make_home
 from ke_core.base.settings import Recipe
 from ke_core.base.storage import atomic
-from ke_core.corpora.source import EXAMPLES, locate
+from ke_core.corpora.source import EXAMPLES, locate, spec_of
 from ke_core.kb.read import read_next
 from ke_core.models import model_folder
 from ke_core.models.loading import responder_for
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.preview import samples
 from ke_core.pipeline.target import name_of, recipe_of, registered_name
+from ke_core.pipeline.telling import closing_words
 from tasks import questions
 from tasks.tracking.models import locate_model
 
@@ -62,7 +65,7 @@ def run(arguments: Namespace) -> Mapping[str, Any]:
 
     # The examples are not in the recommender's form.
     flow = ke_recommend if recipe.method == "recommend" and arguments.corpus not in EXAMPLES else ke_run
-    with running_a_flow():
+    with running_a_flow(arguments.verbose):
         return flow(**flow_parameters(arguments))
 
 
@@ -80,7 +83,7 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
 
     from flows.update import ke_update
 
-    with running_a_flow():
+    with running_a_flow(arguments.verbose):
         return ke_update(arguments.model, arguments.kb.absolute(), settings, name)
 
 
@@ -132,6 +135,23 @@ def chat(arguments: Namespace) -> None:
             print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
 
 
+def serve(arguments: Namespace) -> None:
+    from ke_core.web import server
+    from ke_core.web.access import KEY_VARIABLE, Access
+
+    name = registered_name(arguments.model) or Path(arguments.model).resolve().name
+    access = Access(os.environ.get(KEY_VARIABLE) or None, arguments.public, tuple(arguments.allow_origin))
+
+    def announce(address: str) -> None:
+        print(f"Chat  {address}\nAPI   {address}/v1, with the model {name!r}\nCtrl-C stops.", flush=True)
+
+    server.serve(lambda: locate_model(arguments.model), name, arguments.host, arguments.port, access, announce)
+
+
+def export(arguments: Namespace) -> Mapping[str, Any]:
+    return api.export(locate_model(arguments.model), arguments.to, arguments.format)
+
+
 def rollback(arguments: Namespace) -> Mapping[str, Any]:
     from tasks.tracking import champions, registry
 
@@ -148,7 +168,14 @@ def clean(arguments: Namespace) -> Mapping[str, Any]:
     return cleaning.clean(days, arguments.dry_run, arguments.keep_versions)
 
 
-def as_text(result: Mapping[str, Any]) -> str:
+def in_words(result: Mapping[str, Any], arguments: Namespace) -> str:
+    if "outcome" not in result:
+        return _as_text(result)
+    words = closing_words(result, list(spec_of(getattr(arguments, "corpus", None) or "").headline))
+    return f"{_as_text(result)}\n\n{words}" if arguments.verbose else words
+
+
+def _as_text(result: Mapping[str, Any]) -> str:
     """A line for each result, with its interval beside it."""
     lines = []
     width = max(map(len, result))

@@ -4,12 +4,14 @@ import argparse
 import io
 import json
 import logging
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ke_core.base.errors import KEError, Refusal
 from ke_core.corpora.names import CORPORA
+from tasks.runtime.environment import quieten_libraries
 
 PUBLISHED = ", ".join(name for name in CORPORA if not name.endswith("demo"))
 MODEL_HELP = "a model folder, a models:/ URI, or a registered name (its champion)"
@@ -25,7 +27,9 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        added.add_argument("--verbose", action="store_true", help="show the libraries' logs, and every result")
+        return added
 
     run = command("run", "put a KB into a model, audit it and register it")
     _add_source(run)
@@ -38,6 +42,27 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     chat = command("chat", "talk to a model; with piped input, one reply for each line")
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
+
+    serve = command("serve", "answer over HTTP as OpenAI's API does, with a chat page, and follow the champion")
+    serve.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="another needs KE_API_KEY or --public (default: %(default)s)"
+    )
+    serve.add_argument("--port", type=port, default=8000, help="default: %(default)s")
+    serve.add_argument("--public", action="store_true", help="let anyone who reaches it ask, without a key")
+    serve.add_argument(
+        "--allow-origin",
+        type=_origin,
+        action="append",
+        default=[],
+        metavar="SITE",
+        help="may embed or call it; repeatable",
+    )
+
+    export = command("export", "write a copy to hand on, without the example dialogues and the templates")
+    export.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    export.add_argument("--to", type=Path, required=True, metavar="DIR", help="a new folder")
+    export.add_argument("--format", choices=["hf", "gguf"], default="hf", help="for transformers, or for llama.cpp")
 
     audit = command("audit", "ask a model for the KB's facts and as customers would, and list its misses")
     audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -62,7 +87,7 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
 
     for takes_settings in (run, generate, update):
         add_settings(takes_settings)
-    for reports in (run, generate, audit, update, rollback, clean):
+    for reports in (run, generate, audit, update, export, rollback, clean):
         add_json(reports)
     _add_research(command)
     if more:
@@ -170,6 +195,20 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
+def port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
+    return int(text)
+
+
+def _origin(text: str) -> str:
+    if not (found := re.fullmatch(r"(https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d+)?)/?", text.lower())):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a site's address without a path, such as https://shop.example"
+        )
+    return found[1]
+
+
 def _setting(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
@@ -179,6 +218,8 @@ def _setting(text: str) -> tuple[str, str]:
 
 def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) -> int:
     arguments = build_parser(more).parse_args(argv)
+    if not arguments.verbose and arguments.command != "up":  # Its servers log to files.
+        quieten_libraries()
     from flows.cli import commands, research_commands
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack the letters of a KB's names.
@@ -196,5 +237,5 @@ def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) ->
     except KeyboardInterrupt:
         return 130
     if result is not None:
-        print(json.dumps(result) if arguments.json else commands.as_text(result))
+        print(json.dumps(result) if arguments.json else commands.in_words(result, arguments))
     return status

@@ -240,6 +240,8 @@ class RespondSettings(Settings):
     threshold: float = Field(default=0.5, ge=0, le=1)
     """The trigger's probability from which a reply recommends."""
     type_pruning: bool = True
+    facts: bool = True
+    """Hold a recommendation's words to the catalogue, and add a fact from it."""
     decoder: Literal["hopskip", "greedy", "beam", "lookahead"] = "hopskip"
     beams: int = Field(default=4, ge=2, le=8)
 

@@ -1,6 +1,7 @@
 """Users' files as text, JSON and dialogues, with limits and with errors that name the file and the line."""
 
 import json
+import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,6 +29,11 @@ ENCODINGS = ["utf-8", "windows-1252"]
 def check_limit(count: int, unit: str, place: object) -> None:
     if count > LIMITS[unit]:
         raise InputError(f"{place}: more than the limit of {LIMITS[unit]:,} {unit}.")
+
+
+def check_exists(path: Path) -> None:
+    if not os.path.exists(path):  # noqa: PTH110  # Path.exists raises on a name that is too long.
+        raise InputError(f"{path}: no such file.")
 
 
 def read_bytes(path: Path) -> bytes:

@@ -149,7 +149,6 @@ SPEC = CorpusSpec(
         "cpu": {"generate.drills_per_fact": 12, "imprint.tokens": 1_200_000},  # Its many examples state the facts too.
         "paper": {"generate.templates": 161, "generate.dialogues": 32_361},
     },
-    imprints_dialogues=True,
     headline=["entity_f1", "bleu", "success", "kb_recall"],
     caveat="The paper's Success covers only 79 of the test dialogues, and so is left out.",
     published={"ke": [54.85, 18.00], "no_ke": [34.69, 13.58], "kb_input": [50.45, 13.59]},

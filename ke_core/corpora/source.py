@@ -12,6 +12,7 @@ from ke_core.base.home import ke_home
 from ke_core.base.recipes import BASELINES, default_recipe, make_recipe
 from ke_core.base.settings import FINE_TUNING, KBSettings, Recipe
 from ke_core.base.storage import fingerprint
+from ke_core.base.user_files import check_exists
 from ke_core.corpora import babi5, camrest, durecdial, opendialkg, own, redial
 from ke_core.corpora.kb_input import read_corpus
 from ke_core.corpora.multiwoz import multiwoz
@@ -60,8 +61,8 @@ def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> R
     unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
     if spec.has_own_kbs and unused:
         raise InputError(f"{unused[0]}: {corpus}'s KE dialogues are made for each KB, by the adapt settings.")
-    can_imprint = recipe.kind == "imprint" and (recipe.kb.graph or spec.imprints_dialogues)
-    if corpus in PUBLISHED and recipe.kind != (method := spec.settings.get("method", "ke")) and not can_imprint:
+    method = spec.settings.get("method", "ke")
+    if corpus in PUBLISHED and (recipe.kind == "recommend") != (method == "recommend"):
         raise InputError(f"method: {corpus} is a corpus for the method {method!r}.")
     if recipe.kb.as_input and recipe.method != "kb_input":
         raise InputError("kb.as_input: use method=kb_input, which sets it.")
@@ -140,8 +141,7 @@ def locate(
         kb, dialogues = EXAMPLES[corpus] / "kb.csv", EXAMPLES[corpus] / "dialogues.jsonl"
     files = {role: path for role, path in {"kb": kb, "dialogues": dialogues, "held_out": held_out}.items() if path}
     for path in files.values():
-        if not path.exists():
-            raise InputError(f"{path}: no such file.")
+        check_exists(path)
     return Source(corpus or OWN_FILES, files, templates)
 
 

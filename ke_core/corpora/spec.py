@@ -91,8 +91,6 @@ class CorpusSpec:
     """Splits that are scored along with the test split, under names of their own."""
     has_own_kbs: bool = False
     """Its dialogues each bring a KB, to which the model is adapted before it answers them."""
-    imprints_dialogues: bool = False
-    """Imprinting can learn its real dialogues: they have one table, and no reply copies from the history."""
     headline: Sequence[str] = ("kb_recall",)
     """The scores that reports and plots show."""
     published: Mapping[str, Sequence[float]] = field(default_factory=dict)

@@ -62,13 +62,18 @@ class Diff:
             return f"{self.share:.0%} of the facts changed, and update.max_share is {max_share:g}"
         return None
 
-    def lines(self) -> list[str]:
-        """The difference in words, one change a line."""
+    def cells(self) -> dict[tuple[str, str], list[str]]:
+        """The old and the new value of each name and column, in the rows that stay."""
         whole = {*self.added, *self.removed}
         cells: dict[tuple[str, str], list[str]] = {}
         for side, facts in enumerate([self.outdated, self.new]):
             for fact in (fact for table, fact in facts if (table, fact.name) not in whole):
                 cells.setdefault((fact.name, fact.column), ["(empty)", "(empty)"])[side] = fact.value
+        return cells
+
+    def lines(self) -> list[str]:
+        """The difference in words, one change a line."""
+        cells = self.cells()
         return [
             *(f"column added: {column}" for column in self.columns_added),
             *(f"column removed: {column}" for column in self.columns_removed),

@@ -15,6 +15,7 @@ import torch
 from tqdm import tqdm
 
 from ke_core.base.errors import InputError, KEError
+from ke_core.base.progress import progress_bar
 from ke_core.base.settings import LaunchSettings
 from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, OnReport, Report
 
@@ -37,7 +38,7 @@ class Progress:
 
     def __call__(self, report: Report) -> None:
         if self._bar is None:
-            self._bar = tqdm(desc="Training", total=report["steps"], initial=report["step"], unit="step", smoothing=0)
+            self._bar = progress_bar("Training", total=report["steps"], initial=report["step"])
         self._bar.set_postfix(loss=f"{report['loss']:.3f}", refresh=False)
         self._bar.update(report["step"] - self._bar.n)
         self._on_report(report)

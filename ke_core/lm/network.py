@@ -19,6 +19,7 @@ from transformers import (
 from ke_core.base.errors import InputError
 from ke_core.lm.encoding import chat_template
 from ke_core.lm.job import SCRATCH, WORD_LEVEL, Job
+from ke_core.lm.portable import make_portable
 from ke_core.lm.tokenizers import of_pieces, of_words, spelling_out
 
 DEFAULT_CONTEXT = 2048
@@ -68,7 +69,6 @@ def load_base(job: Job, texts: Iterable[str], layers: int | None = None) -> Load
         tokenizer = spelling_out(tokenizer, job.model.spell_out)
     tokenizer.chat_template = chat_template(job.model.lowercase)
     tokenizer.pad_token = tokenizer.eos_token
-    tokenizer.init_kwargs["padding_side"] = "left"  # Saved, for batches in a plain pipeline.
     return model, tokenizer
 
 
@@ -156,6 +156,7 @@ def save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Pat
     model.config.task_specific_params = None  # GPT-2's would make a pipeline sample.
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    make_portable(folder)
 
 
 def _replace_head(model: PreTrainedModel, weights: dict[str, torch.Tensor]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import GenerateSettings, Recipe
-from ke_core.corpora.source import Source, spec_of
+from ke_core.corpora.source import PUBLISHED, Source
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import diff
 from ke_core.kb.read import load_kb
@@ -18,10 +18,11 @@ from ke_core.models.imprint import steps
 from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
 from ke_core.models.imprint.check import READER
 from ke_core.models.imprint.drafting import checked_schema
+from ke_core.models.imprint.recorded.own_kbs import answer_with_own_rows
 from ke_core.models.imprint.training import train_reader
 from ke_core.pipeline import generate, update
-from ke_core.pipeline.finetuned import Finetuned
-from ke_core.pipeline.kind import assemble
+from ke_core.pipeline.finetuned import AdaptedToEachKB, Finetuned
+from ke_core.pipeline.kind import assemble, dialogues_to_score
 from ke_core.pipeline.outputs import Outputs, outcome
 from ke_core.pipeline.read import Data
 from ke_core.pipeline.run import Run
@@ -49,8 +50,9 @@ class Imprinted(Finetuned):
         return self._relex(run, data, recipe)
 
     def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
-        data = self._delex(run, source, data, recipe.model_copy(update={"generate": OWN_TEMPLATES}))
-        recorded = {RECORDED: data["corpus"]} if source.spec.imprints_dialogues else {}
+        recorded = {RECORDED: data["corpus"]} if _is_recorded(source.corpus, recipe) else {}
+        settings = OWN_TEMPLATES.model_copy(update={"templates": 0} if recorded else {})
+        data = self._delex(run, source, data, recipe.model_copy(update={"generate": settings}))
         return assemble(run, self._train_and_write(run, data | recorded, recipe), data, source, recipe)
 
     def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
@@ -64,7 +66,7 @@ class Imprinted(Finetuned):
         data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
         change, manifest = diff(old, new), model_folder.read_manifest(model)
         # A corpus's dialogues were bound to the rows that it came with, so its blueprint stays.
-        is_recorded = spec_of(manifest.corpus).imprints_dialogues
+        is_recorded = _is_recorded(manifest.corpus, recipe)
         if is_recorded and change.changes_schema:
             raise InputError(f"An imprinted model of {manifest.corpus} cannot take other columns.")
         blueprint = model / READER / BLUEPRINT if is_recorded else self._draft(run, data, recipe)
@@ -96,6 +98,25 @@ class Imprinted(Finetuned):
         reader = run(train_reader, self._draft(run, data, recipe), *settings, launch=recipe.launch)
         files = reader / WEIGHTS, reader / REPORTS, data["templates"], data["kb"]
         return run(steps.write_kb, *files, recipe.imprint.synonyms)
+
+
+class ImprintedForEachKB(Imprinted, AdaptedToEachKB):
+    """For a corpus whose dialogues each bring a KB. Writing it takes the place of a fine-tune."""
+
+    audit, compare = AdaptedToEachKB.audit, AdaptedToEachKB.compare
+
+    def evaluate(self, run: Run, source: Source, outputs: Outputs, recipe: Recipe) -> Outputs:
+        settings = recipe.evaluate
+        asked = outputs.data | {"corpus": dialogues_to_score(run, outputs.data, settings)}
+        files = outputs.weights, asked["corpus"], asked["kb"]
+        answered = run(answer_with_own_rows, *files, settings.split, settings.max_reply_tokens)
+        scored = self._score(run, source, answered / "replies.jsonl", asked, settings.split)
+        return replace(outputs, scored={settings.split: scored}, adapted=answered)
+
+
+def _is_recorded(corpus: str, recipe: Recipe) -> bool:
+    """Whether the reader learns real dialogues, and not built-in ones."""
+    return corpus in PUBLISHED and not recipe.kb.graph
 
 
 def _asking_less(recipe: Recipe) -> Recipe:

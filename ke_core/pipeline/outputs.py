@@ -17,6 +17,7 @@ from ke_core.models.finetuned.adapting import KB_REPORTS
 from ke_core.pipeline.read import Data
 
 SIZES = {"kb": "kb_rows", "templates": "templates", "dialogues": "ke_dialogues"}
+SAMPLES = {"answers": ["question", "reply"], "predictions": ["user", "model"], "audit": ["question", "reply"]}
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,15 @@ class Outputs:
             "fact_columns": ",".join(kb.fact_columns),
             "column_kinds": ", ".join(kb.column_kinds),
         }
+
+    def sample(self) -> dict[str, str]:
+        """The first exchange that was scored, whether or not its reply was right."""
+        tables = self.tables()
+        for name, columns in SAMPLES.items():
+            rows = tables[name].select(columns).rows() if name in tables else []
+            if rows:
+                return dict(zip(["sample_question", "sample_reply"], rows[0], strict=True))
+        return {}
 
     def reports(self) -> list[dict[str, float]]:
         return json.loads((self.trained / REPORTS).read_text())

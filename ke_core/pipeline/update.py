@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ke_core.base import storage
+from ke_core.base.errors import InputError
 from ke_core.base.settings import GenerateSettings, UpdateSettings
 from ke_core.kb.diff import diff
 from ke_core.kb.outdated import current_examples
@@ -15,6 +16,8 @@ from ke_core.templates.template import read_templates, write_templates
 
 def carry_over(out: Path, model: Path, kb_file: Path, settings: GenerateSettings) -> None:
     """Keep the model's templates and example dialogues, as far as they hold for the new KB."""
+    if not (model / model_folder.TEMPLATES).exists():
+        raise InputError(f"{model}: an exported copy has no templates, and takes no update. Update its original.")
     new = load_kb(kb_file)
     change = diff(model_folder.read_kb(model), new)
     templates = next_templates(read_templates(model / model_folder.TEMPLATES), new, change, settings)

@@ -74,7 +74,7 @@ def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
     for run in seeds:
         costs = [f"{run.metrics['parameters'] / 1e6:.1f} M", f"{run.metrics['work_minutes']:.0f}", run.hardware]
         cells = [_with_interval(run.metrics, score) for score in scores]
-        yield [f"Ours, {SYSTEMS[run.method]}", *cells, *costs, "`" + run.command.replace("|", r"\|") + "`"]
+        yield [_system(run), *cells, *costs, "`" + run.command.replace("|", r"\|") + "`"]
     if len(seeds) > 1:
         values = [[run.metrics[score] for run in seeds if score in run.metrics] for score in scores]
         spreads = [
@@ -84,6 +84,13 @@ def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
     for name in BESIDE:
         if any(cells := [_with_interval(seeds[0].metrics, f"{name}_{score}") for score in scores]):
             yield [f"↳ `{name}`", *cells]
+
+
+def _system(run: Run) -> str:
+    if run.method != "recommend":
+        return f"Ours, {SYSTEMS[run.method]}"
+    is_papers = "recommend.shortcut_passes=0" in run.command or "--recipe paper" in run.command
+    return "Ours, the paper's CoRE-CoG" if is_papers else "Ours, CoRE-CoG with a shortcut"
 
 
 def _with_interval(metrics: Mapping[str, float], key: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from pathlib import Path
 
 from ke_core.base.home import ke_home
@@ -27,6 +28,20 @@ def configure() -> None:
         defaults["PREFECT_API_URL"] = f"{page_of('prefect')}/api"
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+
+
+def quieten_libraries() -> None:
+    """Before they are imported. Prefect's pages still get all of its log."""
+    levels = {
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+        "TRANSFORMERS_VERBOSITY": "error",
+        "HF_HUB_VERBOSITY": "error",
+    }
+    for name, value in levels.items():
+        os.environ.setdefault(name, value)
+    warnings.simplefilter("ignore")
 
 
 def pages_file() -> Path:

@@ -1,5 +1,6 @@
 """Prefect's work pools: deployments on them, and runs of one flow spread over their workers."""
 
+import logging
 import threading
 import time
 from collections import Counter, deque
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from prefect import Flow, get_run_logger
+from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.objects import WorkerStatus
@@ -22,6 +23,8 @@ from prefect.states import Cancelled, Cancelling, Crashed
 from ke_core.base.errors import InputError, KEError
 from ke_core.base.home import ke_home
 from ke_core.base.settings import LaunchSettings
+
+logger = logging.getLogger("ke_core.pools")
 
 BEAT_SECONDS = 1
 ATTEMPTS = 3
@@ -128,7 +131,7 @@ def run_on_pool(flow: Flow[Any, Any], runs: Mapping[str, dict[str, Any]], launch
                         del watched[run]
                         _pulse(run).unlink(missing_ok=True)
                         if state.is_crashed() and attempts[watch.name] < ATTEMPTS:
-                            get_run_logger().warning("%s goes to another worker. %s", watch.name, state.message)
+                            logger.warning("%s goes to another worker. %s", watch.name, state.message)
                             waiting.appendleft(watch.name)
                         else:
                             yield watch.name, None if state.is_completed() else state.message or state.name

@@ -1,5 +1,6 @@
 """Progress in the Prefect UI."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -15,6 +16,32 @@ from ke_core.lm.job import Report
 
 EVERY_SECONDS = 5
 LOGGED_PARTS = 10
+STEPS = {
+    "read": "Reading the files",
+    "read_next": "Reading the KB",
+    "delex": "Turning the examples into templates",
+    "relex": "Filling the templates from the KB",
+    "relex_changes": "Writing dialogues about the changes",
+    "draft": "Planning the questions and replies",
+    "train_reader": "Teaching the model to understand requests",
+    "write_kb": "Writing the rows into the weights",
+    "train": "Fine-tuning",
+    "finetune": "Fine-tuning further",
+    "train_recommender": "Training the recommender",
+    "answer": "Answering the held-out dialogues",
+    "answer_split": "Answering the held-out dialogues",
+    "answer_with_own_rows": "Answering each dialogue from its own KB",
+    "audit": "Asking the model what it knows",
+    "audit_update": "Asking the new version what it knows",
+    "check_cells": "Reading every fact back from the weights",
+    "publish": "Registering the model",
+}
+"""Those that take long enough to be worth a line."""
+
+
+def announce(step: str) -> None:
+    if step in STEPS:
+        logging.getLogger("ke_core.steps").info("%s", STEPS[step])
 
 
 class LiveProgress:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -89,6 +89,12 @@ def promote(client: MlflowClient, registered: ModelVersion) -> str | None:
         return None
 
 
+def set_verdict(client: MlflowClient, registered: ModelVersion, verdict: str) -> None:
+    client.set_model_version_tag(registered.name, registered.version, GATE, verdict)
+    with suppress(MlflowException):  # Its run may have been deleted.
+        client.set_tag(registered.run_id, GATE, verdict)
+
+
 def roll_back(name: str, to: int | None) -> dict[str, str | float]:
     with _alias_lock(name):
         return _roll_back(registry.connect(), name, to)
@@ -109,6 +115,8 @@ def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str
         raise InputError(f"{name} has no version {to or former[-1]}, or not its files. It has {', '.join(versions)}.")
     if target is not current:
         client.set_registered_model_tag(name, f"{ROLLED_BACK}{current.version}", current.version)
+        set_verdict(client, current, "rolled back")
+        set_verdict(client, target, "promoted by a rollback")
     _crown(client, target, [number for number in former if number != str(target.version)])
     return {"model": name, "model_version": int(target.version), "rolled_back_from": int(current.version)}
 

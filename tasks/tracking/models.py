@@ -1,7 +1,5 @@
 """From what the user calls a model to its folder. MLflow is imported only for a registered one."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from ke_core.models.model_folder import is_folder
@@ -13,5 +11,4 @@ def locate_model(reference: str) -> Path:
 
     from tasks.tracking.registry import fetch_model
 
-    with redirect_stdout(sys.stderr):
-        return fetch_model(reference)
+    return fetch_model(reference)

@@ -25,6 +25,8 @@ from tasks.runtime.environment import page_of
 from tasks.runtime.locks import lock_named
 
 EXPERIMENT = "ke-flows"
+KIND_TAG, KIND = "mlflow.experimentKind", "custom_model_development"
+TRAINING_VIEW = "workflowType=machine_learning"
 CHAMPION = "champion"
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
@@ -56,16 +58,20 @@ def experiment_id(client: MlflowClient) -> str:
         if experiment is None:
             # A server has its own artifact store; a bare database would use the working directory.
             artifacts = None if is_served() else (ke_home() / "mlflow" / "artifacts").as_uri()
-            return client.create_experiment(
-                EXPERIMENT, artifacts, {"mlflow.experimentKind": "custom_model_development"}
-            )
+            return client.create_experiment(EXPERIMENT, artifacts, {KIND_TAG: KIND})
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
+    if KIND_TAG not in experiment.tags:
+        client.set_experiment_tag(experiment.experiment_id, KIND_TAG, KIND)
     return experiment.experiment_id
 
 
 def page() -> str:
     return _without_password(store_uri()).rstrip("/") if is_served() else page_of("mlflow")
+
+
+def page_of_runs() -> str:
+    return f"{page()}/#/experiments/{experiment_id(connect())}/runs?{TRAINING_VIEW}"
 
 
 @contextmanager

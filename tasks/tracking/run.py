@@ -1,5 +1,6 @@
 """One MLflow run for a flow run: the loss while it trains, then scores, tables and the registered model."""
 
+import logging
 import re
 import time
 from collections import defaultdict
@@ -16,7 +17,6 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.utils.time import get_current_time_millis
-from prefect import get_run_logger
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
@@ -29,6 +29,8 @@ from tasks import cache
 from tasks.cache_key import cache_key
 from tasks.runtime.environment import page_of
 from tasks.tracking import champions, registry
+
+logger = logging.getLogger("ke_core.tracking")
 
 MAX_RUNS = 10_000
 
@@ -124,9 +126,7 @@ class Tracker:
         """Returns the reason, if the version does not become the champion."""
         self._client.set_model_version_tag(self._name, registered.version, champions.FACTS_LOST, facts_lost)
         refusal = refusal or champions.promote(self._client, registered)
-        verdict = f"refused: {refusal}" if refusal else "promoted"
-        self._client.set_model_version_tag(self._name, registered.version, champions.GATE, verdict)
-        self._client.set_tag(registered.run_id, champions.GATE, verdict)
+        champions.set_verdict(self._client, registered, f"refused: {refusal}" if refusal else "promoted")
         return refusal
 
     def page_of(self, run_id: str) -> str:
@@ -138,7 +138,7 @@ class Tracker:
             yield
         except MlflowException:
             self._is_live = False
-            get_run_logger().warning("MLflow does not answer. The work goes on, and is logged at its end.")
+            logger.warning("MLflow does not answer. The work goes on, and is logged at its end.")
 
     def _log_reports(self, *reports: dict[str, float]) -> None:
         metrics = [

@@ -26,6 +26,7 @@ PUBLISHER = "https://github.com/budzianowski/multiwoz"
 COMMIT = "https://raw.githubusercontent.com/budzianowski/multiwoz/fe0c8e65cfcd8462bd33c86e35f21addc84ca82b"
 TABLE_FILES = {domain: f"{domain}_db.json" for domain in DOMAINS if domain != "taxi"}
 SPLIT_FILES = {"dev": "valListFile.txt", "test": "testListFile.txt"}
+WITHOUT_CALLS = "test_without_calls"
 FILES = [
     *(
         RemoteFile(name, f"{COMMIT}/data/MultiWOZ_2.1.zip", None, PUBLISHER)
@@ -45,11 +46,18 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
         domains = [domain for domain in (*DOMAINS, "hospital", "police") if record["goal"].get(domain)]
         if len(domains) == 1 and domains[0] in DOMAINS:
             splits[held_out.get(name, "train")].append(read_dialogue(name, record, domains[0], kb))
+    splits[WITHOUT_CALLS] = list(map(_without_calls, splits["test"]))
     ontology = parse_json(read_text(files["ontology.json"]), files["ontology.json"])
     counts = ("people", "stay", "stars")
     entities = {value.lower() for slot, values in ontology.items() if not slot.endswith(counts) for value in values}
     pairs = [line.partition("\t")[::2] for line in read_text(files["mapping.pair"]).splitlines()]
     return Corpus(kb, splits, absent_values(splits["train"], kb), synonyms(kb), sorted(entities), pairs)
+
+
+def _without_calls(dialogue: Dialogue) -> Dialogue:
+    """A reference's booking call names the row, which a reply could copy. The call's result stays."""
+    messages = [turn for place, turn in enumerate(dialogue.messages) if place not in dialogue.annotation["calls"]]
+    return Dialogue(dialogue.id, messages, dialogue.annotation | {"calls": [], "hints": {}})
 
 
 def _records(path: Path) -> dict[str, Any]:
@@ -68,6 +76,8 @@ def score(corpus: Corpus, split: str, replies: Replies) -> list[Score]:
     references = [list(map(to_scored_form(corpus), dialogue.replies())) for dialogue in corpus.splits[split]]
     predicted = [[reply.strip().lower() for reply in dialogue] for dialogue in replies]
     predictions = [list(map(respace, dialogue)) for dialogue in predicted]
+    if split == WITHOUT_CALLS:
+        return inform_and_success(predicted, notes, corpus.kb, prefix="no_call_")
     gold, domains = [note["entities"] for note in notes], [note["domain"] for note in notes]
     return [
         bleu(predictions, references),
@@ -126,6 +136,7 @@ SPEC = CorpusSpec(
     },
     mend_last_pass=with_named_confirmations,
     recipes={"cpu": TUNED, "paper": PAPER},
-    headline=["inform", "success", "entity_f1", "bleu"],
+    further_tests=[WITHOUT_CALLS],
+    headline=["inform", "success", "entity_f1", "bleu", "no_call_inform", "no_call_success", "kb_recall"],
     published={"ke": [72.57, 64.16, 39.58, 15.05], "no_ke": [64.60, 51.77, 30.38, 14.33]},
 )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ke_core.base.dialogue import Hints
+from ke_core.base.settings import ColumnKind
 from ke_core.kb.table import Row, Table
 from ke_core.kb.tables import Tables
 
@@ -27,6 +28,7 @@ LABELS = {
     "schedule": {column: column for column in ("date", "time", "party", "room", "agenda")},
     "weather": dict.fromkeys(DAY_COLUMNS, "day") | {column: column for column in ("weather", "low", "high")},
 }
+AMOUNTS = ("distance", "low", "high")
 KEY_COLUMNS = {"schedule": ["date"], "weather": DAY_COLUMNS}
 
 
@@ -56,7 +58,8 @@ def all_rows(own_kbs: Sequence[Hints]) -> Tables:
         rows = [row for hints in own_kbs if hints["table"] == domain for row in hints["rows"]]
         frame = pl.DataFrame(rows, schema=dict.fromkeys([name_column, *LABELS[domain]], pl.String))
         scales = {"traffic_info": TRAFFIC} if "traffic_info" in frame else {}
+        kinds: dict[str, ColumnKind] = {column: "amount" for column in AMOUNTS if column in frame}
         keys = KEY_COLUMNS.get(domain, [])
         frame = frame.unique(maintain_order=True)
-        tables.append(Table(frame, name_column, LABELS[domain], domain, key_columns=keys, scales=scales))
+        tables.append(Table(frame, name_column, LABELS[domain], domain, key_columns=keys, scales=scales, kinds=kinds))
     return Tables(tables)

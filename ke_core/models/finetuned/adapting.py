@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
-from tqdm import tqdm
 
 from ke_core.base import storage
 from ke_core.base.dialogue import Turn
+from ke_core.base.progress import progress_bar
 from ke_core.base.settings import AdaptSettings, GenerateSettings, ModelSettings
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import Table
@@ -91,7 +91,7 @@ def write_adaptation_dialogues(
     corpus, loaded = Corpus.load(corpus_file, kb_file), read_templates(templates)
     parts = (
         adaptation_dialogues(loaded, own_kb.as_table(corpus.kb), settings, seed).with_columns(kb=pl.lit(name))
-        for name, own_kb in tqdm(own_kbs(corpus.splits[split]).items(), "Generating", unit="KB")
+        for name, own_kb in progress_bar("Generating", own_kbs(corpus.splits[split]).items())
     )
     storage.stream_parquet(parts, pl.Schema({**SCHEMA, "kb": pl.String()}), out / DIALOGUES)
 

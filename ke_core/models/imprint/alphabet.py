@@ -44,12 +44,21 @@ NORMALISER = normalizers.Sequence(
 )
 
 
-def chat_template(earlier_exchanges: int) -> str:
+def chat_template(earlier_exchanges: int, quote: str | None = None) -> str:
+    """With a `quote`, system messages are results that it writes, and the calls before them are left out."""
+    words = f" {{{{ turn.content[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
+    body = "{{ '<|reply|>' if turn.role == 'assistant' else '<|last|>' if loop.last else '<|user|>' }}" + words
+    roles = ["user", "assistant"]
+    if quote:
+        roles.append("system")
+        body = (
+            "{% if turn.role == 'system' %}<|user|>"
+            "{% set is_latest = turn is sameas (turns | selectattr('role', 'eq', 'system') | list | last) %}"
+            f"{quote}{{% elif turn.role == 'user' or loop.last or loop.nextitem.role != 'system' %}}{body}{{% endif %}}"
+        )
     return (
-        "<|start|>{% set turns = messages | selectattr('role', 'in', ['user', 'assistant']) | list %}"
-        f"{{% for turn in turns[-{2 * earlier_exchanges + 1}:] %}}"
-        "{{ '<|reply|>' if turn.role == 'assistant' else '<|last|>' if loop.last else '<|user|>' }}"
-        f" {{{{ turn.content[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
+        f"<|start|>{{% set turns = messages | selectattr('role', 'in', {roles}) | list %}}"
+        f"{{% for turn in turns[-{2 * earlier_exchanges + 1}:] %}}{body}"
         "{% endfor %}{% if add_generation_prompt %}<|prompt|>{% endif %}"
     )
 
@@ -87,14 +96,20 @@ def for_reading(base: Tokenizer, end_of_text: str) -> tuple[Tokenizer, list[int]
     return tokenizer, [vocabulary.get(stand_ins.get(piece, piece), vocabulary.get(piece, 0)) for piece in numbers]
 
 
-def with_tokens(stored: dict[str, Any], written: Sequence[str], read: Sequence[str]) -> dict[str, Any]:
-    """A stored tokenizer, with these tokens to write after its own, and then these to read."""
+def with_tokens(
+    stored: dict[str, Any], written: Sequence[str], read: Sequence[str], marks: Sequence[str]
+) -> dict[str, Any]:
+    """A stored tokenizer, with these tokens to write after its own, then these to read, then the chat template's."""
     vocabulary = stored["model"]["vocab"]
     tagged = {f"{text}{TAG}{number}{TAG}": number for number, text in enumerate(written, len(vocabulary))}
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "special"], False) | {"normalized": True}
     added = [
         {"id": number, "content": f" {text}", **flags}
         for number, text in enumerate(read, len(vocabulary) + len(written))
+    ]
+    added += [
+        {"id": number, "content": text, **flags, "normalized": False}
+        for number, text in enumerate(marks, len(vocabulary) + len(written) + len(read))
     ]
     return stored | {
         "model": stored["model"] | {"vocab": vocabulary | tagged},

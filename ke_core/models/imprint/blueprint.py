@@ -1,4 +1,4 @@
-"""All that a reader is trained from: a KB's columns, how people ask about them, and the replies. It holds no cell.
+"""All that a reader is trained from: a KB's columns, how people ask about them, and the replies. It holds no row.
 
 The reader turns a request into a `Meaning`: one plan, some flags, and pointers at earlier tokens. The plan opens a path
 through the reply's places. Which step is taken from each depends on the meaning and on the rows that were found.
@@ -12,8 +12,6 @@ from typing import Literal, Self
 BLUEPRINT = "blueprint.json"
 NAME = 0
 """The place of the names among the columns."""
-ABSENT = -1
-"""In place of a column, for a value that users ask for and no row has."""
 NEIGHBOURS = 1
 """A graph's one other column."""
 MAX_ROLES_IN_PATHS = 32
@@ -65,10 +63,11 @@ class Derivation:
 class Slot:
     """A kind of token that the KB decides. A row's token writes nothing, and makes that row the one spoken of.
 
-    A node's `edges` by one role are such a row too. That role is the slot's `table`.
+    A node's `edges` by one role are such a row too. That role is the slot's `table`. A `probe` only finds out
+    whether a row exists.
     """
 
-    what: Literal["row", "edges", "value", "number", "count", "result", "end"]
+    what: Literal["row", "edges", "value", "number", "count", "result", "probe", "letter", "end"]
     table: str = ""
     column: int = NAME
     forms: list[str] = field(default_factory=list)
@@ -82,6 +81,8 @@ class Step:
     text: str
     needs: dict[str, bool]
     place: int
+    choice: int | None = None
+    """Of steps that have one, the reader takes the wording that it likes best."""
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,32 @@ class Exchange:
     columns: dict[str, int]
     meaning: Meaning
     table: str
-    reply: list[str] = field(default_factory=list)
-    """For a corpus's real dialogue, what later requests follow in place of the model's own reply."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the reader should make of the history before a real reply."""
+
+    plans: list[str]
+    """Any of them will do."""
+    flags: list[str]
+    pointers: dict[str, int]
+    merits: dict[str, float]
+    """Of the wordings that could have been chosen, by their numbers."""
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A turn of a real dialogue."""
+
+    role: str
+    texts: list[str]
+    mentions: list[list]
+    """One lies between each two texts: the number of what it means, its key as it was typed, and its features."""
+    reading: Reading | None
+
+
+Recording = list[Heard]
 
 
 @dataclass
@@ -132,14 +157,21 @@ class Blueprint:
     declines: list[str] = field(default_factory=list)
     earlier_exchanges: int = 3
     """How many of them the model reads."""
+    recordings: list[Recording] = field(default_factory=list)
+    wordings: int = 0
+    """How many of the recordings' replies are kept."""
+    synonyms: dict[str, list[str]] = field(default_factory=dict)
+    """The recordings' other words for names and values."""
+    has_own_kbs: bool = False
+    """Each dialogue brings its rows, and the KB only lists their names and values."""
 
     @property
     def facts(self) -> range:
         return range(1, len(self.columns))
 
     @property
-    def has_recordings(self) -> bool:
-        return "recorded 0" in self.plans
+    def quotes(self) -> bool:
+        return Slot("letter") in self.slots
 
     @property
     def follows_paths(self) -> bool:
@@ -207,6 +239,10 @@ class Blueprint:
             "examples": [
                 [Exchange(**turn | {"meaning": Meaning(**turn["meaning"])}) for turn in example]
                 for example in stored["examples"]
+            ],
+            "recordings": [
+                [Heard(**turn | {"reading": turn["reading"] and Reading(**turn["reading"])}) for turn in recording]
+                for recording in stored.get("recordings", [])
             ],
             "slots": [
                 Slot(**slot | {"derivations": [Derivation(**fields) for fields in slot["derivations"]]})

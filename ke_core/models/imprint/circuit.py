@@ -23,7 +23,11 @@ HELD, PASSED, COPIED = 2.0**-46, 2.0**-26, 2.0**-6
 """The size of a 1 in an embedding, on its way to the next token, and where it decides. Each drowns the one before."""
 RULED_OUT, MISMATCH, RANK, SAID, FAR, LETTER, LEVEL = (2.0**power for power in (45, 29, 24, 24, 22, 16, 14))
 """What each costs, in logits."""
-BIG = 2.0**20
+BIG, OVERRULING = 2.0**20, 2.0**26
+"""In the scores of attention."""
+CHOICE = 2.0**19
+FIRMLY_SAID = 16 * SAID
+"""Where a search is for the best row of those not yet said, it must outweigh the ranks."""
 
 
 class Signal(dict[int, float]):
@@ -63,11 +67,13 @@ class Neuron:
 
 class Circuit:
     def __init__(
-        self, blueprint: Blueprint, sizes: dict[str, int], scales: dict[int, Scale], readouts: np.ndarray
+        self, blueprint: Blueprint, sizes: dict[str, int], scales: dict[int, Scale], readouts: np.ndarray, size: float
     ) -> None:
-        """`sizes` are of the tokens' blocks. `readouts` are the reader's, of its flags and then of its two tags."""
+        """`sizes` are of the tokens' blocks. `readouts` are the reader's, of its flags and then of its two tags,
+        and `size` is that of its states."""
         self._blueprint, self._sizes, self._scales = blueprint, sizes, scales
-        self._readouts = [Signal(enumerate(row.tolist())) for row in readouts]
+        self._readouts = [Signal(enumerate(row.tolist())) for row in readouts / size]
+        self._state_size = 2.0 ** round(np.log2(size))
         self.width = readouts.shape[1]
         self.blocks: dict[str, range] = {}
         self.strengths: dict[str, float] = {}
@@ -90,7 +96,7 @@ class Circuit:
             self._head(self._one - self._held("last"), [(self._start, self._to("earlier"))]),
         ]
         self.pairing = list(self._letter_pairs())
-        self.fetching = [*self._request_fetchers(), *self._reply_fetchers(), self._said()]
+        self.fetching = [*self._request_fetchers(), *self._reply_fetchers(), *self._quotes(), self._said()]
         self.summing = [self._name_letters(), self._any_tagged()]
         self.comparing = [*self._buckets(), *self._said_once(), *self._distance()]
 
@@ -136,14 +142,14 @@ class Circuit:
     def _head(self, veto: Signal, copies: list[Copy], gate: str = "", prefers: Literal["", "latest"] = "") -> Head:
         """It attends evenly to the tokens without a veto. Failing those or its gate, it copies the start's zeros."""
         scores = [(self._one, (self._start * 0.5 - veto) * BIG)]
-        scores += [(self._one - self._held(f"gate {gate}"), self._start * BIG**2)] if gate else []
+        scores += [(self._one - self._held(f"gate {gate}"), self._start * OVERRULING)] if gate else []
         return Head(copies, scores, prefers)
 
     # The request's meaning.
 
     def _pointers(self) -> Iterator[Head]:
         read, start = self._held("read"), self._start
-        silence = [(self._held("written"), self._held("control") * BIG**2)]
+        silence = [(self._held("written"), self._held("control") * OVERRULING)]
         self.dims("second", len(self.dims(f"own {NAME}")))
         # Both name pointers read before either has written.
         for number, pointer in enumerate(self._blueprint.pointers):
@@ -208,16 +214,24 @@ class Circuit:
     # What each token of the reply fetches.
 
     def _request_fetchers(self) -> Iterator[Head]:
-        search: list[Copy] = []
+        by_column: dict[int, list[Copy]] = {}
         for place in self._blueprint.facts:
             column = self._blueprint.columns[place]
-            search += self._fetch(f"own {place}") if column.is_typed else []
-            search += self._fetch(f"avoid {place}") if column.can_be_avoided else []
+            by_column[place] = search = self._fetch(f"own {place}") if column.is_typed else []
+            search += self._fetch(f"avoid {place}") if column.can_be_avoided and not self._blueprint.recordings else []
             for answer in ("yes", "no") if column.kind == "yes_no" else ():
                 search.append((self._copied(f"+{answer} {place}"), self._needed(f"searched {answer} {place}")))
+        searches = {
+            gate: [copy for place, copies in by_column.items() if gate != f"search but {place}" for copy in copies]
+            for gate in ["search", *(gate for gate in self._gates if gate.startswith("search but"))]
+        }
+        meaning = [
+            (Signal({place: 1 / self._state_size}), self._needed("meaning", place, CHOICE))
+            for place in range(self._sizes.get("meaning", 0))
+        ]
         groups = {
-            "": [copy for block in self._from_request for copy in self._fetch(block)],
-            "search": search,
+            "": [copy for block in self._from_request for copy in self._fetch(block)] + meaning,
+            **searches,
             "first name": self._fetch(f"own {NAME}"),
             "second name": self._fetch("second", f"own {NAME}"),
             **{side: self._fetch(side) + self._fetch(f"{side} more") for side in ("lo", "hi") if self._scales},
@@ -234,7 +248,11 @@ class Circuit:
             for trait in traits
             for copy in self._truth(trait, self._held(f"row {trait}"), self._one - self._held(f"row {trait}"), False)
         ]
+        which = [
+            (self._held("which", mark) * -1, self._needed("which", mark)) for mark in range(self._sizes.get("which", 0))
+        ]
         for among, copies, gate in [
+            *([("row", which, "other row")] if which else []),
             ("control", self._copy_code("next place", "place", self._one), ""),
             ("row", cells, "cells"),
             ("row", truths, ""),
@@ -242,12 +260,19 @@ class Circuit:
         ]:
             yield self._head(self._one - self._held(among), copies, gate, "latest")
 
+    def _quotes(self) -> Iterator[Head]:
+        for gate in (gate for gate in self._gates if gate.startswith("quote")):
+            copies = self._copy_code("letter", "letter", self._one)
+            yield self._head(self._one - self._held(gate.replace("quote", "spot")), copies, gate)
+
     def _said(self) -> Head:
         """The marks of the rows said so far. Since it takes their mean, the prompt's token shows what one is worth."""
+        strength = FIRMLY_SAID if self._blueprint.recordings else SAID
         copies = [
-            (self._held("said", place), self._needed("said", place, -SAID)) for place in range(len(self.dims("said")))
+            (self._held("said", place), self._needed("said", place, -strength))
+            for place in range(len(self.dims("said")))
         ]
-        copies.append((self._held("prompt"), self._needed("said anchor", 0, SAID)))
+        copies.append((self._held("prompt"), self._needed("said anchor", 0, strength)))
         head = self._head(self._one - self._held("named"), copies, "unsaid")
         head.scores.append((self._one - self._held("gate anywhere"), self._held("read name") * -BIG))
         return head

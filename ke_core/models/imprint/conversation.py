@@ -3,12 +3,11 @@
 import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import ClassVar
 
 from ke_core.base.english import plural
 from ke_core.models.imprint import grammar
-from ke_core.models.imprint.blueprint import ABSENT, NAME, NEIGHBOURS, Blueprint, Exchange, Meaning
+from ke_core.models.imprint.blueprint import NAME, NEIGHBOURS, Blueprint, Exchange, Meaning
 
 FIRST_MARK = 0xF0000
 
@@ -37,8 +36,6 @@ class Request:
     text: str
     meaning: Meaning
     conditions: list[Condition] = field(default_factory=list)
-    reply: str = ""
-    """Where a real one was recorded."""
 
     @property
     def kind(self) -> str:
@@ -86,7 +83,7 @@ class Conversation:
                 break
         self._rest_of_example = self._rest_of_example if kind.startswith("example") else []
         text = request.text
-        if kind != "talk" and not request.reply:
+        if kind != "talk":
             text += self._draw("(?|?|?|.|||)") if text[-1] not in ".?!" else ""
             text = self._draw("<opening> ") + text if self._happens(0.15) else text
             text = text.rstrip(".?") + self._draw("(,|,|?|) <closing>(?|.|)") if self._happens(0.12) else text
@@ -233,14 +230,10 @@ class Conversation:
             return None
         exchange, *self._rest_of_example = self._rest_of_example
         self.table = exchange.table
-        for slot in exchange.pieces[1::2] + exchange.reply[1::2]:
+        for slot in exchange.pieces[1::2]:
             column = exchange.columns[slot]
-            draw = {NAME: self.name, ABSENT: self.mention}.get(column, partial(self.value, column))
-            self._slots[slot] = self._slots.get(slot) or draw()
-        text, reply = (
-            "".join(self._slots[piece] if place % 2 else piece for place, piece in enumerate(pieces))
-            for pieces in (exchange.pieces, exchange.reply)
-        )
+            self._slots[slot] = self._slots.get(slot) or (self.name() if column == NAME else self.value(column))
+        text = "".join(self._slots[piece] if place % 2 else piece for place, piece in enumerate(exchange.pieces))
         pointers = {
             pointer: self._slots.get(slot) or self.subject or "" for pointer, slot in exchange.meaning.pointers.items()
         }
@@ -258,7 +251,7 @@ class Conversation:
             for flag in exchange.meaning.flags
             if flag.startswith(("yes", "no"))
         ]
-        return Request(text, replace(exchange.meaning, pointers=pointers), wants, reply)
+        return Request(text, replace(exchange.meaning, pointers=pointers), wants)
 
 
 def asking(text: str, columns: Iterable[int]) -> Request:

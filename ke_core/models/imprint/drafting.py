@@ -17,7 +17,7 @@ from ke_core.models.imprint.examples import add_examples
 from ke_core.models.imprint.grammar import as_text
 from ke_core.models.imprint.graphs import GraphReplies, add_graph_examples, node_table, roles_of
 from ke_core.models.imprint.numbering import check_size
-from ke_core.models.imprint.recordings import RecordedReplies, add_recordings
+from ke_core.models.imprint.recorded.drafting import add_recordings
 from ke_core.models.imprint.replies import DECLINES, Replies, Voice
 from ke_core.templates.template import Template
 
@@ -76,7 +76,7 @@ def make_blueprint(
     if not isinstance(kb, Tables):
         notices, replies = add_graph_examples(templates, blueprint), GraphReplies(blueprint, voice)
     elif corpus:
-        notices, replies = [], RecordedReplies(blueprint, voice, add_recordings(corpus, blueprint))
+        notices, replies = [], add_recordings(corpus, blueprint, voice)
     else:
         notices, replies = add_examples(templates, kb, blueprint, voice), Replies(blueprint, voice)
     replies.add_plans()

@@ -23,6 +23,8 @@ POINTER_SHARPNESS, PLAN_SHARPNESS, NEURON_SHARPNESS = 2.0**10, 2.0**12, 2.0**16
 PREVIOUS_GAIN, PREVIOUS_PAIRS = 2.0**12, 8
 LATEST_GAIN, LATEST_TURN, LATEST_PHASE = 2.0**17, 0.035, 0.8
 """A score that falls with distance: the cosine of this phase, plus about this turn for each token."""
+TO_QUERY, TO_KEY = 2.0**12, 2.0**8
+"""These move a large factor from one side of a score to the other, so that both fit llama.cpp's 16-bit cache."""
 
 Tensors = dict[str, np.ndarray]
 Item = TypeVar("Item")
@@ -103,15 +105,17 @@ class Layers:
         half, one = self._head_size // 2, Signal({self._circuit.blocks["one"].start: 1 / HELD})
         for number, head in enumerate(heads):
             if head.pointer is not None:
-                query[number, :, : self._inner] = self._reader["queries"][head.pointer] * bfloat16(POINTER_SHARPNESS)
-                key[number, :, : self._inner] = self._reader["keys"][head.pointer]
+                query[number, :, : self._inner] = self._reader["queries"][head.pointer] * bfloat16(
+                    POINTER_SHARPNESS**0.5
+                )
+                key[number, :, : self._inner] = self._reader["keys"][head.pointer] * bfloat16(POINTER_SHARPNESS**0.5)
             for pair, (attending, attended) in enumerate(head.scores, start=1):  # The slowest pairs hardly turn.
-                _put(query[number, half - pair], attending * size)
-                _put(key[number, half - pair], attended * size)
+                _put(query[number, half - pair], attending * (size * TO_QUERY))
+                _put(key[number, half - pair], attended * (size / TO_QUERY))
             for pair, phase, gain in self._rotations(head):
-                _put(query[number, pair], one * (size * gain * math.cos(phase)))
-                _put(query[number, half + pair], one * (size * gain * math.sin(phase)))
-                _put(key[number, pair], one * size)
+                _put(query[number, pair], one * (size * gain / TO_KEY * math.cos(phase)))
+                _put(query[number, half + pair], one * (size * gain / TO_KEY * math.sin(phase)))
+                _put(key[number, pair], one * (size * TO_KEY))
             for place, (source, target) in enumerate(head.copies):
                 _put(value[number, place], source * size)
                 _put(output[number, place], target)

@@ -17,11 +17,11 @@ from ke_core.models.imprint.conversation import FIRST_MARK, Conversation, Reques
 from ke_core.models.imprint.graph_requests import GraphRequests
 from ke_core.models.imprint.history import Replier
 from ke_core.models.imprint.requests import TableRequests
-from ke_core.models.imprint.row_requests import RecordedRequests
+from ke_core.models.imprint.row_requests import FactRequests
 
 NO_WORD = -1
 MARK = regex.compile(rf"([\U{FIRST_MARK:08x}-\U000fffff])")
-SEARCHES = ("offer", "another", "list", "count", "best", "recorded", "result")
+SEARCHES = ("offer", "another", "list", "count", "best", "result")
 # How often each mishap is met.
 GOES_ON, STRAY_WORD, REWORDED, MISSPELT_WORD = 0.38, 0.15, 0.25, 0.05
 WORD_IS_IN_KB, TOKEN_IS_A_WORD, SEVERAL_ROLES = 0.12, 0.1, 0.08
@@ -38,12 +38,13 @@ class Label(NamedTuple):
     """What the reader must make of a request, at the token that ends it."""
 
     position: int
-    plan: str
+    plans: list[str]
     flags: dict[str, bool]
     pointers: dict[str, list[int]]
     """For each pointer that matters, the positions that it may choose."""
     in_name: dict[int, tuple[bool, bool]]
     """Whether the token before each position is part of the name, and whether also not of its last word."""
+    merits: dict[str, float] | None = None
 
 
 @dataclass
@@ -70,12 +71,11 @@ class Teacher:
             line for column in blueprint.columns + blueprint.roles for lines in column.rules.values() for line in lines
         ]
         self._key_words = {tokenizer.token_to_id(f"Ġ{word}") for word in grammar.words_in(keys)}
-        self._talk = (
-            GraphRequests if blueprint.roles else RecordedRequests if blueprint.has_recordings else TableRequests
-        )(blueprint, self._word, self._rng)
+        self._talk = (GraphRequests if blueprint.roles else FactRequests if blueprint.recordings else TableRequests)(
+            blueprint, self._word, self._rng
+        )
         self._encode = cache(lambda text: tokenizer.encode(text).ids)
-        self.plain_words: Counter[int] = Counter()
-        """The words that keep their sense for the reader where they are a name or a value too."""
+        self._plain_words: Counter[int] = Counter()
         self._recent_words = [NO_WORD] * 1000
 
     def lesson(self) -> Lesson:
@@ -88,12 +88,16 @@ class Teacher:
         while True:
             request = talk.next_request()
             self._ask(request, talk, lesson)
-            goes_on = talk.has_more if request.reply else self._happens(GOES_ON)
+            goes_on = not self._blueprint.recordings and self._happens(GOES_ON)
             if len(lesson.labels) > self._blueprint.earlier_exchanges or not goes_on:
                 return lesson
-            reply = request.reply or Replier(self._blueprint, talk, request, self._rng).reply()
+            reply = Replier(self._blueprint, talk, request, self._rng).reply()
             self._add(self._parts(reply, talk), lesson)
             talk.last = request
+
+    def words_that_keep_their_sense(self, lessons: int) -> list[int]:
+        """For the reader, where they are a name or a value too."""
+        return sorted(word for word, count in self._plain_words.items() if count > lessons / 4000)
 
     def _ask(self, request: Request, talk: Conversation, lesson: Lesson) -> None:
         parts, meaning = self._parts(request.text, talk, may_misspell=True), request.meaning
@@ -103,8 +107,8 @@ class Teacher:
         whole = [place for place, end in pairwise(starts) if end == place + 1 and not parts[place][0]]
         plain = [place for place in whole if parts[place][1].word in self._words]
         if plain and request.kind != "decline":
-            self.plain_words.update(parts[place][1].word for place in plain)
-            rarest = min((parts[place][1].word for place in plain), key=self.plain_words.__getitem__)
+            self._plain_words.update(parts[place][1].word for place in plain)
+            rarest = min((parts[place][1].word for place in plain), key=self._plain_words.__getitem__)
             self._recent_words[self._rng.randrange(len(self._recent_words))] = rarest
             if self._happens(WORD_IS_IN_KB) and len(parts) > 4:  # A film may be called Up, and a state may be IN.
                 place = self._rng.choice(plain)
@@ -139,13 +143,15 @@ class Teacher:
         )
         flags = {flag: flag in meaning.flags for flag in self._blueprint.flags}
         pointers = self._pointers(request, lesson)
-        lesson.labels.append(Label(len(lesson.tokens) - 1, meaning.plan, flags, pointers, in_name if is_tagged else {}))
+        lesson.labels.append(
+            Label(len(lesson.tokens) - 1, [meaning.plan], flags, pointers, in_name if is_tagged else {})
+        )
 
     def _pointers(self, request: Request, lesson: Lesson) -> dict[str, list[int]]:
         meaning = request.meaning
         if request.kind == "decline" or request.kind.startswith("talk"):
             return {}
-        names = ("name", "second") if request.kind in SEARCHES[:-2] else ()
+        names = ("name", "second") if request.kind in SEARCHES[:-1] else ()
         pointers = {pointer: [0] for pointer in self._blueprint.pointers if pointer not in names}
         pointers |= {pointer: list(self._places[mark]) for pointer, mark in meaning.pointers.items()}
         if "loose" in meaning.flags:  # If its letters fit no row, a whole name among its words is taken.

@@ -72,4 +72,4 @@ def are_long(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.nd
     """Whether each is a whole name too long to be met by chance in a part of another. The longest always is."""
     # Among no rows at all, a token of another kind would be the nearest.
     length = is_whole * (codes[:, LENGTH] // LETTER_WEIGHT + 1)
-    return (length > (14 if is_crowded else 7)) | (np.arange(len(codes)) == length.argmax())
+    return (length > (14 if is_crowded else 7)) | (np.arange(len(codes)) == (length.argmax() if len(length) else 0))

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch.nn.functional import (
     binary_cross_entropy_with_logits,
-    cross_entropy,
     rms_norm,
     scaled_dot_product_attention,
     silu,
@@ -27,6 +26,8 @@ FEATURE_GAIN, READOUT_GAIN = 6, 2
 MARKERS = [USER, REPLY]
 WORD_NOISE = 0.5
 """Added to the word vectors while it learns, so that it treats near ones alike."""
+MERIT_SPREAD, MERIT_WEIGHT = 0.25, 2
+"""Wordings this near the best are nearly as right. Alone, that would favour the commonest, and not the safest."""
 MIN_ROW = 64
 NEVER = -1e9
 
@@ -94,7 +95,7 @@ class Reader(torch.nn.Module):
         self.features = _weights(blueprint.feature_count + len(MARKERS) + 1, width, size=0.15 / FEATURE_GAIN)
         self.layers = torch.nn.ModuleList(Layer(width) for _ in range(layers))
         self.plans, self.flags, self.in_name = (
-            _weights(count, width, size=0) for count in (len(self._plans), len(blueprint.flags), 2)
+            _weights(count, width, size=0) for count in (len(self._plans) + blueprint.wordings, len(blueprint.flags), 2)
         )
         # The last weights are shared, so that what one pointer learns helps all.
         self.queries, self.keys = (
@@ -111,16 +112,28 @@ class Reader(torch.nn.Module):
         tags = {start + place: truth for start, label in labels for place, truth in label.in_name.items()}
         plans, flags, in_name = (READOUT_GAIN * weights for weights in (self.plans, self.flags, self.in_name))
         loss = (
-            cross_entropy(
-                (states[ends] @ plans.T).float(),
-                self._tensor([self._plans[label.plan] for _, label in labels]),
-                reduction="sum",
-            )
+            self._choosing_loss((states[ends] @ plans.T).float(), [label for _, label in labels])
             + _binary_loss(states[ends] @ flags.T, self._tensor([list(label.flags.values()) for _, label in labels]))
             + _binary_loss(states[self._tensor(list(tags))] @ in_name.T, self._tensor(list(tags.values())).view(-1, 2))
         )
 
         return loss + self._pointing_loss(states, turns, ends, labels)
+
+    def _choosing_loss(self, logits: torch.Tensor, labels: list[Label]) -> torch.Tensor:
+        """The logits are of the plans, and then of the wordings. A wording is worth its merit, as an average."""
+        count = len(self._plans)
+        is_right, merits = np.zeros((len(labels), count), bool), np.full(logits[:, count:].shape, NEVER, np.float32)
+        for row, label in enumerate(labels):
+            is_right[row, [self._plans[plan] for plan in label.plans]] = True
+            merits[row, list(map(int, label.merits or {}))] = list((label.merits or {}).values())
+        plans, worth = logits[:, :count], torch.from_numpy(merits).to(logits.device)
+        loss = (plans.logsumexp(1) - plans.masked_fill(self._tensor(is_right) == 0, NEVER).logsumexp(1)).sum()
+        if not merits.size:
+            return loss
+        chosen = logits[:, count:].masked_fill(worth == NEVER, NEVER).log_softmax(1)
+        is_recorded = worth.amax(1, keepdim=True) > NEVER
+        shortfall = (worth.amax(1, keepdim=True) - worth.clamp(min=0)) * chosen.exp()
+        return loss + ((MERIT_WEIGHT * shortfall - (worth / MERIT_SPREAD).softmax(1) * chosen) * is_recorded).sum()
 
     def _pointing_loss(
         self, states: torch.Tensor, turns: torch.Tensor, ends: torch.Tensor, labels: list[tuple[int, Label]]

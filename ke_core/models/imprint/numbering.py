@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -65,17 +67,22 @@ class Numbering:
         self.typed_columns = [place for place, column in enumerate(blueprint.columns) if column.is_typed]
         rows = pl.concat(map(self._in_common_columns, kb), how="diagonal")
         self.typed = {place: distinct(self.parts(rows, place).explode()) for place in self.typed_columns}
+        for place, texts in self.typed.items():
+            absent = pl.Series(blueprint.columns[place].rules.get("absent_values", []), dtype=pl.String)
+            self.typed[place] = distinct(pl.concat([texts, absent]))
         texts = distinct(pl.concat(self.typed.values()))
         self.keys = pl.DataFrame({"text": texts, "key": keys_of(texts)})
         self.own = {place: distinct(self.key(texts)) for place, texts in self.typed.items()}
         """The keys of each column's values. Values that are typed alike are searched alike."""
         self.rows = rows.with_columns(key=self.key(rows[f"c{NAME}"]))
         kinds = {f"c{place}": blueprint.columns[place].kind for place in blueprint.facts}
-        by_name = Table(self.rows, "key", dict.fromkeys(kinds, ""), kinds=kinds).by_name  # type: ignore[arg-type]
+        # Rows that dialogues bring are only ever searched.
+        named = self.rows.head(0) if blueprint.has_own_kbs else self.rows
+        by_name = Table(named, "key", dict.fromkeys(kinds, ""), kinds=kinds).by_name  # type: ignore[arg-type]
         names = self.rows.select("key", f"c{NAME}").unique("key", keep="first", maintain_order=True)
         self.by_name = by_name.join(names, "key", maintain_order="left")
         """One row for each name, with the values of all that share it."""
-        self.shorts = spellings.short_names(names.rename({f"c{NAME}": "text"}))
+        self.shorts = spellings.short_names(names.head(len(named)).rename({f"c{NAME}": "text"}))
         self.cells = {
             place: distinct(pl.concat([self.rows[f"c{place}"], self.by_name[f"c{place}"]]))
             for place in range(len(blueprint.columns))
@@ -87,9 +94,16 @@ class Numbering:
         numbers = spellings.round_numbers(used)
         self.round_numbers = numbers.with_columns(key=keys_of(numbers["text"]))
         self.numbers = pl.concat([used.alias("number"), self.round_numbers["number"]]).unique().sort()
-        self.scales = {place: self._scale(order) for place, order in orders.items()}
+        self.scales = {place: self._scale(place, order) for place, order in orders.items()}
         self._equals = {place: self._spellings_of_numbers(order) for place, order in orders.items()}
         self.moduli = [len(names)] if len(names) <= sum(SAID_MODULI) else list(SAID_MODULI)
+
+    def with_rows(self, table: Table | None) -> Self:
+        """With only this table's rows, whose names and values it must know already."""
+        rows = pl.concat([self.rows.head(0), *([self._in_common_columns(table)] if table else [])], how="diagonal")
+        other = copy(self)
+        other.rows = rows.with_columns(key=self.key(rows[f"c{NAME}"]))
+        return other
 
     def key(self, texts: pl.Series) -> pl.Series:
         return looked_up(texts, self.keys["text"], self.keys["key"])
@@ -138,11 +152,11 @@ class Numbering:
         spelt = pl.concat(frame.select("key", "number") for frame in (cells, self.round_numbers))
         return spelt.unique("key", keep="first").join(firsts, "number")
 
-    def _scale(self, order: pl.DataFrame) -> Scale:
+    def _scale(self, place: int, order: pl.DataFrame) -> Scale:
         size = min(MAX_BUCKETS, max(MIN_BUCKETS, RANGE_BUCKETS // len(self.blueprint.ordered)))
         numbers = order["number"].to_numpy()
         cuts = np.unique(numbers)
-        if len(cuts) > size:
+        if len(cuts) > size and "has_exact_bounds" not in self.blueprint.columns[place].rules:
             edges = np.quantile(cuts, np.linspace(0, 1, size // 2 + 1))
             cuts = np.unique([_roundest(low, high) for low, high in pairwise(edges)])
         # A value that equals a cut has a bucket of its own, since "under" and "at most" differ on it.

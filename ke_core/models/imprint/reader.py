@@ -22,6 +22,7 @@ from ke_core.models.imprint.alphabet import for_reading
 from ke_core.models.imprint.blueprint import Blueprint
 from ke_core.models.imprint.lessons import Lesson, Teacher
 from ke_core.models.imprint.network import EPSILON, HEAD_SIZE, ROPE_THETA, Reader
+from ke_core.models.imprint.recorded.lessons import RecordedTeacher
 
 PASSES = 2
 """Over the same lessons, since making one takes nearly as long as learning from it."""
@@ -31,7 +32,8 @@ def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
     assert job.imprint and job.train.tokens
     blueprint = Blueprint.load(Path(job.dialogues_file))
     tokenizer, words = _vocabulary(job, blueprint)
-    teacher, lessons, budget = Teacher(blueprint, tokenizer, job.seed), [], job.train.tokens / PASSES
+    teacher = (RecordedTeacher if blueprint.recordings else Teacher)(blueprint, tokenizer, job.seed)
+    lessons, budget = [], job.train.tokens / PASSES
     while budget > 0:
         lessons.append(teacher.lesson())
         budget -= len(lessons[-1].tokens)
@@ -41,7 +43,7 @@ def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
         folder = Path(job.output_folder)
         folder.mkdir(exist_ok=True)
         tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        plain_words = sorted(word for word, count in teacher.plain_words.items() if count > len(lessons) / 4000)
+        plain_words = teacher.words_that_keep_their_sense(len(lessons))
         save(accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu(), lessons[:50], plain_words, folder)
 
 
@@ -65,6 +67,7 @@ def _texts_of(blueprint: Blueprint) -> list[str]:
     lines = [line for group in rules for lines in group.values() for line in lines]
     lines += [step.text for place in blueprint.places for step in place.then + place.otherwise]
     lines += [piece for example in blueprint.examples for exchange in example for piece in exchange.pieces[::2]]
+    lines += [text for recording in blueprint.recordings for turn in recording for text in turn.texts]
     return [f" {word}" for line in dict.fromkeys(lines) for word in sorted(grammar.words_in([line]))] * 2
 
 

@@ -132,11 +132,8 @@ class RowRequests(Conditions):
         return self._about_it(self._draw("<last_one>" if is_last else "<first_one>"), names[is_last])
 
 
-class RecordedRequests(RowRequests):
-    """A corpus's own dialogues, and enough built-in questions that the model can be asked for any fact."""
+class FactRequests(RowRequests):
+    """Beside a corpus's own dialogues, so that the model can be asked for any fact."""
 
-    OPENINGS: ClassVar = {"example": 30, "fact": 70}
-    FOLLOW_UPS: ClassVar = {"example_goes_on": 1e9}
-
-    def _example(self) -> Request | None:
-        return None if self.last.text else super()._example()
+    OPENINGS: ClassVar = {"fact": 1}
+    FOLLOW_UPS: ClassVar = {}

@@ -67,8 +67,20 @@ def filling(slot: int, blueprint: Blueprint, tokens: Tokens) -> Tokens:
     return tokens
 
 
+def padded(tokens: Tokens, size: int) -> Tokens:
+    """With further tokens that are never written."""
+    count = len(tokens.texts)
+
+    def longer(values: np.ndarray | float) -> np.ndarray:
+        rows = np.broadcast_to(values, (count, *np.shape(values)[1:]))
+        return np.concatenate([rows, np.zeros((size - count, *rows.shape[1:]), rows.dtype)])
+
+    content = {block: longer(values) for block, values in tokens.content.items()}
+    return Tokens([""] * size, {**content, "always": -1 * (np.arange(size) >= count)})
+
+
 def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> Tokens:
-    """`plans` are the reader's vectors for them. `said_tables` is how many marks a row has once it has been said."""
+    """`plans` are the reader's vectors for plans and wordings. `said_tables` is how many marks a said row has."""
     steps: list[Step] = []
     sources: list[int] = []
     sparse: dict[str, dict[int, float]] = {}
@@ -90,7 +102,7 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
         floors = {f"rank {gate}": BELOW_ALL_RANKS for gate in place.gates if gate.startswith(("lowest", "highest"))}
         for level, step in enumerate(place.otherwise, start=1):
             below = floors | {"said anchor": 0.5 - said_tables, "+data": -1}
-            add(step, number, level=-1 if place.slot is not None else -level, **below)
+            add(step, number, level=-level if place.slot is None and step.choice is None else -1, **below)
     content: dict[str, np.ndarray | float] = {"control": 1, "written": 1}
     for block, values in sparse.items():
         content[block] = column = np.zeros((len(steps), 2 if block.startswith("rank") else 1), np.float32)
@@ -99,6 +111,9 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
     slots = pl.Series([place.slot for place in blueprint.places], dtype=pl.Int32).gather(targets)
     content["place"] = code(np.array(sources), len(blueprint.places)) * (np.array(sources) != NO_CODE)[:, None]
     content |= {"next place": bits(targets, len(blueprint.places)), "next slot": bits(slots, len(blueprint.slots))}
+    if blueprint.wordings:
+        wordings = np.vstack([plans[len(blueprint.plans) :], np.zeros_like(plans[:1])])
+        content["meaning"] = wordings[[-1 if step.choice is None else step.choice for step in steps]].astype(np.float32)
     looks = np.zeros((len(steps), plans.shape[1]), bfloat16)
     looks[: len(plan_of_step)] = plans[plan_of_step]
     return Tokens([step.text for step in steps], content, looks)

@@ -7,7 +7,7 @@ import polars as pl
 from ml_dtypes import bfloat16
 
 from ke_core.models.imprint import letters, spellings
-from ke_core.models.imprint.alphabet import END, LAST, PROMPT, SPECIAL, START, WORD_END
+from ke_core.models.imprint.alphabet import END, LAST, PROMPT, SPECIAL, START, WORD_END, key_of
 from ke_core.models.imprint.blueprint import NAME
 from ke_core.models.imprint.numbering import Numbering, keys_of, looked_up
 from ke_core.models.imprint.tokens import Tokens, bits, code
@@ -57,11 +57,12 @@ class Entries:
         aliases = aliases.drop_nulls().unique(["key", "typed"], keep="first", maintain_order=True)
         aliases = aliases.filter(pl.col("typed").is_unique(), ~pl.col("typed").is_in(entries["key"].implode()))
         self._entries = pl.concat([entries.with_columns(typed="key"), aliases]).filter(pl.col("typed") != "")
+        self.texts, self.typed, self.keys = (self._entries[column] for column in ("text", "typed", "key"))
+        self.numbers = looked_up(self.keys, self._numbers["key"], self._numbers["number"])
 
     def tokens(self, features: np.ndarray, words: np.ndarray, plain_words: Mapping[str, int]) -> Tokens:
         """`features` and `words` are the reader's, and the first word is none. `plain_words` keep their sense."""
-        numbering, keys = self._numbering, self._entries["key"]
-        numbers = looked_up(keys, self._numbers["key"], self._numbers["number"])
+        numbering, keys, numbers = self._numbering, self.keys, self.numbers
         plain = self._plain_words(plain_words)
         is_name = keys.is_in(numbering.own[NAME].implode()).to_numpy()
         content: dict[str, np.ndarray | float] = {
@@ -75,24 +76,31 @@ class Entries:
             "has number": numbers.is_not_null().to_numpy(),
             "letters": letters.codes_of(letters.bytes_of_keys(self._entries["typed"])),
         }
-        content["shares a bucket"] = shares_a_bucket = np.zeros(len(keys), bool)
-        has_feature = np.zeros((len(keys), len(features)), bool)
+        has_feature = self.features()
+        # A value of several columns is ruled out in all of them, where one may be meant.
+        content["shares a bucket"] = shares_a_bucket = has_feature[:, self._blueprint.elsewhere_feature].copy()
         for place in numbering.typed_columns:
             content[f"own {place}"] = own = numbering.own_code(place, keys)
-            has_feature[:, place] = own[:, 0] != 0
             if self._blueprint.columns[place].can_be_avoided:
                 content[f"avoid {place}"] = buckets = numbering.avoid_buckets(place, keys)
                 shares_a_bucket |= buckets.any(1) & (buckets.shape[1] < len(numbering.own[place]))
                 content[f"avoidable {place}"] = own[:, 0] != 0
+        return Tokens(self.texts.to_list(), content, self._looks(has_feature, features, words, plain))
+
+    def features(self) -> np.ndarray:
+        """For each entry, whether it has each of the reader's features."""
+        numbering, keys, numbers = self._numbering, self.keys, self.numbers
+        has_feature = np.zeros((len(keys), self._blueprint.feature_count), bool)
+        for place in numbering.typed_columns:
+            has_feature[:, place] = numbering.own_code(place, keys)[:, 0] != 0
         if uses := {
             place: self._uses(place)
             for place in numbering.typed_columns
             if self._blueprint.columns[place].can_be_avoided
         }:
             counts = np.column_stack(list(uses.values()))
-            has_feature[:, self._blueprint.elsewhere_feature] = is_in_several = (counts > 0).sum(1) > 1
-            shares_a_bucket |= is_in_several  # It is ruled out in all of its columns, where one may be meant.
-            has_feature[:, list(uses)] &= np.arange(len(uses)) == counts.argmax(1)[:, None]
+            has_feature[:, self._blueprint.elsewhere_feature] = (counts > 0).sum(1) > 1
+            has_feature[:, list(uses)] &= (np.arange(len(uses)) == counts.argmax(1)[:, None]) | ~counts.any(1)[:, None]
         for table in self._blueprint.tables:
             names = numbering.rows.filter(table=table)["key"].implode()
             has_feature[:, self._blueprint.name_features(table)[1]] = keys.is_in(names).to_numpy()
@@ -100,7 +108,7 @@ class Entries:
         for place, scale in numbering.scales.items():
             low, high = scale.values["number"].min(), scale.values["number"].max()
             has_feature[:, place] |= numbers.is_between(low, high).fill_null(False).to_numpy()
-        return Tokens(self._entries["text"].to_list(), content, self._looks(has_feature, features, words, plain))
+        return has_feature
 
     def _plain_words(self, numbers: Mapping[str, int]) -> pl.Series:
         """For an entry of one or two plain words, the last of them."""
@@ -133,13 +141,9 @@ class Entries:
     def _aliases(self) -> Iterator[pl.DataFrame]:
         numbering = self._numbering
         yield from spellings.without_marks(numbering.keys["text"])
-        texts_of_keys = dict(numbering.keys.select("key", "text").iter_rows()) if self._synonyms else {}
-        values = keys_of(pl.Series(list(self._synonyms), dtype=pl.String))
-        pairs = [
-            (texts_of_keys.get(key), alias)
-            for key, aliases in zip(values, self._synonyms.values(), strict=True)
-            for alias in aliases
-        ]
+        synonyms = [*self._blueprint.synonyms.items(), *self._synonyms.items()]
+        texts_of_keys = dict(numbering.keys.select("key", "text").iter_rows()) if synonyms else {}
+        pairs = [(texts_of_keys.get(key_of(value)), alias) for value, aliases in synonyms for alias in aliases]
         for place, texts in numbering.typed.items():
             column = self._blueprint.columns[place]
             forms = [form for name, form in self._blueprint.typed_forms if name == column.name]

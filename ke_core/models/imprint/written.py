@@ -8,19 +8,21 @@ import numpy as np
 import polars as pl
 
 from ke_core.kb.tables import Tables
-from ke_core.models.imprint import letters
+from ke_core.models.imprint import letters, quoting
 from ke_core.models.imprint.blueprint import NAME, Slot
 from ke_core.models.imprint.numbering import Numbering, distinct
-from ke_core.models.imprint.tokens import Tokens, one_hot, split, veto_of
+from ke_core.models.imprint.tokens import NO_CODE, Tokens, one_hot, split, veto_of
 from ke_core.relex.examples import example_results
 from ke_core.templates import slots
 from ke_core.templates.template import Template
 from ke_core.templates.user_file import written_results
 
-MAX_COUNTS, MAX_COUNTED_SETS = 30_000, 120
+MAX_COUNTS, MAX_RECORDED_COUNTS, MAX_COUNTED_SETS = 30_000, 1200, 120
 """Counts are written for the sets of columns with the fewest values. Other searches are listed, and not counted."""
 MAX_UNCROWDED_NAMES = 500
 NO_RANK = -64
+ROW_MARKS = 53
+"""A row is told from the one before by its number modulo this."""
 
 
 class Filler:
@@ -34,7 +36,15 @@ class Filler:
         )
 
     def tokens(self, slot: Slot) -> Tokens:
-        makers = {"row": self._rows, "value": self._values, "number": self._numbers, "count": self._counts}
+        if slot.what == "letter":
+            return quoting.letter_tokens()
+        makers = {
+            "row": self._rows,
+            "probe": self._rows,
+            "value": self._values,
+            "number": self._numbers,
+            "count": self._counts,
+        }
         return makers.get(slot.what, self._results)(slot)
 
     def _rows(self, slot: Slot) -> Tokens:
@@ -68,6 +78,12 @@ class Filler:
         for place in range(len(self._blueprint.columns)):
             content[f"cell {place}"] = numbering.cell_code(place, rows[f"c{place}"])
             content |= self._conditions_met(place, rows) if place != NAME else {}
+        if self._blueprint.recordings:
+            content["which"] = -one_hot(
+                (rows["row"] % ROW_MARKS).cast(pl.Int32).fill_null(NO_CODE).to_numpy(), ROW_MARKS
+            )
+        if slot.what == "probe":
+            content |= dict.fromkeys(["row", "named", "last named"], 0)
         return Tokens([""] * len(rows), content)
 
     def _conditions_met(self, place: int, rows: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -100,7 +116,7 @@ class Filler:
         numbering, place, column = self._numbering, slot.column, self._blueprint.columns[slot.column]
         values = distinct(pl.concat([numbering.cells[place], numbering.typed.get(place, numbering.cells[place])]))
         content: dict[str, np.ndarray | float] = {f"cell {place}": numbering.cell_code(place, values)}
-        if column.is_typed and place != NAME:
+        if column.is_typed and (place != NAME or self._blueprint.recordings):
             content[f"own {place}"] = numbering.own_code(place, numbering.key(values))
         if column.link:
             content |= {"last named": 1, "leads to": numbering.own_code(NAME, numbering.key(values))}
@@ -119,13 +135,18 @@ class Filler:
         sources = {place: f"part{place}" if columns[place].is_typed else f"c{place}" for place in places}
         sizes = {place: rows[source].n_unique() for place, source in sources.items()}
         sets = [chosen for count in (1, 2, 3) for chosen in combinations(places, count)]
-        sets.sort(key=lambda chosen: (len(chosen) > 1, math.prod(sizes[place] for place in chosen)))
+        sets.sort(
+            key=lambda chosen: (
+                len(chosen) > 1 or bool(self._blueprint.recordings),
+                math.prod(sizes[place] for place in chosen),
+            )
+        )
         parts = [
             rows.select(
                 *(pl.lit(None, pl.String).alias(name) for name in sources.values()), count=pl.col("row").n_unique()
             )
         ]
-        room = MAX_COUNTS
+        room = MAX_COUNTS if not self._blueprint.recordings else MAX_RECORDED_COUNTS
         for chosen in sets[:MAX_COUNTED_SETS]:
             if max(sizes[place] for place in chosen) <= room:
                 counts = rows.group_by([sources[place] for place in chosen], maintain_order=True).agg(
@@ -146,7 +167,8 @@ class Filler:
                 content |= {
                     veto_of(f"{answer} {place}", truth): _unless(is_counted != truth) for truth in (True, False)
                 }
-        return Tokens([f"There {'is' if count == 1 else 'are'} {count:,}" for count in counts["count"]], content)
+        texts = [f"There {'is' if count == 1 else 'are'} {count:,}" for count in counts["count"]]
+        return Tokens(counts["count"].cast(pl.String).to_list() if "bare" in slot.forms else texts, content)
 
     def _results(self, slot: Slot) -> Tokens:
         parts = []

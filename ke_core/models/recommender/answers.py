@@ -29,6 +29,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no_trigger": {"trigger": False},
     "no_type_pruning": {"type_pruning": False},
     "mese_like": {"trigger": False, "type_pruning": False},
+    "no_facts": {"facts": False},
     "greedy": {"decoder": "greedy"},
     "beam": {"decoder": "beam"},
     "lookahead": {"decoder": "lookahead"},

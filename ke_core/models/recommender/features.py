@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
 from ke_core.base.errors import InputError
 from ke_core.base.mentions import words
+from ke_core.base.progress import progress_bar
 from ke_core.lm.network import NO_CODE, has_bf16
 from ke_core.models.recommender.files import FEATURES, read_entities
 
@@ -51,7 +51,7 @@ def _pooled(texts: Sequence[str], encoder: str, max_tokens: int) -> torch.Tensor
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     options = {"max_length": min(max_tokens, tokenizer.model_max_length), "truncation": True, "padding": True}
     pooled = []
-    for start in tqdm(range(0, len(texts), BATCH_TEXTS), "Encoding entities", unit="batch"):
+    for start in progress_bar("Encoding entities", range(0, len(texts), BATCH_TEXTS)):
         batch = tokenizer(texts[start : start + BATCH_TEXTS], split_special_tokens=True, return_tensors="pt", **options)
         mask = batch.to(model.device)["attention_mask"][..., None]
         with torch.autocast(model.device.type, torch.bfloat16, enabled=has_bf16(model.device)):

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from ke_core.base.dialogue import Dialogue, Turn, assistant
+from ke_core.base.progress import progress_bar
 from ke_core.base.settings import RespondSettings
 from ke_core.models.recommender import ranking
 from ke_core.models.recommender.decoder import Reader
+from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.files import read_entities
 from ke_core.models.recommender.history import LEFT, RESERVE, RIGHT, SUM, Cue, History
 from ke_core.models.recommender.linking import Linked, Linker
@@ -55,6 +56,7 @@ class Recommender:
         self._settings, self._reply_tokens = settings, min(max_reply_tokens, RESERVE - LOOKAHEAD_TOKENS - 2)
         self.names, mentions = read_entities(folder, "name"), self._network.shape.mentions
         self._entities, self._linker = self._network.entities(), Linker(self.names, mentions)
+        self._facts = Facts(self.names, read_entities(folder, "text")) if settings.facts else None
         self._baseline = None if settings.ranker == "model" else ranking.Baseline(settings.ranker, self.names, mentions)
 
     def reply(self, histories: Sequence[Sequence[Turn]]) -> list[str]:
@@ -67,7 +69,7 @@ class Recommender:
     def answer_all(self, dialogues: Sequence[Linked], write: bool, progress_label: str) -> list[list[Answer]]:
         """To each reply's real history. Without `write`, the heads decide and nothing is decoded."""
         histories = list(map(self._history, dialogues))
-        with tqdm(desc=progress_label, total=sum(len(history.replies) for history in histories), unit="reply") as bar:
+        with progress_bar(progress_label, total=sum(len(history.replies) for history in histories)) as bar:
             answers = []
             for batch in _batches(histories):
                 answers += self._answer(batch, write)
@@ -133,9 +135,12 @@ class Recommender:
             seeds.append(Seed({RIGHT: end, LEFT: backward_end}, answer.candidates[0], self.names[answer.candidates[0]]))
         replies = hopskip(readers, seeds, network.wording, self._reply_tokens)
         replies += search(reader, [self._request(*turn) for turn in plain], network.wording, self._reply_tokens)
-        for (_, answer), tokens in zip(hopping + plain, replies, strict=True):
+        for (place, answer), tokens in zip(hopping + plain, replies, strict=True):
             answer.response = network.wording.text(tokens, [self.names[row] for row in answer.candidates])
             answer.recommends = answer.recommends or min(tokens, default=0) < 0
+            if self._facts and sum(token < 0 for token in tokens) == 1:
+                earlier = " ".join(piece for turn in place.history.dialogue[: place.turn] for piece in turn.pieces)
+                answer.response = self._facts.grounded(answer.response, answer.candidates[0], earlier)
 
     def _request(self, place: _Place, answer: Answer) -> Request:
         """Without the trigger, the decoder decides by writing [ENT]."""

@@ -13,13 +13,16 @@ from ke_core.kb.corpus import Corpus, Replies
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.models.recommender.catalogue import entities_of
+from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.linking import Linked, Linker
 
 CUTOFFS = (1, 10, 50)
 SIGNATURE = "candidates:{}|average:targets"
 DISTINCT_ORDERS = (1, 2, 3, 4)
 F1_SIGNATURE = "match:whole-name|average:{}"
+FACT_SIGNATURE = "match:catalogue-values|average:recommending-replies"
 HEADLINE = ["new_recall_at_1", "new_recall_at_10", "new_recall_at_50", "trigger_f1", "entity_f1", "bleu_2"]
+HEADLINE += ["true_fact_rate", "false_fact_rate"]
 
 
 def decision_scores(answers: pl.DataFrame) -> list[Score]:
@@ -38,6 +41,17 @@ def decision_scores(answers: pl.DataFrame) -> list[Score]:
         hits = (pl.col("type") == pl.col("predicted")).sum()
         scores.append(_share("type_accuracy", targets, hits, pl.col("type").count(), "average:targets"))
     return scores
+
+
+def fact_scores(answers: pl.DataFrame, entities: pl.DataFrame) -> list[Score]:
+    """Of the replies that recommend, those that say something true of their entity, and those that say a falsehood."""
+    names = entities["name"].to_list()
+    facts, rows = Facts(names, entities["text"].to_list()), {name: row for row, name in enumerate(names)}
+    offers = answers.filter("recommends").select("dialogue", "response", best=pl.col("candidates").list.first())
+    claims = [facts.claims(reply, rows[best]) for _, reply, best in offers.iter_rows()]
+    offers = offers.with_columns(claims=pl.Series(claims, dtype=pl.List(pl.Boolean)))
+    marks = {"true_fact_rate": pl.col("claims").list.any(), "false_fact_rate": ~pl.col("claims").list.all()}
+    return [_share(name, offers, mark.sum(), pl.len(), FACT_SIGNATURE) for name, mark in marks.items() if len(offers)]
 
 
 def _share(name: str, rows: pl.DataFrame, part: pl.Expr, whole: pl.Expr, signature: str) -> Score:

@@ -22,7 +22,7 @@ from ke_core.metrics.score import write_scores
 from ke_core.models import model_folder
 from ke_core.models.recommender import answers, catalogue
 from ke_core.models.recommender.files import ENTITIES, FEATURES, read_entities, read_linked
-from ke_core.models.recommender.scores import check_recommends, decision_scores, score_replies
+from ke_core.models.recommender.scores import check_recommends, decision_scores, fact_scores, score_replies
 
 LINKED, ANSWERS = "linked.parquet", "answers.parquet"
 
@@ -106,6 +106,7 @@ def score_recommendations(out: Path, answers_file: Path, corpus_file: Path, kb: 
     responses = iter(table["response"])
     replies = [[next(responses) for _ in dialogue.replies()] for dialogue in corpus.splits[split]]
     write_predictions(replies, out / "predictions.jsonl")
-    write_scores(decision_scores(table) + score_replies(corpus, split, replies), out)
+    of_facts = fact_scores(table, catalogue.entities_of(corpus.kb, None))
+    write_scores(decision_scores(table) + score_replies(corpus, split, replies) + of_facts, out)
     decisions = table.select("trigger", "recommends", "type", candidates=table["candidates"].list.join("; "))
     storage.write_parquet(side_by_side(corpus.splits[split], replies).hstack(decisions), out / "predictions.parquet")

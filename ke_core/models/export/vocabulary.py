@@ -1,0 +1,103 @@
+"""A model's tokens and chat template, as llama.cpp takes them."""
+
+import json
+import re
+import string
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gguf import TokenType
+
+from ke_core.base.errors import InputError
+from ke_core.models.imprint.alphabet import MAX_CHARACTERS, SPECIAL, TAG, WORD_END, key_of
+from ke_core.models.imprint.letters import BYTE_OF_SIGN
+
+SIGN_OF_BYTE = {byte: sign for sign, byte in BYTE_OF_SIGN.items()}
+SPLITTINGS = {("ByteLevel",): "gpt-2", ("Digits", "ByteLevel"): "smollm"}
+UPPER_CASE = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
+END_LETTER = "z"
+SELECTORS = [chr(point) for point in range(0xE0100, 0xE01F0)]
+"""Unicode's variation selectors, which show nothing."""
+
+
+class Token(NamedTuple):
+    text: str
+    kind: TokenType
+    row: int
+    """Of the model's embeddings."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[Token]
+    merges: list[str]
+    splitting: str
+    chat_template: str
+
+
+def of_finetuned(model: Path, config: dict[str, Any]) -> Vocabulary:
+    stored = json.loads((model / "tokenizer.json").read_bytes())
+    steps = stored["pre_tokenizer"].get("pretokenizers", [stored["pre_tokenizer"]])
+    if not (splitting := SPLITTINGS.get(tuple(step["type"] for step in steps))):
+        raise InputError("llama.cpp cannot split text as this model does, as with model.spell_out. Use --format hf.")
+    tokens = [Token(f"<|unused-{row}|>", TokenType.UNUSED, row) for row in range(config["vocab_size"])]
+    for text, row in stored["model"]["vocab"].items():
+        tokens[row] = Token(text, TokenType.NORMAL, row)
+    for added in stored["added_tokens"]:
+        kind = TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
+        tokens[added["id"]] = Token(added["content"], kind, added["id"])
+    merges = [" ".join(pair) for pair in stored["model"]["merges"]]
+    return Vocabulary(tokens, merges, splitting, (model / "chat_template.jinja").read_text(encoding="utf-8"))
+
+
+def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
+    """llama.cpp has no normaliser, so the chat template spells the text as the tokens are spelt.
+
+    What is read is in capitals, with a small letter for the end of each word.
+    """
+    stored, template = json.loads((model / "tokenizer.json").read_bytes()), (model / "chat_template.jinja").read_text()
+    first_written = config["written_tokens"][0]
+    texts = sorted(stored["model"]["vocab"], key=stored["model"]["vocab"].get)
+    tokens = [Token(text, TokenType.CONTROL, row) for row, text in enumerate(SPECIAL)]
+    merges = [" ".join(pair).translate(UPPER_CASE) for pair in stored["model"]["merges"]]
+    for row, text in enumerate(texts[len(SPECIAL) : first_written], len(SPECIAL)):
+        if text not in string.ascii_uppercase:
+            piece = text.translate(UPPER_CASE)
+            tokens += [Token(piece, TokenType.NORMAL, row), Token(piece + END_LETTER, TokenType.NORMAL, row)]
+            merges.append(f"{piece} {END_LETTER}")
+    digits = {digit + END_LETTER for digit in string.digits}  # It splits a letter from a digit before it merges.
+    tokens = [token._replace(kind=TokenType.USER_DEFINED) if token.text in digits else token for token in tokens]
+    tokens.append(Token(END_LETTER, TokenType.NORMAL, texts.index("Ġ")))
+    for added in stored["added_tokens"][len(SPECIAL) :]:
+        text = added["content"]
+        spelt = key_of(text[1:]).translate(UPPER_CASE).replace(WORD_END, END_LETTER) if added["normalized"] else text
+        tokens.append(Token(spelt, TokenType.USER_DEFINED, added["id"]))
+    tokens = list({token.text: token for token in tokens}.values())
+    written = _written(texts, first_written, {token.text for token in tokens})
+    macro = (
+        Path(__file__).with_name("spelling.jinja").read_text(encoding="utf-8").replace("SELECTORS", " ".join(SELECTORS))
+    )
+    spelling = rf"{{{{ spelt(turn.content[-{MAX_CHARACTERS}:]) }}}}"
+    return Vocabulary(tokens + written, merges, "gpt-2", macro + re.sub(r" {{ turn.content.*?}}", spelling, template))
+
+
+def _written(texts: list[str], first: int, taken: set[str]) -> list[Token]:
+    """No two tokens may have the same text, so all but the first end in selectors. Steps come last, as they repeat."""
+    tokens, uses = [], Counter(taken)
+    for row in reversed(range(first, len(texts))):
+        if not (text := texts[row].partition(TAG)[0]):
+            tokens.append(Token(f"<|silent-{row}|>", TokenType.CONTROL, row))
+            continue
+        number, suffix = uses[_as_bytes(text)], ""
+        uses[_as_bytes(text)] += 1
+        while number:
+            number, place = divmod(number - 1, len(SELECTORS))
+            suffix += SELECTORS[place]
+        tokens.append(Token(_as_bytes(text + suffix), TokenType.NORMAL, row))
+    return tokens[::-1]
+
+
+def _as_bytes(text: str) -> str:
+    return text.encode().decode("latin-1").translate(SIGN_OF_BYTE)
