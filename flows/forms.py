@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from ke_core.base.places import PASSWORD
 from ke_core.corpora.names import CorpusName
 
 Corpus = Annotated[
@@ -26,14 +27,22 @@ TRIMMED = BeforeValidator(lambda value: value.strip() if isinstance(value, str) 
 AS_A_SHELL_WOULD = BeforeValidator(lambda value: _as_typed(value) if isinstance(value, str) else value)
 File = Annotated[Path | None, EMPTY_IS_NONE, AS_A_SHELL_WOULD, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
 
-KB_HELP = "The full path of your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or of a folder of them."
-KB = Annotated[Path, AS_A_SHELL_WOULD, WithJsonSchema({"type": "string", "minLength": 1}), Field(description=KB_HELP)]
+KB_HELP = (
+    "The full path of your table (CSV, JSON, Parquet, xlsx), of a folder of them or of a SQLite file, "
+    "or an address such as postgresql://user@host/database, without its password."
+)
+# Prefect stores what a form holds, so its server must refuse a password.
+PLACE = {"type": "string", "pattern": f"^(?![\\s\\S]*(?:{PASSWORD}))"}
+AS_TEXT = BeforeValidator(lambda value: value and _as_typed(str(value)))
+KB = Annotated[str, AS_TEXT, WithJsonSchema(PLACE | {"minLength": 1}), Field(description=KB_HELP)]
+OptionalKB = Annotated[
+    str | None, EMPTY_IS_NONE, AS_TEXT, WithJsonSchema(PLACE), STARTS_EMPTY, Field(description=KB_HELP)
+]
 Model = Annotated[
     str, AS_A_SHELL_WOULD, Field(description="A registered name (its champion), a models:/ URI or a model's folder.")
 ]
-OptionalKB = Annotated[File, Field(description=KB_HELP)]
 Graph = Annotated[bool, Field(description="The KB is a graph: its file holds subject, relation, object triples.")]
-Dialogues = Annotated[File, Field(description="The full path of your example dialogues, as JSON Lines.")]
+Dialogues = Annotated[File, Field(description="The full path of your example dialogues, as JSON Lines, JSON or CSV.")]
 HeldOut = Annotated[File, Field(description="The full path of further dialogues, on which the gate compares models.")]
 Templates = Annotated[File, Field(description="The full path of your own templates with SQL or Cypher, as JSON Lines.")]
 Data = Annotated[File, Field(description="The folder of a corpus's files. Without it, they are downloaded.")]

@@ -46,7 +46,7 @@ def ke_nightly(
                 return train_and_register(source, chosen, name, reason)
             changeable = {key: value for key, value in chosen.flat().items() if not key.startswith(FIXED)}
             try:
-                return update_and_register(champion, kb, changeable, name)
+                return update_and_register(champion, source.files["kb"], changeable, name)
             except Refusal as refusal:
                 if not str(refusal).startswith(NOT_LEARNT):
                     raise

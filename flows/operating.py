@@ -17,6 +17,7 @@ from prefect.states import Failed, State
 from ke_core.base.errors import KEError, Refusal, is_disk_full
 from ke_core.base.home import ke_home
 from tasks.runtime.recovery import alive, end_dead_runs
+from tasks.runtime.secrets import password_for
 from tasks.summary import show_summary
 from tasks.tracking import registry
 
@@ -35,7 +36,8 @@ def ke_flow(name: str, verb: str) -> Callable[[Callable[Parameters, Any]], Flow[
             try:
                 with registry.explaining_failures(), _notices_in_the_ui(), alive(str(flow_run.id)):
                     end_dead_runs()
-                    return body(*arguments, **keywords)
+                    with password_for(flow_run.parameters.get("kb")):
+                        return body(*arguments, **keywords)
             except Exception as error:
                 if is_disk_full(error):
                     return _ended_by(KEError(DISK_FULL.format(ke_home())))
@@ -83,7 +85,11 @@ def _run_name(verb: str) -> str:
     given = flow_run.parameters
     subject = given.get("name") or given.get("model") or given.get("kb") or given.get("corpus") or ""
     recipe = given.get("recipe", "auto")
-    subject = Path(subject).stem if subject == given.get("kb") else str(subject).removeprefix("models:/")
+    subject = (
+        Path(str(subject).partition("?")[0]).stem
+        if subject == given.get("kb")
+        else str(subject).removeprefix("models:/")
+    )
     return f"{verb} {subject}".strip() + ("" if recipe == "auto" else f" ({recipe})")
 
 

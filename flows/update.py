@@ -8,7 +8,7 @@ from pydantic import Field
 from flows import forms
 from flows.adapt import CachedRun
 from flows.operating import ke_flow
-from ke_core.base.user_files import check_exists
+from ke_core.base.places import Place, place_of
 from ke_core.kb.diff import COUNTS
 from ke_core.models import model_folder
 from ke_core.pipeline.kind import read_next_kb
@@ -31,13 +31,12 @@ def ke_update(
     name: Annotated[forms.Text, Field(description="The new version's name. Default: the model's own.")] = None,
 ) -> Result:
     """Teach a model the difference between its KB and this one."""
-    check_exists(kb)
-    name = name_of(model, model_folder.read_manifest(locate_model(model)), kb, name)
+    name = name_of(model, model_folder.read_manifest(locate_model(model)), place_of(kb), name)
     with challenging(name):  # The champion may have moved while this run waited.
-        return update_and_register(locate_model(model), kb, settings or {}, name)
+        return update_and_register(locate_model(model), place_of(kb), settings or {}, name)
 
 
-def update_and_register(folder: Path, kb: Path, settings: dict[str, Any], name: str) -> Result:
+def update_and_register(folder: Path, kb: Place, settings: dict[str, Any], name: str) -> Result:
     manifest = model_folder.read_manifest(folder)
     recipe = questions.with_kept(name, recipe_of(manifest, settings))
     with Tracker(name, manifest.corpus, recipe) as tracker:

@@ -16,6 +16,7 @@ from ke_core.audit.report import REPORT
 from ke_core.base import storage
 from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError, KEError
+from ke_core.base.places import Place, place_of
 from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source, locate
 from ke_core.kb.diff import diff
@@ -41,7 +42,7 @@ class Setup:
     """A corpus or your own files, with a recipe. The fields mean what the options of `ke run` do."""
 
     corpus: str | None = None
-    kb: Path | str | None = None
+    kb: Place | str | None = None
     dialogues: Path | str | None = None
     templates: Path | str | None = None
     data: Path | str | None = None
@@ -80,25 +81,25 @@ def run(setup: Setup, out: Path | str, on_report: OnReport = lambda report: None
 
 
 def update(
-    model: Path | str, kb: Path | str, out: Path | str | None = None, settings: Mapping[str, Any] | None = None
+    model: Path | str, kb: Place | str, out: Path | str | None = None, settings: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Make the model's next version in the new folder `out`. Without `out`, only say what has changed."""
     folder, manifest = Path(model), model_folder.read_manifest(Path(model))
     recipe = recipe_of(manifest, settings or {})
     if out is None:
         old = model_folder.read_kb(folder)
-        change = diff(old, read_next(Path(kb), old, recipe.kb))
+        change = diff(old, read_next(place_of(kb), old, recipe.kb))
         return change.counts() | {"changes": change.lines()}
     with storage.new_folder(Path(out)) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
         steps = PlainRun(Path(scratch))
         outputs = kind_of(manifest.corpus, recipe).update(
-            steps, folder, read_next_kb(steps, folder, Path(kb), recipe), recipe
+            steps, folder, read_next_kb(steps, folder, place_of(kb), recipe), recipe
         )
         outputs.model.rename(draft)
     return {**outputs.remarks, **outputs.counts, "model_folder": str(out)}
 
 
-def audit(model: Path | str, kb: Path | str | None = None, questions: Path | str | None = None) -> Audit:
+def audit(model: Path | str, kb: Place | str | None = None, questions: Path | str | None = None) -> Audit:
     """Ask a model's folder about its own KB, or about this one. `questions` is a file of your own."""
     folder = Path(model)
     manifest, kb_file = model_folder.read_manifest(folder), folder / model_folder.KB_SNAPSHOT
@@ -107,7 +108,7 @@ def audit(model: Path | str, kb: Path | str | None = None, questions: Path | str
         read_own_questions(Path(questions))
     with tempfile.TemporaryDirectory() as scratch:
         steps = PlainRun(Path(scratch))
-        kb_file = read_next_kb(steps, folder, Path(kb), recipe) if kb else kb_file
+        kb_file = read_next_kb(steps, folder, place_of(kb), recipe) if kb else kb_file
         audited = kind_of(manifest.corpus, recipe).audit(steps, folder, kb_file, recipe)
         recalled, unknowns, answers = (
             storage.read_parquet(audited / f"{name}.parquet") for name in ("audit", "unknowns", "answers")
@@ -152,7 +153,7 @@ def _training(source: Source, recipe: Recipe, out: Path, on_report: OnReport) ->
 
 def _resolve(setup: Setup) -> tuple[Source, Recipe]:
     source = locate(
-        setup.corpus, _path(setup.kb), _path(setup.dialogues), _path(setup.data), None, _path(setup.templates)
+        setup.corpus, setup.kb or None, _path(setup.dialogues), _path(setup.data), None, _path(setup.templates)
     )
     return source, source.recipe(setup.recipe, setup.settings)
 

@@ -6,6 +6,7 @@ import inspect
 import json
 import re
 import sys
+import uuid
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import resolve_name
@@ -15,6 +16,7 @@ from typing import Any
 from pydantic import BaseModel
 
 import ke_core
+from ke_core.base.places import Database
 from ke_core.base.storage import fingerprint
 
 SOURCE_ROOT = Path(ke_core.__file__).parents[1]
@@ -31,6 +33,8 @@ def cache_key(*parts: Any) -> str:
 def _by_content(value: object) -> Any:
     if isinstance(value, Path):
         return [value.suffix, fingerprint(value)]
+    if isinstance(value, Database):  # Only reading it tells what it holds.
+        return uuid.uuid4().hex
     if isinstance(value, BaseModel):
         return dict(value) if any(isinstance(field, Path) for _, field in value) else value.model_dump(mode="json")
     if inspect.isfunction(value):

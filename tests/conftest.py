@@ -1,17 +1,23 @@
 import logging
 import os
 import shutil
+import sqlite3
+import tarfile
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import Phase, settings
+from playwright.sync_api import expect, sync_playwright
 
 # Before anything imports Prefect or MLflow: the tests must never touch the user's own servers or state.
 HOME = Path(tempfile.mkdtemp(prefix="ke-tests-"))
-for variable in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_"))]:
+for variable in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "PG"))]:
     del os.environ[variable]
 os.environ |= {"KE_HOME": str(HOME), "HF_HUB_OFFLINE": "1"}
+if not os.environ.get("KE_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads stall on cores that other tests are using.
     os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -19,7 +25,8 @@ import flows  # noqa: E402, F401
 from ke_core.base.settings import KBSettings  # noqa: E402
 from ke_core.corpora import babi5  # noqa: E402
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
-from tests import smd_files  # noqa: E402
+from ke_core.models import model_folder  # noqa: E402
+from tests import postgresql, smd_files  # noqa: E402
 
 # Shrinking a failed world takes minutes.
 settings.register_profile(
@@ -28,12 +35,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+PATIENCE_MS = 120_000
 SLOW_FILES = {"test_api", "test_format_1", "test_launch", "test_learning", "test_mishaps", "test_up"}
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.stem in SLOW_FILES or {"prefect_server", "ke_data"} & set(item.fixturenames):
+        if item.path.stem in SLOW_FILES or {"prefect_server", "ke_data", "postgres"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
     # The quick files come last, so that no worker is left with a long one while the other idles.
     slow_files = {item.path for item in items if item.get_closest_marker("slow")}
@@ -95,3 +103,44 @@ def notices(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("ke_core"), "handlers", [caplog.handler])
     monkeypatch.setattr(logging.getLogger("ke_core"), "propagate", False)  # Or each would be caught twice.
     return caplog
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format-1")
+    with tarfile.open(Path(__file__).parent / "releases" / "format-1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    dump = (folder / "home/mlflow/mlflow.sql").read_text().replace("/KE_HOME", str(folder / "home"))
+    with closing(sqlite3.connect(folder / "home/mlflow/mlflow.db")) as database:
+        database.executescript(dump)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def first_version(stored):
+    folders = [manifest.parent for manifest in stored.rglob("ke_manifest.json")]
+    return next(folder for folder in folders if "$7.50" in model_folder.read_kb(folder).only.frame["price"])
+
+
+@pytest.fixture(scope="session")
+def second_version(stored, first_version):
+    return next(manifest.parent for manifest in stored.rglob("ke_manifest.json") if manifest.parent != first_version)
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("install chromium to test the pages")
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", loopback_only])
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.set_default_timeout(PATIENCE_MS)
+        expect.set_options(timeout=PATIENCE_MS)
+        yield page
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgresql.server() as server:
+        yield server

@@ -4,16 +4,17 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from flows.cli.session import running_a_flow
+from flows.cli.session import reach_prefect, running_a_flow
 from ke_core import api
 from ke_core.audit.own_questions import read_own_questions
 from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home, make_home
+from ke_core.base.places import check_exists, place_of
 from ke_core.base.settings import Recipe
 from ke_core.base.storage import atomic
 from ke_core.corpora.source import EXAMPLES, locate, spec_of
@@ -25,9 +26,22 @@ from ke_core.pipeline.preview import samples
 from ke_core.pipeline.target import name_of, recipe_of, registered_name
 from ke_core.pipeline.telling import closing_words
 from tasks import questions
+from tasks.runtime.secrets import may_need_a_secret, password_for
 from tasks.tracking.models import locate_model
 
 FILE_ROLES = ("kb", "dialogues", "held_out", "data", "templates")
+
+
+@contextmanager
+def opened_kb(arguments: Namespace) -> Iterator[None]:
+    """Inside, `--kb` is a path or a database, whose password is at hand."""
+    if kb := getattr(arguments, "kb", None):
+        arguments.kb = kb = place_of(kb)
+    if may_need_a_secret(kb):
+        make_home()
+        reach_prefect()
+    with password_for(kb):
+        yield
 
 
 def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
@@ -51,7 +65,7 @@ def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
 def flow_parameters(arguments: Namespace) -> dict[str, Any]:
     """The source, the recipe and the name, as far as they are given."""
     given = vars(arguments)
-    files = {role: path.absolute() for role in FILE_ROLES if (path := given.get(role))}
+    files = {role: str(path.absolute()) for role in FILE_ROLES if (path := given.get(role))}
     choices = {key: value for key in ("corpus", "recipe", "name") if (value := given.get(key))}
     return files | choices | {"settings": dict(arguments.set)}
 
@@ -73,6 +87,7 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
     make_home()
     folder = locate_model(arguments.model)
     manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
+    check_exists(arguments.kb)
     if arguments.dry_run:
         difference = api.update(folder, arguments.kb, settings=settings)
         print(*difference.pop("changes"), sep="\n", file=sys.stderr if arguments.json else sys.stdout)
@@ -84,7 +99,7 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
     from flows.update import ke_update
 
     with running_a_flow(arguments.verbose):
-        return ke_update(arguments.model, arguments.kb.absolute(), settings, name)
+        return ke_update(arguments.model, str(arguments.kb.absolute()), settings, name)
 
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:

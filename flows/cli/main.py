@@ -66,12 +66,12 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
 
     audit = command("audit", "ask a model for the KB's facts and as customers would, and list its misses")
     audit.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    audit.add_argument("--kb", type=Path, metavar="FILE", help="audit against this KB instead of the model's own")
+    audit.add_argument("--kb", metavar="FILE", help="audit against this KB instead of the model's own")
     audit.add_argument("--questions", type=Path, metavar="FILE", help=QUESTIONS_HELP)
 
     update = command("update", "teach a model the difference between its KB and this one, and register the result")
     update.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    update.add_argument("--kb", type=Path, required=True, metavar="FILE", help="the whole KB, as it is now")
+    update.add_argument("--kb", required=True, metavar="FILE", help="the whole KB, as it is now")
     update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
     update.add_argument("--dry-run", action="store_true", help="only list the difference")
     _add_questions(update)
@@ -151,9 +151,8 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
 def add_own_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kb",
-        type=Path,
         metavar="FILE",
-        help="your table (CSV, TSV, JSON, JSON Lines, Parquet, xlsx), or a folder of them",
+        help="your table (CSV, JSON, Parquet, xlsx), a folder of them, a SQLite file or a postgresql:// address",
     )
     parser.add_argument(
         "--graph",
@@ -163,7 +162,7 @@ def add_own_files(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="the file holds subject, relation, object triples",
     )
-    parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues, as JSON Lines")
+    parser.add_argument("--dialogues", type=Path, metavar="FILE", help="your example dialogues (JSON Lines, JSON, CSV)")
     parser.add_argument(
         "--templates", type=Path, metavar="FILE", help="your own templates with SQL or Cypher, as JSON Lines"
     )
@@ -230,7 +229,8 @@ def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) ->
     status = 0
     try:
         handlers = vars(commands) | vars(research_commands)
-        result = (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
+        with commands.opened_kb(arguments):
+            result = (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
     except KEError as error:
         print(f"ke: {error}", file=sys.stderr)
         result, status = error.result if isinstance(error, Refusal) else None, error.exit_status

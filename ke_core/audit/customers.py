@@ -33,7 +33,7 @@ MIN_MISSPELT = 6
 def make_questions(kb: Tables, count: int, split: Literal["dev", "test"], seed: int) -> list[Question]:
     """So many of each kind, as far as the KB's columns allow that kind."""
     rng = random.Random(seed)
-    makers = [_Maker(table, kb, split, rng) for table in kb if len(table.facts)]
+    makers = [_Maker(table, kb, split, rng) for table in kb if len(table.facts) and not table.is_faq]
     questions: list[Question] = []
     for kind in KINDS if makers else []:
         made = (getattr(rng.choice(makers), f"draw_{kind}")() for _ in range(count * MAX_TRIES))

@@ -30,7 +30,7 @@ def ask_for_unknowns(
     """Return one row for each question: its kind, the reply, and whether that was anything but a refusal."""
     rng, count = random.Random(seed), min(MAX_QUESTIONS, settings.max_audit_facts, len(kb.facts))
     share, asked, questions = max(1, count // len(kb.tables)), [], []
-    for table in kb:
+    for table in (table for table in kb if not table.is_faq):
         maker, sheets = NameMaker(table, kb, PURPOSES[settings.split], seed), kb.sheets(table).values()
         columns = [sheet.role or column for sheet in sheets for column in sheet.fact_columns]
         gaps = pl.concat(sheet.gaps for sheet in sheets)

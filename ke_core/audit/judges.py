@@ -52,7 +52,9 @@ class TableJudge:
         return self._kb.kind(fact.column) == "yes_no" and fact.value in ("yes", "no")
 
     def _is_merged(self, fact: Fact) -> bool:
-        return fact.name in self._kb.shared_names and normalise(fact.value) not in self._true(fact)
+        """Whether its value is a whole text to look for, as an FAQ's answer is too."""
+        is_shared = fact.name in self._kb.shared_names
+        return self._kb.is_faq or (is_shared and normalise(fact.value) not in self._true(fact))
 
     def gives(self, fact: Fact, reply: str) -> bool:
         if self._is_verdict(fact):

@@ -11,6 +11,7 @@ from ke_core.audit.judges import judges_for
 from ke_core.base.dialogue import Turn, user
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.diff import Diff, TableFact, as_table_facts
+from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Fact
 from ke_core.metrics.score import Score, bootstrap
@@ -29,6 +30,15 @@ def audit(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> pl.Dat
     rng = random.Random(seed)
     facts = kb.facts[list(some(range(len(kb.facts)), settings, rng))]
     return ask(kb, as_table_facts(facts), reply, settings, rng)
+
+
+def subgraph_scores(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> list[Score]:
+    """Of a graph with a subgraph, the recall of that part alone."""
+    if not isinstance(kb, Graph) or kb.subgraph is None:
+        return []
+    rng, facts = random.Random(seed), kb.facts.filter(pl.col("name").is_in(kb.subgraph))
+    asked = ask(kb, as_table_facts(facts[list(some(range(len(facts)), settings, rng))]), reply, settings, rng)
+    return mark_scores({"subgraph_recall": list(asked["right"])}, settings)
 
 
 def some(items: Sequence[Item], settings: EvaluateSettings, rng: random.Random) -> Sequence[Item]:

@@ -28,6 +28,8 @@ class Settings(BaseModel):
 
 
 class KBSettings(Settings):
+    tables: Annotated[list[str] | None, FROM_COMMAS] = None
+    """The tables and views to read, of a database, a folder or a workbook. Default: all."""
     name_column: str | None = None
     """The column that names a row. Default: `name` or `title`, else the first column of mostly distinct text."""
     fact_columns: Annotated[list[str] | None, FROM_COMMAS] = None

@@ -1,7 +1,6 @@
 """Users' files as text, JSON and dialogues, with limits and with errors that name the file and the line."""
 
 import json
-import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,8 @@ from ke_core.base.errors import InputError
 
 LIMITS = {
     "bytes": 250_000_000,
+    "bytes of RDF": 50_000_000,
+    "levels": 20,
     "unpacked bytes": 500_000_000,
     "rows": 2_000_000,
     "tables": 200,
@@ -29,11 +30,6 @@ ENCODINGS = ["utf-8", "windows-1252"]
 def check_limit(count: int, unit: str, place: object) -> None:
     if count > LIMITS[unit]:
         raise InputError(f"{place}: more than the limit of {LIMITS[unit]:,} {unit}.")
-
-
-def check_exists(path: Path) -> None:
-    if not os.path.exists(path):  # noqa: PTH110  # Path.exists raises on a name that is too long.
-        raise InputError(f"{path}: no such file.")
 
 
 def read_bytes(path: Path) -> bytes:

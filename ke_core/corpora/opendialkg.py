@@ -111,7 +111,7 @@ SPEC = CorpusSpec(
         "paper": {"kb.subgraph_nodes": 5691},
     },
     caveat="Our copy is a subset whose graph favours the annotated paths, so the paper's figures are not comparable.",
-    headline=["precision", "oov_precision", "bleu"],
+    headline=["precision", "oov_precision", "bleu", "subgraph_recall", "kb_recall"],
     published={"ke": [78.59, 2.11, 4.64], "no_ke": [76.85, 0.66, 4.89], "kb_input": [86.41, 5.55, 7.32]},
 )
 

@@ -1,4 +1,4 @@
-"""The user's own files: a table, a folder of them or a graph, and dialogues in JSON Lines."""
+"""The user's own files: a table, a folder of them or a graph, and example dialogues."""
 
 import logging
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from pathlib import Path
 from ke_core.base.dialogue import Dialogue
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
-from ke_core.base.user_files import read_json_lines, read_turns
+from ke_core.corpora.dialogue_files import read_dialogues
 from ke_core.corpora.spec import CorpusSpec
 from ke_core.delex.graph.subgraph import with_subgraph
 from ke_core.delex.table.contradictions import ContradictionFinder
@@ -46,7 +46,7 @@ def _without_contradictions(dialogues: list[Dialogue], kb: KB, origin: Path | No
 
 
 def _about(kb: KB, files: Mapping[str, Path], role: str) -> list[Dialogue]:
-    dialogues = read_dialogue_lines(files[role])
+    dialogues = read_dialogues(files[role])
     texts = [turn["content"] for dialogue in dialogues for turn in dialogue.messages]
     if not any(any(map(kb_finder(table).find, texts)) for table in kb):
         first = kb.tables[0]
@@ -54,15 +54,6 @@ def _about(kb: KB, files: Mapping[str, Path], role: str) -> list[Dialogue]:
             f"{files[role]}: no dialogue mentions anything in {files['kb']}. "
             f"Write values as the KB does, such as {first.frame[first.name_column][0]!r}."
         )
-    return dialogues
-
-
-def read_dialogue_lines(path: Path) -> list[Dialogue]:
-    lines = read_json_lines(path)
-    dialogues = [Dialogue(f"line-{number}", read_turns(record, f"{path}, line {number}")) for number, record in lines]
-    dialogues = [dialogue for dialogue in dialogues if dialogue.replies()]
-    if not dialogues:
-        raise InputError(f"{path}: holds no dialogues to learn from.")
     return dialogues
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home
+from ke_core.base.places import RDF_FORMATS, Place, check_exists, place_of
 from ke_core.base.recipes import BASELINES, default_recipe, make_recipe
 from ke_core.base.settings import FINE_TUNING, KBSettings, Recipe
 from ke_core.base.storage import fingerprint
-from ke_core.base.user_files import check_exists
 from ke_core.corpora import babi5, camrest, durecdial, opendialkg, own, redial
 from ke_core.corpora.kb_input import read_corpus
 from ke_core.corpora.multiwoz import multiwoz
@@ -40,7 +40,7 @@ def spec_of(corpus: str) -> CorpusSpec:
     return {**PUBLISHED, "graph-demo": own.GRAPH_SPEC}.get(corpus, own.SPEC)
 
 
-def model_name(corpus: str, kb: Path | None, chosen: str | None, method: str = "ke") -> str:
+def model_name(corpus: str, kb: Place | None, chosen: str | None, method: str = "ke") -> str:
     """A baseline gets a name of its own, so that it never takes the champion's place by default."""
     if chosen is None:
         name = NOT_IN_NAMES.sub("-", kb.stem) if kb and corpus == OWN_FILES else corpus
@@ -56,7 +56,7 @@ def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> R
     recipe = make_recipe(name, settings)
     # Whoever tunes the fine-tuning means that method, and would otherwise be silently passed over.
     means_fine_tuning = name == "paper" or any(key.startswith(FINE_TUNING) for key in overrides)
-    if not (corpus in PUBLISHED or recipe.kb.graph or means_fine_tuning or "method" in settings):
+    if not (corpus in PUBLISHED or means_fine_tuning or "method" in settings):
         recipe = make_recipe(name, settings | {"method": "imprint"})
     unused = [key for key in overrides if key.startswith("generate.") and key != "generate.templates"]
     if spec.has_own_kbs and unused:
@@ -80,7 +80,8 @@ class Source:
     """All that the user named."""
 
     corpus: str
-    files: dict[str, Path]
+    files: dict[str, Any]
+    """Paths, by role. The KB may be a `Database`."""
     templates: Path | None = None
 
     @property
@@ -102,7 +103,8 @@ class Source:
         return model_name(self.corpus, self.files.get("kb"), chosen, method)
 
     def recipe(self, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
-        recipe = recipe_for(self.corpus, name, overrides)
+        is_rdf = Path(str(self.files.get("kb", ""))).suffix.lower() in RDF_FORMATS
+        recipe = recipe_for(self.corpus, name, {"kb.graph": True, **overrides} if is_rdf else overrides)
         if self.templates and not recipe.takes_templates:
             raise InputError(
                 f"{self.templates}: method={recipe.method} learns from real dialogues, and takes no templates."
@@ -119,7 +121,7 @@ class Source:
 
 def locate(
     corpus: str | None = None,
-    kb: Path | None = None,
+    kb: Place | str | None = None,
     dialogues: Path | None = None,
     data: Path | None = None,
     held_out: Path | None = None,
@@ -139,7 +141,8 @@ def locate(
         raise InputError(f"--data is for a published corpus: {', '.join(PUBLISHED)}.")
     if corpus:
         kb, dialogues = EXAMPLES[corpus] / "kb.csv", EXAMPLES[corpus] / "dialogues.jsonl"
-    files = {role: path for role, path in {"kb": kb, "dialogues": dialogues, "held_out": held_out}.items() if path}
+    given = {"kb": place_of(kb or ""), "dialogues": dialogues, "held_out": held_out}
+    files = {role: place for role, place in given.items() if place}
     for path in files.values():
         check_exists(path)
     return Source(corpus or OWN_FILES, files, templates)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import logging
 import re
 from collections import Counter
@@ -13,11 +12,13 @@ from typing import Any
 import polars as pl
 
 from ke_core.base.errors import InputError
+from ke_core.base.places import SQLITE_ENDINGS
 from ke_core.base.settings import KBSettings
-from ke_core.base.user_files import LIMITS, check_limit, parse_json, read_bytes, read_json_lines, read_text, tidy
+from ke_core.base.user_files import LIMITS, check_limit, parse_json, read_bytes, read_json_lines, read_text
 from ke_core.kb.asides import find_asides
-from ke_core.kb.columns import UNKNOWN
+from ke_core.kb.cells import cell_of, flattened
 from ke_core.kb.schema import make_table
+from ke_core.kb.shops import with_whole_variants
 from ke_core.kb.table import Table, identifier
 
 logger = logging.getLogger(__name__)
@@ -26,10 +27,6 @@ Grid = list[tuple[str, list[str | None]]]
 """Rows of cells, each with its place in the file."""
 
 NUMBERS_AS_TYPED = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
-BLANKS = {"", "-", "–", "—", "NULL", "null"}
-NOT_KNOWN = {"?", "N/A", "n/a", "NaN", "nan", "#N/A", "#NAME?", "#GETTING_DATA"} | {
-    f"#{error}!" for error in ("DIV/0", "REF", "VALUE", "NUM", "NULL", "SPILL", "CALC", "ERROR", "FIELD", "BLOCKED")
-}
 COVER_SHEET = re.compile(
     r"(?i)about|read ?me|cover( sheet| page)?|notes?|info|instructions|legend|contents|change ?log"
 )
@@ -38,7 +35,9 @@ QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 def read_frames(path: Path) -> dict[str, pl.DataFrame]:
-    """The tables of a file. A workbook's are under the names of their sheets, and any other file has one."""
+    """The tables of a file, under the names of a workbook's sheets or of a JSON object's lists."""
+    if path.suffix.lower() == ".json":
+        return {name: frame_of_records(rows, path) for name, rows in _lists_in(_parsed(path), path).items()}
     if path.suffix.lower() != ".xlsx":
         return {"": _frame(read_grid(path), path)}
     sheets = _sheets(path)
@@ -56,7 +55,7 @@ def read_grid(path: Path, bare_tabs: bool = False, with_hidden_cells: bool = Fal
     """With `bare_tabs`, tabs always part cells, as in dumps of triples, whose names may hold quotation marks."""
     reader = READERS.get(path.suffix.lower())
     if reader is None:
-        raise InputError(f"{path}: unknown kind of KB file. Use one of {', '.join(READERS)}.")
+        raise InputError(f"{path}: unknown kind of KB file. Use one of {', '.join([*READERS, *SQLITE_ENDINGS])}.")
     if reader is _workbook:
         return _workbook(path, with_hidden_cells)
     return _delimited(path, bare_tabs) if reader is _delimited else reader(path)
@@ -70,15 +69,32 @@ def frame_of_records(records: Any, origin: Path) -> pl.DataFrame:
     return _frame(_listed_records(records, origin), origin)
 
 
+def frame_of_rows(rows: list[dict[str, Any]], place: str) -> pl.DataFrame:
+    """A database has no titles, sums or notes among its rows."""
+    (_, header), *grid = _listed_records(rows, place)
+    return _checked_frame(("its columns", header), [row for row in grid if any(row[1])], place)
+
+
+def chosen_tables(names: list[str], chosen: list[str] | None, origin: object) -> list[str]:
+    known = {identifier(name): name for name in names}
+    if unknown := [name for name in chosen or [] if identifier(name) not in known]:
+        raise InputError(f"{origin}: no table {unknown[0]!r} (kb.tables). The tables are {', '.join(names) or 'none'}.")
+    return names if chosen is None else list(dict.fromkeys(known[identifier(name)] for name in chosen))
+
+
 def _frame(grid: Grid, path: Path) -> pl.DataFrame:
     # A title fills one cell; the header is the first row that fills more.
     widths = (sum(map(bool, cells)) for _, cells in grid)
     first_filled = next((index for index, (_, cells) in enumerate(grid) if any(cells)), 0)
     start = next((index for index, width in enumerate(widths) if width > 1), first_filled)
     rows = _without_asides(grid[start][1], grid[start + 1 :], path) if grid else []
-    if not rows:
+    return with_whole_variants(_checked_frame(grid[start] if grid else ("", []), rows, path), path)
+
+
+def _checked_frame(first_row: tuple[str, list[str | None]], rows: Grid, path: object) -> pl.DataFrame:
+    header_place, header = first_row
+    if not rows or not any(header):
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
-    header_place, header = grid[start]
     check_limit(sum(map(bool, header)), "columns", path)
     columns = {position: identifier(text) for position, text in enumerate(header) if text}
     for name, count in Counter(columns.values()).items():
@@ -108,18 +124,6 @@ def _without_asides(header: list[str | None], lines: Grid, path: Path) -> Grid:
     return [line for index, line in enumerate(lines) if any(line[1]) and index not in asides]
 
 
-def _cell(value: Any) -> str | None:
-    if value is None or value != value:  # NaN
-        return None
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, list):
-        return ", ".join(filter(None, map(_cell, value))) or None
-    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else str(value)
-    text = tidy(text)
-    return None if text in BLANKS else UNKNOWN if text in NOT_KNOWN else text
-
-
 def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
     lines = read_text(path).split("\n")
     check_limit(len(lines) - lines.count("") - 1, "lines", path)
@@ -136,11 +140,11 @@ def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
     try:
         delimiter = max("\t;,|", key=rows_that_agree)
         if bare_tabs and delimiter == "\t":
-            cells = ([_cell(_unquoted(cell)) for cell in line.split("\t")] for line in lines)
+            cells = ([cell_of(_unquoted(cell)) for cell in line.split("\t")] for line in lines)
             return [(f"line {number}", row) for number, row in enumerate(cells, start=1)]
         reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True, strict=True)
         for row in reader:
-            grid.append((place, [_cell(cell) for cell in row]))
+            grid.append((place, [cell_of(cell) for cell in row]))
             place = f"line {reader.line_num + 1}"
     except csv.Error as error:
         raise InputError(f"{path}, {place}: malformed row ({error}). Check its quotation marks.") from error
@@ -151,26 +155,47 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if QUOTED.fullmatch(cell) else cell
 
 
-def _records(records: Iterable[tuple[str, Any]], path: Path) -> Grid:
-    placed = list(records)
-    for place, record in placed:
+def _records(records: Iterable[tuple[str, Any]], path: object) -> Grid:
+    placed = []
+    for place, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {place}: expected an object with one key for each column.")
+        placed.append((place, dict(flattened(record, f"{path}, {place}"))))
     keys = list(dict.fromkeys(key for _, record in placed for key in record))
     check_limit(len(keys), "columns", path)
-    rows = [(place, [_cell(record.get(key)) for key in keys]) for place, record in placed]
-    return [("the keys", [_cell(key) for key in keys]), *rows]
+    rows = [(place, [cell_of(record.get(key)) for key in keys]) for place, record in placed]
+    return [("the keys", [cell_of(key) for key in keys]), *rows]
 
 
-def _listed_records(records: Any, path: Path) -> Grid:
+def _listed_records(records: Any, path: object) -> Grid:
     if not isinstance(records, list):
-        raise InputError(f"{path}: expected a list of objects, one for each row.")
+        raise InputError(f"{path}: expected a list of objects, one for each row, or an object of such lists.")
     check_limit(len(records), "rows", path)
     return _records(((f"row {number}", record) for number, record in enumerate(records, start=1)), path)
 
 
+def _parsed(path: Path) -> Any:
+    return parse_json(read_text(path).rstrip() or "[]", path, 1, **NUMBERS_AS_TYPED)
+
+
+def _lists_in(content: Any, path: Path) -> dict[str, Any]:
+    """By name, the lists of objects that an object holds. They may lie deeper, as in {"data": {"items": [...]}}."""
+    level = [content]
+    while objects := [value for value in level if isinstance(value, dict)]:
+        items = [item for value in objects for item in value.items()]
+        lists = [(key, rows) for key, rows in items if isinstance(rows, list) and rows and isinstance(rows[0], dict)]
+        if len(dict(lists)) < len(lists):
+            break
+        if lists:
+            check_limit(len(lists), "tables", path)
+            return dict(lists)
+        level = [value for _, value in items]
+    return {"": content}
+
+
 def _json(path: Path) -> Grid:
-    return _listed_records(parse_json(read_text(path).rstrip() or "[]", path, 1, **NUMBERS_AS_TYPED), path)
+    rows, *others = _lists_in(_parsed(path), path).values()
+    return _listed_records(None if others else rows, path)
 
 
 def _json_lines(path: Path) -> Grid:
@@ -196,7 +221,7 @@ def _sheets(path: Path, with_hidden_cells: bool = False) -> dict[str, Grid]:
         grids[title] = grid = Grid()
         for number, cells in rows.items():
             grid += [] if number - 1 in rows else [("a gap", [])]
-            grid.append((f"{prefix}row {number}", list(map(_cell, cells))))
+            grid.append((f"{prefix}row {number}", list(map(cell_of, cells))))
     return grids
 
 

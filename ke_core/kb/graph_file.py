@@ -7,11 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from ke_core.base.errors import InputError
+from ke_core.base.places import RDF_FORMATS, Database, Place
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import check_limit
 from ke_core.kb.diff import diff
 from ke_core.kb.files import Grid, read_grid
 from ke_core.kb.graph import COLUMNS, REVERSE, Graph
+from ke_core.kb.rdf import read_rdf, with_spoken_names
 from ke_core.kb.table import TABLE, identifier
 
 logger = logging.getLogger(__name__)
@@ -27,9 +29,11 @@ MANY_RELATIONS = 2000
 FORM = "A graph has three columns: subject, relation and object."
 
 
-def read_graph(path: Path, settings: KBSettings) -> Graph:
-    if path.is_dir():
-        raise InputError(f"{path}: a graph is one file of triples, not a folder.")
+def read_graph(path: Place, settings: KBSettings, respells: bool = True) -> Graph:
+    if isinstance(path, Database) or path.is_dir():
+        raise InputError(f"{path}: a graph is one file of triples, not a folder or a database.")
+    if path.suffix.lower() in RDF_FORMATS:
+        return make_graph(read_rdf(path), settings, path)
     grid = [(place, cells) for place, cells in read_grid(path, bare_tabs=True) if any(cells)]
     start = next((index for index, (_, cells) in enumerate(grid) if sum(map(bool, cells)) > 1), 0)  # Below any title.
     positions = _named_positions(grid[start][1]) if grid else None
@@ -41,12 +45,14 @@ def read_graph(path: Path, settings: KBSettings) -> Graph:
     triples = triples if positions else _in_usual_order(triples, path)
     if not has_header and _stands_apart(triples):
         logger.warning("%s, %s is read as a triple. If it is a header: %s", path, rows[0][0], FORM)
-    return make_graph(triples, settings, path)
+    return make_graph(with_spoken_names(triples) if respells else triples, settings, path)
 
 
-def read_next_graph(path: Path, old: Graph, settings: KBSettings) -> Graph:
+def read_next_graph(path: Place, old: Graph, settings: KBSettings) -> Graph:
     """Names keep the case that they had. A subgraph takes in the nodes that changed."""
-    read = read_graph(path, settings.model_copy(update={"labels": {}, "fact_columns": None}))
+    # A model of format 1 learnt addresses and underscores as they stood.
+    respells = not old.triples["subject"].str.contains(r"^\S*(_|://)\S*$").any()
+    read = read_graph(path, settings.model_copy(update={"labels": {}, "fact_columns": None}), respells)
     triples = read.triples
     for columns, before, now in [
         (["subject", "object"], old.degrees, read.degrees),

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,33 +11,37 @@ import polars as pl
 
 from ke_core.base import storage
 from ke_core.base.errors import InputError
+from ke_core.base.places import Database, Place, place_of
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import check_limit
-from ke_core.kb.files import READERS, read_frames
+from ke_core.kb.files import READERS, chosen_tables, read_frames
 from ke_core.kb.graph import METADATA_KEY, Graph
 from ke_core.kb.graph_file import read_graph, read_next_graph
 from ke_core.kb.kb import KB
-from ke_core.kb.schema import NOT_ASKED, guess_name_column, make_table, without_marks
+from ke_core.kb.links import Key, guessed_keys, names_for_ids
+from ke_core.kb.schema import NOT_ASKED, guess_name_column, make_table, why_not_asked, without_marks
 from ke_core.kb.table import TABLE, Table, identifier
-from ke_core.kb.tables import Tables, names_for_ids
+from ke_core.kb.tables import Tables
 
 logger = logging.getLogger(__name__)
 
 TABLE_ENDINGS = READERS.keys() - {".txt"}  # In a folder, that is a note.
 LEFT_BY_PROGRAMS = (".", "~$")
+NOTION_ID = re.compile(r" [\da-f]{32}(_all)?$")
+"""Notion exports a database twice: as its view shows it, and with all rows."""
 ROW_ALIAS = re.compile(r"r\d+")
 
 
-def read_kb(path: Path, settings: KBSettings, not_tables: Collection[Path] = ()) -> KB:
-    """Read a user's file or folder."""
-    return read_graph(path, settings) if settings.graph else read_tables(path, settings, not_tables)
+def read_kb(place: Place, settings: KBSettings, not_tables: Collection[Place] = ()) -> KB:
+    """Read a user's file, folder or database."""
+    return read_graph(place, settings) if settings.graph else read_tables(place, settings, not_tables)
 
 
-def read_next(path: Path, old: KB, settings: KBSettings) -> KB:
+def read_next(place: Place, old: KB, settings: KBSettings) -> KB:
     """The next version of a KB. What was guessed of the old one stands."""
     if isinstance(old, Graph):
-        return read_next_graph(path, old, settings)
-    return read_tables(path, settings, earlier=old)
+        return read_next_graph(place, old, settings)
+    return read_tables(place, settings, earlier=old)
 
 
 def load_kb(path: Path) -> KB:
@@ -46,61 +50,141 @@ def load_kb(path: Path) -> KB:
 
 
 def read_tables(
-    path: Path, settings: KBSettings, not_tables: Collection[Path] = (), earlier: KB | None = None
+    place: Place, settings: KBSettings, not_tables: Collection[Place] = (), earlier: KB | None = None
 ) -> Tables:
     """What was guessed of an `earlier` version of the KB stands."""
+    place, keys = place_of(place), []
+    if isinstance(place, Database):
+        from ke_core.kb.database import read_database  # SQLAlchemy takes a while to import.
+
+        read, keys = read_database(place, settings.tables)
+        found = [(title, frame, f"{place}, table {title!r}") for title, frame in read.items()]
+    else:
+        found = _tables_of_files(place, settings.tables, not_tables)
     frames: dict[str, pl.DataFrame] = {}
-    origins: dict[str, Path] = {}
+    origins: dict[str, object] = {}
+    for title, frame, origin in found:
+        if (name := _table_name(title)) in frames:
+            both = (getattr(source, "name", source) for source in (origins[name], origin))
+            raise InputError(f"{place}: {' and '.join(map(str, both))} are both the table {name!r}. Remove one.")
+        frames[name], origins[name] = frame, origin
+    check_limit(len(frames), "tables", place)
+    before = earlier.tables[0] if earlier and len(earlier.tables) == 1 else None
+    if len(frames) == 1 and not keys and isinstance(place, Path) and not place.is_dir():
+        return Tables([make_table(frame, settings, origin, before.name if before else TABLE, before)])
+    for name in _without_names(frames, origins, settings, isinstance(place, Database)):
+        del frames[name]
+    keys = [
+        Key(_table_name(key.table), identifier(key.column), _table_name(key.target), identifier(key.target_column))
+        for key in keys
+    ]
+    kb = make_kb(frames, settings, origins, earlier, keys)
+    return _with_the_same_tables(kb, earlier, settings, place) if earlier and isinstance(place, Database) else kb
+
+
+def _tables_of_files(
+    path: Path, chosen: list[str] | None, not_tables: Collection[Place]
+) -> list[tuple[str, pl.DataFrame, object]]:
+    found: list[tuple[str, pl.DataFrame, object]] = []
     for file in _table_files(path, not_tables) if path.is_dir() else [path]:
         sheets = read_frames(file)
-        for title, frame in sheets.items():
-            name = _table_name(title if len(sheets) > 1 else file.stem)
-            if name in frames:
-                raise InputError(
-                    f"{path}: {origins[name].name} and {file.name} are both the table {name!r}. Remove one."
-                )
-            frames[name], origins[name] = frame, file
-    check_limit(len(frames), "tables", path)
-    if len(frames) == 1 and not path.is_dir():
-        before = earlier.tables[0] if earlier and len(earlier.tables) == 1 else None
-        return Tables([make_table(frame, settings, path, before.name if before else TABLE, before)])
-    only_ids = [
-        name for name, frame in frames.items() if all(NOT_ASKED.fullmatch(identifier(h)) for h in frame.columns)
-    ]
-    for name in only_ids if len(only_ids) < len(frames) else []:
-        logger.warning("%s is left out of the KB: it holds only ids.", origins[name])
-        del frames[name]
-    return make_kb(frames, settings, origins, earlier)
+        found += [
+            (title if len(sheets) > 1 else NOTION_ID.sub("", file.stem), frame, file) for title, frame in sheets.items()
+        ]
+    titles = chosen_tables([title for title, *_ in found], chosen, path)
+    return [table for table in found if table[0] in titles]
+
+
+def _without_names(
+    frames: Mapping[str, pl.DataFrame], origins: Mapping[str, object], settings: KBSettings, is_database: bool
+) -> list[str]:
+    """Tables of ids alone. A database has logs and orders too, whose rows nobody could ask about by name."""
+    reasons = {}
+    for name, frame in frames.items():
+        plain = without_marks(frame.rename(identifier))
+        if all(map(NOT_ASKED.fullmatch, plain.columns)):
+            reasons[name] = "it holds only ids"
+        elif is_database and not _chosen_name(settings, name, plain):
+            try:
+                is_named = not plain[guess_name_column(plain, name)].has_nulls()
+            except InputError:
+                is_named = False
+            reasons |= {} if is_named or settings.tables else {name: "no column names its rows. See kb.name_column"}
+    for name, reason in reasons.items() if len(reasons) < len(frames) else []:
+        logger.warning("%s is left out of the KB: %s.", origins[name], reason)
+    return list(reasons) if len(reasons) < len(frames) else []
+
+
+def _with_the_same_tables(kb: Tables, earlier: KB, settings: KBSettings, database: Database) -> Tables:
+    """A table that someone adds to a database is not meant for customers, and one that is gone or empty is a fault."""
+    if settings.tables:
+        return kb
+    names = [table.name for table in earlier]
+    if lost := [name for name in names if name not in kb.frames]:
+        raise InputError(
+            f"{database}: the model's table {lost[0]!r} is missing or empty. Choose its tables with kb.tables."
+        )
+    for table in (table for table in kb if table.name not in names):
+        logger.warning("The new table %s is left out of the KB. To take it in, set kb.tables.", table.name)
+    return Tables([kb[name] for name in names])
 
 
 def make_kb(
-    frames: Mapping[str, pl.DataFrame], settings: KBSettings, origins: Mapping[str, Path], earlier: KB | None = None
+    frames: Mapping[str, pl.DataFrame],
+    settings: KBSettings,
+    origins: Mapping[str, object],
+    earlier: KB | None = None,
+    keys: Sequence[Key] = (),
 ) -> Tables:
     """A setting names a column as `table.column`, or without its table for every table that has it."""
     before: dict[str, Table] = {table.name: table for table in earlier or []}
-    names = settings.name_column.split(",") if settings.name_column else []
-    names += [entry for entry, kind in settings.kinds.items() if kind == "name"]
     plain = {name: without_marks(frame.rename(identifier)) for name, frame in frames.items()}
     name_columns = {
-        name: next((identifier(header) for entry in names if (header := _header(entry, name, frame))), None)
-        or guess_name_column(frame.unique(), origins[name], before.get(name))
+        name: _chosen_name(settings, name, frame) or guess_name_column(frame.unique(), origins[name], before.get(name))
         for name, frame in plain.items()
     }
-    linked = {name: frame.with_columns(names_for_ids(name, plain, name_columns)) for name, frame in frames.items()}
-    for entry in sorted({*names, *(settings.fact_columns or []), *settings.labels, *settings.kinds}):
+    keys = [
+        key for key in keys if key.column in plain.get(key.table, ()) and key.target_column in plain.get(key.target, ())
+    ]
+    linked = dict(frames)
+    for key in [*keys, *guessed_keys(plain, keys)]:
+        if (names := names_for_ids(key, plain, name_columns[key.target])) is not None:
+            header = next(
+                (header for header in linked[key.table].columns if identifier(header) == names.name), names.name
+            )
+            linked[key.table] = linked[key.table].with_columns(names.alias(header))
+    for entry in sorted({*_name_entries(settings), *(settings.fact_columns or []), *settings.labels, *settings.kinds}):
         if not any(_header(entry, name, frame) for name, frame in linked.items()):
-            folder = next(iter(origins.values())).parent
-            raise InputError(f"{folder}: no table has a column {entry!r}. The tables are {', '.join(frames)}.")
+            raise InputError(f"No table has a column {entry!r}. The tables are {', '.join(frames)}.")
     tables = []
     for name in dict.fromkeys([*filter(linked.__contains__, before), *linked]):
-        table_settings = _own_settings(settings, name, linked[name], name_columns[name])
+        table_settings, cells = (
+            _own_settings(settings, name, linked[name], name_columns[name]),
+            linked[name].rename(identifier),
+        )
+        has_facts = any(not why_not_asked(column) for column in without_marks(cells.drop(name_columns[name])))
         if table_settings.fact_columns == []:
             logger.warning("The table %s is left out of the KB: kb.fact_columns lists none of its columns.", name)
+        elif not (has_facts or table_settings.fact_columns):
+            logger.warning("The table %s only supplies names to the others: it holds no facts.", name)
         else:
             tables.append(make_table(linked[name], table_settings, origins[name], name, before.get(name)))
+    if not tables:
+        raise InputError(f"No table holds facts beside its names. The tables are {', '.join(frames)}.")
     if len(tables) == len(before) == 1:
         tables = [replace(tables[0], name=next(iter(before)))]
     return Tables(tables)
+
+
+def _name_entries(settings: KBSettings) -> list[str]:
+    names = settings.name_column.split(",") if settings.name_column else []
+    return names + [entry for entry, kind in settings.kinds.items() if kind == "name"]
+
+
+def _chosen_name(settings: KBSettings, table: str, frame: pl.DataFrame) -> str | None:
+    return next(
+        (identifier(header) for entry in _name_entries(settings) if (header := _header(entry, table, frame))), None
+    )
 
 
 def _own_settings(settings: KBSettings, table: str, frame: pl.DataFrame, name_column: str) -> KBSettings:
@@ -123,10 +207,11 @@ def _table_name(title: str) -> str:
     return f"table_{name}" if ROW_ALIAS.fullmatch(name) else name
 
 
-def _table_files(folder: Path, not_tables: Collection[Path]) -> list[Path]:
-    files = []
+def _table_files(folder: Path, not_tables: Collection[Place]) -> list[Path]:
+    files, others = [], {Path(str(place)).resolve() for place in not_tables}
     for file in sorted(folder.iterdir()):
-        if file.name.startswith(LEFT_BY_PROGRAMS) or file.resolve() in map(Path.resolve, not_tables):
+        is_a_view = NOTION_ID.search(file.stem) and file.with_stem(f"{file.stem}_all").exists()
+        if file.name.startswith(LEFT_BY_PROGRAMS) or file.resolve() in others or is_a_view:
             continue
         if file.suffix.lower() in TABLE_ENDINGS:
             files.append(file)

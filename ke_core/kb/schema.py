@@ -1,20 +1,23 @@
 """Making a table of a file's cells: which column names the rows, which hold facts, and of what kinds."""
 
 import logging
-from pathlib import Path
 
 import polars as pl
 import regex
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import ColumnKind, KBSettings
-from ke_core.kb.columns import UNKNOWN, fits, guess_kind, in_standard_form, unit_of
-from ke_core.kb.table import TABLE, Table, identifier
+from ke_core.kb.columns import LOOKS_LIKE_CODE, MIN_WORDS_IN_TEXT, UNKNOWN, fits, guess_kind, in_standard_form, unit_of
+from ke_core.kb.table import FAQ_ANSWERS, FAQ_QUESTIONS, TABLE, Table, identifier
 
 logger = logging.getLogger(__name__)
 
 NAME_HEADERS = ("name", "title")
-NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+")
+NOT_ASKED = regex.compile(r"(.*_)?(id|uuid|guid|lat|latitude|lon|lng|longitude)|index|unnamed_\d+|(url_)?handle")
+SECRET = regex.compile(r"(.*_)?(passw(or)?d|secret|token|hash|salt|api_key|private_key)(_digest)?")
+IMAGE = r"(?i)^(data:image/|\S+\.(png|jpe?g|gif|webp|avif|svg)(\?\S*)?(, |$))"
+UNITS = regex.compile(r"(?<=\w) (kg|g|mg|lbs?|oz|cm|mm|km|ml|l|kcal|usd|eur|gbp|mins?)$")
+CODE = rf"{LOOKS_LIKE_CODE}|^\S*\d\S*$"
 OF_A_PERSON = ("contact", "first", "last", "manager", "owner")
 COORDINATES = r"^-?\d+\.\d{3,}, ?-?\d+\.\d{3,}$"
 JOINING_HYPHEN = regex.compile(r"(?<=\p{L}{3})-(?=\p{L}{3})")
@@ -22,7 +25,7 @@ JOINING_HYPHEN = regex.compile(r"(?<=\p{L}{3})-(?=\p{L}{3})")
 
 
 def make_table(
-    frame: pl.DataFrame, settings: KBSettings, origin: Path, table_name: str = TABLE, earlier: Table | None = None
+    frame: pl.DataFrame, settings: KBSettings, origin: object, table_name: str = TABLE, earlier: Table | None = None
 ) -> Table:
     """What was guessed of an `earlier` version of the table stands, although the new rows might suggest otherwise."""
 
@@ -42,10 +45,13 @@ def make_table(
         raise InputError(f"{origin}: the row that holds {cells!r} has no {name}. Name it or remove it.")
 
     known = earlier.labels if earlier else {}
-    if settings.fact_columns is None:
+    answer = next((column for column in FAQ_ANSWERS if column in frame and name in FAQ_QUESTIONS), None)
+    if settings.fact_columns is None and answer and (not earlier or earlier.is_faq):
+        facts, chosen_kinds = [answer], {answer: "text"}
+    elif settings.fact_columns is None:
         facts = [
             *(column for column in known if column in frame),
-            *(cells.name for cells in frame if _is_asked_about(cells)),
+            *(cells.name for cells in frame if not why_not_asked(cells)),
         ]
     else:
         facts = [column_of(header) for header in settings.fact_columns]
@@ -76,36 +82,54 @@ def without_marks(frame: pl.DataFrame) -> pl.DataFrame:
 
 def default_label(header: str, name_header: str = "") -> str:
     """A header as a sentence has it: "Unit Price" is "unit price", but "pH" and "Weight (kg)" lose nothing."""
-    spaced = JOINING_HYPHEN.sub(" ", regex.sub(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})|_", " ", header)).strip(" ?:*")
-    label = " ".join(word.lower() if word.istitle() or spaced.isupper() else word for word in spaced.split())
+    gaps = r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{Lu}{2})(?=\p{Lu}\p{Ll}{2})|_|(?<=\p{L}{2})\.(?=\p{L}{2})"
+    spaced = JOINING_HYPHEN.sub(" ", regex.sub(gaps, " ", header)).strip(" ?:*")
+    words = (word.replace("İ", "i").lower() if word.istitle() or spaced.isupper() else word for word in spaced.split())
+    label = " ".join(words)
+    if not regex.search(r"\b(?:in|per|of) \w+$", label):
+        label = UNITS.sub(r" in \1", label)
     # Beside "name of wine", the "country of wine" is just the country.
     subject = regex.sub(r"^name_of_(the_)?|_name$", "", identifier(name_header)).replace("_", " ")
     return regex.sub(rf" of (the )?{regex.escape(subject)}$", "", label)
 
 
-def guess_name_column(frame: pl.DataFrame, origin: Path, earlier: Table | None = None) -> str:
+def guess_name_column(frame: pl.DataFrame, origin: object, earlier: Table | None = None) -> str:
     if earlier and earlier.name_column in frame:
         return earlier.name_column
-    if "name" in frame:
-        return "name"
+    question = next((column for column in FAQ_QUESTIONS if column in frame), None)
+    if question and any(column in frame for column in FAQ_ANSWERS):
+        return question
     distinct_text = [
         cells.name
         for cells in frame
         if cells.n_unique() > 0.8 * len(cells) and cells.str.contains(r"\p{L}").sum() > len(cells) / 2
+        if not SECRET.fullmatch(cells.name) and not cells.str.contains(IMAGE).all()
     ]
-    # A job's title or a Mrs names no row.
-    if "title" in frame and (frame["title"].n_unique() > len(frame) / 2 or not distinct_text):
-        return "title"
+    is_code = {name: frame[name].str.contains(CODE).sum() > len(frame) / 2 for name in distinct_text}
+    wordy = [
+        name for name in distinct_text if not is_code[name] and not NOT_ASKED.fullmatch(name) and _is_short(frame[name])
+    ]
+    for column in (column for column in NAME_HEADERS if column in frame):
+        # A job's title or a Mrs names no row. A product's name does, however many variants share it.
+        if frame[column].n_unique() > len(frame) / 2 or not wordy or "handle" in frame or "url_handle" in frame:
+            return column
     if not distinct_text:
         raise InputError(f"{origin}: no column seems to name the rows. Choose one with --set kb.name_column=HEADER.")
     return min(
         distinct_text,
         key=lambda name: (
             not (name.endswith(NAME_HEADERS) or name.startswith("name_of_")),
+            name not in wordy,
             bool(NOT_ASKED.fullmatch(name)),
             name.startswith(OF_A_PERSON),
         ),
     )
+
+
+def _is_short(cells: pl.Series) -> bool:
+    """Neither prose nor a street's address."""
+    is_long = (cells.str.count_matches(r"\S+") >= MIN_WORDS_IN_TEXT).sum() > len(cells) / 2
+    return not (is_long or regex.search("address|street", cells.name))
 
 
 def _kind(cells: pl.Series, label: str, earlier: Table | None) -> ColumnKind:
@@ -117,14 +141,22 @@ def _kind(cells: pl.Series, label: str, earlier: Table | None) -> ColumnKind:
     return "category" if was_plain and guess in ("yes_no", "list") else guess
 
 
-def _is_asked_about(cells: pl.Series) -> bool:
-    return not (NOT_ASKED.fullmatch(cells.name) or cells.str.contains(COORDINATES).all())
+def why_not_asked(cells: pl.Series) -> str | None:
+    """The reason why a column holds no facts, unless kb.fact_columns lists it."""
+    if not cells.count():
+        return "it is empty"
+    if NOT_ASKED.fullmatch(cells.name) or cells.str.contains(COORDINATES).all():
+        return "it holds ids or coordinates"
+    if SECRET.fullmatch(cells.name):
+        return "it may hold secrets"
+    return "it holds the addresses of images" if cells.str.contains(IMAGE).sum() > cells.count() / 2 else None
 
 
-def _warn_of_odd_cells(table: Table, origin: Path) -> None:
+def _warn_of_odd_cells(table: Table, origin: object) -> None:
     if shared := table.shared_names:
         logger.warning(
-            "%s: some rows share a name, such as %r. Answers about it give the values of all its rows.",
+            "%s: some rows share a name, such as %r. Answers about it give the values of all its rows. "
+            "If another column names the rows, set kb.name_column.",
             *(origin, min(shared)),
         )
     for column in table.labels:

@@ -17,6 +17,7 @@ TABLE = "kb"
 """What goal queries call a KB of one file."""
 MAX_WORDS_AMONG_AMOUNTS = 3
 YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+FAQ_QUESTIONS, FAQ_ANSWERS = ("question", "questions", "faq", "q"), ("answer", "answers", "response", "reply", "a")
 LIST_GAP = ", "
 PART = "__part"
 """`allergens__part` stands for any one part of the list `allergens`. No identifier has two underscores in a row."""
@@ -57,6 +58,11 @@ class Table:
 
     def kind(self, column: str) -> ColumnKind:
         return "name" if column == self.name_column else self.kinds.get(column, "category")
+
+    @property
+    def is_faq(self) -> bool:
+        """Its names are questions, and its one fact is the whole reply."""
+        return self.name_column in FAQ_QUESTIONS and any(self.kinds == {column: "text"} for column in FAQ_ANSWERS)
 
     def label(self, column: str) -> str:
         """What people call a column, or the list that this is a part of. The name column has no label."""

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,6 @@ import polars as pl
 from sqlglot import exp
 
 from ke_core.base import storage
-from ke_core.base.english import singular
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Table
 
@@ -86,24 +85,6 @@ class Tables(KB):
         )
 
 
-def names_for_ids(table: str, frames: Mapping[str, pl.DataFrame], name_columns: Mapping[str, str]) -> list[pl.Series]:
-    """Nobody asks for a `supplier_id`, so a column `supplier` gives the names that the ids stand for."""
-    frame, columns = frames[table], []
-    for name, other in frames.items():
-        for column in dict.fromkeys([name, singular(name)]):
-            ids = f"{column}_id"
-            key = next((key for key in (ids, "id") if key in other), None)
-            if name == table or ids not in frame or column in frame or not key:
-                continue
-            # pandas saves the ids of a column with gaps as 1.0 and 2.0.
-            cells, keys = (texts.str.strip_suffix(".0") for texts in (frame[ids], other[key]))
-            if _points_at(cells, keys):
-                columns.append(cells.replace_strict(keys, other[name_columns[name]], default=None).alias(column))
-            else:
-                logger.warning("%s.%s is left out: its ids do not each find one row in %s.%s.", table, ids, name, key)
-    return columns
-
-
 def joined(table: Table, kb: Tables) -> Table | None:
     """The table, with the facts of the rows that it names. Goal queries define it in a WITH clause."""
     select = exp.select(exp.Column(this=exp.Star(), table=exp.to_identifier("own")))
@@ -125,11 +106,11 @@ def joined(table: Table, kb: Tables) -> Table | None:
 def links_of(table: Table, kb: Tables) -> Iterator[tuple[str, Table]]:
     for column in table.labels:
         for other in kb:
-            if other is not table and _points_at(table.frame[column], other.frame[other.name_column]):
+            if other is not table and points_at(table.frame[column], other.frame[other.name_column]):
                 yield column, other
                 break
 
 
-def _points_at(cells: pl.Series, keys: pl.Series) -> bool:
+def points_at(cells: pl.Series, keys: pl.Series) -> bool:
     filled = cells.drop_nulls()
     return keys.is_unique().all() and filled.is_in(keys.implode()).sum() > len(filled) / 2

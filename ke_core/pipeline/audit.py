@@ -60,7 +60,7 @@ def _ask(out: Path, kb: KB, weights: Path, reply: recall.Reply, settings: Evalua
     for name, table in {"audit": recalled, "unknowns": unknowns, "answers": asked}.items():
         storage.write_parquet(table, out / f"{name}.parquet")
     scores = answers.answer_scores(asked, settings) + recall.recall_scores(recalled, kb, settings)
-    scores += inventions.invention_scores(unknowns, settings)
+    scores += inventions.invention_scores(unknowns, settings) + recall.subgraph_scores(kb, reply, settings, seed)
     (out / report.REPORT).write_text(report.render(scores, asked, recalled, bool(declines)), encoding="utf-8")
     return scores
 

@@ -126,6 +126,8 @@ def _asking_less(recipe: Recipe) -> Recipe:
 
 
 def _what_differs(new: Path, old: Path) -> str:
+    if Blueprint.load(new).faqs != Blueprint.load(old).faqs:
+        return "the FAQ's questions changed"
     columns = [column.name for column in Blueprint.load(new).columns if column not in Blueprint.load(old).columns]
     return (
         f"the cells of {', '.join(columns)} are now of another kind" if columns else "its templates or wordings changed"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from ke_core.base.places import Place, check_exists
 from ke_core.base.settings import EvaluateSettings, Recipe
 from ke_core.corpora.source import Source
 from ke_core.kb.corpus import Corpus
@@ -51,7 +52,8 @@ def read_source(run: Run, source: Source, recipe: Recipe) -> Data:
     return {"kb": folder / "kb.parquet", "corpus": folder / "corpus.parquet"}
 
 
-def read_next_kb(run: Run, model: Path, kb: Path, recipe: Recipe) -> Path:
+def read_next_kb(run: Run, model: Path, kb: Place, recipe: Recipe) -> Path:
+    check_exists(kb)
     return run(read.read_next, kb, model / model_folder.KB_SNAPSHOT, recipe.kb) / "kb.parquet"
 
 

@@ -4,6 +4,8 @@ import json
 import logging
 import shutil
 import tempfile
+import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,20 @@ import polars as pl
 from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.home import MANIFEST
-from ke_core.base.settings import Recipe
+from ke_core.base.settings import KBSettings, Recipe
 from ke_core.corpora.source import Source
 from ke_core.kb.graph import REVERSE
 from ke_core.kb.kb import KB
 from ke_core.kb.read import load_kb
+from ke_core.kb.schema import why_not_asked
+from ke_core.kb.table import TABLE
+from ke_core.kb.tables import Tables, links_of
 from ke_core.pipeline.generate import TEMPLATES
 from ke_core.pipeline.kind import read_source
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.run import PlainRun
 from ke_core.relex.fill import DIALOGUES
+from ke_core.templates import wordings
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +53,7 @@ def write_generated(source: Source, recipe: Recipe, out: Path) -> dict[str, Any]
         ):
             shutil.move(data["dialogues"], dialogues)
             shutil.move(data["templates"], templates)
-    for line in untaught:
+    for line in [*understood(kb, recipe.kb), *untaught]:
         logger.info("%s", line)
     return {
         "name_column": ",".join(kb.name_columns),
@@ -60,11 +66,41 @@ def write_generated(source: Source, recipe: Recipe, out: Path) -> dict[str, Any]
     }
 
 
+def understood(kb: KB, settings: KBSettings) -> Iterator[str]:
+    """How the KB was read, and the settings that would change that."""
+    if not isinstance(kb, Tables):
+        yield f"A graph of {kb.sizes()['nodes']:,} nodes. kb.labels changes how a relation is spoken of."
+        for role, sheet in list(kb.sheets(kb.tables[0]).items())[:LISTED_COLUMNS]:
+            for name, _, value in sheet.facts.head(1).iter_rows():
+                yield f"  {role}: {wordings.word_for(wordings.answers(sheet)[0], sheet.labels['value'], name, value)}"
+        return
+    for table in kb:
+        title = "The table" + f" {table.name}" * (table.name != TABLE)
+        size = f"{len(table.frame):,}"
+        yield (
+            f"{title} is an FAQ of {size} questions."
+            if table.is_faq
+            else f"{title} has {size} rows, named by {table.name_column}."
+        )
+        links = {column: other.name for column, other in links_of(table, kb)}
+        for cells in (cells for cells in table.frame if cells.name != table.name_column):
+            if cells.name in table.labels:
+                kind = f"a row of {links[cells.name]}" if cells.name in links else table.kind(cells.name)
+                example = textwrap.shorten(cells.drop_nulls()[0], 50, placeholder="…") if cells.count() else ""
+                yield f"  {cells.name}: {kind}, spoken of as {table.labels[cells.name]!r}, such as {example!r}"
+            else:
+                reason = (
+                    "it is not listed" if settings.fact_columns else why_not_asked(cells) or "an FAQ has only answers"
+                )
+                yield f"  {cells.name}: left out, since {reason}"
+    yield "To change this, set kb.tables, kb.name_column, kb.fact_columns, kb.kinds or kb.labels."
+
+
 def check_out(out: Path, source: Source) -> None:
     """Only the files of an earlier `ke generate` may be replaced."""
     if (out / MANIFEST).exists():
         raise InputError(f"{out}: this is a model's folder. Name another with --out.")
-    if "kb" in source.files and source.files["kb"].resolve() == out.resolve():
+    if "kb" in source.files and Path(str(source.files["kb"])).resolve() == out.resolve():
         raise InputError(f"{out}: this is the KB's folder, so the output would be read as tables. Name another.")
     for path in (out / "dialogues.parquet", out / "templates.parquet"):
         if path.exists() and not storage.is_ours(path):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ke_core.base.places import Place
 from ke_core.base.settings import KBSettings
 from ke_core.corpora.kb_input import read_corpus
 from ke_core.kb import read as kb_files
@@ -25,7 +26,7 @@ def read(
     corpus.kb.save(out / "kb.parquet")
 
 
-def read_next(out: Path, kb: Path, old_kb: Path, settings: KBSettings) -> None:
+def read_next(out: Path, kb: Place, old_kb: Path, settings: KBSettings) -> None:
     """Read the new KB as the model's own was read."""
     kb_files.read_next(kb, kb_files.load_kb(old_kb), settings).save(out / "kb.parquet")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ke_core.base.errors import InputError
+from ke_core.base.places import Place
 from ke_core.base.recipes import BASELINES, make_recipe
 from ke_core.base.settings import Recipe
 from ke_core.corpora.source import model_name, spec_of
@@ -38,7 +39,7 @@ def registered_name(reference: str) -> str | None:
     return found[1] if not is_folder(reference) and (found := REGISTERED_NAME.match(reference)) else None
 
 
-def name_of(reference: str, manifest: Manifest, kb: Path, chosen: str | None) -> str:
+def name_of(reference: str, manifest: Manifest, kb: Place, chosen: str | None) -> str:
     """A registered model keeps its name. A folder is named as `ke run` would name it."""
     if chosen is None and (registered := registered_name(reference)):
         return registered

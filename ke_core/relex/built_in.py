@@ -87,7 +87,7 @@ def built_in_templates(
         drills = drill_templates(sheet, settings.drills_per_fact, position)
         templates += [*drills, *mixed_answer_templates(drills, sheet)]
         templates += search_templates(sheet, examples, 0 if is_graph else settings.searches_per_fact)
-        if settings.refusals_per_row:
+        if settings.refusals_per_row and not sheet.is_faq:
             templates += empty_cell_templates(drills + drills_asked_as(examples, sheet), sheet)
             templates += unknown_name_templates(examples + drills, kb)
     ending = f"-of-{table.name}" if len(kb.tables) > 1 else ""

@@ -137,6 +137,13 @@ YES_NO_SEARCHES = [
 ]
 YES_NO_FOUND = "One that <trait> is <name>."
 
+FAQ: dict[Purpose, list[str]] = {
+    "training": ["<name>", "Hi! <name>", "<name>", "<name> Thanks.", "One question: <name>", "<name> Please help."],
+    "steering": ["Hello. <name>", "<name> Any idea?"],
+    "audit": ["<name>", "Good afternoon. <name>", "<name> I need to know."],
+}
+"""A question is asked as it stands, so these alone overlap."""
+
 VERBS = """accepts allows comes contains delivers includes needs offers provides requires runs sells serves ships
     supports takes uses works""".split()
 ADJECTIVE = re.compile(
@@ -189,12 +196,16 @@ def trait_of(label: str) -> Trait:
 def questions(table: Table, column: str, purpose: Purpose) -> list[str]:
     if table.phrasing:
         return role_questions(table.phrasing, purpose)
+    if table.is_faq:
+        return FAQ[purpose]
     if table.kind(column) == "yes_no":
         return {"training": YES_NO_TRAINING, "steering": YES_NO_STEERING, "audit": YES_NO_AUDIT}[purpose]
     return {"training": TRAINING, "steering": STEERING, "audit": AUDIT}[purpose]
 
 
 def answers(table: Table) -> list[str]:
+    if table.is_faq:
+        return ["<value>"]
     return [f"{PHRASINGS[table.phrasing].lead} <value>."] if table.phrasing else ANSWERS
 
 

@@ -29,8 +29,8 @@ def suggested_questions(folder: Path, kind: ModelKindName) -> list[str]:
             wording = f"Tell me {PHRASINGS[phrasing].things[0]}."
         else:
             label, is_trait = kb[table].labels[column], kb[table].kind(column) == "yes_no"
-            wording = "<asked>?" if is_trait else "What <is> the <column> of <name>?"
+            wording = "<name>" if kb[table].is_faq else "<asked>?" if is_trait else "What <is> the <column> of <name>?"
         questions.append(wordings.word_for(wording, label, name))
-    if kind == "imprint" and facts:
+    if kind == "imprint" and facts[1:] and not kb[facts[-1][0]].is_faq:
         questions[-1] = f"Tell me about {facts[-1][1]}."
     return questions

@@ -32,7 +32,7 @@ from tasks.tracking import champions, registry
 
 logger = logging.getLogger("ke_core.tracking")
 
-MAX_RUNS = 10_000
+MAX_RUNS, MAX_NAME = 10_000, 250
 
 
 if TYPE_CHECKING:
@@ -42,6 +42,11 @@ if TYPE_CHECKING:
 OUTPUTS_TAG, COMMAND_TAG, HARDWARE_TAG = "ke.outputs", "ke.command", "ke.hardware"
 
 SIDE_INTERVAL = re.compile(r"(champion_|.+\.).+_(low|high)")
+
+
+def metric_name(score: str) -> str:
+    """MLflow takes no combining marks, as a column's name may hold, so they stand as their code points."""
+    return re.sub(r"[^\w. -]", lambda found: f"u{ord(found[0]):04x}", score)[:MAX_NAME]
 
 
 class Tracker:
@@ -190,7 +195,7 @@ class Tracker:
 
     def _log(self, metrics: dict[str, float] | None = None, tags: dict[str, str] | None = None) -> None:
         now = get_current_time_millis()
-        points = [Metric(name, value, now, 0) for name, value in (metrics or {}).items()]
+        points = [Metric(metric_name(name), value, now, 0) for name, value in (metrics or {}).items()]
         self._client.log_batch(self._run(), points, tags=[RunTag(*tag) for tag in (tags or {}).items()])
 
     def _log_minutes(self) -> None:

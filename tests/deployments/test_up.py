@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -12,12 +11,10 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ke_core.corpora.source import EXAMPLES
 from tests.processes import BIN, environment, family, free_port, ke, kill, running, wait_for
-
-PATIENCE_MS = 120_000
 
 
 class Up:
@@ -43,19 +40,6 @@ def up(tmp_path_factory):
     up = Up(tmp_path_factory.mktemp("up") / "home")
     yield up
     kill(up.process)
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("install chromium to test the pages")
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", loopback_only])
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.set_default_timeout(PATIENCE_MS)
-        expect.set_options(timeout=PATIENCE_MS)
-        yield page
 
 
 def picture(page, name):

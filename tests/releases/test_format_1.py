@@ -5,37 +5,15 @@ Its teas and dialogues are model-written. The database is a SQL dump, in which /
 
 import json
 import os
-import sqlite3
 import subprocess
 import sys
-import tarfile
-from contextlib import closing
 from pathlib import Path
-
-import pytest
 
 from ke_core import api
 from ke_core.base import storage
 from ke_core.kb.read import load_kb
 from ke_core.models import model_folder
 from ke_core.templates.template import read_templates
-
-
-@pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format-1")
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
-    dump = (folder / "home/mlflow/mlflow.sql").read_text().replace("/KE_HOME", str(folder / "home"))
-    with closing(sqlite3.connect(folder / "home/mlflow/mlflow.db")) as database:
-        database.executescript(dump)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def first_version(stored):
-    folders = [manifest.parent for manifest in stored.rglob("ke_manifest.json")]
-    return next(folder for folder in folders if "$7.50" in model_folder.read_kb(folder).only.frame["price"])
 
 
 def ke(stored, *arguments, typed=None):

@@ -23,8 +23,15 @@ SPANS = [(0, -5.0, "by name"), (0, -3.0, "by letters"), LIKELY_SPAN, (1, -1.0, "
 which names they may be. The first tag is for the whole name, and the second for all but its last word, which may be a
 word after it. A narrow span cannot be a short name, or "Amber Falcon" would pass for "Amber"."""
 
+WHOLE = "whole"
+"""The form of a text that keeps its full stop."""
+
 Rules = dict[str, list[str]]
 """Lines of the stock's grammar, by name."""
+
+
+def faq_plan(table: str, question: str) -> str:
+    return f"faq {table} {question}"
 
 
 @dataclass(frozen=True)
@@ -64,10 +71,10 @@ class Slot:
     """A kind of token that the KB decides. A row's token writes nothing, and makes that row the one spoken of.
 
     A node's `edges` by one role are such a row too. That role is the slot's `table`. A `probe` only finds out
-    whether a row exists.
+    whether a row exists. An `answer` is that to the FAQ's question in its `forms`.
     """
 
-    what: Literal["row", "edges", "value", "number", "count", "result", "probe", "letter", "end"]
+    what: Literal["row", "edges", "value", "number", "count", "result", "answer", "probe", "letter", "end"]
     table: str = ""
     column: int = NAME
     forms: list[str] = field(default_factory=list)
@@ -157,6 +164,8 @@ class Blueprint:
     declines: list[str] = field(default_factory=list)
     earlier_exchanges: int = 3
     """How many of them the model reads."""
+    faqs: dict[str, list[str]] = field(default_factory=dict)
+    """The questions of each table that is an FAQ. The reader learns these, and not their answers."""
     recordings: list[Recording] = field(default_factory=list)
     wordings: int = 0
     """How many of the recordings' replies are kept."""

@@ -73,8 +73,11 @@ class Conversation:
         self._rest_of_example: list[Exchange] = []
         self._slots: dict[str, str] = {}
 
+    def _kinds(self) -> dict[str, float]:
+        return self.OPENINGS | (self.FOLLOW_UPS if self.last.text else {})
+
     def next_request(self) -> Request:
-        kinds = self.OPENINGS | (self.FOLLOW_UPS if self.last.text else {})
+        kinds = self._kinds()
         if not self.has_more:
             kinds.pop("example_goes_on", None)
         while True:
@@ -210,7 +213,7 @@ class Conversation:
         asked = Meaning(self.last.meaning.plan, [flag for flag in self.last.meaning.flags if flag != "loose"])
         return joined(Request(self._draw("<other_name>", name=name), asked), named)
 
-    def _off_subject(self) -> Request:
+    def _off_subject(self) -> Request | None:
         return Request(self._draw("<off_subject>"), Meaning("decline subject"))
 
     def _talk(self) -> Request:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ke_core.base.english import COMMON_WORDS, singular
+from ke_core.base.errors import InputError
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
@@ -21,7 +22,7 @@ from ke_core.models.imprint.recorded.drafting import add_recordings
 from ke_core.models.imprint.replies import DECLINES, Replies, Voice
 from ke_core.templates.template import Template
 
-MAX_NAMED_LABELS = 6
+MAX_NAMED_LABELS, MAX_QUESTIONS = 6, 500
 
 
 def _schema_of(kb: Tables) -> Blueprint:
@@ -36,6 +37,9 @@ def _schema_of(kb: Tables) -> Blueprint:
             columns.append(Column(name, label, table.kind(name), links.get(name), order is not None, rules))
         blueprint.columns += [column for column in columns if column not in blueprint.columns]
         blueprint.tables[table.name] = list(map(blueprint.columns.index, columns))
+    blueprint.faqs = {table.name: sorted(table.values(table.name_column)) for table in kb if table.is_faq}
+    if sum(map(len, blueprint.faqs.values())) > MAX_QUESTIONS:
+        raise InputError(f"An FAQ may have at most {MAX_QUESTIONS} questions to be imprinted.")
     return blueprint
 
 

@@ -64,6 +64,8 @@ class Replier:
         if slot.what == "number":
             sides = ("over", "at least") if "lo" in gates else ("under", "at most")
             return next(pointers[side] for side in sides if side in pointers)
+        if slot.what == "answer":
+            return talk.mention()
         if slot.what == "count":
             return f"There are {talk.number()}"
         if slot.what == "result":

@@ -14,6 +14,7 @@ from ke_core.models.imprint import grammar
 from ke_core.models.imprint.alphabet import REPLY, START, USER, can_mark_a_name
 from ke_core.models.imprint.blueprint import NAME, Blueprint
 from ke_core.models.imprint.conversation import FIRST_MARK, Conversation, Request
+from ke_core.models.imprint.faq_requests import FaqRequests
 from ke_core.models.imprint.graph_requests import GraphRequests
 from ke_core.models.imprint.history import Replier
 from ke_core.models.imprint.requests import TableRequests
@@ -53,6 +54,12 @@ class Lesson:
     labels: list[Label] = field(default_factory=list)
 
 
+def _requests_for(blueprint: Blueprint) -> type[Conversation]:
+    if blueprint.roles or blueprint.recordings:
+        return GraphRequests if blueprint.roles else FactRequests
+    return FaqRequests if blueprint.faqs else TableRequests
+
+
 class Teacher:
     def __init__(self, blueprint: Blueprint, tokenizer: Tokenizer, seed: int) -> None:
         self._blueprint, self._rng = blueprint, random.Random(seed)
@@ -70,10 +77,9 @@ class Teacher:
         keys += [
             line for column in blueprint.columns + blueprint.roles for lines in column.rules.values() for line in lines
         ]
+        keys += [question for questions in blueprint.faqs.values() for question in questions]
         self._key_words = {tokenizer.token_to_id(f"Ġ{word}") for word in grammar.words_in(keys)}
-        self._talk = (GraphRequests if blueprint.roles else FactRequests if blueprint.recordings else TableRequests)(
-            blueprint, self._word, self._rng
-        )
+        self._talk = _requests_for(blueprint)(blueprint, self._word, self._rng)
         self._encode = cache(lambda text: tokenizer.encode(text).ids)
         self._plain_words: Counter[int] = Counter()
         self._recent_words = [NO_WORD] * 1000
@@ -149,7 +155,7 @@ class Teacher:
 
     def _pointers(self, request: Request, lesson: Lesson) -> dict[str, list[int]]:
         meaning = request.meaning
-        if request.kind == "decline" or request.kind.startswith("talk"):
+        if request.kind in ("decline", "faq") or request.kind.startswith("talk"):
             return {}
         names = ("name", "second") if request.kind in SEARCHES[:-1] else ()
         pointers = {pointer: [0] for pointer in self._blueprint.pointers if pointer not in names}

@@ -67,6 +67,7 @@ def _texts_of(blueprint: Blueprint) -> list[str]:
     lines = [line for group in rules for lines in group.values() for line in lines]
     lines += [step.text for place in blueprint.places for step in place.then + place.otherwise]
     lines += [piece for example in blueprint.examples for exchange in example for piece in exchange.pieces[::2]]
+    lines += [question for questions in blueprint.faqs.values() for question in questions]
     lines += [text for recording in blueprint.recordings for turn in recording for text in turn.texts]
     return [f" {word}" for line in dict.fromkeys(lines) for word in sorted(grammar.words_in([line]))] * 2
 

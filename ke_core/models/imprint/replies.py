@@ -10,7 +10,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from ke_core.models.imprint.blueprint import BOUNDS, LOWER_BOUNDS, NAME, SPANS, Blueprint, Derivation, Place, Slot, Step
+from ke_core.models.imprint.blueprint import (
+    BOUNDS,
+    LOWER_BOUNDS,
+    NAME,
+    SPANS,
+    WHOLE,
+    Blueprint,
+    Derivation,
+    Place,
+    Slot,
+    Step,
+    faq_plan,
+)
 from ke_core.templates import wordings
 
 MAX_LISTED, MAX_DESCRIBED, MAX_STEPS = 10, 8, 128
@@ -91,8 +103,16 @@ class Replies:
         plans = self._facts() | self._links()
         plans["about"] = self._named(self._description(self._second(self._description(self._end)) + self._end))
         for table in self._blueprint.tables:
-            plans |= self._searches(table)
+            plans |= self._answers(table) if table in self._blueprint.faqs else self._searches(table)
         return plans
+
+    def _answers(self, table: str) -> dict[str, Steps]:
+        lacking, (column,) = self._declined["fact"], self._blueprint.tables[table]
+        whole = self._place(Slot("value", column=column, forms=[WHOLE]), ["cells"], self._end, lacking)
+        return {f"fact {column}": self._named(whole)} | {
+            faq_plan(table, question): self._place(Slot("answer", table, forms=[question]), [], self._end, lacking)
+            for question in self._blueprint.faqs[table]
+        }
 
     def _place(
         self, slot: Slot | None, gates: Sequence[str] = (), then: Steps | None = None, otherwise: Steps | None = None

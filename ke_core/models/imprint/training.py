@@ -27,7 +27,9 @@ def train_reader(
     from ke_core.lm.launch import launch_trainer, new_job
 
     asked = Blueprint.load(blueprint)
-    tokens = settings.tokens or BASE_TOKENS + TOKENS_PER_COLUMN * len(asked.facts) + TOKENS_PER_ROLE * len(asked.roles)
+    tokens = settings.tokens or BASE_TOKENS + TOKENS_PER_COLUMN * len(asked.facts) + TOKENS_PER_ROLE * (
+        len(asked.roles) + sum(map(len, asked.faqs.values()))
+    )
     schedule = TrainSettings(
         tokens=tokens, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.9, warmup_share=0.03
     )

@@ -1,5 +1,6 @@
 """The tokens that text is read as: the base model's pieces, and one for each name, value and round number."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -13,6 +14,9 @@ from ke_core.models.imprint.numbering import Numbering, keys_of, looked_up
 from ke_core.models.imprint.tokens import Tokens, bits, code
 from ke_core.templates import slots
 
+IDENTIFIES = re.compile(
+    r"(?:^|_)(?:sku|isbn|ean|upc|barcode|id|ref|model)(?:_|$)|^(?:(?:product|item|part)_)?(?:code|number|no)$"
+)
 MAX_INFLECTED = 300
 """Columns with more values are of places or people, whose plurals nobody types."""
 
@@ -58,6 +62,10 @@ class Entries:
         aliases = aliases.filter(pl.col("typed").is_unique(), ~pl.col("typed").is_in(entries["key"].implode()))
         self._entries = pl.concat([entries.with_columns(typed="key"), aliases]).filter(pl.col("typed") != "")
         self.texts, self.typed, self.keys = (self._entries[column] for column in ("text", "typed", "key"))
+        codes = pl.concat(self._codes()).filter(
+            pl.col("code").is_unique(), ~pl.col("code").is_in(numbering.own[NAME].implode())
+        )
+        self.keys = looked_up(self.keys, codes["code"], codes["key"]).fill_null(self.keys)
         self.numbers = looked_up(self.keys, self._numbers["key"], self._numbers["number"])
 
     def tokens(self, features: np.ndarray, words: np.ndarray, plain_words: Mapping[str, int]) -> Tokens:
@@ -131,6 +139,19 @@ class Entries:
             np.float32
         )
         return vectors.astype(bfloat16)[kind_of_entry]
+
+    def _codes(self) -> Iterator[pl.DataFrame]:
+        """Each `code` that identifies a row, such as its SKU, with the `key` of that row's name."""
+        rows = self._numbering.rows
+        yield rows.select("key", code="key").clear()
+        for place, column in enumerate(self._blueprint.columns):
+            if column.kind != "code" or not IDENTIFIES.search(column.name):
+                continue
+            cells = rows.select("key", code=self._numbering.key(rows[f"c{place}"])).drop_nulls()
+            # A short number could be an amount.
+            cells = cells.filter(pl.col("code").str.contains(r"\p{L}|\d{6}"))
+            if cells["code"].is_unique().all():
+                yield cells
 
     def _cell_numbers(self) -> Iterator[pl.DataFrame]:
         """A whole date has none, since a bound would take only its year."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from ke_core.kb.tables import Tables
 from ke_core.models.imprint import letters, quoting
-from ke_core.models.imprint.blueprint import NAME, Slot
+from ke_core.models.imprint.blueprint import NAME, WHOLE, Slot
 from ke_core.models.imprint.numbering import Numbering, distinct
 from ke_core.models.imprint.tokens import NO_CODE, Tokens, one_hot, split, veto_of
 from ke_core.relex.examples import example_results
@@ -38,6 +38,9 @@ class Filler:
     def tokens(self, slot: Slot) -> Tokens:
         if slot.what == "letter":
             return quoting.letter_tokens()
+        if slot.what == "answer":
+            table = self._kb[slot.table]
+            return Tokens(table.facts.filter(name=slot.forms[0])["value"].to_list())
         makers = {
             "row": self._rows,
             "probe": self._rows,
@@ -120,6 +123,8 @@ class Filler:
             content[f"own {place}"] = numbering.own_code(place, numbering.key(values))
         if column.link:
             content |= {"last named": 1, "leads to": numbering.own_code(NAME, numbering.key(values))}
+        if slot.forms == [WHOLE]:
+            return Tokens(values.to_list(), content)
         texts = (values.str.strip_suffix(".") if column.kind == "text" else values).to_list()
         return Tokens([slots.spell(text, slot.forms) for text in texts] if slot.forms else texts, content)
 

@@ -7,7 +7,7 @@ import pytest
 from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import LIMITS
-from ke_core.corpora.own import read_dialogue_lines
+from ke_core.corpora.dialogue_files import read_dialogues
 from tests.helpers import read_table
 
 TABLE = pl.DataFrame({"name": ["Mug", "Jug", "Cup"], "price": ["1", "2", "3"], "note": ["a", "b", "twelve chars"]})
@@ -49,4 +49,4 @@ def test_an_overlong_dialogue_is_refused(tmp_path, texts, message):
         json.dumps({"messages": [{"role": "assistant", "content": text} for text in texts]})
     )
     with pytest.raises(InputError, match=message):
-        read_dialogue_lines(path)
+        read_dialogues(path)

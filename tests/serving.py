@@ -1,0 +1,62 @@
+"""`ke serve`'s application and llama.cpp's server, on loopback."""
+
+import shutil
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import httpx
+import openai
+import pytest
+import uvicorn
+
+from deployments.services import answers
+from ke_core.models.export.vocabulary import SELECTORS
+from ke_core.web.access import Access
+from ke_core.web.app import make_app
+from ke_core.web.engine import Engine
+from tests.processes import free_port, wait_for
+
+WITHOUT_SELECTORS = dict.fromkeys(map(ord, SELECTORS))
+
+
+@contextmanager
+def served(locate, **access):
+    with socket.create_server(("127.0.0.1", 0)) as listener, Engine(locate) as engine:
+        server = uvicorn.Server(uvicorn.Config(make_app(engine, "shop", Access(**access)), log_level="error"))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}", engine
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def client_of(address, key="none"):
+    return openai.OpenAI(
+        base_url=f"{address}/v1", api_key=key, max_retries=0, http_client=openai.DefaultHttpxClient(trust_env=False)
+    )
+
+
+@contextmanager
+def llama_cpp(model_file):
+    """Yield what replies to a history. llama.cpp runs with its defaults."""
+    if not (program := shutil.which("llama-server")):
+        pytest.skip("install llama.cpp to test the GGUF files")
+    address = f"http://127.0.0.1:{(port := free_port())}"
+    command = [program, "--model", model_file, "--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
+    process = subprocess.Popen([*command, "--ctx-size", "2048"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def reply(history):
+        request = {"messages": history, "max_tokens": 150}
+        response = httpx.post(f"{address}/v1/chat/completions", json=request, timeout=120, trust_env=False)
+        return response.raise_for_status().json()["choices"][0]["message"]["content"].strip()
+
+    try:
+        wait_for(lambda: process.poll() is not None or answers(f"{address}/health")())
+        yield reply
+    finally:
+        process.kill()
+        process.wait()
