@@ -16,6 +16,7 @@ from ke_core.base.home import make_home
 from ke_core.corpora.source import OWN_FILES, model_name
 
 FLOW = "ke-nightly"
+EXAMPLE = "0 2 * * * is 02:00 every day."
 
 
 def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
@@ -35,9 +36,12 @@ def schedule(arguments: Namespace, local_pool: str) -> dict[str, Any]:
     from flows.nightly import ke_nightly
     from tasks.runtime.pools import check_pool, deploy, has_worker
 
+    try:
+        timing = DeploymentScheduleCreate(schedule=CronSchedule(cron=arguments.cron, timezone=zone))
+    except ValueError:
+        raise InputError(f"--cron {arguments.cron!r}: Prefect cannot keep this schedule in {zone}. {EXAMPLE}") from None
     with running_a_flow():
         make_pool(local_pool) if arguments.pool == local_pool else check_pool(arguments.pool)
-        timing = DeploymentScheduleCreate(schedule=CronSchedule(cron=arguments.cron, timezone=zone))
         deploy(ke_nightly, _deployment(name), arguments.pool, parameters=parameters, schedules=[timing])
         if not has_worker(arguments.pool):
             advice = "ke up does" if arguments.pool == local_pool else f"a worker of {arguments.pool} does"
@@ -77,4 +81,4 @@ def _first_run(cron: str, zone: str) -> str:
             raise CronSimError("It needs five fields")
         return next(CronSim(cron, now)).isoformat()
     except (CronSimError, StopIteration) as error:
-        raise InputError(f"--cron {cron!r}: {error or 'It never comes'}. 0 2 * * * is 02:00 every day.") from None
+        raise InputError(f"--cron {cron!r}: {error or 'It never comes'}. {EXAMPLE}") from None

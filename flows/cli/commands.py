@@ -11,8 +11,6 @@ from typing import Any
 from flows.cli.session import reach_prefect, running_a_flow
 from ke_core import api
 from ke_core.audit.own_questions import read_own_questions
-from ke_core.base.dialogue import Turn, assistant, user
-from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home, make_home
 from ke_core.base.places import check_exists, place_of
 from ke_core.base.settings import Recipe
@@ -20,7 +18,6 @@ from ke_core.base.storage import atomic
 from ke_core.corpora.source import EXAMPLES, locate, spec_of
 from ke_core.kb.read import read_next
 from ke_core.models import model_folder
-from ke_core.models.loading import responder_for
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.preview import samples
 from ke_core.pipeline.target import name_of, recipe_of, registered_name
@@ -129,27 +126,6 @@ def audit(arguments: Namespace) -> Mapping[str, Any]:
     return found.scores | {"report": str(report)}
 
 
-def chat(arguments: Namespace) -> None:
-    folder = locate_model(arguments.model)
-    manifest = model_folder.read_manifest(folder)
-    if arguments.candidates and manifest.kind != "recommend":
-        raise InputError(f"--candidates: {arguments.model} is not a recommender.")
-    responder: Any = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
-    history: list[Turn] = []
-    for line in _typed_lines():
-        if not line.strip():
-            history.clear()
-            print(flush=True)
-            continue
-        history.append(user(line))
-        answer = responder.answer_next(history) if arguments.candidates else None
-        history.append(assistant(answer.response if answer else responder.reply([history])[0]))
-        print(history[-1]["content"], flush=True)
-        if answer:
-            names = "; ".join(responder.names[row] for row in answer.candidates)
-            print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
-
-
 def serve(arguments: Namespace) -> None:
     from ke_core.web import server
     from ke_core.web.access import KEY_VARIABLE, Access
@@ -200,14 +176,3 @@ def _as_text(result: Mapping[str, Any]) -> str:
         elif not (name.endswith(("_low", "_high")) and name.rpartition("_")[0] in result):
             lines.append(f"{name:{width}}  {value}")
     return "\n".join(lines)
-
-
-def _typed_lines() -> Iterator[str]:
-    prompt = "> " if sys.stdin.isatty() else ""
-    if prompt:
-        print("An empty line starts a new conversation. Ctrl-D ends.", file=sys.stderr)
-    while True:
-        try:
-            yield input(prompt)
-        except EOFError:
-            return

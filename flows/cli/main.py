@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ke_core.base.errors import KEError, Refusal
 from ke_core.corpora.names import CORPORA
@@ -215,12 +216,22 @@ def _setting(text: str) -> tuple[str, str]:
     return key.strip(), value
 
 
+def _dispatch(arguments: argparse.Namespace) -> Any:
+    if arguments.command == "chat":
+        from flows.cli.chat import chat
+
+        return chat(arguments)
+    from flows.cli import commands, research_commands
+
+    handlers = vars(commands) | vars(research_commands)
+    with commands.opened_kb(arguments):
+        return (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
+
+
 def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) -> int:
     arguments = build_parser(more).parse_args(argv)
     if not arguments.verbose and arguments.command != "up":  # Its servers log to files.
         quieten_libraries()
-    from flows.cli import commands, research_commands
-
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack the letters of a KB's names.
         sys.stdout.reconfigure(errors="backslashreplace")
     notices = logging.getLogger("ke_core")
@@ -228,14 +239,14 @@ def main(argv: Sequence[str] | None = None, more: MoreCommands | None = None) ->
     notices.setLevel(logging.INFO)
     status = 0
     try:
-        handlers = vars(commands) | vars(research_commands)
-        with commands.opened_kb(arguments):
-            result = (getattr(arguments, "handler", None) or handlers[arguments.command])(arguments)
+        result = _dispatch(arguments)
     except KEError as error:
         print(f"ke: {error}", file=sys.stderr)
         result, status = error.result if isinstance(error, Refusal) else None, error.exit_status
     except KeyboardInterrupt:
         return 130
     if result is not None:
+        from flows.cli import commands
+
         print(json.dumps(result) if arguments.json else commands.in_words(result, arguments))
     return status

@@ -1,9 +1,12 @@
 """The named recipes, and a recipe with the changes that a user asks for."""
 
 import difflib
+import logging
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from pydantic import (
@@ -12,6 +15,8 @@ from pydantic import (
 
 from ke_core.base.errors import InputError
 from ke_core.base.settings import Recipe
+
+logger = logging.getLogger(__name__)
 
 PAPER_TRAINING = {
     "passes": 30,
@@ -161,6 +166,18 @@ def make_recipe(name: str | None = None, overrides: Mapping[str, Any] | None = N
 
 
 def default_recipe() -> str:
-    # Asks the driver, because `ke generate` must not import torch.
-    tool = shutil.which("nvidia-smi")
-    return "gpu" if tool and b"GPU" in subprocess.run([tool, "-L"], capture_output=True).stdout else "cpu"
+    return "gpu" if (tool := shutil.which("nvidia-smi")) and _can_use_a_gpu(tool) else "cpu"
+
+
+@cache
+def _can_use_a_gpu(tool: str) -> bool:
+    """A driver may be too old for torch, or its devices hidden. Another process asks, since torch is slow to import."""
+    trial = subprocess.run(
+        [sys.executable, "-P", "-c", "import torch; torch.ones(1, device='cuda').item()"],
+        capture_output=True,
+        text=True,
+    )
+    if trial.returncode:
+        cause = trial.stderr.strip().rpartition("\n")[2]
+        logger.warning("There is %s, but torch cannot use a GPU, so the recipe is cpu. %s", tool, cause)
+    return not trial.returncode

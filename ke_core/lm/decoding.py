@@ -1,6 +1,6 @@
 """Replies from a trained model: greedy, batched and cached. The model sees the history and nothing else."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,8 @@ from transformers.pytorch_utils import Conv1D
 from ke_core.base.dialogue import Turn
 from ke_core.base.progress import progress_bar
 from ke_core.lm.encoding import Encoder
-from ke_core.lm.narrowing import WrittenTokens, is_imprinted, narrow
-from ke_core.lm.network import Loaded, context_tokens, has_bf16, load
+from ke_core.lm.hardware import has_bf16, usable_device
+from ke_core.lm.network import Loaded, context_tokens, load
 from ke_core.lm.schedule import split_by_tokens
 
 Prompt = tuple[int, ...]
@@ -66,23 +66,14 @@ class Responder:
     def __init__(self, model: Path | Loaded, max_reply_tokens: int, bf16: bool = True) -> None:
         """`bf16` applies where the hardware has it. A near tie between two tokens may then fall the other way."""
         self._model, self._tokenizer = load(model) if isinstance(model, Path) else model
-        narrow(self._model.to("cuda" if torch.cuda.is_available() else "cpu"))
-        # An imprinted model's ranks need more digits than bf16 has.
-        self._bf16 = bf16 and has_bf16(self._model.device) and not is_imprinted(self._model)
+        self._model.to(usable_device())
+        self._bf16 = bf16 and has_bf16(self._model.device)
         for layer in self._model.modules():
             if self._bf16 and isinstance(layer, torch.nn.Linear | Conv1D):
                 # Once, instead of by autocast at each token. New parameters, so that tied embeddings keep their type.
                 layer.weight = torch.nn.Parameter(layer.weight.bfloat16())
         self._encoder = Encoder(self._tokenizer)
         self._reply_tokens = min(max_reply_tokens, context_tokens(self._model) // 2)
-
-    @torch.no_grad()
-    def overwrite(self, embeddings: Mapping[int, np.ndarray]) -> None:
-        """Replace runs of an imprinted model's tokens, each given by the number of its first."""
-        weights = self._model.get_input_embeddings().weight
-        for first, rows in embeddings.items():
-            weights[first : first + len(rows)] = torch.from_numpy(rows.astype(np.float32))
-        self._model.set_output_embeddings(WrittenTokens(self._model))
 
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         room = context_tokens(self._model) - self._reply_tokens

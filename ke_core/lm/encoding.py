@@ -17,8 +17,6 @@ from ke_core.base.dialogue import Turn, assistant
 
 REPLY_MARK = "\n"
 LOWERS_REPLIES = " | lower + eos_token"
-OWN_LAYOUT = "<|prompt|>"
-"""In the chat template of an imprinted model, which also limits the history."""
 MAX_CHAIN_TOKENS = 384
 
 
@@ -76,8 +74,6 @@ class Encoder:
 
     def prompt(self, history: Sequence[Turn], max_tokens: int) -> list[int]:
         """The tokens before the next reply. An overlong history loses its oldest exchanges."""
-        if OWN_LAYOUT in (self._tokenizer.chat_template or ""):
-            return self._tokenizer.apply_chat_template(list(history), add_generation_prompt=True)["input_ids"]
         *past, (request, _) = self._exchanges([*history, assistant("")])
         texts = [*(earlier_request + reply for earlier_request, reply in past), request]
         *earlier, last = ([self._tokenizer.eos_token_id, *tokens] for tokens, _ in self._tokenize(texts))

@@ -1,4 +1,4 @@
-"""Starting the trainer through `accelerate launch`, and following its reports."""
+"""Starting the trainer, through `accelerate launch` if it has several processes, and following its reports."""
 
 import errno
 import json
@@ -22,6 +22,8 @@ from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, OnReport
 logger = logging.getLogger(__name__)
 
 LOG_TAIL_LINES = 30
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+"""A thread that spins while it waits takes the core from the one that it waits for, if anything else is running."""
 
 
 class Progress:
@@ -54,25 +56,30 @@ def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: OnR
     """A call resumes from the checkpoint in the job's work folder, which the caller removes."""
     (work := Path(job.work_folder)).mkdir(parents=True, exist_ok=True)
     job.save(work / "job.json")
-    options, environment = _placement(launch, job.processes)
-    command = [sys.executable, "-m", "accelerate.commands.launch", *options, "-m", module, str(work / "job.json")]
-    environment = {**ALLOCATOR, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
+    launcher, environment = _placement(launch, job.processes, work)
+    command = [sys.executable, *launcher, "-m", module, str(work / "job.json")]
+    environment = {**ALLOCATOR, **BRIEF_SPINNING, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
+    logger.info("  on %s", torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU")
     if launch.accelerate_config:
         logger.info("Any other machine joins with: accelerate launch --config_file FILE %s", shlex.join(command[-3:]))
     return _follow(command, environment, work, on_report)
 
 
-def _placement(launch: LaunchSettings, processes: int | None) -> tuple[list[str], dict[str, str]]:
+def _placement(launch: LaunchSettings, processes: int | None, work: Path) -> tuple[list[str], dict[str, str]]:
+    """What starts the trainer's module, and its variables. The user's default accelerate configuration is never read."""
+    launcher = ["-m", "accelerate.commands.launch", "--config_file"]
     if processes is None:
-        return ["--config_file", str(launch.accelerate_config)], {}
-    options = [f"--num_processes={processes}", "--num_machines=1", "--mixed_precision=no", "--dynamo_backend=no"]
+        return [*launcher, str(launch.accelerate_config)], {}
     environment = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
-    if processes > 1:
-        # On CPUs too: with --cpu, accelerate silently starts one process.
-        options += ["--multi_gpu", "--main_process_ip=127.0.0.1", f"--main_process_port={_free_port()}"]
-        if not torch.cuda.is_available():
-            environment |= {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
-    return options, environment
+    if processes == 1:  # The launcher would only import torch once more.
+        return [], environment
+    # On CPUs too: with --cpu, accelerate silently starts one process.
+    config = {"compute_environment": "LOCAL_MACHINE", "distributed_type": "MULTI_GPU", "num_processes": processes}
+    config |= {"mixed_precision": "no", "main_process_ip": "127.0.0.1", "main_process_port": _free_port()}
+    (work / "accelerate.json").write_text(json.dumps(config))
+    if not torch.cuda.is_available():
+        environment |= {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    return [*launcher, str(work / "accelerate.json")], environment
 
 
 def _free_port() -> int:
@@ -84,7 +91,7 @@ def _follow(command: list[str], environment: dict[str, str], work: Path, on_repo
     log_path, history_path = work / "trainer.log", work / "reports.jsonl"
     # What an interrupted attempt reported still belongs to the loss curve.
     history_path.touch()
-    whole_lines = history_path.read_text().split("\n")[:-1]
+    whole_lines = history_path.read_bytes().split(b"\n")[:-1]
     os.truncate(history_path, sum(len(line) + 1 for line in whole_lines))
     reports = {report["step"]: report for report in map(json.loads, whole_lines)}
     with log_path.open("w") as log, history_path.open("a", buffering=1) as history, Progress(on_report) as progress:

@@ -76,14 +76,6 @@ def context_tokens(model: PreTrainedModel) -> int:
     return getattr(model.config, "max_position_embeddings", None) or DEFAULT_CONTEXT
 
 
-def has_bf16(device: torch.device) -> bool:
-    """Whether the hardware itself computes in bf16. Emulation is slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
-
-
 def trim_head(model: PreTrainedModel, tokens: torch.Tensor, freeze_inputs: bool) -> None:
     """Give the model an output layer of its own, for these tokens alone."""
     model.config.tie_word_embeddings = False
@@ -173,10 +165,3 @@ def tuned(config: AutoConfig, dropout: bool) -> AutoConfig:
         elif not dropout and isinstance(value, float) and name.endswith(("pdrop", "dropout")):
             setattr(config, name, 0.0)
     return config
-
-
-def describe_hardware() -> str:
-    if torch.cuda.is_available():
-        return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
-    threads, precision = torch.get_num_threads(), ", bf16" * has_bf16(torch.device("cpu"))
-    return f"{torch.cpu.get_capabilities()['cpu_name']}, {threads} thread{'s' * (threads > 1)}{precision}"

@@ -92,8 +92,8 @@ AttentionInterface.register(SIDE_BY_SIDE, _side_by_side)
 
 def to_device(numbers: np.ndarray, device: torch.device) -> torch.Tensor:
     tensor = torch.tensor(numbers, dtype=torch.long)
-    # From pinned memory, the host does not wait for the GPU.
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    # From pinned memory, the host does not wait for the GPU. On other devices, not waiting can corrupt the copy.
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 def packed_logits(model: torch.nn.Module, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray) -> torch.Tensor:

@@ -15,8 +15,8 @@ from torch.nn.functional import cross_entropy
 from transformers import PreTrainedModel
 
 from ke_core.base.errors import InputError
-from ke_core.lm import network
 from ke_core.lm.encoding import Encoded
+from ke_core.lm.hardware import has_bf16, usable_device
 from ke_core.lm.job import Job, Report
 from ke_core.lm.packing import packed_logits, padded_logits, prepare_packing, to_device
 from ke_core.lm.schedule import split_by_tokens
@@ -64,8 +64,8 @@ class ReplyLoss:
 
 def make_accelerator(precision: str, in_stages: bool = False) -> Accelerator:
     """`in_stages` says that a step may leave parts of the model unused."""
-    device = PartialState(cpu=not torch.accelerator.is_available()).device
-    bf16 = precision == "bf16" or (precision == "auto" and network.has_bf16(device))
+    device = PartialState(cpu=usable_device() == "cpu").device
+    bf16 = precision == "bf16" or (precision == "auto" and has_bf16(device))
     sharing = DistributedDataParallelKwargs(find_unused_parameters=in_stages, broadcast_buffers=not in_stages)
     return Accelerator(mixed_precision="bf16" if bf16 else "no", cpu=device.type == "cpu", kwargs_handlers=[sharing])
 

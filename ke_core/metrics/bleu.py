@@ -1,7 +1,6 @@
 """Corpus BLEU as Moses' multi-bleu.perl computes it: whitespace tokens and no smoothing."""
 
 import numpy as np
-from sacrebleu.metrics import BLEU
 
 from ke_core.metrics.score import Score, bootstrap
 
@@ -9,6 +8,8 @@ ORDER = 4
 
 
 def bleu(predictions: list[list[str]], references: list[list[str]], order: int = ORDER) -> Score:
+    from sacrebleu.metrics import BLEU  # It takes half a second, which every command would wait for.
+
     metric = BLEU(tokenize="none", smooth_method="none", force=True, max_ngram_order=order)
     by_dialogue = (
         metric.corpus_score(predicted, [wanted]) for predicted, wanted in zip(predictions, references, strict=True)
@@ -18,6 +19,8 @@ def bleu(predictions: list[list[str]], references: list[list[str]], order: int =
 
 
 def _from_totals(totals: np.ndarray) -> float:
+    from sacrebleu.metrics import BLEU
+
     *counts, predicted, wanted = totals.astype(int).tolist()
     order = len(counts) // 2
     return BLEU.compute_bleu(counts[:order], counts[order:], predicted, wanted, "none", max_ngram_order=order).score

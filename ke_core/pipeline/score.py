@@ -6,17 +6,16 @@ from typing import Any
 
 from ke_core.base import storage
 from ke_core.kb.corpus import Corpus, Replies
+from ke_core.lm.responders import open_responder
 from ke_core.metrics.predictions import read_predictions, side_by_side, write_predictions
 from ke_core.metrics.score import Score, write_scores
 
 
 def answer(out: Path, weights: Path, corpus_file: Path, split: str, max_reply_tokens: int) -> None:
     """Write the model's reply to each turn of a split, from the gold history."""
-    from ke_core.lm.decoding import Responder
-
     dialogues = Corpus.load_splits(corpus_file)[split]
     histories = [history for dialogue in dialogues for history in dialogue.histories()]
-    replies = iter(Responder(weights, max_reply_tokens).reply(histories, f"Answering {split}"))
+    replies = iter(open_responder(weights, max_reply_tokens).reply(histories, f"Answering {split}"))
     write_predictions([[next(replies) for _ in dialogue.replies()] for dialogue in dialogues], out / "replies.jsonl")
 
 

@@ -21,6 +21,8 @@ def configure() -> None:
         "MLFLOW_MODEL_CATALOG_URI": "",
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4",
         "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+        "MLFLOW_UV_AUTO_DETECT": "false",  # It would copy the working folder's files into each model.
+        "MLFLOW_LOG_UV_FILES": "false",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "DO_NOT_TRACK": "1",
     }
@@ -28,6 +30,11 @@ def configure() -> None:
         defaults["PREFECT_API_URL"] = f"{page_of('prefect')}/api"
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+    exempt = [host for host in (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",") if host]
+    if "*" not in exempt and any(
+        name.lower().endswith("_proxy") for name in os.environ
+    ):  # No proxy can reach our own servers.
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(dict.fromkeys([*exempt, "127.0.0.1", "localhost"]))
 
 
 def quieten_libraries() -> None:

@@ -209,7 +209,7 @@ class Tracker:
         return command_for(self._source, self._recipe) if is_repeatable and not has_templates else ""
 
     def _log_results(self, outputs: Outputs) -> None:
-        from ke_core.lm.network import describe_hardware
+        from ke_core.lm.hardware import describe_hardware
 
         client, run = self._client, self._run()
         self._log_settings()

@@ -14,6 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from ke_core.corpora.source import locate
 from ke_core.lm import network
 from ke_core.lm.encoding import Encoder
+from ke_core.lm.hardware import has_bf16
 from ke_core.relex.relex import relex
 from tests.benchmarks.ours import OurTrainer, count_steps
 from tests.benchmarks.paper_loop import PaperTrainer
@@ -46,7 +47,7 @@ def measure():
             result["train_vs_paper_loop"] = result["train_dialogues_per_second"] / measured.pop("paper_loop")
             result["train_vs_peer"] = result["train_dialogues_per_second"] / max(measured.values())
             rounds.append(result)
-    return medians(rounds) | {"train_bf16": network.has_bf16(DEVICE)}
+    return medians(rounds) | {"train_bf16": has_bf16(DEVICE)}
 
 
 def _train(name, dialogues):
@@ -87,7 +88,7 @@ def _peer(batching, _, recipe):
 
     def rate(dialogues):
         data = Encoder(tokenizer).encode(dialogues, CONTEXT)
-        steps, bf16 = count_steps(data, recipe.train.batch_tokens), network.has_bf16(DEVICE)
+        steps, bf16 = count_steps(data, recipe.train.batch_tokens), has_bf16(DEVICE)
         return len(dialogues) / peer_seconds(model.to(DEVICE), tokenizer, data, steps, bf16, batching)
 
     return rate

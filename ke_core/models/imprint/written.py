@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -51,6 +52,11 @@ class Filler:
         return makers.get(slot.what, self._results)(slot)
 
     def _rows(self, slot: Slot) -> Tokens:
+        unnoticed = dict.fromkeys(["row", "named", "last named"] if slot.what == "probe" else [], 0)
+        return Tokens(self._every_row.texts, self._every_row.content | unnoticed)
+
+    @cached_property
+    def _every_row(self) -> Tokens:
         """A search finds a row of a table. A name finds all rows of that name, and so may a short form of it."""
         numbering, name = self._numbering, f"c{NAME}"
         is_alone = pl.col("row").n_unique().over("key") == 1
@@ -85,8 +91,6 @@ class Filler:
             content["which"] = -one_hot(
                 (rows["row"] % ROW_MARKS).cast(pl.Int32).fill_null(NO_CODE).to_numpy(), ROW_MARKS
             )
-        if slot.what == "probe":
-            content |= dict.fromkeys(["row", "named", "last named"], 0)
         return Tokens([""] * len(rows), content)
 
     def _conditions_met(self, place: int, rows: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -98,7 +102,7 @@ class Filler:
             for answer in ("yes", "no"):
                 content[f"row is {answer} {place}"] = (cells == answer).fill_null(False).to_numpy()
                 content[f"searched {answer} {place}"] = _unless(cells == answer)
-        if column.can_be_avoided:
+        if column.can_be_avoided and not self._blueprint.recordings:
             parts = numbering.parts(rows, place)
             buckets = numbering.avoid_buckets(place, numbering.key(parts.explode()))
             starts = (parts.list.len().cum_sum() - parts.list.len()).to_numpy().astype(np.int64)

@@ -12,7 +12,8 @@ from transformers import AutoModel, AutoTokenizer
 from ke_core.base.errors import InputError
 from ke_core.base.mentions import words
 from ke_core.base.progress import progress_bar
-from ke_core.lm.network import NO_CODE, has_bf16
+from ke_core.lm.hardware import has_bf16, usable_device
+from ke_core.lm.network import NO_CODE
 from ke_core.models.recommender.files import FEATURES, read_entities
 
 HASHED, HASHED_WIDTH = "hashed", 256
@@ -48,7 +49,7 @@ def _pooled(texts: Sequence[str], encoder: str, max_tokens: int) -> torch.Tensor
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"recommend.encoder={encoder!r} cannot be loaded from safetensors: {cause}") from error
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    model.to(usable_device())
     options = {"max_length": min(max_tokens, tokenizer.model_max_length), "truncation": True, "padding": True}
     pooled = []
     for start in progress_bar("Encoding entities", range(0, len(texts), BATCH_TEXTS)):

@@ -11,6 +11,7 @@ import torch
 from ke_core.base.dialogue import Dialogue, Turn, assistant
 from ke_core.base.progress import progress_bar
 from ke_core.base.settings import RespondSettings
+from ke_core.lm.hardware import usable_device
 from ke_core.models.recommender import ranking
 from ke_core.models.recommender.decoder import Reader
 from ke_core.models.recommender.facts import Facts
@@ -52,7 +53,7 @@ class _Place(NamedTuple):
 
 class Recommender:
     def __init__(self, folder: Path, settings: RespondSettings, max_reply_tokens: int) -> None:
-        self._network = Network.load(folder).to("cuda" if torch.cuda.is_available() else "cpu")
+        self._network = Network.load(folder).to(usable_device())
         self._settings, self._reply_tokens = settings, min(max_reply_tokens, RESERVE - LOOKAHEAD_TOKENS - 2)
         self.names, mentions = read_entities(folder, "name"), self._network.shape.mentions
         self._entities, self._linker = self._network.entities(), Linker(self.names, mentions)

@@ -68,7 +68,10 @@ def trainers():
     ]
 
 
-def test_two_processes_get_the_weights_of_one(train, one_process):
+def test_two_processes_get_the_weights_of_one_whatever_the_users_default_is(train, one_process, tmp_path, monkeypatch):
+    (tmp_path / "accelerate").mkdir()
+    (tmp_path / "accelerate" / "default_config.yaml").write_text("distributed_type: DEEPSPEED\nunknown_key: 1\n")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
     running = []
     two = train(
         "two", {"launch.processes": 2, "train.micro_batch_tokens": 32}, lambda _: running.append(len(trainers()))

@@ -11,8 +11,8 @@ from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.base.recipes import make_recipe
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import Tables
-from ke_core.lm.decoding import Responder
 from ke_core.lm.job import WEIGHTS
+from ke_core.lm.sparse_decoding import SparseResponder
 from ke_core.models.imprint.blueprint import BLUEPRINT
 from ke_core.models.imprint.drafting import make_blueprint
 from ke_core.models.imprint.training import train_reader
@@ -80,7 +80,7 @@ def test_each_kb_is_looked_up_ranked_and_quoted_from_the_weights(reader, tmp_pat
     )
     writer = Writer(reader, Tables([replace(KB, frame=KB.frame.vstack(new.frame))]), [], {})
     writer.write(tmp_path / "model")
-    responder, offered = Responder(tmp_path / "model", 60), turns("Some korean food", "Try High Noon.")
+    responder, offered = SparseResponder(tmp_path / "model", 60), turns("Some korean food", "Try High Noon.")
     expected = {
         "Try High Noon.": offered[:1],
         "Try Low Tide.": [*offered, user("Something else")],

@@ -8,6 +8,7 @@ import polars as pl
 from ke_core.base import storage
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import Tables
+from ke_core.lm.sparse_decoding import SparseResponder
 from ke_core.metrics.predictions import write_predictions
 from ke_core.models.finetuned.adapting import KB_REPORTS
 from ke_core.models.imprint.check import READER
@@ -18,8 +19,6 @@ def answer_with_own_rows(
     out: Path, model: Path, corpus_file: Path, kb_file: Path, split: str, max_reply_tokens: int, *, work: Path
 ) -> None:
     """The split's names and values get their tokens once. A KB then only replaces the rows' embeddings."""
-    from ke_core.lm.decoding import Responder
-
     corpus = Corpus.load(corpus_file, kb_file)
     dialogues = corpus.splits[split]
     brought = [corpus.kb[talk.hints["table"]].with_rows(talk.hints["rows"]) for talk in dialogues]
@@ -30,7 +29,7 @@ def answer_with_own_rows(
     writer = Writer(model / READER, Tables(known), [], {})
     with storage.atomic(work / "model") as draft:
         writer.write(draft)
-    responder, replies, reports = Responder(work / "model", max_reply_tokens), [], []
+    responder, replies, reports = SparseResponder(work / "model", max_reply_tokens), [], []
     for dialogue, table in zip(dialogues, brought, strict=True):
         start = time.perf_counter()
         responder.overwrite(writer.own_rows(table))

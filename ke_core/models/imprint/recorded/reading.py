@@ -76,6 +76,7 @@ class DialogueReader:
     def utterances(self, dialogue: Dialogue, places: dict[str, int]) -> list[Utterance]:
         """Calls to a booking system are left out, as the chat template leaves them out."""
         read = []
+        meant_anyway = {self.sense(text) for _, sign, text in dialogue.hints.get("bounds", []) if sign == "="}
         for number, turn in enumerate(dialogue.messages):
             if number in dialogue.annotation.get("calls", ()):
                 continue
@@ -90,6 +91,7 @@ class DialogueReader:
                 start = max(start, mentions[-1].end if mentions else 0)
                 hinted = {column for first, last, column in spans if first < end and start < last}
                 is_aside = any(first <= start and end <= last and not column for first, last, column in spans)
+                is_aside &= sense not in meant_anyway
                 columns = [place for place in places.values() if place in holders]
                 meant = [places[column] for column in sorted(hinted & places.keys()) if places[column] in holders]
                 mentions.append(

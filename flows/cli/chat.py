@@ -1,0 +1,44 @@
+"""`ke chat`. It imports only what answers, so that the first reply comes soon."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from ke_core.base.dialogue import Turn, assistant, user
+from ke_core.base.errors import InputError
+from ke_core.models import model_folder
+from ke_core.models.loading import responder_for
+from tasks.tracking.models import locate_model
+
+
+def chat(arguments: Namespace) -> None:
+    folder = locate_model(arguments.model)
+    manifest = model_folder.read_manifest(folder)
+    if arguments.candidates and manifest.kind != "recommend":
+        raise InputError(f"--candidates: {arguments.model} is not a recommender.")
+    responder: Any = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
+    history: list[Turn] = []
+    for line in _typed_lines():
+        if not line.strip():
+            history.clear()
+            print(flush=True)
+            continue
+        history.append(user(line))
+        answer = responder.answer_next(history) if arguments.candidates else None
+        history.append(assistant(answer.response if answer else responder.reply([history])[0]))
+        print(history[-1]["content"], flush=True)
+        if answer:
+            names = "; ".join(responder.names[row] for row in answer.candidates)
+            print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
+
+
+def _typed_lines() -> Iterator[str]:
+    prompt = "> " if sys.stdin.isatty() else ""
+    if prompt:
+        print("An empty line starts a new conversation. Ctrl-D ends.", file=sys.stderr)
+    while True:
+        try:
+            yield input(prompt)
+        except EOFError:
+            return

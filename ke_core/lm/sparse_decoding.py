@@ -1,0 +1,174 @@
+"""An imprinted model's replies, as transformers gives them, for a fraction of the work and without importing torch.
+
+Most of its weights are zeros, most of its tokens are only ever read, and a slot's tokens cannot come unless it is due.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import ml_dtypes  # noqa: F401  # It teaches numpy the type that the weights are stored in.
+import numpy as np
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from ke_core.base.dialogue import Turn
+from ke_core.base.errors import InputError
+from ke_core.base.progress import progress_bar
+
+MISMATCH = -(2.0**28)
+"""In logits. A token that is this far from the slot that is due is never the likeliest."""
+MIN_RUN = 1500
+"""Fewer tokens than this are not worth a product of their own."""
+FAINTEST = -40
+"""Attention this far below the strongest counts as none, since tiny floats are slow."""
+BATCH_SIZE, BATCH_PAIRS = 64, 500_000
+"""The most prompts in a batch, and the most pairs of their tokens."""
+
+
+def _used(weights: np.ndarray, across: int) -> np.ndarray:
+    return np.flatnonzero(np.bitwise_or.reduce(weights.view(np.uint16), across) & 0x7FFF)
+
+
+class Narrowed:
+    """Some rows of a matrix, and of them the columns that hold anything."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._columns = _used(rows, 0)
+        self._weights = rows.take(self._columns, 1).astype(np.float32).T
+
+    def __call__(self, states: np.ndarray) -> np.ndarray:
+        return states.take(self._columns, -1) @ self._weights
+
+
+class Layer:
+    """A Llama layer, with only the heads and the neurons that add to the state."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray], head_size: int) -> None:
+        attended, narrowing = weights["self_attn.o_proj"], weights["mlp.down_proj"]
+        heads, neurons = np.unique(_used(attended, 0) // head_size), _used(narrowing, 0)
+        inner = (heads[:, None] * head_size + np.arange(head_size)).ravel()
+        self.heads = len(heads)
+        self.attending = Narrowed(np.vstack([weights[f"self_attn.{part}_proj"][inner] for part in "qkv"]))
+        self.widening = Narrowed(np.vstack([weights[f"mlp.{part}_proj"][neurons] for part in ("gate", "up")]))
+        self.targets = _used(attended, 1), _used(narrowing, 1)
+        self.outputs = Narrowed(attended[self.targets[0]][:, inner]), Narrowed(narrowing[self.targets[1]][:, neurons])
+        self.norms = [weights[f"{part}_layernorm"].astype(np.float32) for part in ("input", "post_attention")]
+
+
+class SparseResponder:
+    def __init__(self, folder: Path, max_reply_tokens: int) -> None:
+        try:
+            self._config = config = json.loads((folder / "config.json").read_bytes())
+            tensors = {
+                name: tensor for path in folder.glob("*.safetensors") for name, tensor in load_file(path).items()
+            }
+            self._embeddings, self._norm = tensors["model.embed_tokens.weight"], tensors["model.norm.weight"]
+            self._tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
+            self._template = ImmutableSandboxedEnvironment().from_string((folder / "chat_template.jinja").read_text())
+        except (OSError, ValueError, KeyError, SafetensorError) as error:
+            raise InputError(f"{folder}: the model's files are missing or damaged: {error}") from error
+        self._layers = []
+        for prefix in (f"model.layers.{number}." for number in range(config["num_hidden_layers"])):
+            own = {name[len(prefix) : -len(".weight")]: tensors[name] for name in tensors if name.startswith(prefix)}
+            self._layers.append(Layer(own, config["head_dim"]))
+        self._turns = (config["rope_theta"] ** -np.arange(0, 1, 2 / config["head_dim"])).astype(np.float32)
+        self._slot, self._reply_tokens = slice(*config["slot_dimensions"]), max_reply_tokens
+        edges, self._end = config["written_tokens"], config["eos_token_id"]
+        cuts = {edge for run in pairwise(edges) if run[1] - run[0] >= MIN_RUN for edge in run}
+        runs = [(self._end, self._end + 1), *pairwise(sorted({edges[0], edges[-1]} | cuts))]
+        self._runs = {run: self._scorer(*run) for run in runs}
+
+    def overwrite(self, embeddings: Mapping[int, np.ndarray]) -> None:
+        """Replace runs of tokens, each given by the number of its first."""
+        for first, rows in embeddings.items():
+            self._embeddings[first : first + len(rows)] = rows
+        self._runs |= {run: self._scorer(*run) for run in self._runs if any(run[0] <= at < run[1] for at in embeddings)}
+
+    def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
+        texts = [self._template.render(messages=history, add_generation_prompt=True) for history in histories]
+        prompts = [tuple(encoded.ids) for encoded in self._tokenizer.encode_batch_fast(texts)]
+        distinct, replies = sorted(set(prompts), key=lambda prompt: (len(prompt), prompt)), {}
+        with progress_bar(progress_label, total=len(distinct)) as bar:
+            for batch in _batches(distinct):
+                replies.update(zip(batch, self._tokenizer.decode_batch(self._continue(batch)), strict=True))
+                bar.update(len(batch))
+        return [" ".join(replies[prompt].split()) for prompt in prompts]
+
+    def _scorer(self, start: int, stop: int) -> tuple[Narrowed, np.ndarray]:
+        """With the code of the slot that all of these tokens fill, or else zeros."""
+        rows = self._embeddings[start:stop]
+        slots = rows[:, self._slot].astype(np.float32)
+        return Narrowed(rows), slots[0] * (slots == slots[0]).all()
+
+    def _continue(self, prompts: list[tuple[int, ...]]) -> list[list[int]]:
+        """The prompts are padded on the left. A finished reply leaves the batch."""
+        gaps = np.array([len(prompts[-1]) - len(prompt) for prompt in prompts])
+        tokens = np.array([(0,) * gap + prompt for gap, prompt in zip(gaps, prompts, strict=True)])
+        written: list[list[int]] = [[] for _ in prompts]
+        owners, caches, seen = np.arange(len(prompts)), dict[int, np.ndarray](), 0
+        for _ in range(self._reply_tokens):
+            likeliest = self._likeliest(self._last_states(tokens, gaps[owners], seen, caches))
+            seen, goes_on = seen + tokens.shape[1], likeliest != self._end
+            if not goes_on.all():
+                owners, caches = owners[goes_on], {number: cache[:, goes_on] for number, cache in caches.items()}
+            if not len(owners):
+                break
+            tokens = likeliest[goes_on, None]
+            for owner, token in zip(owners, tokens[:, 0].tolist(), strict=True):
+                written[owner].append(token)
+        return written
+
+    def _last_states(
+        self, tokens: np.ndarray, gaps: np.ndarray, seen: int, caches: dict[int, np.ndarray]
+    ) -> np.ndarray:
+        (size, count), states = tokens.shape, self._embeddings[tokens.ravel()].astype(np.float32)
+        places, half = np.arange(seen + count), len(self._turns)
+        angles = (places[seen:] - gaps[:, None]).astype(np.float32)[:, None, :, None] * self._turns
+        cosines, sines = np.cos(angles), np.sin(angles)
+        is_visible = (places <= places[seen:, None]) & (places >= np.minimum(gaps[:, None], places[seen:])[:, :, None])
+        mask = np.where(is_visible, 0, -np.inf).astype(np.float32)[:, None]
+        for number, layer in enumerate(self._layers):
+            parts = layer.attending(self._normal(states) * layer.norms[0])
+            parts = parts.reshape(size, count, 3, layer.heads, 2 * half).transpose(2, 0, 3, 1, 4).copy()
+            first, second = parts[:2, ..., :half], parts[:2, ..., half:]
+            first[...], second[...] = first * cosines - second * sines, second * cosines + first * sines
+            keys, values = caches[number] = np.concatenate([caches[number], parts[1:]], 3) if seen else parts[1:]
+            scores = parts[0] @ keys.mT * np.float32((2 * half) ** -0.5) + mask
+            scores -= scores.max(-1, keepdims=True)
+            weights = np.exp(np.maximum(scores, FAINTEST)) * (scores > FAINTEST)
+            attended = (weights / weights.sum(-1, keepdims=True)) @ values
+            attended = attended.transpose(0, 2, 1, 3).reshape(len(states), layer.heads * 2 * half)
+            states[:, layer.targets[0]] += layer.outputs[0](attended)
+            gates, signals = np.split(layer.widening(self._normal(states) * layer.norms[1]), 2, -1)
+            states[:, layer.targets[1]] += layer.outputs[1](gates * (1 + np.tanh(gates / 2)) / 2 * signals)
+        return self._normal(states[count - 1 :: count]) * self._norm.astype(np.float32)
+
+    def _normal(self, states: np.ndarray) -> np.ndarray:
+        mean_square = np.einsum("ij,ij->i", states, states)[:, None] / states.shape[1]
+        return states / np.sqrt(mean_square + np.float32(self._config["rms_norm_eps"]))
+
+    def _likeliest(self, states: np.ndarray) -> np.ndarray:
+        tokens, best = np.zeros(len(states), int), np.full(len(states), -np.inf)
+        for (start, _), (score, slot) in self._runs.items():
+            if len(due := np.flatnonzero(states[:, self._slot] @ slot > MISMATCH)):
+                logits = score(states[due])
+                is_better = logits.max(1) > best[due]
+                tokens[due[is_better]], best[due[is_better]] = (
+                    start + logits.argmax(1)[is_better],
+                    logits.max(1)[is_better],
+                )
+        return tokens
+
+
+def _batches(by_length: list[tuple[int, ...]]) -> Iterator[list[tuple[int, ...]]]:
+    batch: list[tuple[int, ...]] = []
+    for prompt in by_length:
+        if batch and (len(batch) == BATCH_SIZE or (len(batch) + 1) * len(prompt) ** 2 > BATCH_PAIRS):
+            yield batch
+            batch = []
+        batch.append(prompt)
+    yield from [batch] * bool(batch)
