@@ -8,11 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  # It teaches numpy the type that the weights are stored in.
 import numpy as np
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, deserialize
 from tokenizers import Tokenizer
 
 from ke_core.base.dialogue import Turn
@@ -29,8 +27,21 @@ BATCH_SIZE, BATCH_PAIRS = 64, 500_000
 """The most prompts in a batch, and the most pairs of their tokens."""
 
 
+def _stored(folder: Path) -> dict[str, np.ndarray]:
+    """The bits of its bf16 tensors. The library that gives numpy this type takes longer to import than a reply."""
+    return {
+        name: np.frombuffer(tensor["data"], np.uint16).reshape(tensor["shape"])
+        for path in folder.glob("*.safetensors")
+        for name, tensor in deserialize(path.read_bytes())
+    }
+
+
+def _floats(bits: np.ndarray) -> np.ndarray:
+    return np.left_shift(bits, 16, dtype=np.uint32).view(np.float32)
+
+
 def _used(weights: np.ndarray, across: int) -> np.ndarray:
-    return np.flatnonzero(np.bitwise_or.reduce(weights.view(np.uint16), across) & 0x7FFF)
+    return np.flatnonzero(np.bitwise_or.reduce(weights, across) & 0x7FFF)
 
 
 class Narrowed:
@@ -38,7 +49,7 @@ class Narrowed:
 
     def __init__(self, rows: np.ndarray) -> None:
         self._columns = _used(rows, 0)
-        self._weights = rows.take(self._columns, 1).astype(np.float32).T
+        self._weights = _floats(rows.take(self._columns, 1)).T
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         return states.take(self._columns, -1) @ self._weights
@@ -56,17 +67,15 @@ class Layer:
         self.widening = Narrowed(np.vstack([weights[f"mlp.{part}_proj"][neurons] for part in ("gate", "up")]))
         self.targets = _used(attended, 1), _used(narrowing, 1)
         self.outputs = Narrowed(attended[self.targets[0]][:, inner]), Narrowed(narrowing[self.targets[1]][:, neurons])
-        self.norms = [weights[f"{part}_layernorm"].astype(np.float32) for part in ("input", "post_attention")]
+        self.norms = [_floats(weights[f"{part}_layernorm"]) for part in ("input", "post_attention")]
 
 
 class SparseResponder:
     def __init__(self, folder: Path, max_reply_tokens: int) -> None:
         try:
             self._config = config = json.loads((folder / "config.json").read_bytes())
-            tensors = {
-                name: tensor for path in folder.glob("*.safetensors") for name, tensor in load_file(path).items()
-            }
-            self._embeddings, self._norm = tensors["model.embed_tokens.weight"], tensors["model.norm.weight"]
+            tensors = _stored(folder)
+            self._embeddings, self._norm = tensors["model.embed_tokens.weight"], _floats(tensors["model.norm.weight"])
             self._tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
             self._template = ImmutableSandboxedEnvironment().from_string((folder / "chat_template.jinja").read_text())
         except (OSError, ValueError, KeyError, SafetensorError) as error:
@@ -85,7 +94,7 @@ class SparseResponder:
     def overwrite(self, embeddings: Mapping[int, np.ndarray]) -> None:
         """Replace runs of tokens, each given by the number of its first."""
         for first, rows in embeddings.items():
-            self._embeddings[first : first + len(rows)] = rows
+            self._embeddings[first : first + len(rows)] = rows.view(np.uint16)
         self._runs |= {run: self._scorer(*run) for run in self._runs if any(run[0] <= at < run[1] for at in embeddings)}
 
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
@@ -101,7 +110,7 @@ class SparseResponder:
     def _scorer(self, start: int, stop: int) -> tuple[Narrowed, np.ndarray]:
         """With the code of the slot that all of these tokens fill, or else zeros."""
         rows = self._embeddings[start:stop]
-        slots = rows[:, self._slot].astype(np.float32)
+        slots = _floats(rows[:, self._slot])
         return Narrowed(rows), slots[0] * (slots == slots[0]).all()
 
     def _continue(self, prompts: list[tuple[int, ...]]) -> list[list[int]]:
@@ -125,7 +134,7 @@ class SparseResponder:
     def _last_states(
         self, tokens: np.ndarray, gaps: np.ndarray, seen: int, caches: dict[int, np.ndarray]
     ) -> np.ndarray:
-        (size, count), states = tokens.shape, self._embeddings[tokens.ravel()].astype(np.float32)
+        (size, count), states = tokens.shape, _floats(self._embeddings[tokens.ravel()])
         places, half = np.arange(seen + count), len(self._turns)
         angles = (places[seen:] - gaps[:, None]).astype(np.float32)[:, None, :, None] * self._turns
         cosines, sines = np.cos(angles), np.sin(angles)
@@ -145,7 +154,7 @@ class SparseResponder:
             states[:, layer.targets[0]] += layer.outputs[0](attended)
             gates, signals = np.split(layer.widening(self._normal(states) * layer.norms[1]), 2, -1)
             states[:, layer.targets[1]] += layer.outputs[1](gates * (1 + np.tanh(gates / 2)) / 2 * signals)
-        return self._normal(states[count - 1 :: count]) * self._norm.astype(np.float32)
+        return self._normal(states[count - 1 :: count]) * self._norm
 
     def _normal(self, states: np.ndarray) -> np.ndarray:
         mean_square = np.einsum("ij,ij->i", states, states)[:, None] / states.shape[1]
