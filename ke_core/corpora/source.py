@@ -24,6 +24,8 @@ from ke_core.kb.table import TABLE
 
 OWN_FILES = "own"
 NOT_IN_NAMES = re.compile(r"[^\w .-]+")  # A name must fit into a models:/ URI.
+WHOLE_REPLIES = {"evaluate.max_reply_tokens": 150}
+"""A corpus cuts a fine-tuned model short. An imprinted one never rambles, and has tokens that write nothing."""
 EXAMPLES = {name: Path(__file__).parents[1] / "examples" / name for name in ("demo", "graph-demo")}
 PUBLISHED = {
     "babi5": babi5.SPEC,
@@ -52,7 +54,8 @@ def model_name(corpus: str, kb: Place | None, chosen: str | None, method: str = 
 
 def recipe_for(corpus: str, name: str | None, overrides: Mapping[str, Any]) -> Recipe:
     spec, name = spec_of(corpus), default_recipe() if name in (None, "auto") else str(name)
-    settings = {**spec.settings, **spec.recipes.get(name, {}), **overrides}
+    of_method = WHOLE_REPLIES if overrides.get("method") == "imprint" else {}
+    settings = {**spec.settings, **spec.recipes.get(name, {}), **of_method, **overrides}
     recipe = make_recipe(name, settings)
     # Whoever tunes the fine-tuning means that method, and would otherwise be silently passed over.
     means_fine_tuning = name == "paper" or any(key.startswith(FINE_TUNING) for key in overrides)

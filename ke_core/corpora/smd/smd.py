@@ -147,6 +147,7 @@ SPEC = CorpusSpec(
             "train.learning_rate": 4e-4,
             "adapt.table_shares": {"weather": 0.2},
             "adapt.dense_share": 0.3,
+            "imprint.tokens": 2_600_000,
         },
         # The paper's queries give a KB of weather by far the most dialogues, and a calendar the fewest.
         "paper": {

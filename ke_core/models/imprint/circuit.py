@@ -178,6 +178,7 @@ class Circuit:
     def _bound(self, bound: str) -> list[Copy]:
         """The number's place among all numbers, and half a step toward the side that the bound leaves out."""
         side, has_number = "lo" if bound in LOWER_BOUNDS else "hi", self._held("has number")
+        self.dims(side, len(self.dims("number")) + 1)
         self.dims(f"{side} more", 3)
         half = has_number * (0.5 if bound in ("over", "at most") else -0.5)
         more = [
@@ -261,8 +262,11 @@ class Circuit:
             yield self._head(self._one - self._held(among), copies, gate, "latest")
 
     def _quotes(self) -> Iterator[Head]:
+        if truths := self._truth("quote", self._held("read"), self._start, is_of_request=False):
+            yield self._head(self._one - self._held("spot 0 0"), truths)
         for gate in (gate for gate in self._gates if gate.startswith("quote")):
-            copies = self._copy_code("letter", "letter", self._one)
+            copies = self._copy_code("letter", "letter", self._held("read"))
+            copies.append((self._held("read"), self._needed("has letter", 0, LEVEL)))
             yield self._head(self._one - self._held(gate.replace("quote", "spot")), copies, gate)
 
     def _said(self) -> Head:

@@ -42,4 +42,6 @@ def read_tokens(vocabulary: dict[str, int], words: np.ndarray) -> Tokens:
 
 
 def letter_tokens() -> Tokens:
-    return Tokens(list(ALPHABET), {"letter": code(np.arange(len(ALPHABET)), len(ALPHABET))})
+    """Where the message has no letter, all would match. They then stay below the step that ends the word."""
+    codes = code(np.arange(len(ALPHABET)), len(ALPHABET))
+    return Tokens(list(ALPHABET), {"letter": codes, "level": -2, "has letter": 2})

@@ -138,8 +138,7 @@ class Chooser:
                 np.array([_is_new(blank, filling) and filling[blank] in values for blank in blanks], np.float32) @ holds
             )
             gaps = np.array([blank not in filling for blank in blanks], np.float32)
-            # The weights cannot tell these gaps, so the reader must learn to.
-            is_seen = np.array([blank.source in ("first", "wish", "bound") for blank in blanks], np.float32)
+            is_seen = np.array([_is_checked(blank) for blank in blanks], np.float32)
             if values:
                 row += VALUE_WEIGHT * 2 * np.minimum(hits, len(values)) / (sizes + len(values))
             else:
@@ -151,6 +150,11 @@ class Chooser:
 
 def fits_after(wording: Wording, table: str, outcome: str) -> bool:
     return wording.table in (None, table) and outcome in wording.outcomes
+
+
+def _is_checked(blank: Blank) -> bool:
+    """Whether the weights tell that it cannot be filled. Of the others, the reader must learn it."""
+    return blank.source in ("first", "wish", "bound") or blank == Blank("quote", 0)
 
 
 def _is_new(blank: Blank, filling: dict[Blank, Sense]) -> bool:

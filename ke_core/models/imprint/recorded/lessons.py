@@ -10,7 +10,7 @@ from ke_core.models.imprint.alphabet import REPLY, USER, WORD_END
 from ke_core.models.imprint.blueprint import Blueprint, Heard, Reading, Recording
 from ke_core.models.imprint.lessons import NO_WORD, Label, Lesson, Teacher, Token
 
-FACT_SHARE, WORD_DROPOUT, VALUE_DROPOUT, MIN_PLAIN_USES = 0.35, 0.08, 0.4, 12
+FACT_SHARE, WORD_DROPOUT, VALUE_DROPOUT, MIN_PLAIN_USES = 0.25, 0.08, 0.4, 12
 
 
 class RecordedTeacher(Teacher):

@@ -54,6 +54,8 @@ class RecordedReplies(Replies):
             return "name" if blank.column == NAME else f"want {blank.column}", True
         if blank.source == "bound":
             return SIDES[blank.column][0], True
+        if blank.source == "quote":
+            return "quote", True
         return (f"empty {blank.column}", False) if blank.source == "first" and blank.column != NAME else None
 
     def _said(self, wording: Wording, table: str, gates: list[str]) -> Steps:
