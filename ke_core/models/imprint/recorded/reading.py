@@ -59,6 +59,7 @@ class DialogueReader:
         self._finder.normalizer = NORMALISER
         self._finder.add_tokens([AddedToken(f" {text}", normalized=True) for text in entries.texts])
         self._cells: dict[str, Sense] = {}
+        self._spelt = {(place, key) for place, texts in numbering.typed.items() for key in numbering.key(texts)}
 
     def places(self, table: Table) -> dict[str, int]:
         facts = {self._blueprint.columns[place].name: place for place in self._blueprint.tables[table.name]}
@@ -93,6 +94,7 @@ class DialogueReader:
                 is_aside = any(first <= start and end <= last and not column for first, last, column in spans)
                 is_aside &= sense not in meant_anyway
                 columns = [place for place in places.values() if place in holders]
+                columns.sort(key=lambda place: (place, typed) not in self._spelt)  # "two" is not first a rating of 2.
                 meant = [places[column] for column in sorted(hinted & places.keys()) if places[column] in holders]
                 mentions.append(
                     Mention(start, end, typed, sense, features, () if is_aside else tuple(meant or columns))
