@@ -1,5 +1,5 @@
 # Every flow on two process work pools: those that train on ke-gpu, the rest on ke-any.
-# Workers have KE Flows installed, so they pull no code. docs/several-machines.md has the set-up.
+# Workers have KE Flows installed, so they pull no code. docs/operating.md has the set-up.
 name: ke-flows
 pull: []
 

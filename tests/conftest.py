@@ -144,3 +144,19 @@ def page():
 def postgres():
     with postgresql.server() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    from prefect.testing.utilities import prefect_test_harness
+
+    with prefect_test_harness(server_startup_timeout=120):
+        yield
+
+
+@pytest.fixture
+def shared_server(prefect_server):
+    """The variable that lets a command use this process's Prefect server, since a new one takes long to start."""
+    from prefect.settings import get_current_settings
+
+    return {"PREFECT_API_URL": get_current_settings().api.url}

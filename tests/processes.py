@@ -2,10 +2,11 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,12 @@ def environment(home, **more):
 
 def ke(*arguments, **options):
     return subprocess.run([BIN / "ke", *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def flow_run_states(home):
+    """By name, from the database of a server that has stopped."""
+    with closing(sqlite3.connect(Path(home, "prefect", "prefect.db"))) as database:
+        return dict(database.execute("SELECT name, state_name FROM flow_run"))
 
 
 def free_port():

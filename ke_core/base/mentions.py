@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -48,9 +49,11 @@ class Spelling(NamedTuple):
 
 
 def words(text: str) -> list[str]:
-    return WORD.findall(text.casefold())
+    is_plain = text.isascii() and text.replace(" ", "").isalnum()  # As most cells are, and it is ten times faster.
+    return text.lower().split() if is_plain else WORD.findall(text.casefold())
 
 
+@lru_cache(2**16)
 def normalise(text: str) -> str:
     """What is left of a value once case and spacing are set aside."""
     return "".join(words(text))

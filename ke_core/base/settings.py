@@ -10,8 +10,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
 )
 
 FROM_JSON = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
@@ -31,19 +31,19 @@ class KBSettings(Settings):
     tables: Annotated[list[str] | None, FROM_COMMAS] = None
     """The tables and views to read, of a database, a folder or a workbook. Default: all."""
     name_column: str | None = None
-    """The column that names a row. Default: `name` or `title`, else the first column of mostly distinct text."""
+    """The column that names a row. Default: guessed."""
     fact_columns: Annotated[list[str] | None, FROM_COMMAS] = None
-    """The columns that people ask about. Default: all but ids and coordinates."""
+    """The columns that people ask about. Default: guessed."""
     labels: Annotated[dict[str, str], FROM_JSON] = {}
     """What people call a column, where that is not its header."""
     kinds: Annotated[dict[str, ColumnKind], FROM_JSON] = {}
-    """What a column is, where the guess from its cells is wrong."""
+    """A column's kind, where the guess from its cells is wrong."""
     test_rows: bool = True
     """Take in the KB rows that a corpus's test dialogues come with, as bAbI's OOV file does."""
     graph: bool = False
     """The file holds triples, as `--graph` says."""
     subgraph_nodes: int | None = Field(default=None, ge=2)
-    """Teach only this many of a graph's nodes: those that dialogues name most, and their neighbours."""
+    """Fine-tune on only this many of a graph's nodes: those that dialogues name most, and their neighbours."""
     subgraph_around: Literal["train", "test"] = "train"
     """The split of those dialogues. The paper's choice is `test`."""
     as_input: bool = False
@@ -179,8 +179,8 @@ class AdaptSettings(TuningSettings):
     """The token budget for any KB."""
     tokens_per_fact: int = Field(default=64, ge=1)
     """What each of its facts adds to that."""
-    table_shares: Annotated[dict[str, PositiveFloat], FROM_JSON] = {}
-    """For a kind of KB that gains little from more, the share of that budget which it gets."""
+    table_shares: Annotated[dict[str, NonNegativeFloat], FROM_JSON] = {}
+    """For a kind of KB that gains little from more, the share of that budget which it gets. 0 skips it."""
     templates: int = Field(default=128, ge=1)
     """How many templates are drawn for a KB."""
     dense_share: float = Field(default=1, gt=0, le=1)
@@ -204,8 +204,9 @@ class ImprintSettings(Settings):
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """The Hugging Face model whose word vectors the reader uses, by name or folder, or `scratch` for random ones."""
     width: int = Field(default=128, ge=32, le=512, multiple_of=32)
+    """Of the reader. With another base, width or number of layers, it starts without the primer."""
     layers: int = Field(default=4, ge=1)
-    """The reader's size."""
+    """Of the reader."""
     tokens: int | None = Field(default=None, ge=1)
     """The token budget. Default: it grows with the number of columns."""
     learning_rate: float = Field(default=3e-3, gt=0)
@@ -225,6 +226,7 @@ class RecommendSettings(Settings):
     shortcut_passes: int = Field(default=5, ge=0)
     """Passes of the entity head alone, before the joint training. 0 leaves its shortcut out, as in the paper."""
     shortcut_learning_rate: float = Field(default=1.5e-3, gt=0)
+    """The rate of those passes."""
     later_weight: float = Field(default=2, ge=0)
     """What the entities that a dialogue names later count together, as targets beside a reply's own."""
     backward_tokens: int = Field(default=60_000, ge=0)
@@ -237,15 +239,19 @@ class RespondSettings(Settings):
     """How a trained recommender answers. A change here never retrains it."""
 
     ranker: Literal["model", "popularity", "cooccurrence", "recent"] = "model"
+    """What ranks the entities."""
     trigger: bool = True
     """Without it, the left-to-right decoder decides when to name an entity."""
     threshold: float = Field(default=0.5, ge=0, le=1)
     """The trigger's probability from which a reply recommends."""
     type_pruning: bool = True
+    """Rank the entities of the likeliest type first."""
     facts: bool = True
     """Hold a recommendation's words to the catalogue, and add a fact from it."""
     decoder: Literal["hopskip", "greedy", "beam", "lookahead"] = "hopskip"
+    """What writes a recommendation."""
     beams: int = Field(default=4, ge=2, le=8)
+    """The width of both beam searches."""
 
 
 class LaunchSettings(Settings):
@@ -273,7 +279,7 @@ class EvaluateSettings(Settings):
     max_dialogues: int | None = Field(default=None, ge=1)
     """Score only a fixed sample of the split, this large. Dialogues that bring a KB come first."""
     max_audit_facts: int = Field(default=5000, ge=1)
-    """Past this many facts, the audit asks a seeded sample."""
+    """Past this many facts, the audit asks a seeded sample. For imprinting it is 300."""
     questions_per_kind: int = Field(default=20, ge=0)
     """Of customers' questions, such as searches and misspelt names."""
     questions: Path | None = None
@@ -286,6 +292,7 @@ class GateSettings(Settings):
     """What it takes to replace the champion. Tolerances are in points."""
 
     enabled: bool = True
+    """Compare the model and its KB with the champion's before replacing it."""
     tolerance: float = Field(default=1, ge=0)
     """How far `kb_recall` may lie below the champion's, and how much an update may miss or forget."""
     invention_tolerance: float = Field(default=5, ge=0)
@@ -305,6 +312,8 @@ class GateSettings(Settings):
 class Recipe(Settings):
     name: str
     method: Literal["ke", "imprint", "no_ke", "kb_input", "recommend"] = "ke"
+    """`imprint` for your own files and the demos, unless a fine-tuning setting or the `paper` recipe is given.
+    Else `ke`, or `recommend` for its corpora. `no_ke` and `kb_input` are baselines."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds generation, training and the audit's sample."""
     kb: KBSettings = KBSettings()

@@ -6,6 +6,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -143,8 +144,9 @@ def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
             cells = ([cell_of(_unquoted(cell)) for cell in line.split("\t")] for line in lines)
             return [(f"line {number}", row) for number, row in enumerate(cells, start=1)]
         reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True, strict=True)
+        read_cell = lru_cache(2**14)(cell_of)  # Most columns repeat a few values.
         for row in reader:
-            grid.append((place, [cell_of(cell) for cell in row]))
+            grid.append((place, list(map(read_cell, row))))
             place = f"line {reader.line_num + 1}"
     except csv.Error as error:
         raise InputError(f"{path}, {place}: malformed row ({error}). Check its quotation marks.") from error

@@ -4,9 +4,11 @@ import random
 import zlib
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from itertools import chain
 from typing import Literal
 
+import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -131,22 +133,21 @@ class NameMaker:
 
 def made_up_values(kb: KB, table: Table, column: str, count: int, seed: int) -> list[str]:
     """Values in the manner of a column's that it does not hold: other digits, or else another word."""
-    rng, real = random.Random(seed), table.values(column)
-    taken = {normalise(text) for text in real}
-    words_in_use = {
-        word
-        for table in kb
-        for name in table.spoken_columns
-        for text in _few_values(table, name)
-        for word in words(text)
-    }
+    rng, real = random.Random(seed), table.values(column).to_list()
+    taken = set(map(normalise, real))
+    texts = pl.Series([text for table in kb for name in table.spoken_columns for text in _few_values(table, name)])
+    suspects = texts.filter(texts.str.contains_any(PLAIN_WORDS, ascii_case_insensitive=True))
+    words_in_use = {word for text in suspects for word in words(text)}
+    places_of_digits = cache(lambda text: [place for place, sign in enumerate(text) if sign.isdigit()])
     foreign = [word for word in PLAIN_WORDS if word not in words_in_use and _purpose_of(word) == "training"]
     made: list[str] = []
     for _ in range(count * MAX_TRIES_PER_NAME if len(real) and foreign else 0):
         like = real[rng.randrange(len(real))]
-        if digits := [place for place, sign in enumerate(like) if sign.isdigit()]:
-            changed = {place: rng.choice("123456789") for place in rng.sample(digits, min(2, len(digits)))}
-            value = "".join(changed.get(place, sign) for place, sign in enumerate(like))
+        if digits := places_of_digits(like):
+            signs = list(like)
+            for place in rng.sample(digits, min(2, len(digits))):
+                signs[place] = rng.choice("123456789")
+            value = "".join(signs)
         else:
             value = rng.choice(foreign) if like.islower() else rng.choice(foreign).title()
         if normalise(value) not in taken:

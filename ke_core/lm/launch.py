@@ -66,7 +66,7 @@ def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: OnR
 
 
 def _placement(launch: LaunchSettings, processes: int | None, work: Path) -> tuple[list[str], dict[str, str]]:
-    """What starts the trainer's module, and its variables. The user's default accelerate configuration is never read."""
+    """What starts the trainer's module, and its variables. A default accelerate configuration is never read."""
     launcher = ["-m", "accelerate.commands.launch", "--config_file"]
     if processes is None:
         return [*launcher, str(launch.accelerate_config)], {}

@@ -1,4 +1,4 @@
-"""Speed, measured beside baselines in one run: python -m tests.benchmarks --json. See docs/performance.md."""
+"""Speed, measured beside baselines in one run: python -m tests.benchmarks --json. See docs/results.md."""
 
 import argparse
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 from ke_core.lm.job import ALLOCATOR
 
 DEFAULT_PARTS = ["training", "decoding", "generation"]
-PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph", "choosing"]
+PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph", "choosing", "threads"]
 AS_THE_TRAINER = {"training", "synthetic"}
 
 MEASURE = """

@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -112,8 +113,10 @@ def at_size(scratch):
         api.update(scratch / "trips-10000", path, model) if figures else api.train(api.Setup(kb=path), model)
         with tempfile.TemporaryDirectory(dir=scratch) as out:
             taken, gigabytes = subprocess.check_output([sys.executable, "-c", WRITE, model, out]).split()
+            copying = seconds(partial(shutil.copytree, model, Path(out, "copy")))
         figures[count] = {
             "write_seconds": round(float(taken), 1),
+            "copy_seconds": round(copying, 1),
             "gigabytes": round(float(gigabytes), 1),
             "megabytes": megabytes(model),
         }

@@ -6,6 +6,7 @@ It needs the registered model `demo`, which `ke run demo` makes, and adds versio
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -26,6 +27,7 @@ from ke_core.corpora.source import EXAMPLES
 from ke_core.models import model_folder
 from ke_core.models.loading import responder_for
 from tasks.tracking.models import locate_model
+from tests.benchmarks.timing import seconds
 from tests.processes import BIN, free_port, ke, wait_for
 from tests.serving import WITHOUT_SELECTORS, client_of, llama_cpp
 
@@ -101,7 +103,7 @@ def update(_):
         return {"seconds_to_hear_a_price": [change_price(client, Path(folder)) for _ in range(3)]}
 
 
-def endurance(seconds):
+def endurance(least_seconds):
     with server() as (client, process), tempfile.TemporaryDirectory() as folder, clients(client, CLIENTS) as heard:
         started, megabytes = time.perf_counter(), []
 
@@ -115,7 +117,7 @@ def endurance(seconds):
             settle()
         assert ke("rollback", "demo").returncode == 0
         settle()
-        time.sleep(max(0, seconds - (time.perf_counter() - started)))
+        time.sleep(max(0, least_seconds - (time.perf_counter() - started)))
         settle()
     replies = Counter(outcome[:2] for outcome in heard if outcome)
     return {
@@ -144,12 +146,17 @@ def gguf(_):
 
 
 def first_reply(_):
-    def once():
-        started = time.perf_counter()
-        assert ke("chat", "demo", input=PRICE).stdout
-        return round(time.perf_counter() - started, 1)
+    """Beside a program that asks through transformers."""
+    plain = f"import sys, transformers; transformers.pipeline('text-generation', sys.argv[1])([{user(PRICE)}])"
+    commands = {
+        "ke_chat": [BIN / "ke", "chat", "demo"],
+        "transformers": [sys.executable, "-c", plain, locate_model("demo")],
+    }
 
-    return {"seconds": sorted(once() for _ in range(3))}
+    def once(command):
+        return round(seconds(lambda: subprocess.run(command, input=PRICE.encode(), capture_output=True, check=True)), 1)
+
+    return {f"{name}_seconds": sorted(once(command) for _ in range(3)) for name, command in commands.items()}
 
 
 def main():

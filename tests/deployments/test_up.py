@@ -23,12 +23,13 @@ class Up:
         self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "imprint.tokens=3000", env=self.variables)
         self.command = ["up", f"--prefect-port={self.ports[0]}", f"--mlflow-port={self.ports[1]}"]
         self.process = psutil.Popen([BIN / "ke", *self.command], env=self.variables, stdout=subprocess.PIPE, text=True)
-        self.prefect, self.mlflow = (self.process.stdout.readline().split()[-1] for _ in range(2))
+        self.prefect, self.runs_page = (self.process.stdout.readline().split()[-1] for _ in range(2))
+        self.mlflow = self.runs_page.partition("/#")[0]
 
     def api(self, path, **body):
         method = "POST" if body or path.endswith("filter") else "GET"
         response = httpx.request(method, f"{self.prefect}/api/{path}", json=body, timeout=60, trust_env=False)
-        return self.api(path, **body) if response.status_code == 503 else response.raise_for_status().json()
+        return response.raise_for_status().json()
 
     def ended(self, run_id):
         final = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
@@ -40,6 +41,10 @@ def up(tmp_path_factory):
     up = Up(tmp_path_factory.mktemp("up") / "home")
     yield up
     kill(up.process)
+
+
+def settings_box(page):
+    return page.locator("textarea[id*=settings], input[id*=settings]").first
 
 
 def picture(page, name):
@@ -72,21 +77,22 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.get_by_role("menuitem", name="Custom run").click()
     page.get_by_role("button", name="Select recipe").click()
     page.get_by_role("option", name="tiny").click()
+    page.get_by_role("textbox", name="Run Name").fill("My trial")
+    settings_box(page).fill("imprint.tokens=4000")
     picture(page, "prefect-form")
     page.get_by_role("button", name="Submit").click()
     run_page = up.prefect + page.get_by_role("link", name="View run").get_attribute("href")
     page.goto("about:blank")  # An open page takes processor time from the run.
-    up.ended(run_page.rpartition("/")[2])
+    assert up.ended(run_page.rpartition("/")[2])["name"] == "My trial"
     page.goto(run_page)
     expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
     expect(page.get_by_text(re.compile(r"Training steps: (\d+) of \1"))).to_be_visible()
-    picture(page, "prefect-run")
     page.get_by_role("link", name="ke-run-summary").click()
 
     page.goto(page.get_by_role("link", name="Open the run in MLflow").get_attribute("href"))
     expect(page.get_by_text("demo v2").first).to_be_visible()
-    page.goto(f"{up.mlflow}/#/experiments/1/runs")
+    page.goto(up.runs_page)
     expect(page.get_by_role("link", name="demo v1").first).to_be_visible()
     page.get_by_role("checkbox", name="Select all runs").click()
     page.get_by_role("button", name="Compare").click()
@@ -94,7 +100,7 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.get_by_role("button", name="Close").last.click()  # The assistant's panel.
     page.get_by_role("button", name="Visualizations").click()
     page.get_by_role("switch", name="Parameters - Show diff only").click()
-    for text in ("imprint.tokens", "20000", "3000", "answer_accuracy"):
+    for text in ("imprint.tokens", "4000", "3000", "answer_accuracy"):
         expect(page.get_by_text(text, exact=True).first).to_be_attached()
     page.set_viewport_size({"width": 1280, "height": 1400})
     picture(page, "mlflow-compare")

@@ -4,9 +4,14 @@ import json
 from pathlib import Path
 
 import pytest
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.client.schemas.sorting import ArtifactSort
 
 from flows.cli.main import main
 from flows.nightly import ke_nightly
+from flows.upkeep import ke_rollback
+from ke_core.base.errors import Refusal
 from ke_core.base.home import ke_home
 from ke_core.corpora.source import EXAMPLES
 from ke_core.models import model_folder
@@ -15,6 +20,12 @@ from tasks.tracking import registry
 KB = (EXAMPLES["demo"] / "kb.csv").read_text()
 LENIENT = dict.fromkeys(["gate.tolerance", "gate.invention_tolerance", "gate.answer_tolerance"], 100)
 LENIENT |= {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1, "evaluate.max_reply_tokens": 12}
+
+
+def last_summary():
+    with get_client(sync_client=True) as client:
+        wanted = ArtifactFilter(key={"any_": ["ke-run-summary"]})
+        return client.read_artifacts(artifact_filter=wanted, sort=ArtifactSort.CREATED_DESC, limit=1)[0].data
 
 
 def readers():
@@ -56,6 +67,18 @@ def test_changed_cells_and_synonyms_train_nothing_and_a_new_column_does(first, n
     assert len(readers() - before) == 1
 
 
+def test_an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night):
+    night(KB, **{"gate.accept_columns": "*"})
+    night(KB.replace("$9.80", "$9.95"))
+    title, outcome, *rest = last_summary().split("\n\n")
+    assert (title.startswith("# Updated: stall"), outcome.startswith("Updated stall: 1 row changed.")) == (True, True)
+    assert "| Night Ferry | price | $9.80 | $9.95 |" in "".join(rest)
+    assert "facts that are in the weights | 100% | 100 to 100 | higher |" in "".join(rest)
+    with pytest.raises(Refusal):
+        night(KB[:200].rpartition("\n")[0])
+    assert last_summary().startswith("# Refused\n\nThe KB looks truncated")
+
+
 def test_own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
     (tmp_path / "mine.csv").write_text("question,answer\nHow much is Night Ferry?,$9.80\n")
     capsys.readouterr()
@@ -71,7 +94,13 @@ def test_cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night
     last = [night(KB.replace("$7.70", price), **{"gate.accept_columns": "*"}) for price in ("$7.90", "$7.95")]
     assert main(["clean", "--keep-versions", "1"]) == 0
     assert [any(Path(result["model_folder"]).glob("*.safetensors")) for result in (first, *last)] == [False, True, True]
-    assert main(["rollback", "stall"]) == 0
+    versions = ke_rollback("stall")
+    assert last_summary().startswith("# Rolled back: stall")
+    tags = [
+        registry.connect().get_model_version("stall", str(versions[key])).tags["ke.gate"]
+        for key in ("model_version", "rolled_back_from")
+    ]
+    assert tags == ["promoted by a rollback", "rolled back"]
     assert main(["rollback", "stall", "--to", "1"]) == 2
 
 

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,10 +11,20 @@ from pathlib import Path
 import psutil
 import pytest
 from mlflow import MlflowClient
-from prefect.settings import get_current_settings
 
 from ke_core.base.storage import fingerprint
-from tests.processes import BIN, environment, family, free_port, ke, kill, mlflow_process, running, wait_for
+from tests.processes import (
+    BIN,
+    environment,
+    family,
+    flow_run_states,
+    free_port,
+    ke,
+    kill,
+    mlflow_process,
+    running,
+    wait_for,
+)
 
 RUN = ["run", "demo", "--recipe", "tiny", "--json", "--set", "train.tokens=30000", "--set", "model.dropout=true"]
 RUN += ["--set", "launch.checkpoint_steps=20"]
@@ -37,8 +48,8 @@ def two_first_runs(first_home):
 
 
 @pytest.fixture
-def variables(prefect_server, tmp_path):
-    return environment(tmp_path / "home", PREFECT_API_URL=get_current_settings().api.url)
+def variables(shared_server, tmp_path):
+    return environment(tmp_path / "home", **shared_server)
 
 
 @contextmanager
@@ -74,25 +85,29 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
 
     resumed = ke(*RUN, env=variables)
     assert weights(resumed) == weights(two_first_runs[0])
-    assert " 1/" not in resumed.stderr.partition("Training:")[2][:60]
+    assert int(resumed.stderr.partition("Training:")[2].split()[0]) > 20
     assert not history.exists()
     client = MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db")
     assert client.search_runs(["1"])[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
     assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED", "FAILED", "KILLED"]
 
 
-def test_sigterm_leaves_no_server_behind(two_first_runs, first_home):
-    process = psutil.Popen([BIN / "ke", *RUN, "--set", "seed=1"], env=environment(first_home), stderr=subprocess.PIPE)
-    next(line for line in process.stderr if b"Beginning flow run" in line)
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
+def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home, stop, status):
+    """The second run ends the first."""
+    command = [BIN / "ke", *RUN, "--set", "seed=1", "--name", stop.name]
+    process = psutil.Popen(command, env=environment(first_home), stderr=subprocess.PIPE)
+    next(line for line in process.stderr if b"on the CPU" in line)
     started = family(process)
     try:
         assert running(started, "uvicorn")
-        process.terminate()
-        assert process.wait(60) == 143
+        process.send_signal(stop)
+        assert process.wait(60) == status
         wait_for(lambda: not running(started), 30)
     finally:
         for member in started:
             kill(member)
+    assert flow_run_states(first_home)["Train SIGKILL (tiny)"] == ("Running" if stop == signal.SIGKILL else "Crashed")
 
 
 def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(two_first_runs, variables, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import sys
 import time
@@ -186,25 +187,26 @@ def test_an_unknown_model_lists_the_known_ones(first, capsys):
     assert "teas" in capsys.readouterr().err.partition("Registered: ")[2]
 
 
-def test_the_command_prints_one_json_object_and_shares_the_cache(first):
-    process = ke("run", "demo", "--recipe", "tiny", "--set", "method=ke", "--json")
+def test_the_command_prints_one_json_object_and_shares_the_cache(first, shared_server):
+    process = ke("run", "demo", "--recipe", "tiny", "--set", "method=ke", "--json", env=os.environ | shared_server)
     result = json.loads(process.stdout)
     assert (result["model"], result["kb_recall"]) == ("demo", first[0]["kb_recall"])
     assert "Training" not in process.stderr
 
 
-def test_a_flow_starts_in_a_new_home_and_bad_input_inside_it_is_one_message_too(demo_files):
+def test_a_flow_starts_in_a_new_home_and_bad_input_inside_it_is_one_message_too(demo_files, shared_server):
     arguments = ["--kb", demo_files / "kb.csv", "--recipe", "tiny"]
     for setting in ("drills_per_fact", "searches_per_fact"):
         arguments += ["--set", f"generate.{setting}=0"]
-    process = ke("run", *arguments, env=environment(demo_files / "new" / "home"))
+    process = ke("run", *arguments, env=environment(demo_files / "new" / "home", **shared_server))
     assert (process.returncode, process.stdout) == (2, "")
     assert "Traceback" not in process.stderr
     assert process.stderr.count("nothing to train on") == 1
 
 
 def test_camrest_is_answered_and_scored(ke_data, capsys):
-    result, redone, _ = run(corpus="camrest", kb=None, dialogues=None, name="camrest")
+    brief = {"evaluate.max_reply_tokens": 6, "generate.dialogues_per_row": 1, "train.tokens": 5000}
+    result, redone, _ = run(corpus="camrest", kb=None, dialogues=None, name="camrest", settings=brief)
     assert redone == {*STEPS, "answer", "score"}
     assert (result["scored_replies"], result["audited_facts"], result["human_success"]) == (562, 656, 87.41)
     artifacts = registry.connect().get_run(result["mlflow_run_id"]).info.artifact_uri

@@ -50,7 +50,7 @@ def test_training_replaces_nothing(tmp_path):
 
 
 def test_the_docs_name_all_that_is_public():
-    page = (SOURCE_ROOT / "docs" / "library.md").read_text()
+    page = (SOURCE_ROOT / "docs" / "reference.md").read_text()
     assert [name for name in api.__all__ if f"`{name}" not in page] == []
 
 

@@ -4,23 +4,18 @@ Its teas and dialogues are model-written. The database is a SQL dump, in which /
 """
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
+import psutil
+
+from deployments.services import answers
 from ke_core import api
 from ke_core.base import storage
+from ke_core.base.dialogue import user
 from ke_core.kb.read import load_kb
 from ke_core.models import model_folder
 from ke_core.templates.template import read_templates
-
-
-def ke(stored, *arguments, typed=None):
-    command = [Path(sys.executable).with_name("ke"), *map(str, arguments)]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
-    environment["KE_HOME"] = str(stored / "home")
-    return subprocess.run(command, input=typed, env=environment, capture_output=True, text=True)
+from tests.processes import BIN, environment, free_port, ke, kill, wait_for
+from tests.serving import client_of
 
 
 def test_the_parquet_files_open_whole(stored):
@@ -45,8 +40,24 @@ def test_a_model_folder_chats_and_audits_as_it_did(first_version):
     ]
 
 
-def test_the_registry_serves_its_champion_and_keeps_its_rollback(stored):
-    asked = "What is the price of Amber Lantern?\n"
-    assert ke(stored, "chat", "shop", typed=asked).stdout == "The price of Amber Lantern is $7.50.\n"
-    assert "rolled back as version 2" in ke(stored, "update", "shop", "--kb", stored / "kb-next.csv").stderr
-    assert json.loads(ke(stored, "rollback", "shop", "--to", 2, "--json").stdout)["rolled_back_from"] == 1
+def test_the_registry_serves_updates_and_rolls_back_and_keeps_its_rollback(stored, shared_server, tmp_path):
+    variables = environment(stored / "home", **shared_server)
+    asked = [user("What is the price of Amber Lantern?")]
+    address = f"http://127.0.0.1:{(port := free_port())}"
+    server = psutil.Popen([BIN / "ke", "serve", "shop", "--port", str(port)], env=variables)
+
+    def reply():
+        return client_of(address).chat.completions.create(model="shop", messages=asked)
+
+    try:
+        assert "rolled back as version 2" in ke("update", "shop", "--kb", stored / "kb-next.csv", env=variables).stderr
+        wait_for(answers(f"{address}/health"))
+        first = reply()
+        assert first.choices[0].message.content == "The price of Amber Lantern is $7.50."
+        assert json.loads(ke("rollback", "shop", "--to", 2, "--json", env=variables).stdout)["rolled_back_from"] == 1
+        wait_for(lambda: reply().system_fingerprint != first.system_fingerprint, 30)
+    finally:
+        kill(server)
+    (tmp_path / "kb.csv").write_text((stored / "kb-next.csv").read_text().replace("$8.40", "$8.45"))
+    updated = ke("update", "shop", "--kb", tmp_path / "kb.csv", "--set", "gate.enabled=false", "--json", env=variables)
+    assert [json.loads(updated.stdout)[key] for key in ("outcome", "rows_changed", "promoted")] == ["updated", 1, True]

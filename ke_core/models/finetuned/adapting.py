@@ -59,6 +59,8 @@ def adaptation_dialogues(
     templates: Sequence[Template], table: Table, settings: AdaptSettings, seed: int
 ) -> pl.DataFrame:
     """About as many tokens as the budget. Fewer, if some templates find no rows here."""
+    if settings.table_shares.get(table.name) == 0:
+        return SCHEMA.to_frame()
     rng = np.random.default_rng(seed)
     candidates = densest([template for template in templates if template.table == table.name], settings.dense_share)
     drawn = [

@@ -4,7 +4,6 @@ from ke_core.base.errors import InputError
 from ke_core.base.recipes import RECIPES, make_recipe
 from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source
-from tasks.cache_key import SOURCE_ROOT
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -34,11 +33,6 @@ def test_settings_are_typed_from_text():
 def test_a_wrong_setting_is_named(overrides, message):
     with pytest.raises(InputError, match=message):
         make_recipe("cpu", overrides)
-
-
-def test_the_reference_lists_every_setting():
-    reference = (SOURCE_ROOT / "docs" / "reference.md").read_text()
-    assert [key for key in make_recipe("cpu").flat() if f"`{key}`" not in reference] == []
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from ke_core import api
 from ke_core.base.dialogue import user
 from ke_core.models.imprint import numbering, steps
 from tests.helpers import turns
+from tests.serving import WITHOUT_SELECTORS, llama_cpp
 
 pytestmark = pytest.mark.slow
 
@@ -150,6 +151,13 @@ def test_chat_gives_the_same_replies(model):
     for requests, reply in replies(model).items():
         chat.messages.clear()
         assert [chat.say(request) for request in requests][-1] == reply
+
+
+def test_llama_cpp_gives_the_same_replies_names_included(model, tmp_path):
+    api.export(model, tmp_path, "gguf")
+    with llama_cpp(tmp_path / "model.gguf") as reply:
+        said = {requests: reply([user(*requests)]).translate(WITHOUT_SELECTORS) for requests in PLAIN}
+    assert said == PLAIN
 
 
 def test_a_system_prompt_and_special_tokens_in_a_request_do_not_derail_it(model):
