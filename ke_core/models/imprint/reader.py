@@ -17,7 +17,7 @@ from ke_core.lm.muon import Muon
 from ke_core.lm.schedule import rate_factor, split_by_tokens
 from ke_core.lm.train import main
 from ke_core.lm.trainer import Optimiser, Step, run_steps
-from ke_core.models.imprint import grammar
+from ke_core.models.imprint import grammar, primer
 from ke_core.models.imprint.alphabet import for_reading
 from ke_core.models.imprint.blueprint import Blueprint
 from ke_core.models.imprint.lessons import Lesson, Teacher
@@ -31,13 +31,15 @@ PASSES = 2
 def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
     assert job.imprint and job.train.tokens
     blueprint = Blueprint.load(Path(job.dialogues_file))
-    tokenizer, words = _vocabulary(job, blueprint)
+    tokenizer, words, axes = vocabulary(job, blueprint)
     teacher = (RecordedTeacher if blueprint.recordings else Teacher)(blueprint, tokenizer, job.seed)
     lessons, budget = [], job.train.tokens / PASSES
     while budget > 0:
         lessons.append(teacher.lesson())
         budget -= len(lessons[-1].tokens)
     reader = Reader(words, blueprint, job.imprint.width, job.imprint.layers)
+    if primer.suits(blueprint, job.imprint):
+        primer.prime(reader, blueprint, axes)
     fit(job, reader, lessons, accelerator, on_report)
     if accelerator.is_main_process:
         folder = Path(job.output_folder)
@@ -47,8 +49,8 @@ def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
         save(accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu(), lessons[:50], plain_words, folder)
 
 
-def _vocabulary(job: Job, blueprint: Blueprint) -> tuple[Tokenizer, torch.Tensor]:
-    """The base model's word vectors, on their main axes, and with the largest axes damped."""
+def vocabulary(job: Job, blueprint: Blueprint) -> tuple[Tokenizer, torch.Tensor, torch.Tensor]:
+    """The base model's word vectors, on their main axes and with the largest damped, and those axes."""
     base, base_tokenizer = network.load_base(job, _texts_of(blueprint), layers=1)
     backend = base_tokenizer.backend_tokenizer
     if not isinstance(backend.model, models.BPE) or not isinstance(backend.decoder, decoders.ByteLevel):
@@ -57,8 +59,8 @@ def _vocabulary(job: Job, blueprint: Blueprint) -> tuple[Tokenizer, torch.Tensor
     words = base.get_input_embeddings().weight.detach()[kept]
     if job.model.base in SCRATCH:
         words = torch.randn(len(words), 256)
-    axes, sizes, _ = torch.linalg.svd(words - words.mean(0), full_matrices=False)
-    return tokenizer, torch.nn.functional.rms_norm(axes * sizes.sqrt(), sizes.shape)
+    places, sizes, axes = torch.linalg.svd(words - words.mean(0), full_matrices=False)
+    return tokenizer, torch.nn.functional.rms_norm(places * sizes.sqrt(), sizes.shape), axes
 
 
 def _texts_of(blueprint: Blueprint) -> list[str]:

@@ -35,12 +35,16 @@ class Facts:
             for value in values
             if label not in NOT_ATTRIBUTES and len(value) >= MIN_CLAIM_CHARACTERS and value.lower() not in COMMON_WORDS
         )
+        self._types = [{kind for label in NOT_ATTRIBUTES for kind in cells.get(label, [])} for cells in self._cells]
+        self._type_finder = MentionFinder(Value("", kind) for kinds in self._types for kind in sorted(kinds))
 
     def claims(self, text: str, entity: int) -> list[bool]:
-        """For each of the catalogue's values in the text, whether the entity has it."""
+        """For each of the catalogue's values in the text, whether the entity has it. A film is no song, either."""
         for name in (self._names[entity], short_name(self._names[entity])):
             text = text.replace(name, "·")
-        return [normalise(mention.values[0].text) in self._texts[entity] for mention in self._finder.find(text)]
+        values = [normalise(mention.values[0].text) in self._texts[entity] for mention in self._finder.find(text)]
+        types = {mention.values[0].text for mention in self._type_finder.find(text)}
+        return values + [False] * bool(types and types.isdisjoint(self._types[entity]))
 
     def grounded(self, reply: str, entity: int, conversation: str) -> str:
         """The reply without its sentences that give another entity's values, and with a fact if it then has none."""

@@ -34,7 +34,7 @@ def booking(code):
     return [user("Book it."), assistant("book"), {"role": "system", "content": code}]
 
 
-def talk(number, rng, rows, **hints):
+def talk(number, rng, rows, hints):
     food = rng.choice([*FOODS, "polish"])
     fitting = sorted((row for row in rows if row["food"] == food), key=lambda row: -int(row["stars"]))
     messages = [user(rng.choice([f"Some {food} food", f"I would like {food}"]))]
@@ -53,7 +53,7 @@ def talk(number, rng, rows, **hints):
 
 def corpus(kb=KB, **hints):
     rng = random.Random(0)
-    dialogues = [talk(number, rng, KB.frame.to_dicts(), **hints) for number in range(120)]
+    dialogues = [talk(number, rng, KB.frame.to_dicts(), hints) for number in range(120)]
     return Corpus(Tables([kb]), {"train": dialogues}, {"food": ["polish"]})
 
 

@@ -36,3 +36,9 @@ def test_true_and_false_facts_are_counted_over_recommendations():
     entities = pl.DataFrame({"name": list(TEXTS), "text": list(TEXTS.values())})
     scores = fact_scores(answers.with_columns(candidates=pl.lit(["Horror Road"])), entities)
     assert {score.name: score.value for score in scores} == {"true_fact_rate": 25, "false_fact_rate": 25}
+
+
+def test_a_film_is_not_called_a_song():
+    facts = Facts(["Tide", "Ember"], ["Tide | type: film | maker: Ana Holt", "Ember | type: song | maker: Ben Okri"])
+    assert facts.grounded("Try Tide. It is a classic song.", 0, "") == "Try Tide. Its maker is Ana Holt."
+    assert facts.grounded("Try Ember, a song from a film.", 1, "").startswith("Try Ember, a song from a film.")
