@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -37,10 +38,17 @@ def bootstrap(
 ) -> Score:
     """Aggregate the summed counts, which have one row for each independent unit."""
     table = np.array(counts, dtype=float)
-    rng = np.random.default_rng(0)
-    resampled = [aggregate(table[rng.integers(len(table), size=len(table))].sum(0)) for _ in range(RESAMPLES)]
+    resampled = list(map(aggregate, _times_drawn(len(table)) @ table))
     value, low, high = (aggregate(table.sum(0)), *np.percentile(resampled, [2.5, 97.5]))
     return Score(name, round(float(value), 2), round(float(low), 2), round(float(high), 2), signature)
+
+
+@lru_cache(4)
+def _times_drawn(units: int) -> np.ndarray:
+    """Of each unit, in each resample."""
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(units, size=units) for _ in range(RESAMPLES))
+    return np.array([np.bincount(draw, minlength=units).astype(np.uint8) for draw in draws])
 
 
 def flatten(scores: Iterable[Score]) -> dict[str, float]:

@@ -25,6 +25,11 @@ CLAUSES = {
     "kb_recall": "gives {:g}% of the facts that it is asked for",
     "invented_rate": "answers for {:g}% of unknown names",
 }
+OF_AN_UPDATE = {
+    "written_facts": "holds {:g}% of the facts",
+    "new_fact_recall": "gives {:g}% of the changed ones that it is asked for",
+    "stale_rate": "still gives {:g}% of the old values",
+}
 
 
 def better_direction(score: str) -> str:
@@ -52,7 +57,8 @@ def outcome_of(result: Mapping[str, Any]) -> str:
 def closing_words(result: Mapping[str, Any], headline: list[str]) -> str:
     """`headline` names the scores of a published corpus."""
     lines = [outcome_of(result)]
-    if clauses := [text.format(round(result[score], 1)) for score, text in CLAUSES.items() if score in result]:
+    told = OF_AN_UPDATE if result["outcome"] == "updated" and "kb_recall" in result else CLAUSES
+    if clauses := [text.format(result[score]) for score, text in told.items() if score in result]:
         lines.append(f"It {', '.join(clauses[:-1])}{', and ' * bool(clauses[1:])}{clauses[-1]}.")
     if scores := [f"{score} {result[score]:.2f}" for score in headline if score in result and score not in CLAUSES]:
         lines.append(f"On the {result['split']} split: {', '.join(scores)}.")

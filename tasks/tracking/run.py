@@ -49,6 +49,12 @@ def metric_name(score: str) -> str:
     return re.sub(r"[^\w. -]", lambda found: f"u{ord(found[0]):04x}", score)[:MAX_NAME]
 
 
+def _hardware() -> str:
+    from ke_core.lm.hardware import describe_hardware  # A run that trains nothing is spared importing torch.
+
+    return describe_hardware()
+
+
 class Tracker:
     """The run opens only when there is something new to log, so repeating a finished run adds nothing to MLflow.
 
@@ -209,11 +215,9 @@ class Tracker:
         return command_for(self._source, self._recipe) if is_repeatable and not has_templates else ""
 
     def _log_results(self, outputs: Outputs) -> None:
-        from ke_core.lm.hardware import describe_hardware
-
         client, run = self._client, self._run()
         self._log_settings()
-        self._log(tags={COMMAND_TAG: self._command(outputs), HARDWARE_TAG: describe_hardware()})
+        self._log(tags={COMMAND_TAG: self._command(outputs), HARDWARE_TAG: _hardware() if outputs.reports() else ""})
         self._log_reports(*outputs.reports())  # A cached or resumed training has a loss curve too.
         # The intervals of a score's parts, and the champion's, would crowd the compare view. They are in scores.json.
         self._log({key: value for key, value in outputs.metrics().items() if not SIDE_INTERVAL.fullmatch(key)})

@@ -11,10 +11,11 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from mlflow import MlflowClient
 from playwright.sync_api import expect
 
 from ke_core.corpora.source import EXAMPLES
-from tests.processes import BIN, environment, family, free_port, ke, kill, running, wait_for
+from tests.processes import BIN, environment, family, flow_run_states, free_port, ke, kill, running, wait_for
 
 
 class Up:
@@ -44,7 +45,7 @@ def up(tmp_path_factory):
 
 
 def settings_box(page):
-    return page.locator("textarea[id*=settings], input[id*=settings]").first
+    return page.get_by_role("tabpanel", name="Text").get_by_role("textbox")
 
 
 def picture(page, name):
@@ -106,14 +107,27 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     picture(page, "mlflow-compare")
 
 
-def test_cancelling_in_the_ui_leaves_no_process(up, page):
-    before = set(family(up.process))
-    parameters = {"recipe": "tiny", "name": "endless", "settings": {"train.tokens": 50_000_000}}
+def start_endless(up, name):
+    """The run's id, once it trains."""
+    parameters = {"recipe": "tiny", "name": name, "settings": {"train.tokens": 5_000_000}}
     deployment = up.api("deployments/name/ke-run/train")["id"]
     run = up.api(f"deployments/{deployment}/create_flow_run", parameters=parameters)["id"]
     wait_for(lambda: up.api("artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}}))
+    return run
+
+
+def test_during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page):
+    before, run = set(family(up.process)), start_endless(up, "endless")
     started = set(family(up.process)) - before
     assert running(started, "ke_core.lm.train")
+    deployment = up.api("deployments/name/ke-run/train")["id"]
+    page.goto(f"{up.prefect}/v2/deployments/deployment/{deployment}")
+    page.get_by_role("button", name="Schedule").first.click()
+    settings_box(page).fill("seed=7")
+    page.get_by_role("switch", name="Active").click()
+    page.get_by_role("button", name="Save").click()
+    (schedule,) = wait_for(lambda: up.api(f"deployments/{deployment}/schedules"), 30)
+    assert schedule["parameters"]["settings"] == "seed=7"
     page.goto(f"{up.prefect}/v2/runs/flow-run/{run}")
     page.get_by_role("button", name="Open menu").click()
     page.get_by_role("menuitem", name="Cancel").click()
@@ -140,10 +154,14 @@ def test_a_schedule_fires_and_can_be_removed(up):
     assert "There is no schedule ke-nightly/nightly-kb-no_ke." in baseline.stderr
 
 
-def test_ctrl_c_stops_everything(up):
+def test_ctrl_c_stops_everything_and_leaves_no_run_running(up):
+    start_endless(up, "cut short")
     started = family(up.process)
     up.process.send_signal(signal.SIGINT)
     assert up.process.wait(90) == 0
     assert not running(started)
+    home = up.variables["KE_HOME"]
+    assert flow_run_states(home)["Train cut short (tiny)"] in ("Crashed", "Cancelled")
+    assert not MlflowClient(f"sqlite:///{home}/mlflow/mlflow.db").search_runs(["1"], "attributes.status = 'RUNNING'")
     for port in up.ports:
         socket.create_server(("127.0.0.1", port)).close()
