@@ -8,7 +8,7 @@ from ke_core.models import model_folder
 from tasks.cache_key import SOURCE_ROOT
 from tests.processes import environment, free_port, kill
 
-SMALL = "--recipe tiny --set imprint.tokens=3000 --set evaluate.max_reply_tokens=8"
+SMALL = "--recipe tiny --set imprint.tokens=3000 --set evaluate.max_reply_tokens=4"
 LENIENT = " ".join(f"--set gate.{kind}tolerance=100" for kind in ("", "invention_", "answer_"))
 
 

@@ -24,6 +24,11 @@ logger = logging.getLogger(__name__)
 LOG_TAIL_LINES = 30
 BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
 """A thread that spins while it waits takes the core from the one that it waits for, if anything else is running."""
+RUN_ALONE = (
+    "import gc, runpy, sys; gc.set_threshold(100_000); del sys.argv[:2]; "
+    "runpy.run_module(sys.argv[0], run_name='__main__', alter_sys=True)"
+)
+"""As `-m` does, but without the collections of garbage that take a third of the time of its imports."""
 
 
 class Progress:
@@ -72,7 +77,7 @@ def _placement(launch: LaunchSettings, processes: int | None, work: Path) -> tup
         return [*launcher, str(launch.accelerate_config)], {}
     environment = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
     if processes == 1:  # The launcher would only import torch once more.
-        return [], environment
+        return ["-c", RUN_ALONE], environment
     # On CPUs too: with --cpu, accelerate silently starts one process.
     config = {"compute_environment": "LOCAL_MACHINE", "distributed_type": "MULTI_GPU", "num_processes": processes}
     config |= {"mixed_precision": "no", "main_process_ip": "127.0.0.1", "main_process_port": _free_port()}

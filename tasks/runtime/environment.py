@@ -1,5 +1,6 @@
 """Defaults for Prefect, MLflow and the model hub: state under $KE_HOME, and no telemetry. What the user set wins."""
 
+import gc
 import json
 import os
 import warnings
@@ -11,6 +12,7 @@ PORTS = {"prefect": 4200, "mlflow": 5000}
 
 
 def configure() -> None:
+    gc.set_threshold(100_000)  # By default, large imports and tables spend a third of their time looking for garbage.
     defaults = {
         "PREFECT_HOME": str(ke_home() / "prefect"),
         "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",

@@ -140,8 +140,9 @@ def test_during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, p
 
 def test_a_schedule_fires_and_can_be_removed(up):
     files = ["--kb", EXAMPLES["demo"] / "kb.csv", "--dialogues", EXAMPLES["demo"] / "dialogues.jsonl"]
+    same = ["--set", "imprint.tokens=4000"]
     timing = ["--cron", "* * * * *", "--timezone", "Asia/Tokyo"]
-    made = ke("nightly", *files, "--name", "demo", "--recipe", "tiny", *timing, "--json", env=up.variables)
+    made = ke("nightly", *files, "--name", "demo", "--recipe", "tiny", *same, *timing, "--json", env=up.variables)
     assert json.loads(made.stdout)["next_run"].endswith("+09:00")
     deployment = up.api("deployments/name/ke-nightly/nightly-demo")
     assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"

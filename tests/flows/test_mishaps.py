@@ -95,9 +95,9 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
 def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home, stop, status):
     """The second run ends the first."""
-    command = [BIN / "ke", *RUN, "--set", "seed=1", "--name", stop.name]
+    command = [BIN / "ke", *RUN, "--set", f"seed={stop.value}", "--name", stop.name]
     process = psutil.Popen(command, env=environment(first_home), stderr=subprocess.PIPE)
-    next(line for line in process.stderr if b"on the CPU" in line)
+    next(line for line in process.stderr if b"Filling the templates" in line)
     started = family(process)
     try:
         assert running(started, "uvicorn")
