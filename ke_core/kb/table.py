@@ -164,6 +164,8 @@ class Table:
 
     def _merged(self, group: dict[str, list[str | None]]) -> dict[str, object]:
         telling = [column for column in self.labels if all(group[column]) and _are_distinct(group[column])]
+        # One stray word makes a column of prices a category too.
+        telling.sort(key=lambda column: any(map(str.isdigit, str(group[column]))))
         key = min(telling, key=lambda column: self.kind(column) != "category", default=None)
         merged: dict[str, object] = dict(group)
         for column in self.labels:

@@ -11,7 +11,7 @@ from pathlib import Path
 from ke_core.lm.job import ALLOCATOR
 
 DEFAULT_PARTS = ["training", "decoding", "generation"]
-PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph", "choosing", "threads"]
+PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph", "choosing", "threads", "readers"]
 AS_THE_TRAINER = {"training", "synthetic"}
 
 MEASURE = """

@@ -87,3 +87,8 @@ def test_an_outsized_file_gets_one_message_with_its_cause(tmp_path, name, conten
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
         read_table(tmp_path / name, KBSettings())
+
+
+def test_namesakes_are_told_apart_by_words_although_their_prices_are_no_amounts():
+    slippers = table("name|price|size", "Slippers|about 24|small", "Slippers|29 or so|large")
+    assert slippers.facts.row(0) == ("Slippers", "price", "about 24 (small) and 29 or so (large)")
