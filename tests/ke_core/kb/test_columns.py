@@ -90,5 +90,5 @@ def test_an_outsized_file_gets_one_message_with_its_cause(tmp_path, name, conten
 
 
 def test_namesakes_are_told_apart_by_words_although_their_prices_are_no_amounts():
-    slippers = table("name|price|size", "Slippers|about 24|small", "Slippers|29 or so|large")
+    slippers = table("name|price|size", "Slippers|about 24|small", "Slippers|29 or so|large", name_column="name")
     assert slippers.facts.row(0) == ("Slippers", "price", "about 24 (small) and 29 or so (large)")
