@@ -100,7 +100,8 @@ class SparseResponder:
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         texts = [self._template.render(messages=history, add_generation_prompt=True) for history in histories]
         prompts = [tuple(encoded.ids) for encoded in self._tokenizer.encode_batch_fast(texts)]
-        distinct, replies = sorted(set(prompts), key=lambda prompt: (len(prompt), prompt)), {}
+        distinct = sorted(set(prompts), key=lambda prompt: (len(prompt), prompt))
+        replies: dict[tuple[int, ...], str] = {}
         with progress_bar(progress_label, total=len(distinct)) as bar:
             for batch in _batches(distinct):
                 replies.update(zip(batch, self._tokenizer.decode_batch(self._continue(batch)), strict=True))
