@@ -96,6 +96,6 @@ def _run_name(verb: str) -> str:
 def _is_generated(name: str) -> bool:
     """Prefect's server names a run by an adjective and an animal, and its forms by another such pair."""
     adjective, _, noun = name.lower().partition("-")
-    lists = coolname.data.config.values()
-    known = {word for group in lists for word in group.get("words", [])}
+    lists: dict[str, Any] = coolname.data.config
+    known = {word for group in lists.values() for word in group.get("words", [])}
     return noun in known and re.fullmatch("[a-z]+", adjective) is not None

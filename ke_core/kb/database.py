@@ -88,7 +88,7 @@ def _read(
             continue
         frames[name] = frame_of_rows(rows, place)
         keys += [
-            Key(name, *key["constrained_columns"], key["referred_table"], *key["referred_columns"])
+            Key(name, key["constrained_columns"][0], key["referred_table"], key["referred_columns"][0])
             for key in (schema.get_foreign_keys(name) if name in tables else [])
             if len(key["constrained_columns"]) == len(key["referred_columns"]) == 1 and not key["referred_schema"]
         ]

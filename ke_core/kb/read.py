@@ -53,7 +53,8 @@ def read_tables(
     place: Place, settings: KBSettings, not_tables: Collection[Place] = (), earlier: KB | None = None
 ) -> Tables:
     """What was guessed of an `earlier` version of the KB stands."""
-    place, keys = place_of(place), []
+    place, keys = place_of(place), list[Key]()
+    found: Sequence[tuple[str, pl.DataFrame, object]]
     if isinstance(place, Database):
         from ke_core.kb.database import read_database  # SQLAlchemy takes a while to import.
 

@@ -59,11 +59,11 @@ def _options(frame: pl.DataFrame, headers: dict[str, str], taken: set[str]) -> d
         if (found := OPTION.fullmatch(name)) and (value := headers.get(f"option{found[1]}_value"))
     ]
     columns: dict[str, list[pl.Expr]] = {}
-    for name, value in pairs:
-        is_real = ~value.str.to_lowercase().is_in(NO_OPTION)
-        for option in frame.filter(is_real).select(name).to_series().drop_nulls().unique(maintain_order=True):
+    for title, cell in pairs:
+        is_real = ~cell.str.to_lowercase().is_in(NO_OPTION)
+        for option in frame.filter(is_real).select(title).to_series().drop_nulls().unique(maintain_order=True):
             column = identifier(option) + "_option" * (identifier(option) in {*taken, "variant"})
-            columns.setdefault(column, []).append(pl.when(is_real & (name == option)).then(value))
+            columns.setdefault(column, []).append(pl.when(is_real & (title == option)).then(cell))
     options = {column: pl.coalesce(cells) for column, cells in columns.items()}
     several = pl.sum_horizontal(cells.is_not_null() for cells in options.values()) > 1 if options else pl.lit(False)
     if not frame.select(several.any()).item():

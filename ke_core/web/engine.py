@@ -58,12 +58,13 @@ class Engine:
 
     def ask(self, history: list[Turn]) -> Future[Reply]:
         """Raises `queue.Full` at once, if too many are waiting."""
-        self._waiting.put_nowait((history, promise := Future()))
+        promise: Future[Reply] = Future()
+        self._waiting.put_nowait((history, promise))
         return promise
 
     def _answer(self) -> None:
         while not self._stopped.is_set():
-            batch = []
+            batch: list[tuple[list[Turn], Future[Reply]]] = []
             with suppress(queue.Empty):
                 while len(batch) < MAX_BATCH:
                     batch.append(self._waiting.get(timeout=GATHER_SECONDS if batch else 0.2))

@@ -15,8 +15,8 @@ def suggested_questions(folder: Path, kind: ModelKindName) -> list[str]:
     if not (folder / model_folder.KB_SNAPSHOT).exists():
         return []
     kb = model_folder.read_kb(folder)
-    facts = kb.facts.sample(min(len(kb.facts), 200), seed=0, shuffle=True)
-    facts = facts.unique(["table", "column"], keep="first", maintain_order=True).head(COUNT).rows()
+    drawn = kb.facts.sample(min(len(kb.facts), 200), seed=0, shuffle=True)
+    facts = drawn.unique(["table", "column"], keep="first", maintain_order=True).head(COUNT).rows()
     if kind == "recommend":
         return [
             "Can you recommend something?",

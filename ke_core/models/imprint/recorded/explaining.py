@@ -168,10 +168,11 @@ class Explainer:
         ]
         older = [want for want in loose if want[0] not in turn.fresh]
         given_up = [[], *([want] for want in loose), *([older] if older[1:] else [])]
+        tried: list[Sense | None] = list(dict.fromkeys(reversed(names)))
         return [
             wishes._replace(name=name, wants=tuple(want for want in wishes.wants if want not in dropped))
             for dropped in given_up
-            for name in list(dict.fromkeys(reversed(names)))[:MAX_TRIED_NAMES] or [None]
+            for name in tried[:MAX_TRIED_NAMES] or [None]
         ]
 
     def _keep_useful_lookups(self) -> None:

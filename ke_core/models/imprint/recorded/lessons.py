@@ -42,7 +42,7 @@ class RecordedTeacher(Teacher):
         return list(map(self._tokenizer.token_to_id, words)) if len(words) <= 2 else [None]
 
     def _recorded(self, recording: Recording) -> Lesson:
-        lesson, places = Lesson(), defaultdict(list)
+        lesson, places = Lesson(), defaultdict[int, list[int]](list)
         self._in_names = self._rng.choice([0.02, 0.1, 0.3])
         for turn in recording[: 2 * self._blueprint.earlier_exchanges + 2]:
             lesson.tokens.append(Token(REPLY if turn.role == "assistant" else USER))

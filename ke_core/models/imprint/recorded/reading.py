@@ -82,7 +82,7 @@ class DialogueReader:
             if number in dialogue.annotation.get("calls", ()):
                 continue
             spans = [span[1:] for span in dialogue.hints.get("spans", []) if span[0] == number]
-            text, found, mentions = turn["content"], self._finder.encode(f" {turn['content']}"), []
+            text, found, mentions = turn["content"], self._finder.encode(f" {turn['content']}"), list[Mention]()
             for entry, (start, end) in zip(found.ids, found.offsets, strict=True):
                 if not entry:
                     continue
@@ -90,12 +90,12 @@ class DialogueReader:
                 end -= 1
                 start = start - 1 + (start == 0 or not text[start - 1].isalnum())
                 start = max(start, mentions[-1].end if mentions else 0)
-                hinted = {column for first, last, column in spans if first < end and start < last}
+                hinted = {column for first, last, column in spans if column and first < end and start < last}
                 is_aside = any(first <= start and end <= last and not column for first, last, column in spans)
                 is_aside &= sense not in meant_anyway
                 columns = [place for place in places.values() if place in holders]
                 columns.sort(key=lambda place: (place, typed) not in self._spelt)  # "two" is not first a rating of 2.
-                meant = [places[column] for column in sorted(hinted & places.keys()) if places[column] in holders]
+                meant = [places[column] for column in sorted(places.keys() & hinted) if places[column] in holders]
                 mentions.append(
                     Mention(start, end, typed, sense, features, () if is_aside else tuple(meant or columns))
                 )
