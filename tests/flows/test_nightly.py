@@ -188,5 +188,6 @@ def test_cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys
         for messages in [[], "Hi", None, [{"role": "user"}], [question | {"content": 3}], [question | {"role": "x"}]]:
             assert post(json={"messages": messages}).status_code == 400
         assert "must be the user's" in post(json={"messages": [question | {"role": "assistant"}]}).text
-        for text in ["{", "[]", "{}", '{"prompt": "Hi"}', '{"messages": [{"role": "user", "content": "\\ud83d"}]}']:
-            assert post(content=text, headers={"content-type": "application/json"}).status_code == 400
+        half_a_character = '{"messages": [{"role": "user", "content": "\\ud83d"}]}'
+        for text, status in {"{": 400, "[]": 400, "{}": 400, '{"prompt": "Hi"}': 400, half_a_character: 200}.items():
+            assert post(content=text, headers={"content-type": "application/json"}).status_code == status

@@ -41,7 +41,7 @@ def chat(model, line, monkeypatch, capsys):
 def test_it_learns_the_shops_rule_and_logs_its_baselines(trained):
     assert min(trained[key] for key in ("new_recall_at_1", "trigger_f1", "type_accuracy", "entity_f1")) >= 90
     assert trained["popularity_new_recall_at_1"] < 30
-    assert trained["bleu_2"] > 60
+    assert (trained["no_facts_bleu_2"] > 60, trained["true_fact_rate"]) == (True, 100)
     logged = registry.connect().get_run(trained["mlflow_run_id"]).data
     assert {"loss", "new_recall_at_10", "mese_like_entity_f1", "lookahead_bleu_1"} <= logged.metrics.keys()
     assert (logged.params["method"], trained["split"]) == ("recommend", "dev")
@@ -49,7 +49,7 @@ def test_it_learns_the_shops_rule_and_logs_its_baselines(trained):
 
 def test_it_chats_and_serves(trained, monkeypatch, capsys):
     said = chat("shelves", "I want a game about bees.", monkeypatch, capsys)
-    assert said.out.strip() in [offer.format(name="Wax Dice") for offer in shop.OFFERS]
+    assert said.out.strip() in [offer.format(name="Wax Dice") + " Its theme is bees." for offer in shop.OFFERS]
     assert "type game: Wax Dice; " in said.err
     served = mlflow.pyfunc.load_model("models:/shelves@champion")
     completion = served.predict({"messages": [user("I want a game about bees.")]})
@@ -57,11 +57,11 @@ def test_it_chats_and_serves(trained, monkeypatch, capsys):
 
 
 def test_a_new_entity_is_recommended_without_training(trained, tmp_path, monkeypatch, capsys):
-    rows = [row | {"name": "Grand Wax Dice"} if row["name"] == "Wax Dice" else row for row in shop.ROWS]
+    rows = [row | {"name": "Dice Wax"} if row["name"] == "Wax Dice" else row for row in shop.ROWS]
     kb = shop.write_kb(tmp_path / "shelves.csv", rows)
     updated = ke_update("shelves", kb, {"evaluate.ablations": False}, "restocked")
     assert (updated["outcome"], updated["train_tokens"]) == ("updated", 0)
-    assert "Grand Wax Dice" in chat("restocked", "I want a game about bees.", monkeypatch, capsys).out
+    assert "Dice Wax" in chat("restocked", "I want a game about bees.", monkeypatch, capsys).out
 
 
 def test_a_night_without_changes_does_nothing(trained, files):

@@ -76,11 +76,22 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
         tokens.append(Token(spelt, TokenType.USER_DEFINED, added["id"]))
     tokens = list({token.text: token for token in tokens}.values())
     written = _written(texts, first_written, {token.text for token in tokens})
-    macro = (
-        Path(__file__).with_name("spelling.jinja").read_text(encoding="utf-8").replace("SELECTORS", " ".join(SELECTORS))
-    )
+    macro = Path(__file__).with_name("spelling.jinja").read_text(encoding="utf-8")
+    macro = macro.replace("RESPELLINGS", json.dumps(_respellings(stored["added_tokens"]), ensure_ascii=False))
     spelling = rf"{{{{ spelt(turn.content[-{MAX_CHARACTERS}:]) }}}}"
     return Vocabulary(tokens + written, merges, "gpt-2", macro + re.sub(r" {{ turn.content.*?}}", spelling, template))
+
+
+def _respellings(added: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """Signs that the normaliser changes, and the names' letters beyond ASCII, of whose case llama.cpp knows nothing."""
+    pairs = dict.fromkeys("’‘`´", "'") | dict.fromkeys("‐–—", "-") | dict.fromkeys(SELECTORS, "") | {"…": "..."}
+    signs = {sign for token in added if token["normalized"] for sign in token["content"]}
+    for letter in sorted({form for sign in signs for form in (sign, sign.upper(), sign.lower())}):
+        if letter.isalpha() and not letter.isascii():
+            spelt = key_of(letter).strip(f" {WORD_END}").translate(UPPER_CASE)
+            is_a_word = key_of(letter * 2).count(WORD_END) > 1
+            pairs[letter] = f" {spelt} " if is_a_word else spelt
+    return [(sign, spelt) for sign, spelt in pairs.items() if sign != spelt]
 
 
 def _written(texts: list[str], first: int, taken: set[str]) -> list[Token]:

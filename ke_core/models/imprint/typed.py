@@ -108,7 +108,9 @@ class Entries:
         }:
             counts = np.column_stack(list(uses.values()))
             has_feature[:, self._blueprint.elsewhere_feature] = (counts > 0).sum(1) > 1
-            has_feature[:, list(uses)] &= (np.arange(len(uses)) == counts.argmax(1)[:, None]) | ~counts.any(1, keepdims=True)
+            has_feature[:, list(uses)] &= (np.arange(len(uses)) == counts.argmax(1)[:, None]) | ~counts.any(
+                1, keepdims=True
+            )
         for table in self._blueprint.tables:
             names = numbering.rows.filter(table=table)["key"].implode()
             has_feature[:, self._blueprint.name_features(table)[1]] = keys.is_in(names).to_numpy()

@@ -77,7 +77,7 @@ def test_a_setting_names_one_tables_column_or_every_tables(folder):
     [
         ({"order.tsv": "a\tb\nc\td"}, {}, "Order.csv and order.tsv are both the table 'order'"),
         ({"links.csv": "a_id,count\n1,2\n"}, {}, "links.csv: no column seems to name the rows"),
-        ({}, {"fact_columns": "order.name"}, "no table has a column 'order.name'"),
+        ({}, {"fact_columns": "order.name"}, "No table has a column 'order.name'"),
     ],
 )
 def test_a_fault_is_named(folder, files, settings, message):
