@@ -167,7 +167,9 @@ class Graph(KB):
         """For each node and role, its neighbours as an answer lists them."""
         groups = self.arcs.filter(pl.col("role").is_in(self.roles)).group_by("node", "role", maintain_order=True)
         firsts = groups.agg(pl.col("other").head(MAX_LISTED + 1))
-        values = pl.Series(map(listed, firsts["other"].to_list()), dtype=pl.String)
+        several = (firsts["other"].list.len() > 1).arg_true()  # Most have one neighbour, and need no Python.
+        lists = pl.Series(map(listed, firsts["other"].gather(several).to_list()), dtype=pl.String)
+        values = firsts["other"].list.first().scatter(several, lists)
         return firsts.select(table=pl.lit(TABLE), name="node", column="role", value=values)
 
     @property
