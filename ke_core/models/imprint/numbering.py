@@ -97,6 +97,11 @@ class Numbering:
         self.scales = {place: self._scale(place, order) for place, order in orders.items()}
         self._equals = {place: self._spellings_of_numbers(order) for place, order in orders.items()}
         self.moduli = [len(names)] if len(names) <= sum(SAID_MODULI) else list(SAID_MODULI)
+        # Neighbours share no mark, so the rows that one search finds are made neighbours.
+        searched = [column for column, kind in kinds.items() if kind in ("category", "yes_no")]
+        searched.sort(key=lambda column: named[column].n_unique())
+        alike = named.sort("table", *searched, maintain_order=True)["key"]
+        self._said_order = distinct(pl.concat([alike, self.own[NAME]]))
 
     def with_rows(self, table: Table | None) -> Self:
         """With only this table's rows, whose names and values it must know already."""
@@ -125,7 +130,7 @@ class Numbering:
         return code(numbered(numbers, self.numbers), len(self.numbers))
 
     def said_marks(self, keys: pl.Series) -> np.ndarray:
-        names = numbered(keys, self.own[NAME]).fill_null(NO_CODE).to_numpy()
+        names = numbered(keys, self._said_order).fill_null(NO_CODE).to_numpy()
         return np.hstack([one_hot(np.where(names < 0, names, names % size), size) for size in self.moduli])
 
     def avoid_buckets(self, place: int, keys: pl.Series) -> np.ndarray:
@@ -189,6 +194,8 @@ def distinct(texts: pl.Series) -> pl.Series:
 
 
 def looked_up(items: pl.Series, among: pl.Series, results: pl.Series) -> pl.Series:
+    if items.null_count() == len(items):  # As are another table's columns.
+        return results.clear(len(items)).alias("result")
     table = pl.DataFrame({"item": among, "result": results})
     return items.to_frame("item").join(table, "item", "left", maintain_order="left")["result"]
 
