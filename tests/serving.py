@@ -1,4 +1,4 @@
-"""`ke serve`'s application and llama.cpp's server, on loopback."""
+"""`ke serve`'s application and the servers of llama.cpp and Ollama, on loopback."""
 
 import shutil
 import socket
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import httpx
 import openai
+import psutil
 import pytest
 import uvicorn
 
@@ -16,7 +17,7 @@ from ke_core.models.export.vocabulary import SELECTORS
 from ke_core.web.access import Access
 from ke_core.web.app import make_app
 from ke_core.web.engine import Engine
-from tests.processes import free_port, wait_for
+from tests.processes import free_port, kill, wait_for
 
 WITHOUT_SELECTORS = dict.fromkeys(map(ord, SELECTORS))
 
@@ -41,12 +42,34 @@ def client_of(address, key="none"):
 
 
 @contextmanager
-def llama_cpp(model_file):
+def ollama(folder):
+    """Yield what replies to a history, with the model that the folder's Modelfile describes."""
+    if not (program := shutil.which("ollama")):
+        pytest.skip("install Ollama to test the Modelfiles")
+    address = f"http://127.0.0.1:{(port := free_port())}"
+    variables = {"HOME": str(folder), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+    process = psutil.Popen([program, "serve"], env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def reply(history):
+        request = {"model": "shop", "messages": history, "stream": False, "options": {"num_thread": 1}}
+        response = httpx.post(f"{address}/api/chat", json=request, timeout=120, trust_env=False)
+        return response.raise_for_status().json()["message"]["content"].strip()
+
+    try:
+        wait_for(lambda: process.poll() is not None or answers(address)())
+        subprocess.run([program, "create", "shop"], cwd=folder, env=variables, check=True, capture_output=True)
+        yield reply
+    finally:
+        kill(process)
+
+
+@contextmanager
+def llama_cpp(folder):
     """Yield what replies to a history. llama.cpp runs with its defaults."""
     if not (program := shutil.which("llama-server")):
         pytest.skip("install llama.cpp to test the GGUF files")
     address = f"http://127.0.0.1:{(port := free_port())}"
-    command = [program, "--model", model_file, "--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
+    command = [program, "--model", folder / "model.gguf", "--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
     process = subprocess.Popen([*command, "--ctx-size", "2048"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def reply(history):

@@ -13,6 +13,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from ke_core.models.loading import responder_for
 from tasks.tracking.models import locate_model
 from tests.benchmarks.timing import seconds
 from tests.processes import BIN, free_port, ke, wait_for
-from tests.serving import WITHOUT_SELECTORS, client_of, llama_cpp
+from tests.serving import WITHOUT_SELECTORS, client_of, llama_cpp, ollama
 
 CLIENTS, PRICE = 16, "How much is Night Ferry?"
 QUESTIONS = [PRICE, "Any green tea under $10?", "Where is Paper Crane from?", "How many black teas do you have?"]
@@ -140,9 +141,15 @@ def gguf(_):
 
     with tempfile.TemporaryDirectory() as folder:
         size = api.export(model, folder, "gguf")["megabytes"]
-        with llama_cpp(Path(folder, "model.gguf")) as reply:
-            theirs = scores(lambda histories: [reply(history).translate(WITHOUT_SELECTORS) for history in histories])
-    return {"transformers": scores(responder.reply), "llama.cpp": theirs, "megabytes": size}
+        found = {"megabytes": size, "ke": scores(responder.reply)}
+        for engine in (ollama, llama_cpp):
+            with engine(Path(folder)) as reply:
+                found[engine.__name__] = scores(partial(_each, reply))
+    return found
+
+
+def _each(reply, histories):
+    return [reply(history).translate(WITHOUT_SELECTORS) for history in histories]
 
 
 def first_reply(_):

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from ke_core.base.errors import InputError
+from ke_core.models.export.ollama import modelfile
 from ke_core.models.export.vocabulary import Vocabulary, of_finetuned, of_imprinted
 from ke_core.models.model_folder import LAYOUT
 
@@ -18,7 +19,7 @@ FILE = "model.gguf"
 ARCHITECTURES = {"gpt2": gguf.MODEL_ARCH.GPT2, "llama": gguf.MODEL_ARCH.LLAMA}
 CONVOLUTIONS = ("c_attn.weight", "c_proj.weight", "c_fc.weight")
 """GPT-2 stores these transposed."""
-MODELFILE = "FROM ./{file}\nPARAMETER temperature 0\nPARAMETER repeat_penalty 1\nPARAMETER num_predict 150\n"
+F32, BF16, Q8_0 = (gguf.GGMLQuantizationType[name] for name in ("F32", "BF16", "Q8_0"))
 
 Tensors = dict[str, np.ndarray]
 
@@ -33,24 +34,27 @@ def write_gguf(model: Path, out: Path) -> None:
     writer = gguf.GGUFWriter(out / FILE, config["model_type"])
     layers = (_describe_gpt2 if config["model_type"] == "gpt2" else _describe_llama)(writer, config | rope)
     _add_vocabulary(writer, vocabulary, config["eos_token_id"])
-    # An imprinted model's codes must match exactly, and 8 bits would round them.
-    wanted = gguf.GGMLQuantizationType.BF16 if is_imprinted else gguf.GGMLQuantizationType.Q8_0
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_BF16 if is_imprinted else gguf.LlamaFileType.MOSTLY_Q8_0)
     names = gguf.get_tensor_name_map(ARCHITECTURES[config["model_type"]], layers)
     for name, weights in _rearranged(tensors, config, vocabulary):
         is_packed = weights.ndim == 2 and weights.shape[1] % 32 == 0 and "wpe" not in name
-        kind = wanted if is_packed else gguf.GGMLQuantizationType.F32
+        kind = F32 if not is_packed else Q8_0 if not is_imprinted or _is_learnt(name, config) else BF16
         stored = names.get_name(name, try_suffixes=(".weight", ".bias"))
         writer.add_tensor(str(stored), _packed(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    (out / "Modelfile").write_text(MODELFILE.format(file=FILE))
+    (out / "Modelfile").write_text(modelfile(FILE, vocabulary.ollama_template), encoding="utf-8")
+
+
+def _is_learnt(name: str, config: dict[str, Any]) -> bool:
+    """What was written holds codes that must match exactly, in sizes that Q8_0's 16-bit scales cannot span."""
+    return name.startswith(tuple(f"model.layers.{number}." for number in range(config["reader_layers"])))
 
 
 def _packed(weights: np.ndarray, kind: gguf.GGMLQuantizationType) -> np.ndarray:
-    if kind == gguf.GGMLQuantizationType.BF16:
+    if kind == BF16:
         return np.ascontiguousarray(weights, ml_dtypes.bfloat16).view(np.uint8)
     return gguf.quantize(np.ascontiguousarray(weights, np.float32), kind)
 

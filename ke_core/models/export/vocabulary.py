@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from gguf import TokenType
 
 from ke_core.base.errors import InputError
+from ke_core.models.export import ollama
 from ke_core.models.imprint.alphabet import MAX_CHARACTERS, SPECIAL, TAG, WORD_END, key_of
 from ke_core.models.imprint.letters import BYTE_OF_SIGN
 
@@ -35,6 +36,7 @@ class Vocabulary:
     merges: list[str]
     splitting: str
     chat_template: str
+    ollama_template: str
 
 
 def of_finetuned(model: Path, config: dict[str, Any]) -> Vocabulary:
@@ -49,7 +51,9 @@ def of_finetuned(model: Path, config: dict[str, Any]) -> Vocabulary:
         kind = TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
         tokens[added["id"]] = Token(added["content"], kind, added["id"])
     merges = [" ".join(pair) for pair in stored["model"]["merges"]]
-    return Vocabulary(tokens, merges, splitting, (model / "chat_template.jinja").read_text(encoding="utf-8"))
+    template = (model / "chat_template.jinja").read_text(encoding="utf-8")
+    for_ollama = ollama.finetuned_template(tokens[config["eos_token_id"]].text, "| lower + eos_token" in template)
+    return Vocabulary(tokens, merges, splitting, template, for_ollama)
 
 
 def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
@@ -76,22 +80,32 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
         tokens.append(Token(spelt, TokenType.USER_DEFINED, added["id"]))
     tokens = list({token.text: token for token in tokens}.values())
     written = _written(texts, first_written, {token.text for token in tokens})
+    respellings = _respellings(stored["added_tokens"])
     macro = Path(__file__).with_name("spelling.jinja").read_text(encoding="utf-8")
-    macro = macro.replace("RESPELLINGS", json.dumps(_respellings(stored["added_tokens"]), ensure_ascii=False))
+    longer = {small: sign for sign, small in ollama.LONGER_SIGNS.items()}
+    for name, value in {"RESPELLINGS": [*respellings.items()], "SELECTORS": SELECTORS, "LONGER": longer}.items():
+        macro = macro.replace(name, json.dumps(value, ensure_ascii=False))
     spelling = rf"{{{{ spelt(turn.content[-{MAX_CHARACTERS}:]) }}}}"
-    return Vocabulary(tokens + written, merges, "gpt-2", macro + re.sub(r" {{ turn.content.*?}}", spelling, template))
+    turns = int(re.findall(r"turns\[-(\d+):", template)[0])
+    return Vocabulary(
+        tokens + written,
+        merges,
+        "gpt-2",
+        macro + re.sub(r" {{ turn.content.*?}}", spelling, template),
+        ollama.imprinted_template(respellings | dict.fromkeys(SELECTORS, ""), turns, MAX_CHARACTERS),
+    )
 
 
-def _respellings(added: list[dict[str, Any]]) -> list[tuple[str, str]]:
+def _respellings(added: list[dict[str, Any]]) -> dict[str, str]:
     """Signs that the normaliser changes, and the names' letters beyond ASCII, of whose case llama.cpp knows nothing."""
-    pairs = dict.fromkeys("’‘`´", "'") | dict.fromkeys("‐–—", "-") | dict.fromkeys(SELECTORS, "") | {"…": "..."}
+    pairs = dict.fromkeys("’‘`´", "'") | dict.fromkeys("‐–—", "-") | {"…": "..."}
     signs = {sign for token in added if token["normalized"] for sign in token["content"]}
     for letter in sorted({form for sign in signs for form in (sign, sign.upper(), sign.lower())}):
         if letter.isalpha() and not letter.isascii():
             spelt = key_of(letter).strip(f" {WORD_END}").translate(UPPER_CASE)
             is_a_word = key_of(letter * 2).count(WORD_END) > 1
             pairs[letter] = f" {spelt} " if is_a_word else spelt
-    return [(sign, spelt) for sign, spelt in pairs.items() if sign != spelt]
+    return {sign: spelt for sign, spelt in pairs.items() if sign != spelt}
 
 
 def _written(texts: list[str], first: int, taken: set[str]) -> list[Token]:
@@ -99,7 +113,7 @@ def _written(texts: list[str], first: int, taken: set[str]) -> list[Token]:
     tokens, uses = [], Counter(taken)
     for row in reversed(range(first, len(texts))):
         if not (text := texts[row].partition(TAG)[0]):
-            tokens.append(Token(f"<|silent-{row}|>", TokenType.CONTROL, row))
+            tokens.append(Token(f"<|silent-{row}|>", TokenType.UNUSED, row))  # Ollama would show a control token.
             continue
         number, suffix = uses[_as_bytes(text)], ""
         uses[_as_bytes(text)] += 1

@@ -157,6 +157,7 @@ class Writer:
         # Most processors are slower in the bf16 that is stored.
         config = self._layers.config() | {"vocab_size": self._starts[-1], "dtype": "float32"}
         config["written_tokens"] = self._starts[1 : list(self._groups).index("entries") + 1]
+        config["reader_layers"] = self._notes["layers"]
         config["slot_dimensions"] = [self._circuit.blocks["slot"].start, self._circuit.blocks["slot"].stop]
         return {
             "config.json": config | ends,

@@ -9,7 +9,7 @@ from ke_core import api
 from ke_core.base.dialogue import user
 from ke_core.models import model_folder
 from tests.helpers import turns
-from tests.serving import llama_cpp
+from tests.serving import llama_cpp, ollama
 
 pytestmark = pytest.mark.slow
 
@@ -43,8 +43,8 @@ def test_a_copy_takes_no_update(first_version, stored, tmp_path):
         api.update(tmp_path / "copy", stored / "kb-next.csv", tmp_path / "next")
 
 
-def test_llama_cpp_gives_the_same_replies(first_version, tmp_path):
+@pytest.mark.parametrize("engine", [llama_cpp, ollama])
+def test_a_gguf_file_gives_the_same_replies(first_version, tmp_path, engine):
     api.export(first_version, tmp_path, "gguf")
-    assert (tmp_path / "Modelfile").read_text().startswith("FROM ./model.gguf")
-    with llama_cpp(tmp_path / "model.gguf") as reply:
+    with engine(tmp_path) as reply:
         assert list(map(reply, HISTORIES)) == replies_of(first_version)

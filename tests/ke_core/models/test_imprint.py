@@ -21,7 +21,7 @@ from ke_core import api
 from ke_core.base.dialogue import user
 from ke_core.models.imprint import numbering, steps
 from tests.helpers import turns
-from tests.serving import WITHOUT_SELECTORS, llama_cpp
+from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
 
 pytestmark = pytest.mark.slow
 
@@ -153,9 +153,10 @@ def test_chat_gives_the_same_replies(model):
         assert [chat.say(request) for request in requests][-1] == reply
 
 
-def test_llama_cpp_gives_the_same_replies_names_included(model, tmp_path):
+@pytest.mark.parametrize("engine", [llama_cpp, ollama])
+def test_a_gguf_file_gives_the_same_replies_names_included(model, tmp_path, engine):
     api.export(model, tmp_path, "gguf")
-    with llama_cpp(tmp_path / "model.gguf") as reply:
+    with engine(tmp_path) as reply:
         said = {requests: reply([user(*requests)]).translate(WITHOUT_SELECTORS) for requests in PLAIN}
     assert said == PLAIN
 
