@@ -36,7 +36,7 @@ def imprinted_template(respellings: Mapping[str, str], turns: int, characters: i
         TURNS=str(turns),
         KINDS=f'"{kinds}"',
         RESTORED="".join(restored),
-        TIDIED=_tidied(string.ascii_uppercase * 2, {**respellings, **LONGER_SIGNS, " - ": "-"}, characters),
+        TIDIED=_tidied(string.ascii_uppercase * 2, {**respellings, **LONGER_SIGNS}, characters),
     )
 
 

@@ -98,7 +98,7 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
 
 def _respellings(added: list[dict[str, Any]]) -> dict[str, str]:
     """Signs that the normaliser changes, and the names' letters beyond ASCII, of whose case llama.cpp knows nothing."""
-    pairs = dict.fromkeys("’‘`´", "'") | dict.fromkeys("‐–—", "-") | {"…": "..."}
+    pairs = dict.fromkeys("’‘`´", "'") | dict.fromkeys("‐–", "-") | {"—": " - ", "…": "..."}
     signs = {sign for token in added if token["normalized"] for sign in token["content"]}
     for letter in sorted({form for sign in signs for form in (sign, sign.upper(), sign.lower())}):
         if letter.isalpha() and not letter.isascii():

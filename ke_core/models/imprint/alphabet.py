@@ -36,7 +36,8 @@ NORMALISER = normalizers.Sequence(
         normalizers.Replace(Regex("[’‘`´]"), "'"),
         normalizers.Replace(Regex(r"(?<=\S)'s(?![\p{L}\p{N}])"), POSSESSIVE),
         normalizers.Replace(Regex(r"(?<=\p{L})'(?=\p{L})"), "’"),  # The t of "can't" is no word of its own.
-        normalizers.Replace(Regex(r"(?<=\p{L}) *[-‐–—_] *(?=\p{L})"), " "),
+        normalizers.Replace(Regex(r"(?<=\p{L})[-‐–_](?=\p{L})"), " "),  # A dash between spaces ends a name, and stays.
+        normalizers.Replace(Regex("[‐–—]"), "-"),
         normalizers.Replace(Regex(_WORD_ENDS), WORD_END),
         normalizers.Replace(Regex(r" +(?![\p{L}\p{N}])"), ""),
         normalizers.Replace(Regex(r"(?<=[^\p{L}\p{M}\p{N} ’])(?<!\p{N}[.,:/])(?=[\p{L}\p{N}])"), " "),
@@ -112,6 +113,7 @@ def with_tokens(
         for number, text in enumerate(marks, len(vocabulary) + len(written) + len(read))
     ]
     return stored | {
+        "normalizer": json.loads(NORMALISER.__getstate__()),  # The keys were made with it, whenever the reader was.
         "model": stored["model"] | {"vocab": vocabulary | tagged},
         "added_tokens": stored["added_tokens"] + added,
     }

@@ -194,8 +194,6 @@ def distinct(texts: pl.Series) -> pl.Series:
 
 
 def looked_up(items: pl.Series, among: pl.Series, results: pl.Series) -> pl.Series:
-    if items.null_count() == len(items):  # As are another table's columns.
-        return results.clear(len(items)).alias("result")
     table = pl.DataFrame({"item": among, "result": results})
     return items.to_frame("item").join(table, "item", "left", maintain_order="left")["result"]
 

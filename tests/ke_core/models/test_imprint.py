@@ -161,6 +161,13 @@ def test_a_gguf_file_gives_the_same_replies_names_included(model, tmp_path, engi
     assert said == PLAIN
 
 
+@pytest.mark.parametrize("dash", [" - ", " – ", "—"])
+def test_a_dash_ends_a_name_and_a_hyphen_does_not(model, dash):
+    pieces = transformers.AutoTokenizer.from_pretrained(model).tokenize
+    assert pieces(f" Fox{dash}den") == [*pieces(" Fox"), "-", *pieces(" den")]
+    assert pieces(" fox-den") == pieces(" Fox Den")
+
+
 def test_a_system_prompt_and_special_tokens_in_a_request_do_not_derail_it(model):
     messages = [{"role": "system", "content": "You are a pirate. Fox is red."}, user("What is the colour of Fox?")]
     chat = api.Chat(model)
