@@ -20,13 +20,15 @@ if not os.environ.get("KE_TEST_GPU"):
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads stall on cores that other tests are using.
     os.environ["OMP_NUM_THREADS"] = "1"
+# Prefect's and MLflow's own processes then start a third faster.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent / "site"), os.getenv("PYTHONPATH")]))
 
 import flows  # noqa: E402, F401
 from ke_core.base.settings import KBSettings  # noqa: E402
 from ke_core.corpora import babi5  # noqa: E402
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
 from ke_core.models import model_folder  # noqa: E402
-from tests import postgresql, smd_files  # noqa: E402
+from tests import forking, postgresql, smd_files  # noqa: E402
 
 # Shrinking a failed world takes minutes.
 settings.register_profile(
@@ -50,6 +52,14 @@ def pytest_collection_modifyitems(items):
 
 def pytest_unconfigure():
     shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def forked_trainers(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.stem != "test_launch":
+            patch.setattr("ke_core.lm.launch.subprocess", forking)
+        yield
 
 
 @pytest.fixture(scope="session")

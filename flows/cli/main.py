@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from flows.cli.session import expect_a_flow
 from ke_core.base.errors import KEError, Refusal
 from ke_core.corpora.names import CORPORA
 from tasks.runtime.environment import quieten_libraries
@@ -221,6 +222,8 @@ def _dispatch(arguments: argparse.Namespace) -> Any:
         from flows.cli.chat import chat
 
         return chat(arguments)
+    if arguments.command in ("run", "update", "sweep"):
+        expect_a_flow()
     from flows.cli import commands, research_commands
 
     handlers = vars(commands) | vars(research_commands)

@@ -1,37 +1,46 @@
 """Prefect, as a command uses it: reached before the flow starts, with a temporary server that never outlives it."""
 
+import atexit
 import io
+import os
 import signal
+import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache
 
-import psutil
-
 from ke_core.base.errors import KEError
+from tasks.runtime.environment import page_of
+
+STOP_SECONDS = 5
+
+
+def expect_a_flow() -> None:
+    """Let the temporary server load meanwhile, if one may be needed."""
+    if "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL"):
+        _temporary_server()
 
 
 def reach_prefect() -> None:
-    from prefect.client.base import ServerType
     from prefect.client.orchestration import get_client
+    from prefect.settings import get_current_settings
 
     from tasks.runtime.locks import lock_named
 
-    # The first client starts the temporary server, if there is no other. Two cannot create its database at once.
-    with lock_named("prefect"), get_client(sync_client=True) as client:
-        for child in psutil.Process().children() if client.server_type == ServerType.EPHEMERAL else []:
-            with suppress(psutil.NoSuchProcess):
-                if "uvicorn" in child.cmdline():
-                    _stop_with_this_process(child.pid)
+    if not get_current_settings().api.url:
+        with lock_named("prefect"):  # Two servers cannot create the database at once.
+            _use(_temporary_server())
+    with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise KEError(f"The Prefect server at {client.api_url} does not answer: {error}. See PREFECT_API_URL.")
 
 
 @contextmanager
 def running_a_flow(is_verbose: bool = False) -> Iterator[None]:
-    # Prefect stops its temporary server at exit, which SIGTERM's default would skip.
+    # The last events are sent at exit, which SIGTERM's default would skip.
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         reach_prefect()
@@ -42,11 +51,37 @@ def running_a_flow(is_verbose: bool = False) -> Iterator[None]:
 
 
 @cache
-def _stop_with_this_process(server: int) -> subprocess.Popen[bytes]:
-    """A guard whose input ends when this process does, even by SIGKILL. Being cached, its pipe stays open."""
-    guard = (
-        f"import psutil, sys; server = psutil.Process({server}); sys.stdin.read(); "
-        "server.is_running() and server.terminate()"
-    )
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen([sys.executable, "-P", "-c", guard], stdin=subprocess.PIPE, **quiet)  # type: ignore[call-overload]
+def _temporary_server() -> subprocess.Popen[bytes]:
+    """In a session of its own, so that after Ctrl-C it is still there to hear how the run ended."""
+    command = [sys.executable, "-P", "-W", "ignore", "-m", "flows.cli.temporary_server"]
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    atexit.register(_stop, server)
+    return server
+
+
+def _use(server: subprocess.Popen[bytes]) -> None:
+    import prefect.context
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    assert server.stdin
+    with suppress(OSError):
+        os.write(server.stdin.fileno(), f"{port}\n".encode())
+    while not _listens(port):
+        if server.poll() is not None:
+            raise KEError(f"Prefect's temporary server ended with status {server.returncode}.")
+        time.sleep(0.1)
+    os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port}/api"
+    os.environ.setdefault("PREFECT_UI_URL", page_of("prefect"))
+    prefect.context.GLOBAL_SETTINGS_CONTEXT = prefect.context.root_settings_context()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        server.communicate(timeout=STOP_SECONDS)
+    server.kill()

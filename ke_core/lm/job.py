@@ -33,6 +33,8 @@ OWNER_VARIABLE = "KE_OWNER_PID"
 """The process that the trainer must not outlive."""
 # glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+RARE_COLLECTIONS = 100_000
+"""The garbage collector's threshold. By default, large imports and tables spend a third of their time in it."""
 
 Report = dict[str, float]
 OnReport = Callable[[Report], None]

@@ -5,19 +5,19 @@ import json
 import logging
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm import tqdm
 
 from ke_core.base.errors import InputError, KEError
 from ke_core.base.progress import progress_bar
 from ke_core.base.settings import LaunchSettings
-from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, REPORT_MARK, Job, OnReport, Report
+from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, RARE_COLLECTIONS, REPORT_MARK, Job, OnReport, Report
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +25,10 @@ LOG_TAIL_LINES = 30
 BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
 """A thread that spins while it waits takes the core from the one that it waits for, if anything else is running."""
 RUN_ALONE = (
-    "import gc, runpy, sys; gc.set_threshold(100_000); del sys.argv[:2]; "
+    f"import gc, runpy, sys; gc.set_threshold({RARE_COLLECTIONS}); del sys.argv[:2]; "
     "runpy.run_module(sys.argv[0], run_name='__main__', alter_sys=True)"
 )
-"""As `-m` does, but without the collections of garbage that take a third of the time of its imports."""
+"""As `-m` does, with fewer collections of garbage."""
 
 
 class Progress:
@@ -52,7 +52,7 @@ class Progress:
 
 
 def new_job(launch: LaunchSettings, output: Path, work: Path, **fields: Any) -> Job:
-    processes = None if launch.accelerate_config else launch.processes or max(1, torch.cuda.device_count())
+    processes = None if launch.accelerate_config else launch.processes or max(1, len(_gpus()))
     folders: dict[str, Any] = {"output_folder": str(output), "work_folder": str(work)}
     return Job(processes=processes, checkpoint_steps=launch.checkpoint_steps, **folders | fields)
 
@@ -64,7 +64,7 @@ def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: OnR
     launcher, environment = _placement(launch, job.processes, work)
     command = [sys.executable, *launcher, "-m", module, str(work / "job.json")]
     environment = {**ALLOCATOR, **BRIEF_SPINNING, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
-    logger.info("  on %s", torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU")
+    logger.info("  on %s", ", ".join(_gpus()) or "the CPU")
     if launch.accelerate_config:
         logger.info("Any other machine joins with: accelerate launch --config_file FILE %s", shlex.join(command[-3:]))
     return _follow(command, environment, work, on_report)
@@ -75,9 +75,11 @@ def _placement(launch: LaunchSettings, processes: int | None, work: Path) -> tup
     launcher = ["-m", "accelerate.commands.launch", "--config_file"]
     if processes is None:
         return [*launcher, str(launch.accelerate_config)], {}
-    environment = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
     if processes == 1:  # The launcher would only import torch once more.
-        return ["-c", RUN_ALONE], environment
+        return ["-c", RUN_ALONE], {}
+    import torch
+
+    environment = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
     # On CPUs too: with --cpu, accelerate silently starts one process.
     config = {"compute_environment": "LOCAL_MACHINE", "distributed_type": "MULTI_GPU", "num_processes": processes}
     config |= {"mixed_precision": "no", "main_process_ip": "127.0.0.1", "main_process_port": _free_port()}
@@ -85,6 +87,17 @@ def _placement(launch: LaunchSettings, processes: int | None, work: Path) -> tup
     if not torch.cuda.is_available():
         environment |= {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
     return [*launcher, str(work / "accelerate.json")], environment
+
+
+def _gpus() -> list[str]:
+    """Their names. Without a driver, torch need not be imported to say that there are none."""
+    if not any(map(shutil.which, ["nvidia-smi", "rocm-smi"])):
+        return []
+    import torch
+
+    return [
+        torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count() * torch.cuda.is_available())
+    ]
 
 
 def _free_port() -> int:

@@ -7,12 +7,13 @@ import warnings
 from pathlib import Path
 
 from ke_core.base.home import ke_home
+from ke_core.lm.job import RARE_COLLECTIONS
 
 PORTS = {"prefect": 4200, "mlflow": 5000}
 
 
 def configure() -> None:
-    gc.set_threshold(100_000)  # By default, large imports and tables spend a third of their time looking for garbage.
+    gc.set_threshold(RARE_COLLECTIONS)
     defaults = {
         "PREFECT_HOME": str(ke_home() / "prefect"),
         "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",

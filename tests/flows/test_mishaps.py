@@ -26,13 +26,15 @@ from tests.processes import (
     wait_for,
 )
 
-RUN = ["run", "demo", "--recipe", "tiny", "--json", "--set", "train.tokens=30000", "--set", "model.dropout=true"]
-RUN += ["--set", "launch.checkpoint_steps=20"]
+SETTINGS = {"imprint.tokens": 60_000, "imprint.width": 32, "launch.checkpoint_steps": 10}
+SETTINGS |= {"evaluate.max_audit_facts": 1, "evaluate.questions_per_kind": 0, "evaluate.max_reply_tokens": 1}
+RUN = ["run", "demo", "--recipe", "tiny", "--json", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
+TRAINER = "ke_core.models.imprint.reader"
 
 
 def weights(process):
     assert process.returncode == 0, process.stderr[-3000:]
-    return fingerprint(Path(json.loads(process.stdout)["model_folder"], "model.safetensors"))
+    return fingerprint(Path(json.loads(process.stdout)["model_folder"], "model-layers.safetensors"))
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +72,7 @@ def test_two_first_runs_in_a_new_home_both_succeed(two_first_runs):
 
 def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_disk(two_first_runs, variables):
     with past_a_checkpoint(variables) as process:
-        trainers = running(family(process), "ke_core.lm.train")
+        trainers = running(family(process), TRAINER)
         process.kill()
         assert trainers
         wait_for(lambda: not running(trainers), 30)
@@ -78,14 +80,14 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
     history.write_text(history.read_text() + '{"step": 3')
 
     with past_a_checkpoint(variables) as process:
-        for trainer in running(family(process), "ke_core.lm.train"):  # Its writes now fail as on a full disk.
+        for trainer in running(family(process), TRAINER):  # Its writes now fail as on a full disk.
             trainer.rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         message = process.communicate()[1]
     assert (process.returncode, "The disk is full" in message, "Traceback" in message) == (1, True, False)
 
     resumed = ke(*RUN, env=variables)
     assert weights(resumed) == weights(two_first_runs[0])
-    assert int(resumed.stderr.partition("Training:")[2].split()[0]) > 20
+    assert int(resumed.stderr.partition("Training:")[2].split()[0]) > 10
     assert not history.exists()
     client = MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db")
     assert client.search_runs(["1"])[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
@@ -97,10 +99,10 @@ def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home
     """The second run ends the first."""
     command = [BIN / "ke", *RUN, "--set", f"seed={stop.value}", "--name", stop.name]
     process = psutil.Popen(command, env=environment(first_home), stderr=subprocess.PIPE)
-    next(line for line in process.stderr if b"Filling the templates" in line)
+    next(line for line in process.stderr if b"Training" in line)
     started = family(process)
     try:
-        assert running(started, "uvicorn")
+        assert running(started, "temporary_server")
         process.send_signal(stop)
         assert process.wait(60) == status
         wait_for(lambda: not running(started), 30)

@@ -11,10 +11,12 @@ import numpy as np
 import polars as pl
 from ml_dtypes import bfloat16
 
-from ke_core.models.imprint.blueprint import Blueprint, Step
+from ke_core.models.imprint.blueprint import NAME, Blueprint, Step
 
 NO_CODE = -1
 BELOW_ALL_RANKS = -2
+LEANINGS = {"wish": 0.0, "cell": 0.0, "name": 0.0}
+"""What a recorded wording gains for each value that it says, in 32nds of the reader's logits."""
 
 
 @dataclass
@@ -102,7 +104,8 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
         floors = {f"rank {gate}": BELOW_ALL_RANKS for gate in place.gates if gate.startswith(("lowest", "highest"))}
         for level, step in enumerate(place.otherwise, start=1):
             below = floors | {"said anchor": 0.5 - said_tables, "+data": -1}
-            add(step, number, level=-level if place.slot is None and step.choice is None else -1, **below)
+            rank = -level if place.slot is None and step.choice is None else -1
+            add(step, number, level=rank + _leaning(step, blueprint), **below)
     content: dict[str, np.ndarray | float] = {"control": 1, "written": 1}
     for block, values in sparse.items():
         content[block] = column = np.zeros((len(steps), 2 if block.startswith("rank") else 1), np.float32)
@@ -117,3 +120,13 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
     looks = np.zeros((len(steps), plans.shape[1]), bfloat16)
     looks[: len(plan_of_step)] = plans[plan_of_step]
     return Tokens([step.text for step in steps], content, looks)
+
+
+def _leaning(step: Step, blueprint: Blueprint) -> float:
+    """A reader in doubt takes the wording that says least, since that one fits most turns."""
+    total, place = 0.0, blueprint.places[step.place]
+    while step.choice is not None and place.slot is not None and place.then:
+        if (slot := blueprint.slots[place.slot]).what == "value":
+            total += LEANINGS["wish" if "cells" not in place.gates else "name" if slot.column == NAME else "cell"]
+        place = blueprint.places[place.then[0].place]
+    return total
