@@ -6,6 +6,7 @@ import tarfile
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
 from hypothesis import Phase, settings
@@ -170,3 +171,20 @@ def shared_server(prefect_server):
     from prefect.settings import get_current_settings
 
     return {"PREFECT_API_URL": get_current_settings().api.url}
+
+
+@pytest.fixture
+def ke_here(prefect_server, capsys):
+    """Runs a command on another home, in this process, which has imported all that it needs."""
+    from flows.cli.main import main
+    from tasks.tracking import registry
+
+    def run(home, *arguments):
+        capsys.readouterr()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("KE_HOME", str(home))
+            status = main(list(map(str, arguments)))
+        return CompletedProcess(arguments, status, *capsys.readouterr())
+
+    yield run
+    registry.mlflow.set_tracking_uri(None)

@@ -194,9 +194,16 @@ class AdaptSettings(TuningSettings):
     decay_share: float = Field(default=0.7, gt=0, le=1)
 
 
-class ImprintSettings(Settings):
+class WritingSettings(Settings):
+    """Of imprinting, those that need no new reader."""
+
     synonyms: Annotated[dict[str, list[str]], FROM_JSON] = {}
     """Other words for a name or a value, such as `{"herbal": ["tisane"]}`."""
+    leanings: Annotated[dict[Literal["name", "cell", "wish"], float], FROM_JSON] = {}
+    """For a published corpus, the logits that a reply gains for each row's name, other cell or wish that it says."""
+
+
+class ImprintSettings(WritingSettings):
     declines: Annotated[
         dict[Literal["name", "fact", "search", "subject"], Annotated[str, Field(min_length=1)]], FROM_JSON
     ] = {}

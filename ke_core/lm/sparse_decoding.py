@@ -4,7 +4,7 @@ Most of its weights are zeros, most of its tokens are only ever read, and a slot
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from tokenizers import Tokenizer
 from ke_core.base.dialogue import Turn
 from ke_core.base.errors import InputError
 from ke_core.base.progress import progress_bar
+from ke_core.lm.prompt_batches import Prompt, batches, shared_length
 
 MISMATCH = -(2.0**28)
 """In logits. A token that is this far from the slot that is due is never the likeliest."""
@@ -23,8 +24,9 @@ MIN_RUN = 1500
 """Fewer tokens than this are not worth a product of their own."""
 FAINTEST = -40
 """Attention this far below the strongest counts as none, since tiny floats are slow."""
-BATCH_SIZE, BATCH_PAIRS = 64, 500_000
-"""The most prompts in a batch, and the most pairs of their tokens."""
+
+Caches = dict[int, np.ndarray]
+"""Each layer's keys and values."""
 
 
 def _stored(folder: Path) -> dict[str, np.ndarray]:
@@ -100,11 +102,10 @@ class SparseResponder:
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         texts = [self._template.render(messages=history, add_generation_prompt=True) for history in histories]
         prompts = [tuple(encoded.ids) for encoded in self._tokenizer.encode_batch_fast(texts)]
-        distinct = sorted(set(prompts), key=lambda prompt: (len(prompt), prompt))
-        replies: dict[tuple[int, ...], str] = {}
-        with progress_bar(progress_label, total=len(distinct)) as bar:
-            for batch in _batches(distinct):
-                replies.update(zip(batch, self._tokenizer.decode_batch(self._continue(batch)), strict=True))
+        replies: dict[Prompt, str] = {}
+        with progress_bar(progress_label, total=len(set(prompts))) as bar:
+            for stem, batch in batches(prompts):
+                replies.update(zip(batch, self._tokenizer.decode_batch(self._continue(stem, batch)), strict=True))
                 bar.update(len(batch))
         return [" ".join(replies[prompt].split()) for prompt in prompts]
 
@@ -114,14 +115,21 @@ class SparseResponder:
         slots = _floats(rows[:, self._slot])
         return Narrowed(rows), slots[0] * (slots == slots[0]).all()
 
-    def _continue(self, prompts: list[tuple[int, ...]]) -> list[list[int]]:
-        """The prompts are padded on the left. A finished reply leaves the batch."""
-        gaps = np.array([len(prompts[-1]) - len(prompt) for prompt in prompts])
-        tokens = np.array([(0,) * gap + prompt for gap, prompt in zip(gaps, prompts, strict=True)])
+    def _continue(self, stem: Prompt, prompts: list[Prompt]) -> list[list[int]]:
+        """What follows the part that each shares with the stem is padded on the left. A finished reply leaves."""
+        of_stem: Caches = {}
+        if stem:
+            self._last_states(np.array([stem]), np.zeros((1, 2), int), 0, of_stem, {})
+        rests = [prompt[shared_length(stem, prompt) :] for prompt in prompts]
+        width = max(map(len, rests))
+        offsets = np.array(
+            [(width - len(rest), len(own) - len(rest)) for own, rest in zip(prompts, rests, strict=True)]
+        )
+        tokens = np.array([(0,) * (width - len(rest)) + rest for rest in rests])
         written: list[list[int]] = [[] for _ in prompts]
-        owners, caches, seen = np.arange(len(prompts)), dict[int, np.ndarray](), 0
+        owners, caches, seen = np.arange(len(prompts)), Caches(), 0
         for _ in range(self._reply_tokens):
-            likeliest = self._likeliest(self._last_states(tokens, gaps[owners], seen, caches))
+            likeliest = self._likeliest(self._last_states(tokens, offsets[owners], seen, caches, of_stem))
             seen, goes_on = seen + tokens.shape[1], likeliest != self._end
             if not goes_on.all():
                 owners, caches = owners[goes_on], {number: cache[:, goes_on] for number, cache in caches.items()}
@@ -133,13 +141,17 @@ class SparseResponder:
         return written
 
     def _last_states(
-        self, tokens: np.ndarray, gaps: np.ndarray, seen: int, caches: dict[int, np.ndarray]
+        self, tokens: np.ndarray, offsets: np.ndarray, seen: int, caches: Caches, of_stem: Caches
     ) -> np.ndarray:
+        """`offsets` are each prompt's padding, and how many tokens of the stem come before it."""
         (size, count), states = tokens.shape, _floats(self._embeddings[tokens.ravel()])
-        places, half = np.arange(seen + count), len(self._turns)
-        angles = (places[seen:] - gaps[:, None]).astype(np.float32)[:, None, :, None] * self._turns
+        places, half, (gaps, shared) = np.arange(seen + count), len(self._turns), offsets.T[..., None]
+        angles = (places[seen:] - gaps + shared).astype(np.float32)[:, None, :, None] * self._turns
         cosines, sines = np.cos(angles), np.sin(angles)
-        is_visible = (places <= places[seen:, None]) & (places >= np.minimum(gaps[:, None], places[seen:])[:, :, None])
+        is_visible = (places <= places[seen:, None]) & (places >= np.minimum(gaps, places[seen:])[:, :, None])
+        if length := of_stem[0].shape[3] if of_stem else 0:
+            is_shared = np.broadcast_to((np.arange(length) < shared)[:, None], (size, count, length))
+            is_visible = np.concatenate([is_shared, is_visible], 2)
         mask = np.where(is_visible, 0, -np.inf).astype(np.float32)[:, None]
         for number, layer in enumerate(self._layers):
             parts = layer.attending(self._normal(states) * layer.norms[0])
@@ -147,10 +159,14 @@ class SparseResponder:
             first, second = parts[:2, ..., :half], parts[:2, ..., half:]
             first[...], second[...] = first * cosines - second * sines, second * cosines + first * sines
             keys, values = caches[number] = np.concatenate([caches[number], parts[1:]], 3) if seen else parts[1:]
-            scores = parts[0] @ keys.mT * np.float32((2 * half) ** -0.5) + mask
+            scores = parts[0] @ keys.mT
+            if of_stem:
+                scores = np.concatenate([parts[0] @ of_stem[number][0].mT, scores], 3)
+            scores = scores * np.float32((2 * half) ** -0.5) + mask
             scores -= scores.max(-1, keepdims=True)
             weights = np.exp(np.maximum(scores, FAINTEST)) * (scores > FAINTEST)
-            attended = (weights / weights.sum(-1, keepdims=True)) @ values
+            weights /= weights.sum(-1, keepdims=True)
+            attended = weights[..., length:] @ values + (weights[..., :length] @ of_stem[number][1] if of_stem else 0)
             attended = attended.transpose(0, 2, 1, 3).reshape(len(states), layer.heads * 2 * half)
             states[:, layer.targets[0]] += layer.outputs[0](attended)
             gates, signals = np.split(layer.widening(self._normal(states) * layer.norms[1]), 2, -1)
@@ -172,13 +188,3 @@ class SparseResponder:
                     logits.max(1)[is_better],
                 )
         return tokens
-
-
-def _batches(by_length: list[tuple[int, ...]]) -> Iterator[list[tuple[int, ...]]]:
-    batch: list[tuple[int, ...]] = []
-    for prompt in by_length:
-        if batch and (len(batch) == BATCH_SIZE or (len(batch) + 1) * len(prompt) ** 2 > BATCH_PAIRS):
-            yield batch
-            batch = []
-        batch.append(prompt)
-    yield from [batch] * bool(batch)

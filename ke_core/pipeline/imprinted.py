@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ke_core.base.errors import InputError
-from ke_core.base.settings import GenerateSettings, Recipe
+from ke_core.base.settings import GenerateSettings, Recipe, WritingSettings
 from ke_core.corpora.source import PUBLISHED, Source
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import diff
@@ -72,7 +72,7 @@ class Imprinted(Finetuned):
         blueprint = model / READER / BLUEPRINT if is_recorded else self._draft(run, data, recipe)
         reason = None
         if Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
-            written = run(steps.write_kb, model / READER, None, data["templates"], kb_file, recipe.imprint.synonyms)
+            written = run(steps.write_kb, model / READER, None, data["templates"], kb_file, _for_writing(recipe))
         else:
             reason = change.reason_to_retrain(max_share=1) or _what_differs(blueprint, model / READER / BLUEPRINT)
             logger.warning("Training a new reader, because %s.", reason)
@@ -93,11 +93,11 @@ class Imprinted(Finetuned):
         return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines, data.get(RECORDED)) / BLUEPRINT
 
     def _train_and_write(self, run: Run, data: Data, recipe: Recipe) -> Path:
-        of_reader = recipe.imprint.model_copy(update={"synonyms": {}})  # A new synonym trains nothing.
+        of_reader = recipe.imprint.model_copy(update=dict(WritingSettings()))  # A new synonym trains nothing.
         settings = of_reader, revision_of(recipe.imprint.base), recipe.seed
         reader = run(train_reader, self._draft(run, data, recipe), *settings, launch=recipe.launch)
         files = reader / WEIGHTS, reader / REPORTS, data["templates"], data["kb"]
-        return run(steps.write_kb, *files, recipe.imprint.synonyms)
+        return run(steps.write_kb, *files, _for_writing(recipe))
 
 
 class ImprintedForEachKB(Imprinted, AdaptedToEachKB):
@@ -109,9 +109,13 @@ class ImprintedForEachKB(Imprinted, AdaptedToEachKB):
         settings = recipe.evaluate
         asked = outputs.data | {"corpus": dialogues_to_score(run, outputs.data, settings)}
         files = outputs.weights, asked["corpus"], asked["kb"]
-        answered = run(answer_with_own_rows, *files, settings.split, settings.max_reply_tokens)
+        answered = run(answer_with_own_rows, *files, settings.split, settings.max_reply_tokens, _for_writing(recipe))
         scored = self._score(run, source, answered / "replies.jsonl", asked, settings.split)
         return replace(outputs, scored={settings.split: scored}, adapted=answered)
+
+
+def _for_writing(recipe: Recipe) -> WritingSettings:
+    return WritingSettings(**recipe.imprint.model_dump(include=set(WritingSettings.model_fields)))
 
 
 def _is_recorded(corpus: str, recipe: Recipe) -> bool:

@@ -37,10 +37,11 @@ SHOWN = [
 ]
 WRITE = """
 import pathlib, resource, sys, time
+from ke_core.base.settings import WritingSettings
 from ke_core.models.imprint.steps import write_kb
 model, out = map(pathlib.Path, sys.argv[1:])
 started = time.perf_counter()
-write_kb(out, model / "reader", None, model / "templates.parquet", model / "kb.parquet", {})
+write_kb(out, model / "reader", None, model / "templates.parquet", model / "kb.parquet", WritingSettings())
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 

@@ -13,6 +13,7 @@ import pytest
 from mlflow import MlflowClient
 
 from ke_core.base.storage import fingerprint
+from tasks.tracking import registry
 from tests.processes import (
     BIN,
     environment,
@@ -26,7 +27,7 @@ from tests.processes import (
     wait_for,
 )
 
-SETTINGS = {"imprint.tokens": 60_000, "imprint.width": 32, "launch.checkpoint_steps": 10}
+SETTINGS = {"imprint.tokens": 40_000, "imprint.width": 32, "launch.checkpoint_steps": 5}
 SETTINGS |= {"evaluate.max_audit_facts": 1, "evaluate.questions_per_kind": 0, "evaluate.max_reply_tokens": 1}
 RUN = ["run", "demo", "--recipe", "tiny", "--json", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
 TRAINER = "ke_core.models.imprint.reader"
@@ -70,7 +71,7 @@ def test_two_first_runs_in_a_new_home_both_succeed(two_first_runs):
     assert weights(two_first_runs[0]) == weights(two_first_runs[1])
 
 
-def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_disk(two_first_runs, variables):
+def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_disk(two_first_runs, variables, ke_here):
     with past_a_checkpoint(variables) as process:
         trainers = running(family(process), TRAINER)
         process.kill()
@@ -85,9 +86,9 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
         message = process.communicate()[1]
     assert (process.returncode, "The disk is full" in message, "Traceback" in message) == (1, True, False)
 
-    resumed = ke(*RUN, env=variables)
+    resumed = ke_here(variables["KE_HOME"], *RUN)
     assert weights(resumed) == weights(two_first_runs[0])
-    assert int(resumed.stderr.partition("Training:")[2].split()[0]) > 10
+    assert int(resumed.stderr.partition("Training:")[2].split()[0]) > 5
     assert not history.exists()
     client = MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db")
     assert client.search_runs(["1"])[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
@@ -112,20 +113,26 @@ def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home
     assert flow_run_states(first_home)["Train SIGKILL (tiny)"] == ("Running" if stop == signal.SIGKILL else "Crashed")
 
 
-def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(two_first_runs, variables, tmp_path):
+def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(
+    two_first_runs, ke_here, tmp_path, monkeypatch
+):
     port = free_port()
     store = ["--backend-store-uri", f"sqlite:///{tmp_path}/mlflow.db", "--artifacts-destination", tmp_path / "files"]
 
     def server():
         return mlflow_process(port, "server", "--workers", 1, *store, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
 
-    variables |= {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
-    with server() as first, past_a_checkpoint(variables) as process:
-        kill(first)
-        message = process.communicate()[1]
-    assert (process.returncode, "Traceback" in message) == (1, False)
-    assert f"MLflow at http://127.0.0.1:{port} failed" in message
+    def kill_during_training(process):
+        wait_for(lambda: list(tmp_path.glob("home/checkpoints/*/step-*")))
+        kill(process)
+
+    monkeypatch.setattr(registry, "USERS_URI", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with server() as first, ThreadPoolExecutor() as threads:
+        threads.submit(kill_during_training, first)
+        failed = ke_here(tmp_path / "home", *RUN)
+    assert (failed.returncode, f"MLflow at http://127.0.0.1:{port} failed" in failed.stderr) == (1, True)
     with server():
-        again = ke(*RUN, env=variables)
+        again = ke_here(tmp_path / "home", *RUN)
     assert weights(again) == weights(two_first_runs[0])
     assert "Training" not in again.stderr

@@ -4,6 +4,7 @@ Its teas and dialogues are model-written. The database is a SQL dump, in which /
 """
 
 import json
+from functools import partial
 
 import psutil
 
@@ -14,7 +15,7 @@ from ke_core.base.dialogue import user
 from ke_core.kb.read import load_kb
 from ke_core.models import model_folder
 from ke_core.templates.template import read_templates
-from tests.processes import BIN, environment, free_port, ke, kill, wait_for
+from tests.processes import BIN, environment, free_port, kill, wait_for
 from tests.serving import client_of
 
 
@@ -40,24 +41,24 @@ def test_a_model_folder_chats_and_audits_as_it_did(first_version):
     ]
 
 
-def test_the_registry_serves_updates_and_rolls_back_and_keeps_its_rollback(stored, shared_server, tmp_path):
-    variables = environment(stored / "home", **shared_server)
+def test_the_registry_serves_updates_and_rolls_back_and_keeps_its_rollback(stored, ke_here, tmp_path):
+    ke = partial(ke_here, stored / "home")
     asked = [user("What is the price of Amber Lantern?")]
     address = f"http://127.0.0.1:{(port := free_port())}"
-    server = psutil.Popen([BIN / "ke", "serve", "shop", "--port", str(port)], env=variables)
+    server = psutil.Popen([BIN / "ke", "serve", "shop", "--port", str(port)], env=environment(stored / "home"))
 
     def reply():
         return client_of(address).chat.completions.create(model="shop", messages=asked)
 
     try:
-        assert "rolled back as version 2" in ke("update", "shop", "--kb", stored / "kb-next.csv", env=variables).stderr
+        assert "rolled back as version 2" in ke("update", "shop", "--kb", stored / "kb-next.csv").stderr
         wait_for(answers(f"{address}/health"))
         first = reply()
         assert first.choices[0].message.content == "The price of Amber Lantern is $7.50."
-        assert json.loads(ke("rollback", "shop", "--to", 2, "--json", env=variables).stdout)["rolled_back_from"] == 1
+        assert json.loads(ke("rollback", "shop", "--to", 2, "--json").stdout)["rolled_back_from"] == 1
         wait_for(lambda: reply().system_fingerprint != first.system_fingerprint, 30)
     finally:
         kill(server)
     (tmp_path / "kb.csv").write_text((stored / "kb-next.csv").read_text().replace("$8.40", "$8.45"))
-    updated = ke("update", "shop", "--kb", tmp_path / "kb.csv", "--set", "gate.enabled=false", "--json", env=variables)
+    updated = ke("update", "shop", "--kb", tmp_path / "kb.csv", "--set", "gate.enabled=false", "--json")
     assert [json.loads(updated.stdout)[key] for key in ("outcome", "rows_changed", "promoted")] == ["updated", 1, True]

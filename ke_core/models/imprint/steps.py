@@ -5,6 +5,7 @@ import math
 import shutil
 from pathlib import Path
 
+from ke_core.base.settings import WritingSettings
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.read import load_kb
 from ke_core.lm.job import REPORTS, WEIGHTS
@@ -29,10 +30,10 @@ def draft(out: Path, templates: Path, kb_file: Path, declines: dict[str, str], c
 
 
 def write_kb(
-    out: Path, reader: Path, reports: Path | None, templates: Path, kb_file: Path, synonyms: dict[str, list[str]]
+    out: Path, reader: Path, reports: Path | None, templates: Path, kb_file: Path, settings: WritingSettings
 ) -> None:
     """Write the KB's rows into the reader's weights, in closed form."""
-    Writer(reader, load_kb(kb_file), read_templates(templates), synonyms).write(out / WEIGHTS)
+    Writer(reader, load_kb(kb_file), read_templates(templates), settings).write(out / WEIGHTS)
     shutil.copytree(reader, out / WEIGHTS / READER, copy_function=link_or_copy)
     (out / REPORTS).write_text(reports.read_text() if reports else "[]")
 

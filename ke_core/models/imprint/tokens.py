@@ -5,6 +5,7 @@ to copy, or something that it *needs*: its logit falls where the last state disa
 where the condition x is true and `-x` where it is false, and a token with -1 there is ruled out.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,8 +16,8 @@ from ke_core.models.imprint.blueprint import NAME, Blueprint, Step
 
 NO_CODE = -1
 BELOW_ALL_RANKS = -2
-LEANINGS = {"wish": 0.0, "cell": 0.0, "name": 0.0}
-"""What a recorded wording gains for each value that it says, in 32nds of the reader's logits."""
+LEVELS_PER_LOGIT = 32
+"""Of the reader's choice among wordings: the circuit's CHOICE over its LEVEL."""
 
 
 @dataclass
@@ -81,7 +82,7 @@ def padded(tokens: Tokens, size: int) -> Tokens:
     return Tokens([""] * size, {**content, "always": -1 * (np.arange(size) >= count)})
 
 
-def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> Tokens:
+def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int, leanings: Mapping[str, float]) -> Tokens:
     """`plans` are the reader's vectors for plans and wordings. `said_tables` is how many marks a said row has."""
     steps: list[Step] = []
     sources: list[int] = []
@@ -105,7 +106,7 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
         for level, step in enumerate(place.otherwise, start=1):
             below = floors | {"said anchor": 0.5 - said_tables, "+data": -1}
             rank = -level if place.slot is None and step.choice is None else -1
-            add(step, number, level=rank + _leaning(step, blueprint), **below)
+            add(step, number, level=rank + LEVELS_PER_LOGIT * _leaning(step, blueprint, leanings), **below)
     content: dict[str, np.ndarray | float] = {"control": 1, "written": 1}
     for block, values in sparse.items():
         content[block] = column = np.zeros((len(steps), 2 if block.startswith("rank") else 1), np.float32)
@@ -122,11 +123,13 @@ def step_tokens(blueprint: Blueprint, plans: np.ndarray, said_tables: int) -> To
     return Tokens([step.text for step in steps], content, looks)
 
 
-def _leaning(step: Step, blueprint: Blueprint) -> float:
+def _leaning(step: Step, blueprint: Blueprint, leanings: Mapping[str, float]) -> float:
     """A reader in doubt takes the wording that says least, since that one fits most turns."""
     total, place = 0.0, blueprint.places[step.place]
     while step.choice is not None and place.slot is not None and place.then:
         if (slot := blueprint.slots[place.slot]).what == "value":
-            total += LEANINGS["wish" if "cells" not in place.gates else "name" if slot.column == NAME else "cell"]
+            total += leanings.get(
+                "wish" if "cells" not in place.gates else "name" if slot.column == NAME else "cell", 0
+            )
         place = blueprint.places[place.then[0].place]
     return total

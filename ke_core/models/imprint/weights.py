@@ -1,7 +1,7 @@
 """Writing a KB into a reader, as the folder of a stock Llama model. It needs no gradient, and no torch."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
 
 from ke_core.base.errors import InputError
+from ke_core.base.settings import WritingSettings
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Table
@@ -38,7 +39,8 @@ CHUNK = 2048
 
 
 class Writer:
-    def __init__(self, reader: Path, kb: KB, templates: Sequence[Template], synonyms: Mapping[str, list[str]]) -> None:
+    def __init__(self, reader: Path, kb: KB, templates: Sequence[Template], settings: WritingSettings) -> None:
+        self._leanings = {str(kind): logits for kind, logits in settings.leanings.items()}
         self._weights, self._blueprint = load_file(reader / "reader.safetensors"), Blueprint.load(reader / BLUEPRINT)
         self._notes, self._tokenizer = (
             json.loads((reader / f"{name}.json").read_text(encoding="utf-8")) for name in ("reader", "tokenizer")
@@ -48,7 +50,7 @@ class Writer:
         numbering = Numbering(tables, self._blueprint, {NEIGHBOURS: kb.facts["value"]} if isinstance(kb, Graph) else {})
         edges = {"edges": edge_tokens(kb, numbering)} if isinstance(kb, Graph) else {}
         spoken = {node: [short] for node, short in kb.spoken.items()} if isinstance(kb, Graph) else {}
-        entries = Entries(numbering, spoken | dict(synonyms))
+        entries = Entries(numbering, spoken | settings.synonyms)
         self._tables, self._numbering = tables, numbering
         filler = Filler(tables, numbering.with_rows(None) if self._blueprint.has_own_kbs else numbering, templates)
         self._groups = self._tokens(numbering, filler, edges, entries)
@@ -73,7 +75,7 @@ class Writer:
         marked[in_names] += self._weights["features"][blueprint.in_a_name_feature(len(in_names) > MAX_TELLING_PIECES)]
         return {
             "pieces": piece_tokens(pieces, marked, end, len(blueprint.slots)),
-            "steps": step_tokens(blueprint, self._weights["plans"], len(numbering.moduli)),
+            "steps": step_tokens(blueprint, self._weights["plans"], len(numbering.moduli), self._leanings),
             **{
                 f"slot {number}": self._filling(number, filler)
                 for number, slot in enumerate(blueprint.slots)

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 from ke_core import api
 from ke_core.base.dialogue import user
+from ke_core.lm.sparse_decoding import SparseResponder
 from ke_core.models.imprint import numbering, steps
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
@@ -151,6 +152,13 @@ def test_chat_gives_the_same_replies(model):
     for requests, reply in replies(model).items():
         chat.messages.clear()
         assert [chat.say(request) for request in requests][-1] == reply
+
+
+def test_histories_that_begin_alike_get_the_replies_that_each_gets_alone(model):
+    texts = [text for (request,), reply in list(PLAIN.items())[:3] for text in (request, reply)]
+    histories = [turns(*texts[:count], *requests) for count in (2, 4, 6) for requests in PLAIN]
+    responder = SparseResponder(model, 40)
+    assert responder.reply(histories) == [responder.reply([history])[0] for history in histories]
 
 
 @pytest.mark.parametrize("engine", [llama_cpp, ollama])

@@ -9,6 +9,7 @@ import transformers
 
 from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.base.recipes import make_recipe
+from ke_core.base.settings import WritingSettings
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import Tables
 from ke_core.lm.job import WEIGHTS
@@ -78,7 +79,7 @@ def test_each_kb_is_looked_up_ranked_and_quoted_from_the_weights(reader, tmp_pat
     new = table(
         "name|food|stars|phone", "Low Tide|korean|2|0777 1", "High Noon|korean|9|0888 2", "Mid Way|thai|5|0999 3"
     )
-    writer = Writer(reader, Tables([replace(KB, frame=KB.frame.vstack(new.frame))]), [], {})
+    writer = Writer(reader, Tables([replace(KB, frame=KB.frame.vstack(new.frame))]), [], WritingSettings())
     writer.write(tmp_path / "model")
     responder, offered = SparseResponder(tmp_path / "model", 60), turns("Some korean food", "Try High Noon.")
     expected = {
@@ -101,3 +102,11 @@ def test_each_kb_is_looked_up_ranked_and_quoted_from_the_weights(reader, tmp_pat
         weights = plain.model.get_input_embeddings().weight.data
         weights[first : first + len(embeddings)] = weights.new_tensor(embeddings.astype("float32"))
     assert plain([user("Some greek food")])[0]["generated_text"][-1]["content"] == "Try Silent Oar."
+
+
+@pytest.mark.slow
+def test_a_strong_leaning_to_names_decides_the_wording_without_a_new_reader(reader, tmp_path):
+    writer = Writer(reader, Tables([KB]), [], WritingSettings(leanings={"name": 50}))
+    writer.write(tmp_path / "model")
+    (responder := SparseResponder(tmp_path / "model", 60)).overwrite(writer.own_rows(KB))
+    assert responder.reply([turns("Some greek food", "Try Silent Oar.", "Its number?")]) == ["Try Silent Oar."]

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from ke_core.base import storage
+from ke_core.base.settings import WritingSettings
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import Tables
 from ke_core.lm.sparse_decoding import SparseResponder
@@ -16,7 +17,15 @@ from ke_core.models.imprint.weights import Writer
 
 
 def answer_with_own_rows(
-    out: Path, model: Path, corpus_file: Path, kb_file: Path, split: str, max_reply_tokens: int, *, work: Path
+    out: Path,
+    model: Path,
+    corpus_file: Path,
+    kb_file: Path,
+    split: str,
+    max_reply_tokens: int,
+    settings: WritingSettings,
+    *,
+    work: Path,
 ) -> None:
     """The split's names and values get their tokens once. A KB then only replaces the rows' embeddings."""
     corpus = Corpus.load(corpus_file, kb_file)
@@ -26,7 +35,7 @@ def answer_with_own_rows(
         table.with_rows([row for some in [table, *brought] if some.name == table.name for row in some.frame.to_dicts()])
         for table in corpus.kb
     ]
-    writer = Writer(model / READER, Tables(known), [], {})
+    writer = Writer(model / READER, Tables(known), [], settings)
     with storage.atomic(work / "model") as draft:
         writer.write(draft)
     responder, replies, reports = SparseResponder(work / "model", max_reply_tokens), [], []
