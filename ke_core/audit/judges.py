@@ -68,7 +68,8 @@ class TableJudge:
     def is_about_another(self, fact: Fact, reply: str) -> bool:
         said = (value for mention in self._finder.find(reply) for value in mention.values)
         names = {normalise(value.text) for value in said if value.column == self._kb.name_column}
-        return normalise(fact.name) not in names and (bool(names - {normalise(fact.value)}) or "found none" in reply)
+        is_a_search = reply.startswith(wordings.NONE_FOUND)  # It repeats the value that was asked for.
+        return normalise(fact.name) not in names and (bool(names - {normalise(fact.value)}) or is_a_search)
 
     def _true(self, fact: Fact) -> set[str]:
         namesakes = self._kb.rows_with({self._kb.name_column: fact.name})

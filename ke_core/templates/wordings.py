@@ -93,7 +93,8 @@ SEARCHES = [
     "Name one where the <column> <is> <value>, please",
 ]
 FOUND = "One whose <column> <is> <value> is <name>."
-NOT_FOUND = "Sorry, I found none for <value>."
+NONE_FOUND = "Sorry, I found none"
+NOT_FOUND = f"{NONE_FOUND} for <value>."
 OFFER = "Try <name>."
 LIST_SEARCHES = [
     "Which one has <value> in its <column>?",

@@ -11,8 +11,8 @@ from pathlib import Path
 from ke_core.lm.job import ALLOCATOR
 
 DEFAULT_PARTS = ["training", "decoding", "generation"]
-PARTS = [*DEFAULT_PARTS, "startup", "scaling", "synthetic", "graph", "choosing", "threads", "readers"]
-AS_THE_TRAINER = {"training", "synthetic"}
+PARTS = [*DEFAULT_PARTS, "peak", "startup", "scaling", "synthetic", "graph", "choosing", "threads", "readers"]
+AS_THE_TRAINER = {"training", "peak", "synthetic"}
 
 MEASURE = """
 import importlib, json, pathlib, sys

@@ -8,8 +8,6 @@ from datasets import Dataset
 from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-BATCHINGS = {"padding_free": {"padding_free": True}, "length_sorted": {}}
-
 
 class _Stopwatch(TrainerCallback):
     def __init__(self):
@@ -22,7 +20,7 @@ class _Stopwatch(TrainerCallback):
 def peer_seconds(model, tokenizer, data, steps, bf16, batching):
     """For one pass in this many steps, after a step that warms it up and is not timed."""
     size = -(-len(data.lengths) // steps)
-    order = np.argsort(data.lengths) if batching == "length_sorted" else np.arange(len(data.lengths))
+    order = np.arange(len(data.lengths)) if batching.get("padding_free") else np.argsort(data.lengths)
     dialogues = [data.take(np.array([index])) for index in [*order[:size], *order]]
     rows = [
         {"input_ids": one.ids.tolist(), "labels": np.where(one.is_reply, one.ids, -100).tolist()} for one in dialogues
@@ -44,7 +42,7 @@ def peer_seconds(model, tokenizer, data, steps, bf16, batching):
             logging_strategy="no",
             report_to="none",
             disable_tqdm=True,
-            **BATCHINGS[batching],
+            **batching,
         )
         dataset = Dataset.from_list(rows)
         SFTTrainer(model, settings, train_dataset=dataset, processing_class=tokenizer, callbacks=[stopwatch]).train()

@@ -20,8 +20,10 @@ def seconds(action):
 
 def medians(rounds):
     """Ratios are taken within a round, so that a slow spell of the machine hits both sides."""
-    print(*rounds, sep="\n", file=sys.stderr)
-    return {key: float(statistics.median(one[key] for one in rounds)) for key in rounds[0]}
+    summaries = {"": statistics.median, "_low": min, "_high": max}
+    return {
+        key + end: float(summary(one[key] for one in rounds)) for key in rounds[0] for end, summary in summaries.items()
+    }
 
 
 class LargeProduct:

@@ -18,7 +18,6 @@ from ke_core.lm.hardware import has_bf16
 from ke_core.relex.relex import relex
 from tests.benchmarks.ours import OurTrainer, count_steps
 from tests.benchmarks.paper_loop import PaperTrainer
-from tests.benchmarks.peer import BATCHINGS, peer_seconds
 from tests.benchmarks.timing import ROUNDS, medians, seconds
 from tests.helpers import make_templates
 
@@ -26,6 +25,7 @@ GPT2 = "openai-community/gpt2"
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 DIALOGUES_PER_ROUND = 240 if DEVICE.type == "cuda" else 15
 CONTEXT = 1024
+BATCHINGS = {"padding_free": {"padding_free": True}, "length_sorted": {}}
 
 
 def camrest(**settings):
@@ -34,18 +34,21 @@ def camrest(**settings):
     return source.read(recipe.kb), recipe
 
 
-def measure():
+def measure(names=None):
     real, chance, rounds = _real_dialogues(camrest()[0]), random.Random(0), []
     with ExitStack() as stack:
         # A process each: in a shared one, they fragment each other's heap and evict each other's kernels.
-        processes = {name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in TRAINERS}
+        processes = {
+            name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in names or TRAINERS
+        }
         for _ in range(ROUNDS):
             dialogues = chance.sample(real, DIALOGUES_PER_ROUND)
             measured = {name: process.submit(_train, name, dialogues).result() for name, process in processes.items()}
             result = measured.pop("ours")
             result |= {f"{name}_dialogues_per_second": rate for name, rate in measured.items()}
-            result["train_vs_paper_loop"] = result["train_dialogues_per_second"] / measured.pop("paper_loop")
-            result["train_vs_peer"] = result["train_dialogues_per_second"] / max(measured.values())
+            if measured:
+                result["train_vs_paper_loop"] = result["train_dialogues_per_second"] / measured.pop("paper_loop")
+                result["train_vs_peer"] = result["train_dialogues_per_second"] / max(measured.values())
             rounds.append(result)
     return medians(rounds) | {"train_bf16": has_bf16(DEVICE)}
 
@@ -83,13 +86,15 @@ def _paper_loop(corpus, _):
 
 
 def _peer(batching, _, recipe):
+    from tests.benchmarks.peer import peer_seconds
+
     # The peer gets our kernel for the activation and no dropout, too.
     model, tokenizer = network.load_base(SimpleNamespace(**recipe.model.model_dump()), [])
 
     def rate(dialogues):
         data = Encoder(tokenizer).encode(dialogues, CONTEXT)
         steps, bf16 = count_steps(data, recipe.train.batch_tokens), has_bf16(DEVICE)
-        return len(dialogues) / peer_seconds(model.to(DEVICE), tokenizer, data, steps, bf16, batching)
+        return len(dialogues) / peer_seconds(model.to(DEVICE), tokenizer, data, steps, bf16, BATCHINGS[batching])
 
     return rate
 

@@ -26,7 +26,7 @@ from ke_core.models.imprint.blueprint import (
 from ke_core.templates import wordings
 
 MAX_LISTED, MAX_DESCRIBED, MAX_STEPS = 10, 8, 128
-NONE_FOUND, NO_NAME = "Sorry, I found none", "Please give me a name that I know."
+NO_NAME = "Please give me a name that I know."
 DECLINES = {
     "name": wordings.UNKNOWN_NAME,
     "fact": "Sorry, that is not on record.",
@@ -309,7 +309,7 @@ class Replies:
         columns, shown = self._blueprint.tables[table], self._shown(table)
         searched = self._searched(table, self._stop)
         unsure_of_none = when({"overreach": True}, self._declined["search"])
-        none, nearest = unsure_of_none + say(NONE_FOUND, searched), say("The nearest that I found is ", shown)
+        none, nearest = unsure_of_none + say(wordings.NONE_FOUND, searched), say("The nearest that I found is ", shown)
 
         def find(then: Steps, otherwise: Steps, *gates: str) -> Steps:
             return self._row(["search", f"table {table}", "lo", "hi", *gates], then, otherwise)
@@ -337,7 +337,7 @@ class Replies:
         for column in (column for column in columns if self._columns[column].is_ordered):
             value = self._searched(table, self._worded(": <value>.", column, self._end), " of those")
             on_record = self._worded(" whose <column> <is> on record.", column, self._end)
-            unranked = unsure_of_none + say(NONE_FOUND, self._searched(table, on_record))
+            unranked = unsure_of_none + say(wordings.NONE_FOUND, self._searched(table, on_record))
             for end in ("lowest", "highest"):
                 claim = self._worded(f"<name> has the {self._word_for(end, column)} <column>", column, value)
                 checked = when({"overreach": True}, nearest) + when_any(
