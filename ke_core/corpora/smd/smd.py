@@ -148,6 +148,7 @@ SPEC = CorpusSpec(
             "adapt.table_shares": {"weather": 0.2},
             "adapt.dense_share": 0.3,
             "imprint.tokens": 2_600_000,
+            "imprint.leanings": {"wish": 1.25, "cell": 0.25, "name": 0.25},
         },
         # The paper's queries give a KB of weather by far the most dialogues, and a calendar the fewest.
         "paper": {
