@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from safetensors import SafetensorError, deserialize
+from threadpoolctl import ThreadpoolController
 from tokenizers import Tokenizer
 
 from ke_core.base.dialogue import Turn
@@ -82,7 +83,7 @@ class SparseResponder:
             self._template = ImmutableSandboxedEnvironment().from_string((folder / "chat_template.jinja").read_text())
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise InputError(f"{folder}: the model's files are missing or damaged: {error}") from error
-        self._layers = []
+        self._layers, self._threads = [], ThreadpoolController()
         for prefix in (f"model.layers.{number}." for number in range(config["num_hidden_layers"])):
             own = {name[len(prefix) : -len(".weight")]: tensors[name] for name in tensors if name.startswith(prefix)}
             self._layers.append(Layer(own, config["head_dim"]))
@@ -103,7 +104,11 @@ class SparseResponder:
         texts = [self._template.render(messages=history, add_generation_prompt=True) for history in histories]
         prompts = [tuple(encoded.ids) for encoded in self._tokenizer.encode_batch_fast(texts)]
         replies: dict[Prompt, str] = {}
-        with progress_bar(progress_label, total=len(set(prompts))) as bar:
+        # The products are small. Beside any busy process, two threads take four times as long as one.
+        with (
+            self._threads.limit(limits=1, user_api="blas"),
+            progress_bar(progress_label, total=len(set(prompts))) as bar,
+        ):
             for stem, batch in batches(prompts):
                 replies.update(zip(batch, self._tokenizer.decode_batch(self._continue(stem, batch)), strict=True))
                 bar.update(len(batch))
