@@ -145,7 +145,7 @@ SPEC = CorpusSpec(
         "cpu": {
             "train.max_real_passes": 3,
             "train.learning_rate": 4e-4,
-            "adapt.table_shares": {"weather": 0.2},
+            "adapt.table_shares": {"weather": 0},  # On dev, adapting costs it 8 points.
             "adapt.dense_share": 0.3,
             "imprint.tokens": 2_600_000,
             "imprint.leanings": {"wish": 1.25, "cell": 0.25, "name": 0.25},
