@@ -22,7 +22,7 @@ from ke_core.lm.job import ALLOCATOR, OWNER_VARIABLE, RARE_COLLECTIONS, REPORT_M
 logger = logging.getLogger(__name__)
 
 LOG_TAIL_LINES = 30
-BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+NO_SPINNING = {"GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"}
 """A thread that spins while it waits takes the core from the one that it waits for, if anything else is running."""
 RUN_ALONE = (
     f"import gc, runpy, sys; gc.set_threshold({RARE_COLLECTIONS}); del sys.argv[:2]; "
@@ -63,7 +63,7 @@ def launch_trainer(module: str, job: Job, launch: LaunchSettings, on_report: OnR
     job.save(work / "job.json")
     launcher, environment = _placement(launch, job.processes, work)
     command = [sys.executable, *launcher, "-m", module, str(work / "job.json")]
-    environment = {**ALLOCATOR, **BRIEF_SPINNING, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
+    environment = {**ALLOCATOR, **NO_SPINNING, **environment, **os.environ, OWNER_VARIABLE: str(os.getpid())}
     logger.info("  on %s", ", ".join(_gpus()) or "the CPU")
     if launch.accelerate_config:
         logger.info("Any other machine joins with: accelerate launch --config_file FILE %s", shlex.join(command[-3:]))

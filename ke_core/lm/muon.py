@@ -16,11 +16,13 @@ GAIN = 0.3
 
 
 class Muon(torch.optim.AdamW):
-    """For `stacks` of square matrices of one size. The other weights get AdamW's steps."""
+    """For `stacks` of square matrices of one size. The other weights get AdamW's steps. `each` is a kind of `map`."""
 
-    def __init__(self, weights: Iterable[torch.Tensor], stacks: Iterable[torch.Tensor], **options: Any) -> None:
+    def __init__(
+        self, weights: Iterable[torch.Tensor], stacks: Iterable[torch.Tensor], each: Callable = map, **options: Any
+    ) -> None:
         super().__init__(weights, **options)
-        self._stacks = list(stacks)
+        self._stacks, self._each = list(stacks), each
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> None:  # type: ignore[override]
@@ -32,14 +34,17 @@ class Muon(torch.optim.AdamW):
             momentum = state.setdefault("momentum", torch.zeros_like(stack)).lerp_(stack.grad, 1 - MOMENTUM)
             directions.append(stack.grad.lerp(momentum, MOMENTUM))
             stack.grad = None
-        steps = torch.cat(directions)
-        steps /= steps.norm(dim=(1, 2), keepdim=True) + 1e-7
-        for _ in range(ITERATIONS):
-            square = steps @ steps.mT
-            steps = torch.baddbmm(
-                steps, torch.baddbmm(square, square, square, beta=CUBIC, alpha=QUINTIC), steps, beta=LINEAR
-            )
+        steps = torch.cat(list(self._each(_orthogonal, torch.cat(directions).chunk(2))))
         rate = self.param_groups[0]["lr"] * GAIN * steps.shape[1] ** 0.5
         for stack, step in zip(self._stacks, steps.split([len(stack) for stack in self._stacks]), strict=True):
             stack.sub_(step, alpha=rate)
         super().step()
+
+
+def _orthogonal(matrices: torch.Tensor) -> torch.Tensor:
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(ITERATIONS):
+        square = matrices @ matrices.mT
+        factor = torch.baddbmm(square, square, square, beta=CUBIC, alpha=QUINTIC)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=LINEAR)
+    return matrices

@@ -86,6 +86,16 @@ class Optimiser:
 
     def descend(self, loss_of: SummedLoss, lengths: np.ndarray, labels: int, rate: float) -> torch.Tensor:
         """A step on dialogues of these lengths. Returns this process's part of the loss, without waiting for it."""
+        loss = self._find_gradients(loss_of, lengths, labels)
+        norm = torch.nn.utils.get_total_norm([weight.grad for weight in self._weights if weight.grad is not None])
+        # The fused optimiser divides by this as it goes, which saves clipping its own pass over the gradients.
+        self._optimizer.optimizer.grad_scale = (norm / MAX_GRADIENT_NORM).clamp(min=1)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return loss
+
+    def _find_gradients(self, loss_of: SummedLoss, lengths: np.ndarray, labels: int) -> torch.Tensor:
         accelerator = self._accelerator
         # Gradients are averaged over processes; this weight makes that the mean over the whole step's labels.
         weight = accelerator.num_processes / max(1, labels)
@@ -97,12 +107,6 @@ class Optimiser:
                 loss = loss_of(self._model, part) * weight
                 accelerator.backward(loss)
             total += loss.detach()
-        norm = torch.nn.utils.get_total_norm([weight.grad for weight in self._weights if weight.grad is not None])
-        # The fused optimiser divides by this as it goes, which saves clipping its own pass over the gradients.
-        self._optimizer.optimizer.grad_scale = (norm / MAX_GRADIENT_NORM).clamp(min=1)
-        self._optimizer.param_groups[0]["lr"] = rate
-        self._optimizer.step()
-        self._optimizer.zero_grad()
         return total
 
     def state(self) -> dict[str, torch.Tensor]:

@@ -103,9 +103,9 @@ class Reader(torch.nn.Module):
         )
         self.register_buffer("turns", ROPE_THETA ** -torch.arange(0, 1, 2 / HEAD_SIZE))
 
-    def forward(self, lessons: Sequence[Lesson]) -> torch.Tensor:
+    def forward(self, lessons: Sequence[Lesson], noise: torch.Generator | None = None) -> torch.Tensor:
         """The summed loss."""
-        states, turns, starts = self.read(lessons)
+        states, turns, starts = self.read(lessons, noise)
         states, turns = _normal(states.float()).flatten(0, 1), turns.flatten(0, 1)
         labels = [(start, label) for start, lesson in zip(starts, lessons, strict=True) for label in lesson.labels]
         ends = self._tensor([start + label.position for start, label in labels])
@@ -159,7 +159,9 @@ class Reader(torch.nn.Module):
         )
         return ((every - right) * self._tensor(is_right.any(2))).sum()
 
-    def read(self, lessons: Sequence[Lesson]) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
+    def read(
+        self, lessons: Sequence[Lesson], noise: torch.Generator | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
         """The states and rotations of lessons that are packed into rows, and where each begins among all tokens."""
         lengths = [len(lesson.tokens) for lesson in lessons]
         size, used, starts = max(MIN_ROW, *lengths), [0], [0] * len(lessons)
@@ -184,10 +186,9 @@ class Reader(torch.nn.Module):
         )
         vectors = self.words[self._tensor(words)]
         if self.training:
-            vectors = (
-                vectors
-                + WORD_NOISE * 12**0.5 * (torch.rand_like(vectors) - 0.5) * (self._tensor(words) > PROMPT)[:, None]
-            )
+            reach = WORD_NOISE * 3**0.5
+            shifts = torch.empty_like(vectors).uniform_(-reach, reach, generator=noise)
+            vectors = vectors.addcmul_(shifts, (self._tensor(words) > PROMPT)[:, None])
         states = vectors @ self.projection + torch.from_numpy(features).to(vectors.device) @ self.features
         states, places = states.unflatten(0, (-1, size)), self._tensor(positions).view(-1, size)
         distances = torch.arange(size, device=places.device)[:, None] - torch.arange(size, device=places.device)

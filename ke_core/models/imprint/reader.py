@@ -15,6 +15,7 @@ from ke_core.lm import network
 from ke_core.lm.job import SCRATCH, Job, OnReport
 from ke_core.lm.muon import Muon
 from ke_core.lm.schedule import rate_factor, split_by_tokens
+from ke_core.lm.side_by_side import SideBySide
 from ke_core.lm.train import main
 from ke_core.lm.trainer import Optimiser, Step, run_steps
 from ke_core.models.imprint import grammar, primer
@@ -79,15 +80,18 @@ def fit(job: Job, reader: Reader, lessons: list[Lesson], accelerator: Accelerato
     order = np.concatenate([rng.permutation(len(lessons)) for _ in range(PASSES)])
     bounds = np.cumsum([0, *map(len, split_by_tokens(order, lengths, job.train.batch_tokens))])
     muon = partial(Muon, stacks=reader.layers.parameters())
-    optimiser = Optimiser(reader, accelerator, job.train.micro_batch_tokens, job.train.momentum, muon)
+    kind = SideBySide if (accelerator.device.type, accelerator.num_processes) == ("cpu", 1) else Optimiser
+    optimiser = kind(reader, accelerator, job.train.micro_batch_tokens, job.train.momentum, muon)
 
     def take_step(step: int, numbers: np.ndarray) -> Step:
         rate = job.train.learning_rate * rate_factor(step - 1, len(bounds) - 1, job)
         labels = sum(len(lessons[number].labels) for number in numbers)
-        loss = optimiser.descend(
-            lambda model, part: model([lessons[n] for n in numbers[part]]), lengths[numbers], labels, rate
-        )
-        return Step(loss, rate, {})
+
+        def loss_of(model: torch.nn.Module, part: np.ndarray) -> torch.Tensor:
+            noise = torch.Generator(accelerator.device).manual_seed(hash((job.seed, step, int(part[0]))))
+            return model([lessons[number] for number in numbers[part]], noise)
+
+        return Step(optimiser.descend(loss_of, lengths[numbers], labels, rate), rate, {})
 
     for report in run_steps(job, accelerator, optimiser, order, bounds, lengths, take_step):
         on_report(report)
