@@ -55,6 +55,10 @@ def variables(shared_server, tmp_path):
     return environment(tmp_path / "home", **shared_server)
 
 
+def mlflow_runs(variables):
+    return MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db").search_runs(["1"])
+
+
 @contextmanager
 def past_a_checkpoint(variables):
     checkpoints = Path(variables["KE_HOME"], "checkpoints")
@@ -69,11 +73,13 @@ def past_a_checkpoint(variables):
 
 def test_two_first_runs_in_a_new_home_both_succeed(two_first_runs):
     assert weights(two_first_runs[0]) == weights(two_first_runs[1])
+    assert "Created version" not in two_first_runs[0].stderr  # MLflow's own words.
 
 
 def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_disk(two_first_runs, variables, ke_here):
     with past_a_checkpoint(variables) as process:
         trainers = running(family(process), TRAINER)
+        wait_for(lambda: mlflow_runs(variables))  # A run opens with the first report, which a checkpoint may precede.
         process.kill()
         assert trainers
         wait_for(lambda: not running(trainers), 30)
@@ -81,6 +87,7 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
     history.write_text(history.read_text() + '{"step": 3')
 
     with past_a_checkpoint(variables) as process:
+        wait_for(lambda: len(mlflow_runs(variables)) == 2)
         for trainer in running(family(process), TRAINER):  # Its writes now fail as on a full disk.
             trainer.rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         message = process.communicate()[1]
@@ -90,9 +97,8 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
     assert weights(resumed) == weights(two_first_runs[0])
     assert int(resumed.stderr.partition("Training:")[2].split()[0]) > 5
     assert not history.exists()
-    client = MlflowClient(f"sqlite:///{variables['KE_HOME']}/mlflow/mlflow.db")
-    assert client.search_runs(["1"])[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
-    assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED", "FAILED", "KILLED"]
+    assert mlflow_runs(variables)[0].data.tags["prefect.flow_run_url"].startswith("http://127.0.0.1:")
+    assert [run.info.status for run in mlflow_runs(variables)] == ["FINISHED", "FAILED", "KILLED"]
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
