@@ -63,6 +63,13 @@ def forked_trainers(request):
         yield
 
 
+@pytest.fixture(autouse=True)
+def closed_streams_forgotten():
+    """A command leaves the log pointing at the stream that was captured for its test."""
+    yield
+    logging.getLogger("ke_core").handlers = []
+
+
 @pytest.fixture(scope="session")
 def demo():
     return locate("demo").read(KBSettings())

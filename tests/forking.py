@@ -9,13 +9,15 @@ import runpy
 import subprocess
 import sys
 
+from ke_core.lm.launch import RUN_ALONE
+
 PIPE = subprocess.PIPE
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["ke_core.lm.train", "transformers.models.gpt2.modeling_gpt2"])
 
 
 def Popen(command, **options):
-    return Forked(command, **options) if command[1] == "-c" else subprocess.Popen(command, **options)
+    return (Forked if RUN_ALONE in command else subprocess.Popen)(command, **options)
 
 
 class Forked:

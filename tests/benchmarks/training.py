@@ -63,7 +63,7 @@ def _warm_trainer(name):
 
 
 def _ours(corpus, recipe):
-    model, tokenizer = network.load_base(SimpleNamespace(**recipe.model.model_dump()), [])
+    model, tokenizer = network.load_base(SimpleNamespace(model=recipe.model, imprint=None), [])
     encoder = Encoder(tokenizer)
     head_tokens = _reply_vocabulary(corpus, recipe, encoder) if recipe.model.trim_vocabulary else None
     trainer = OurTrainer(model, head_tokens, recipe.train.batch_tokens, recipe.train.micro_batch_tokens)
@@ -89,7 +89,7 @@ def _peer(batching, _, recipe):
     from tests.benchmarks.peer import peer_seconds
 
     # The peer gets our kernel for the activation and no dropout, too.
-    model, tokenizer = network.load_base(SimpleNamespace(**recipe.model.model_dump()), [])
+    model, tokenizer = network.load_base(SimpleNamespace(model=recipe.model, imprint=None), [])
 
     def rate(dialogues):
         data = Encoder(tokenizer).encode(dialogues, CONTEXT)

@@ -32,7 +32,6 @@ def test_points_are_nested_share_their_steps_and_fill_the_report(smd_folder, tmp
         "kb_input, seed 0": (0, None),
     }
     assert len(trainings() - before) == 2  # One base model for three points, and one that reads the KB.
-    assert points["no_ke, seed 0"]["work_minutes"] > points["no_ke, seed 0"]["minutes"]
     assert "sweep.png" in [file.path for file in client.list_artifacts(parent.run_id)]
     assert (parent.status, len(client.search_model_versions())) == ("FINISHED", models)
 
@@ -43,3 +42,9 @@ def test_points_are_nested_share_their_steps_and_fill_the_report(smd_folder, tmp
     f1, low, high = (result[f"entity_f1 of no_ke, seed 0{end}"] for end in ("", "_low", "_high"))
     assert row.startswith(f"| Ours, without KE | {f1:.2f} ({low:.2f}–{high:.2f})")
     assert " thread" in row or " × " in row
+
+    for training in trainings() - before:  # A cached step counts with the time that it once took.
+        training.with_suffix(".seconds").write_text("6000")
+    again = ke_sweep("smd", "tiny", "no_ke", settings={"train.tokens": 1500}, data=smd_folder)
+    (point,) = client.search_runs([parent.experiment_id], f"tags.mlflow.parentRunId = '{again['mlflow_run_id']}'")
+    assert point.data.metrics["minutes"] < 100 <= point.data.metrics["work_minutes"] < 200

@@ -76,5 +76,5 @@ def test_values_that_resemble_the_wording_or_each_other(value, reply, right):
 
 def test_an_old_value_that_is_said_of_another_row_is_not_stale():
     judge, fact = TableJudge(table("name|colour", "Mug|red", "Jug|red")), Fact("Mug", "colour", "red")
-    replies = ["Jug is red.", "I found none with the colour red.", "Mug is red, like Jug.", "It is red."]
+    replies = ["Jug is red.", "Sorry, I found none with the colour red.", "Mug is red, like Jug.", "It is red."]
     assert [judge.is_about_another(fact, reply) for reply in replies] == [True, True, False, False]

@@ -93,6 +93,6 @@ def test_references_of_other_dialogues_are_refused(smd_folder, tmp_path):
 def test_generate_writes_each_kbs_dialogues_and_takes_no_settings_for_one_kb(smd_folder, tmp_path, capsys):
     command = ["generate", "smd", "--data", str(smd_folder), "--out", str(tmp_path)]
     assert main(command) == 0
-    assert set(read_parquet(tmp_path / "dialogues.parquet")["kb"]) == {"test-0", "test-1", "test-2"}
+    assert set(read_parquet(tmp_path / "dialogues.parquet")["kb"]) == {"test-0", "test-1"}  # The third is of weather.
     assert main([*command, "--set", "generate.drills_per_fact=2"]) == 2
     assert "made for each KB" in capsys.readouterr().err

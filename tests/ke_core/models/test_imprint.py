@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 from ke_core import api
 from ke_core.base.dialogue import user
+from ke_core.base.settings import WritingSettings
 from ke_core.lm.sparse_decoding import SparseResponder
 from ke_core.models.imprint import numbering, steps
 from tests.helpers import turns
@@ -255,7 +256,7 @@ def test_any_sequence_of_updates_gives_the_weights_of_a_fresh_imprint(first, ver
             None,
             first / "templates.parquet",
             model / "kb.parquet",
-            SETTINGS["imprint.synonyms"],
+            WritingSettings(synonyms=SETTINGS["imprint.synonyms"]),
         )
         for fresh in Path(scratch, "weights").glob("*.*"):
             assert fresh.read_bytes() == (model / fresh.name).read_bytes()
