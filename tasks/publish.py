@@ -15,7 +15,6 @@ from ke_core.base.home import ke_home
 from ke_core.kb.diff import diff
 from ke_core.models import model_folder
 from ke_core.pipeline.outputs import Outputs
-from ke_core.research.sweep import plot_sweep
 from tasks.gating import Verdict
 from tasks.runtime.progress import announce
 from tasks.summary import show_summary, summarise_run, table
@@ -56,6 +55,8 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker, before: Path |
 @task(cache_policy=NO_CACHE, result_serializer="json")
 def publish_sweep(points: pl.DataFrame, scores: Sequence[str], name: str, tracker: Tracker) -> Result:
     """Log a sweep's table and plot, and summarise it."""
+    from ke_core.research.plots import plot_sweep  # Other runs are spared importing matplotlib.
+
     plot = plot_sweep(points, scores, name)
     run_id = tracker.record_sweep(points, plot)
     with storage.atomic(path := ke_home() / "sweeps" / f"{run_id}.png") as draft:

@@ -35,9 +35,10 @@ def plural(text: str) -> str:
 
 
 def singular(word: str) -> str:
-    for single, several in IRREGULAR.items():
-        if word == several:
-            return single
+    if word in IRREGULAR.values():
+        return next(single for single, several in IRREGULAR.items() if word == several)
+    if not word.endswith("s"):
+        return word
     if word.endswith("ies") and word.rpartition(" ")[2].lower() not in KEEPS_IE:
         return word[:-3] + "y"
     return re.sub(r"(?:(?<=ss|ch|sh)es|(?<=x)es|(?<=\w[^sui\W])s)$", "", word)

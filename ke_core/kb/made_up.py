@@ -135,7 +135,7 @@ def made_up_values(kb: KB, table: Table, column: str, count: int, seed: int) -> 
     """Values in the manner of a column's that it does not hold: other digits, or else another word."""
     rng, real = random.Random(seed), table.values(column).to_list()
     taken = set(map(normalise, real))
-    texts = pl.Series([text for table in kb for name in table.spoken_columns for text in _few_values(table, name)])
+    texts = pl.concat(_few_values(table, name) for table in kb for name in table.spoken_columns)
     suspects = texts.filter(texts.str.contains_any(PLAIN_WORDS, ascii_case_insensitive=True))
     words_in_use = {word for text in suspects for word in words(text)}
     places_of_digits = cache(lambda text: [place for place, sign in enumerate(text) if sign.isdigit()])
@@ -169,8 +169,8 @@ def _purpose_of(key: str) -> Purpose:
     return SHARES[zlib.crc32(key.encode()) % len(SHARES)]
 
 
-def _few_values(table: Table, column: str) -> list[str]:
-    return table.frame[column].drop_nulls().unique(maintain_order=True).head(MAX_SOURCE_NAMES).to_list()
+def _few_values(table: Table, column: str) -> pl.Series:
+    return table.frame[column].drop_nulls().unique(maintain_order=True).head(MAX_SOURCE_NAMES)
 
 
 def _runs(name: list[str]) -> list[str]:

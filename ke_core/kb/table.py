@@ -125,7 +125,7 @@ class Table:
 
     def rows_with(self, cells: Mapping[str, str]) -> list[Row]:
         """The rows that have all these values."""
-        holders = sorted((self._rows_by_cell.get(cell, {}) for cell in cells.items()), key=len)
+        holders = sorted((self._rows_by_text(column).get(text, {}) for column, text in cells.items()), key=len)
         if not holders:
             return self._rows
         return [row for place, row in holders[0].items() if all(place in other for other in holders[1:])]
@@ -135,15 +135,19 @@ class Table:
         return self.frame.select(self.spoken_columns).to_dicts()
 
     @cached_property
-    def _rows_by_cell(self) -> dict[tuple[str, str | None], dict[int, Row]]:
-        index: dict[tuple[str, str | None], dict[int, Row]] = defaultdict(dict)
-        for place, row in enumerate(self._rows):
-            for cell in row.items():
-                index[cell][place] = row
-            for column in self.list_columns:
-                for part in text.split(LIST_GAP) if (text := row[column]) else []:
-                    index[column + PART, part][place] = row
-        return index
+    def _indexes(self) -> dict[str, dict[str | None, dict[int, Row]]]:
+        return {}
+
+    def _rows_by_text(self, column: str) -> dict[str | None, dict[int, Row]]:
+        if column not in self._indexes:
+            index: dict[str | None, dict[int, Row]] = defaultdict(dict)
+            whole = column.removesuffix(PART)
+            for place, row in enumerate(self._rows if whole in self.spoken_columns else []):
+                text = row[whole]
+                for key in [text] if column == whole else text.split(LIST_GAP) if text else []:
+                    index[key][place] = row
+            self._indexes[column] = index
+        return self._indexes[column]
 
     @cached_property
     def shared_names(self) -> set[str]:

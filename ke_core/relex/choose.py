@@ -28,15 +28,21 @@ class EvenSampler:
             place=pl.int_range(pl.len()),
             request=pl.sum_horizontal(pl.lit(0, pl.UInt64), *request),
         )
-        rank = pl.int_range(pl.len())
         if names:
             keys = keys.sort(pl.sum_horizontal(map(self._taught.times, names)), maintain_order=True)
-            keys = keys.sort(pl.max_horizontal(rank.over(name) for name in names), maintain_order=True)
-        chosen = keys.sort(rank.over("request"), self._asked.times("request"), maintain_order=True).head(count)
+            keys = keys.sort(pl.max_horizontal(_times_before(keys[name]) for name in names), maintain_order=True)
+        chosen = keys.sort(_times_before(keys["request"]), self._asked.times("request"), maintain_order=True).head(
+            count
+        )
         self._asked.add(chosen["request"])
         for name in names:
             self._taught.add(chosen[name])
         return results[chosen["place"]]
+
+
+def _times_before(keys: pl.Series) -> pl.Expr:
+    """How often each has come already. A window is several times slower where most are distinct."""
+    return pl.lit(keys.rank("ordinal") - keys.rank("min"))
 
 
 class _Tally:

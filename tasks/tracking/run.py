@@ -232,7 +232,7 @@ class Tracker:
         if outputs.report:
             client.log_artifact(run, str(outputs.report))
         if "rounds" in tables:
-            from ke_core.research.sweep import plot_z
+            from ke_core.research.plots import plot_z
 
             client.log_figure(run, plot_z(tables["rounds"]), "z_over_rounds.png")
         for report in tables.get("kbs", pl.DataFrame()).iter_rows(named=True):

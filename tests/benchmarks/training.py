@@ -28,6 +28,10 @@ CONTEXT = 1024
 BATCHINGS = {"padding_free": {"padding_free": True}, "length_sorted": {}}
 
 
+def base_of(recipe):
+    return network.load_base(SimpleNamespace(model=recipe.model, imprint=None), [])
+
+
 def camrest(**settings):
     source = locate("camrest")
     recipe = source.recipe(None, {"model.base": GPT2, **settings})
@@ -63,7 +67,7 @@ def _warm_trainer(name):
 
 
 def _ours(corpus, recipe):
-    model, tokenizer = network.load_base(SimpleNamespace(model=recipe.model, imprint=None), [])
+    model, tokenizer = base_of(recipe)
     encoder = Encoder(tokenizer)
     head_tokens = _reply_vocabulary(corpus, recipe, encoder) if recipe.model.trim_vocabulary else None
     trainer = OurTrainer(model, head_tokens, recipe.train.batch_tokens, recipe.train.micro_batch_tokens)
@@ -89,7 +93,7 @@ def _peer(batching, _, recipe):
     from tests.benchmarks.peer import peer_seconds
 
     # The peer gets our kernel for the activation and no dropout, too.
-    model, tokenizer = network.load_base(SimpleNamespace(model=recipe.model, imprint=None), [])
+    model, tokenizer = base_of(recipe)
 
     def rate(dialogues):
         data = Encoder(tokenizer).encode(dialogues, CONTEXT)

@@ -3,7 +3,8 @@ import pytest
 
 from ke_core.base.errors import InputError
 from ke_core.corpora.source import Source, locate
-from ke_core.research.sweep import plan_points, plot_sweep
+from ke_core.research.plots import plot_sweep
+from ke_core.research.sweep import plan_points
 
 
 def test_a_baseline_has_one_point_for_each_seed():
