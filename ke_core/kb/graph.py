@@ -60,14 +60,18 @@ class Graph(KB):
 
     @cached_property
     def arcs(self) -> pl.DataFrame:
-        """Each triple from both of its ends."""
+        """Each triple from both of its ends, sorted."""
+        return self._unsorted_arcs.sort(pl.all())
+
+    @property
+    def _unsorted_arcs(self) -> pl.DataFrame:
         forward = self.triples.select(node="subject", role="relation", other="object")
         backward = self.triples.select(node="object", role=REVERSE + pl.col("relation"), other="subject")
-        return pl.concat([forward, backward]).sort(pl.all())
+        return pl.concat([forward, backward])
 
     @cached_property
     def degrees(self) -> dict[str, int]:
-        return dict(self.arcs.group_by("node", maintain_order=True).len().iter_rows())
+        return dict(self._unsorted_arcs.group_by("node").len().sort("node").iter_rows())
 
     @cached_property
     def relation_sizes(self) -> dict[str, int]:
@@ -180,12 +184,12 @@ class Graph(KB):
     def type_arcs(self) -> pl.DataFrame:
         """Those that say what a node is."""
         relations = [relation for relation in self.relation_sizes if identifier(relation) in TYPE_RELATIONS]
-        return self.arcs.filter(pl.col("role").is_in(relations))
+        return self._unsorted_arcs.filter(pl.col("role").is_in(relations)).sort(pl.all())
 
     @cached_property
     def ranking(self) -> list[str]:
         """Roles, those first that nodes hold many times over. They tell most about a node, and are seldom missing."""
-        telling = self.arcs.filter(~pl.col("role").is_in(self.type_arcs["role"].unique().implode()))
+        telling = self._unsorted_arcs.filter(~pl.col("role").is_in(self.type_arcs["role"].unique().implode()))
         counts = telling.group_by("role").agg(repeats=pl.len() - pl.col("node").n_unique(), size=pl.len())
         ranked = counts.sort("repeats", "size", "role", descending=[True, True, False])["role"]
         return list(dict.fromkeys([*self.earlier_ranking, *ranked]))
