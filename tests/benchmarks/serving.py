@@ -18,6 +18,7 @@ from itertools import cycle
 from pathlib import Path
 
 import psutil
+import transformers
 
 from deployments.services import answers
 from ke_core import api
@@ -26,7 +27,6 @@ from ke_core.base.dialogue import user
 from ke_core.base.settings import EvaluateSettings
 from ke_core.corpora.source import EXAMPLES
 from ke_core.models import model_folder
-from ke_core.models.loading import responder_for
 from tasks.tracking.models import locate_model
 from tests.benchmarks.timing import seconds
 from tests.processes import BIN, free_port, ke, wait_for
@@ -133,7 +133,8 @@ def endurance(least_seconds):
 
 def gguf(_):
     model, settings = locate_model("demo"), EvaluateSettings()
-    responder, kb, declines = responder_for(model, 150), model_folder.read_kb(model), model_folder.declines_of(model)
+    kb, declines = model_folder.read_kb(model), model_folder.declines_of(model)
+    stock = transformers.pipeline("text-generation", str(model))
 
     def scores(reply):
         asked = ask_as_customers(kb, lambda histories, _: reply(histories), declines, settings, seed=0)
@@ -141,7 +142,8 @@ def gguf(_):
 
     with tempfile.TemporaryDirectory() as folder:
         size = api.export(model, folder, "gguf")["megabytes"]
-        found = {"megabytes": size, "ke": scores(responder.reply)}
+        in_transformers = scores(partial(_each, lambda history: stock(history)[0]["generated_text"][-1]["content"]))
+        found = {"megabytes": size, "transformers": in_transformers}
         for engine in (ollama, llama_cpp):
             with engine(Path(folder)) as reply:
                 found[engine.__name__] = scores(partial(_each, reply))
