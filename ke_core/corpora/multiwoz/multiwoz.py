@@ -96,7 +96,7 @@ TUNED = {
     "polish.learning_rate": 1.5e-4,
     "polish.batch_tokens": 1024,
     "imprint.tokens": 2_800_000,
-    "imprint.leanings": {"name": 1.0},
+    "imprint.leanings": {"name": 0.5},
 }
 
 PAPER = {
