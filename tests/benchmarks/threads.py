@@ -5,6 +5,9 @@ import subprocess
 import sys
 import tempfile
 
+from tests.benchmarks.timing import medians
+
+ROUNDS = 3
 TRAIN = """
 import json, sys, time
 from ke_core import api
@@ -25,13 +28,17 @@ def step_seconds(settings, **variables):
         return float(subprocess.check_output(command, env=os.environ | variables))
 
 
+def one_round():
+    figures = {}
+    for method, settings in METHODS.items():
+        every, one = step_seconds(settings), step_seconds(settings, OMP_NUM_THREADS="1")
+        figures |= {f"{method}_step_ms": 1000 * every, f"{method}_step_vs_one_thread": every / one}
+    return figures
+
+
 def measure():
     busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
-        return {
-            f"{method}_step_ms_on_{name}": 1000 * step_seconds(settings, **variables)
-            for method, settings in METHODS.items()
-            for name, variables in {"all_threads": {}, "one_thread": {"OMP_NUM_THREADS": "1"}}.items()
-        }
+        return medians([one_round() for _ in range(ROUNDS)])
     finally:
         busy.kill()
