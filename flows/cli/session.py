@@ -40,10 +40,6 @@ def reach_prefect() -> None:
 
 @contextmanager
 def running_a_flow(is_verbose: bool = False) -> Iterator[None]:
-    from mlflow.utils import logging_utils
-
-    if not is_verbose:  # Its registry prints past the log's level.
-        logging_utils.disable_logging()
     # The last events are sent at exit, which SIGTERM's default would skip.
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -1,9 +1,10 @@
 """MLflow's store, and the models registered in it."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from importlib.metadata import version
 from pathlib import Path
 
@@ -100,9 +101,10 @@ def register(client: MlflowClient, run_id: str, name: str, folder: Path) -> Mode
             code_paths=[str(Path(ke_core.__file__).parent)],
             model_config={"max_reply_tokens": model_folder.read_manifest(folder).recipe.evaluate.max_reply_tokens},
             pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in SERVING_NEEDS],
-            registered_model_name=name,
         )
-    return client.get_model_version(name, logged.registered_model_version)
+        with redirect_stderr(io.StringIO()):  # It prints, whatever the log's level.
+            number = mlflow.register_model(logged.model_uri, name).version
+    return client.get_model_version(name, number)
 
 
 def fetch_model(reference: str) -> Path:
