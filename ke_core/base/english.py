@@ -35,8 +35,9 @@ def plural(text: str) -> str:
 
 
 def singular(word: str) -> str:
-    if word in IRREGULAR.values():
-        return next(single for single, several in IRREGULAR.items() if word == several)
+    for single, several in IRREGULAR.items():
+        if word == several:
+            return single
     if not word.endswith("s"):
         return word
     if word.endswith("ies") and word.rpartition(" ")[2].lower() not in KEEPS_IE:

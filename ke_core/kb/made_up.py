@@ -170,7 +170,7 @@ def _purpose_of(key: str) -> Purpose:
 
 
 def _few_values(table: Table, column: str) -> pl.Series:
-    return table.frame[column].drop_nulls().unique(maintain_order=True).head(MAX_SOURCE_NAMES)
+    return table.values(column).head(MAX_SOURCE_NAMES)
 
 
 def _runs(name: list[str]) -> list[str]:

@@ -142,10 +142,12 @@ class Table:
         if column not in self._indexes:
             index: dict[str | None, dict[int, Row]] = defaultdict(dict)
             whole = column.removesuffix(PART)
-            for place, row in enumerate(self._rows if whole in self.spoken_columns else []):
-                text = row[whole]
-                for key in [text] if column == whole else text.split(LIST_GAP) if text else []:
-                    index[key][place] = row
+            for place, row in enumerate(self._rows):
+                if column in row:
+                    index[row[column]][place] = row
+                elif whole in self.list_columns and (text := row[whole]):
+                    for part in text.split(LIST_GAP):
+                        index[part][place] = row
             self._indexes[column] = index
         return self._indexes[column]
 
