@@ -1,10 +1,8 @@
 import logging
 import os
 import shutil
-import sqlite3
-import tarfile
+import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -28,8 +26,8 @@ import flows  # noqa: E402, F401
 from ke_core.base.settings import KBSettings  # noqa: E402
 from ke_core.corpora import babi5  # noqa: E402
 from ke_core.corpora.source import EXAMPLES, locate  # noqa: E402
-from ke_core.models import model_folder  # noqa: E402
 from tests import forking, postgresql, smd_files  # noqa: E402
+from tests.releases.archives import model_with, unpack_release  # noqa: E402
 
 # Shrinking a failed world takes minutes.
 settings.register_profile(
@@ -39,7 +37,7 @@ settings.load_profile("seeded")
 
 
 PATIENCE_MS = 120_000
-SLOW_FILES = {"test_api", "test_format_1", "test_launch", "test_learning", "test_mishaps", "test_up"}
+SLOW_FILES = {"test_api", "test_format_1", "test_format_2", "test_launch", "test_learning", "test_mishaps", "test_up"}
 
 
 def pytest_collection_modifyitems(items):
@@ -68,6 +66,14 @@ def closed_streams_forgotten():
     """A command leaves the log pointing at the stream that was captured for its test."""
     yield
     logging.getLogger("ke_core").handlers = []
+
+
+@pytest.fixture(autouse=True)
+def accelerate_forgotten():
+    """accelerate keeps the first precision of a process, and a trainer is the only one in its own."""
+    yield
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
 
 
 @pytest.fixture(scope="session")
@@ -125,19 +131,18 @@ def notices(caplog, monkeypatch):
 
 @pytest.fixture(scope="session")
 def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format-1")
-    with tarfile.open(Path(__file__).parent / "releases" / "format-1.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    dump = (folder / "home/mlflow/mlflow.sql").read_text().replace("/KE_HOME", str(folder / "home"))
-    with closing(sqlite3.connect(folder / "home/mlflow/mlflow.db")) as database:
-        database.executescript(dump)
-    return folder
+    return unpack_release(1, tmp_path_factory.mktemp("format-1"))
+
+
+@pytest.fixture(scope="session")
+def imprinted_release(tmp_path_factory):
+    """The folder of the first imprinted model that format 2 stored."""
+    return model_with("$7.50", unpack_release(2, tmp_path_factory.mktemp("format-2")))
 
 
 @pytest.fixture(scope="session")
 def first_version(stored):
-    folders = [manifest.parent for manifest in stored.rglob("ke_manifest.json")]
-    return next(folder for folder in folders if "$7.50" in model_folder.read_kb(folder).only.frame["price"])
+    return model_with("$7.50", stored)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """What the release ccf5401 stored: a registry with two versions and a rollback, and generated Parquet files.
 
-Its teas and dialogues are model-written. The database is a SQL dump, in which /KE_HOME stands for the home folder.
+Its teas and dialogues are model-written.
 """
 
 import json
