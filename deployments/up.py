@@ -11,12 +11,14 @@ from urllib.parse import urlsplit
 
 from filelock import Timeout
 
+from deployments.owner_only import KEY, link_key
 from deployments.services import Service, answers
 from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home, make_home
 from ke_core.base.storage import atomic
 from tasks.runtime.environment import page_of, pages_file
 from tasks.runtime.locks import lock_named
+from tasks.runtime.owner import CLIENT_VARIABLE, credentials
 
 HOST = "127.0.0.1"
 STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -76,6 +78,7 @@ def _start(pages: dict[str, str], pool: str, running: ExitStack) -> list[Service
     with lock_named("prefect"):  # No temporary server may create the database meanwhile.
         if "prefect" in pages:
             os.environ["PREFECT_API_URL"] = f"{pages['prefect']}/api"
+            os.environ[CLIENT_VARIABLE] = credentials()
             services["prefect"] = running.enter_context(_prefect_server(pages["prefect"]))
         if "mlflow" in pages:
             services["mlflow"] = running.enter_context(_mlflow_server(pages["mlflow"]))
@@ -97,27 +100,20 @@ def _start(pages: dict[str, str], pool: str, running: ExitStack) -> list[Service
     command = ["prefect", "--no-prompt", "worker", "start", "--pool", pool, "--name", name]
     worker = running.enter_context(Service("worker", command, PREFECT_WORKER_QUERY_SECONDS="2"))
     worker.wait_until(lambda: has_worker(pool, name))
-    prefect = pages.get("prefect") or os.environ["PREFECT_API_URL"].removesuffix("/api")
-    print(
-        f"Prefect  {prefect}\nMLflow   {registry.page_of_runs()}\nCtrl-C stops. Logs are in {ke_home() / 'logs'}.",
-        flush=True,
-    )
+    links = {"prefect": os.environ["PREFECT_API_URL"].removesuffix("/api"), "mlflow": registry.page_of_runs()}
+    links |= {
+        server: urlsplit(links[server])._replace(path="/", query=f"{KEY}={link_key()}").geturl() for server in pages
+    }
+    print(f"Prefect  {links['prefect']}\nMLflow   {links['mlflow']}")
+    print(f"Whoever has these links can run code as you. Ctrl-C stops. Logs are in {ke_home() / 'logs'}.", flush=True)
     return [*services.values(), worker]
 
 
 def _prefect_server(page: str) -> Service:
     return Service(
         "prefect",
-        [
-            "deployments.prefect_server",
-            "--no-prompt",
-            "server",
-            "start",
-            "--host",
-            HOST,
-            "--port",
-            str(urlsplit(page).port),
-        ],
+        ["deployments.prefect_server", HOST, str(urlsplit(page).port)],
+        PREFECT_SERVER_API_AUTH_STRING=credentials(),
         PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(ke_home() / "prefect" / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
@@ -129,7 +125,8 @@ def _mlflow_server(page: str) -> Service:
     from tasks.tracking import registry
 
     registry.experiment_id(registry.connect())
-    place = ["--host", HOST, "--port", str(urlsplit(page).port)]
+    place = ["--host", HOST, "--port", str(urlsplit(page).port), "--app-name", "ke-flows"]
+    place += ["--uvicorn-opts", "--no-access-log"]  # It would hold the link's key.
     return Service(
         "mlflow",
         ["mlflow", "server", *place, "--workers", "1", "--artifacts-destination", str(ke_home() / "mlflow" / "served")],

@@ -1,5 +1,6 @@
 """How flows run the pipeline: each step as a cached task, and each of SMD's KBs as a subflow."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from tasks import cache
 from tasks.cache_key import cache_key
 from tasks.runtime.pools import Outcome, check_pool, heartbeat, run_on_pool
 from tasks.runtime.progress import LiveProgress
+from tasks.runtime.whole_files import PATIENCE_SECONDS, FileChanged, users_files, when_quiet
 from tasks.tracking.run import Tracker
 
 
@@ -31,8 +33,16 @@ class CachedRun:
     tracker: Tracker
 
     def __call__(self, step: Step, /, *inputs: Any, **unkeyed: Any) -> Path:
-        self.tracker.folders.add(folder := cache.folder_for(step, inputs))
-        return cache.run_cached(step, folder, inputs, unkeyed, self.tracker.follow_training)
+        files, deadline = users_files(inputs), time.monotonic() + PATIENCE_SECONDS
+        while True:
+            stamps = when_quiet(files, deadline)
+            folder = cache.folder_for(step, inputs)
+            try:
+                cache.run_cached(step, folder, inputs, unkeyed, self.tracker.follow_training, stamps)
+            except FileChanged:
+                continue
+            self.tracker.folders.add(folder)
+            return folder
 
     def adapter(self, launch: LaunchSettings) -> Callable[[Path, Base], dict[str, Path]]:
         if launch.work_pool:

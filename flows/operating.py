@@ -22,7 +22,7 @@ from tasks.summary import show_summary
 from tasks.tracking import registry
 
 Parameters = ParamSpec("Parameters")
-FLAG = re.compile(r"--(kb|dialogues|held-out|templates|data|name|graph|to|recipe)\b(?: FILE)?")
+FLAG = re.compile(r"(?<!ke run )--(kb|dialogues|held-out|templates|data|name|graph|to|recipe)\b(?: FILE)?")
 DISK_FULL = (
     "The disk is full. Free some room for {}, as ke clean does. "
     "What was finished is kept, so the same command goes on from there."

@@ -36,10 +36,11 @@ def ke_run(
 
 
 def train_and_register(source: Source, recipe: Recipe, name: str, reason_to_retrain: str | None = None) -> Result:
+    """Only a nightly run has a reason. Nobody watches it, so it publishes no column that the champion lacks."""
     recipe = questions.with_kept(name, recipe)
     with champions.challenging(name), Tracker(name, source.corpus, recipe) as tracker:
         run, kind = CachedRun(tracker), kind_of(source.corpus, recipe)
-        data = read_source(run, source, recipe)
+        data = read_source(run, source, recipe, champions.champion_folder(name) if reason_to_retrain else None)
         gating.admit(name, data["kb"], recipe)
         outputs = kind.train(run, source, data, recipe)
         outputs = kind.evaluate(run, source, outputs, recipe)

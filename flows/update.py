@@ -10,14 +10,16 @@ from flows.adapt import CachedRun
 from flows.operating import ke_flow
 from ke_core.base.places import Place, place_of
 from ke_core.kb.diff import COUNTS
+from ke_core.kb.read import load_kb
 from ke_core.models import model_folder
+from ke_core.pipeline.disclosure import disclosure
 from ke_core.pipeline.kind import read_next_kb
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.target import name_of, recipe_of
 from ke_core.pipeline.telling import outcome_of
 from tasks import gating, questions
 from tasks.publish import Result, publish, unless_refused
-from tasks.summary import show_summary
+from tasks.summary import disclosed, show_summary
 from tasks.tracking.champions import challenging
 from tasks.tracking.models import locate_model
 from tasks.tracking.run import Tracker
@@ -44,7 +46,8 @@ def update_and_register(folder: Path, kb: Place, settings: dict[str, Any], name:
         kb_file = read_next_kb(run, folder, kb, recipe)
         if kind.is_current(run, folder, kb_file, recipe):
             same: Result = {"outcome": "unchanged", **dict.fromkeys(COUNTS, 0), "model": name}
-            show_summary(f"Unchanged: {name}", outcome_of(same))
+            same |= disclosure(load_kb(kb_file), model_folder.read_kb(folder))
+            show_summary(f"Unchanged: {name}", outcome_of(same), *disclosed(same))
             return same | {"model_folder": str(folder)}
         gating.admit(name, kb_file, recipe)
         outputs = kind.update(run, folder, kb_file, recipe)

@@ -27,6 +27,7 @@ from ke_core.models import model_folder
 from ke_core.models.export import folder as exporting
 from ke_core.models.export.folder import Format
 from ke_core.models.loading import responder_for
+from ke_core.pipeline.disclosure import disclosure
 from ke_core.pipeline.kind import read_next_kb, read_source
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.outputs import Outputs
@@ -88,15 +89,16 @@ def update(
     recipe = recipe_of(manifest, settings or {})
     if out is None:
         old = model_folder.read_kb(folder)
-        change = diff(old, read_next(place_of(kb), old, recipe.kb))
-        return change.counts() | {"changes": change.lines()}
+        change = diff(old, new := read_next(place_of(kb), old, recipe.kb))
+        return change.counts() | disclosure(new, new) | {"changes": change.lines()}
     with storage.new_folder(Path(out)) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
         steps = PlainRun(Path(scratch))
         outputs = kind_of(manifest.corpus, recipe).update(
             steps, folder, read_next_kb(steps, folder, place_of(kb), recipe), recipe
         )
+        disclosed = outputs.disclosure()
         outputs.model.rename(draft)
-    return {**outputs.remarks, **outputs.counts, "model_folder": str(out)}
+    return {**outputs.remarks, **outputs.counts, **disclosed, "model_folder": str(out)}
 
 
 def audit(model: Path | str, kb: Place | str | None = None, questions: Path | str | None = None) -> Audit:

@@ -37,11 +37,10 @@ class Request(BaseModel):
     n: Literal[1] | None = None
 
     def history(self) -> list[Turn]:
-        """What lies beyond the limits is far outside any model's context, so it is dropped before it is tokenised."""
         return [
             {
                 "role": message.role if message.role in ("user", "assistant") else "system",
-                "content": message.text[-LIMITS["characters"] :].encode(errors="replace").decode(),
+                "content": message.text.encode(errors="replace").decode(),
             }
             for message in self.messages[-LIMITS["messages"] :]
             if message.text.strip()

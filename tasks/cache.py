@@ -17,6 +17,7 @@ from ke_core.lm.job import OnReport
 from ke_core.pipeline.run import Step, call
 from tasks.cache_key import cache_key
 from tasks.runtime.progress import announce, with_progress
+from tasks.runtime.whole_files import Stamps, unchanged, users_files
 
 _producers: dict[Path, State] = {}
 """The task run behind each output folder. Prefect cannot draw the graph from paths alone."""
@@ -28,8 +29,15 @@ def folder_for(step: Step, inputs: tuple[Any, ...]) -> Path:
     return ke_home() / "cache" / step.__name__ / cache_key(step, inputs)
 
 
-def run_cached(step: Step, folder: Path, inputs: tuple[Any, ...], unkeyed: dict[str, Any], on_report: OnReport) -> Path:
-    """Fill `folder`, which `folder_for` gave, unless it is whole already."""
+def run_cached(
+    step: Step,
+    folder: Path,
+    inputs: tuple[Any, ...],
+    unkeyed: dict[str, Any],
+    on_report: OnReport,
+    stamps: Stamps | None = None,
+) -> Path:
+    """Fill `folder`, which `folder_for` gave, unless it is whole already. `stamps` are from before that hash."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     work = ke_home() / "checkpoints" / folder.name
 
@@ -48,7 +56,8 @@ def run_cached(step: Step, folder: Path, inputs: tuple[Any, ...], unkeyed: dict[
                 with atomic(folder) as draft:
                     draft.mkdir()
                     start = time.monotonic()
-                    call(step, draft, inputs, unkeyed, work, with_progress(on_report))
+                    with unchanged(users_files(inputs), stamps):
+                        call(step, draft, inputs, unkeyed, work, with_progress(on_report))
                     folder.with_suffix(".seconds").write_text(str(time.monotonic() - start))
                     folder.with_suffix(".sha256").write_text(fingerprint(draft))
                 shutil.rmtree(work, ignore_errors=True)  # Only now is the step's output safe.

@@ -10,6 +10,7 @@ from prefect.artifacts import create_markdown_artifact
 
 from ke_core.kb.diff import Diff
 from ke_core.metrics.score import Score
+from ke_core.pipeline.disclosure import sections
 from ke_core.pipeline.outputs import Outputs
 from ke_core.pipeline.telling import MEANINGS, better_direction, outcome_of
 from ke_core.templates.template import read_templates
@@ -42,6 +43,7 @@ def summarise_run(outputs: Outputs, result: Mapping[str, Any], change: Diff | No
         outcome_of(result),
         f"[Open the run in MLflow]({link})",
         _changes(change) if change else "",
+        *disclosed(result),
         _scores("Scores", main, before),
         *(_sample(title, tables[name][columns]) for name, (title, columns) in SAMPLED.items() if name in tables),
         _scores("Scores in detail", [score for score in scores if "." in score.name], {}),
@@ -51,6 +53,12 @@ def summarise_run(outputs: Outputs, result: Mapping[str, Any], change: Diff | No
             [(" ⏎ ".join(turn["content"] for turn in template.messages), template.query) for template in templates],
         ),
     )
+
+
+def disclosed(result: Mapping[str, Any]) -> list[str]:
+    return [
+        f"## {title}\n\n" + "\n".join(f"- {_text(line)}" for line in lines) for title, lines in sections(result).items()
+    ]
 
 
 def _changes(change: Diff) -> str:

@@ -126,6 +126,7 @@ def notices(caplog, monkeypatch):
     """ke_core's log, which the command line otherwise keeps to itself."""
     monkeypatch.setattr(logging.getLogger("ke_core"), "handlers", [caplog.handler])
     monkeypatch.setattr(logging.getLogger("ke_core"), "propagate", False)  # Or each would be caught twice.
+    caplog.set_level(logging.INFO, "ke_core")
     return caplog
 
 

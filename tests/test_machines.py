@@ -1,16 +1,23 @@
 """What users' own machines bring: proxies, drivers that do not work, other devices and other tools' settings."""
 
+import errno
 import json
 import os
+import re
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import torch
+from safetensors import SafetensorError
 
 from deployments.cli import main
+from ke_core.base.errors import InputError, KEError
 from ke_core.base.recipes import default_recipe
-from ke_core.corpora.source import EXAMPLES
+from ke_core.base.storage import new_folder
+from ke_core.corpora.source import EXAMPLES, locate
 from ke_core.lm import launch
 from ke_core.lm.hardware import usable_device
 from ke_core.lm.trainer import make_accelerator
@@ -51,3 +58,46 @@ def test_reports_with_windows_line_ends_survive_two_resumes(tmp_path):
     (tmp_path / "reports.jsonl").write_bytes("".join(json.dumps(report) + "\r\n" for report in reports).encode() + b"{")
     for _ in range(2):
         assert launch._follow([sys.executable, "-c", ""], dict(os.environ), tmp_path, print) == reports
+
+
+def test_a_gpu_that_is_listed_but_cannot_compute_is_not_taken(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert (usable_device(), make_accelerator("fp32").device.type) == ("cpu", "cpu")
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+def test_a_cached_base_model_is_used_behind_a_proxy_that_refuses(tmp_path, scheme):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(407)
+
+        do_CONNECT = do_GET = do_HEAD
+
+    repository, commit = tmp_path / "models--shop--base", "a" * 40
+    for name, content in {"refs/main": commit, f"snapshots/{commit}/config.json": "{}"}.items():
+        (repository / name).parent.mkdir(parents=True)
+        (repository / name).write_text(content)
+    check = (
+        "from ke_core.lm.hub import *; print(revision_of('shop/base'), hub_options('shop/base')['local_files_only'])"
+    )
+    with HTTPServer(("127.0.0.1", 0), Refusing) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        variables = {name: value for name, value in os.environ.items() if not re.search("(?i)_proxy$|^HF_", name)}
+        variables |= {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": f"https://127.0.0.1:{proxy.server_port}"}
+        variables["https_proxy"] = f"{scheme}://127.0.0.1:{proxy.server_port}"
+        assert subprocess.check_output([sys.executable, "-c", check], env=variables, text=True).split() == [
+            commit,
+            "True",
+        ]
+        proxy.shutdown()
+
+
+def test_a_missing_file_of_templates_is_named(tmp_path, capsys):
+    assert main(["nightly", "--kb", str(EXAMPLES["demo"] / "kb.csv"), "--templates", str(tmp_path / "gone.jsonl")]) == 2
+    with pytest.raises(InputError, match=r"gone\.jsonl: no such file"):
+        locate("demo", templates=tmp_path / "gone.jsonl")
+
+
+def test_the_library_names_a_full_disk(tmp_path):
+    with pytest.raises(KEError, match="the disk is full"), new_folder(tmp_path / "model"):
+        raise SafetensorError(f"Error while serializing: I/O error: {os.strerror(errno.ENOSPC)} (os error 28)")

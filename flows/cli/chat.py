@@ -25,11 +25,12 @@ def chat(arguments: Namespace) -> None:
             print(flush=True)
             continue
         history.append(user(line))
-        answer = responder.answer_next(history) if arguments.candidates else None
+        fitted = responder.fit(history) if arguments.candidates else []
+        answer = responder.decoder.answer_next(fitted) if fitted else None
         history.append(assistant(answer.response if answer else responder.reply([history])[0]))
         print(history[-1]["content"], flush=True)
         if answer:
-            names = "; ".join(responder.names[row] for row in answer.candidates)
+            names = "; ".join(responder.decoder.names[row] for row in answer.candidates)
             print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
 
 

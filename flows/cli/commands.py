@@ -1,5 +1,6 @@
 """What each `ke` command does. Prefect, MLflow and torch are imported only by the commands that need them."""
 
+import logging
 import os
 import sys
 from argparse import Namespace
@@ -18,6 +19,7 @@ from ke_core.base.storage import atomic
 from ke_core.corpora.source import EXAMPLES, locate, spec_of
 from ke_core.kb.read import read_next
 from ke_core.models import model_folder
+from ke_core.pipeline.disclosure import TITLES, as_lines
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.preview import samples
 from ke_core.pipeline.target import name_of, recipe_of, registered_name
@@ -41,6 +43,16 @@ def opened_kb(arguments: Namespace) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    """Around a first reading of the files. The run reads them again, and ends with all that there is to say."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
     """The recipe and the model's name. Starting Prefect takes a while, so bad input is refused first."""
     given = vars(arguments)
@@ -55,7 +67,9 @@ def checked_input(arguments: Namespace) -> tuple[Recipe, str]:
     recipe = source.recipe(arguments.recipe, dict(arguments.set))
     if recipe.evaluate.questions:
         read_own_questions(recipe.evaluate.questions)
-    kind_of(source.corpus, recipe).check(source, source.read(recipe.kb), recipe)
+    with _without_notices():
+        corpus = source.read(recipe.kb)
+    kind_of(source.corpus, recipe).check(source, corpus, recipe)
     return recipe, source.model_name(arguments.name, recipe.method)
 
 
@@ -90,7 +104,8 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
         print(*difference.pop("changes"), sep="\n", file=sys.stderr if arguments.json else sys.stdout)
         return difference
     old = model_folder.read_kb(folder)
-    read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
+    with _without_notices():
+        read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
     name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
 
     from flows.update import ke_update
@@ -160,10 +175,11 @@ def clean(arguments: Namespace) -> Mapping[str, Any]:
 
 
 def in_words(result: Mapping[str, Any], arguments: Namespace) -> str:
+    listed = _as_text({key: value for key, value in result.items() if key not in TITLES})
     if "outcome" not in result:
-        return _as_text(result)
+        return "\n".join([listed, *as_lines(result)])
     words = closing_words(result, list(spec_of(getattr(arguments, "corpus", None) or "").headline))
-    return f"{_as_text(result)}\n\n{words}" if arguments.verbose else words
+    return f"{listed}\n\n{words}" if arguments.verbose else words
 
 
 def _as_text(result: Mapping[str, Any]) -> str:

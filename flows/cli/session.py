@@ -3,6 +3,7 @@
 import atexit
 import io
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from functools import cache
 
 from ke_core.base.errors import KEError
 from tasks.runtime.environment import page_of
+from tasks.runtime.owner import CLIENT_VARIABLE, SERVER_VARIABLE
 
 STOP_SECONDS = 5
 
@@ -51,10 +53,19 @@ def running_a_flow(is_verbose: bool = False) -> Iterator[None]:
 
 
 @cache
+def _password() -> str:
+    """Another account could otherwise leave a deployment in the database, which the next `ke up` would run."""
+    return f"owner:{secrets.token_urlsafe(24)}"
+
+
+@cache
 def _temporary_server() -> subprocess.Popen[bytes]:
     """In a session of its own, so that after Ctrl-C it is still there to hear how the run ended."""
     command = [sys.executable, "-P", "-W", "ignore", "-m", "flows.cli.temporary_server"]
-    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    variables = os.environ | {SERVER_VARIABLE: _password()}
+    server = subprocess.Popen(
+        command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+    )
     atexit.register(_stop, server)
     return server
 
@@ -72,6 +83,7 @@ def _use(server: subprocess.Popen[bytes]) -> None:
             raise KEError(f"Prefect's temporary server ended with status {server.returncode}.")
         time.sleep(0.1)
     os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port}/api"
+    os.environ[CLIENT_VARIABLE] = _password()
     os.environ.setdefault("PREFECT_UI_URL", page_of("prefect"))
     prefect.context.GLOBAL_SETTINGS_CONTEXT = prefect.context.root_settings_context()
 

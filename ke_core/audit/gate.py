@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from ke_core.base.settings import GateSettings
-from ke_core.kb.columns import guess_kind, in_standard_form
+from ke_core.kb.columns import DATE_OR_TIME, guess_kind, in_standard_form
 from ke_core.kb.graph import REVERSE, Graph
 from ke_core.kb.kb import KB
-from ke_core.kb.table import Table, identifier
+from ke_core.kb.notes import Note
+from ke_core.kb.table import TABLE, Table, identifier
 from ke_core.kb.tables import Tables
 from ke_core.metrics.score import Score
 
@@ -30,21 +31,56 @@ MIN_CHANGED_ROWS = 3
 
 def truncation(champion: KB, arrived: KB, settings: GateSettings) -> str | None:
     """Sizes are compared and not names, so rows that are renamed or replaced are no loss. Nor is any one row."""
+    advice = "If that is right, set gate.max_lost_share=1."
     for what, before, after in _sizes(champion, arrived):
         if before - after > max(1, settings.max_lost_share * before):
-            return (
-                f"The KB looks truncated: it has {after} {what}, and the champion's has {before}. "
-                "If that is right, set gate.max_lost_share=1."
-            )
+            return f"The KB looks truncated: it has {after} {what}, and the champion's has {before}. {advice}"
+    if isinstance(champion, Tables) and isinstance(arrived, Tables) and settings.max_lost_share < 1:
+        for old, new in _same_tables(champion, arrived):
+            if (ending := _ending_of(new, arrived)) and (cut := _cut(old, new, ending.kind == "ends in a line")):
+                return f"The KB looks truncated, as if {ending.text} were half written: {cut}. {advice}"
     return None
+
+
+def _ending_of(table: Table, kb: KB) -> Note | None:
+    """How its file ends, if that is one of text."""
+    endings = [note for note in kb.notes if note.kind in ("ends at a line", "ends in a line")]
+    return next((note for note in endings if note.table == table.name or len(endings) == len(kb.tables) == 1), None)
+
+
+def _cut(old: Table, new: Table, ends_in_a_line: bool) -> str | None:
+    """What shows that a file stops short: it lacks the rows that came last, or the end of its last row."""
+    if old.name_column != new.name_column:
+        return None
+    names, last = old.frame[old.name_column], new.frame.row(-1, named=True)
+    name, column = last[new.name_column], new.frame.columns[-1]
+    places = (names == name).arg_true()
+    following = names.slice(places[-1] + 1) if len(places) else names.clear()
+    is_tail_lost = not following.is_in(new.frame[new.name_column].implode()).any()
+    if is_tail_lost and len(following) >= MIN_CHANGED_ROWS:
+        return f"it ends at {name!r}, and the {len(following)} rows that came after it are gone"
+    if not ends_in_a_line or column not in old.labels:
+        return None
+    cell, before = last[column] or "", old.frame[column][places[-1]] if len(places) else None
+    is_shortened = before and before != cell and before.startswith(cell)
+    if is_shortened or (not (cell or len(places)) and not old.frame[column].has_nulls()):
+        return f"it has no line end, and the {column} of {name!r} is {repr(cell) if cell else 'empty'}"
+    return None
+
+
+def _withdrawn(kb: KB) -> set[tuple[str, str]]:
+    """The tables and columns that are left out on purpose. A whole table has no column."""
+    return {(note.table, note.column) for note in kb.notes if note.kind == "withdrawn"}
 
 
 def _sizes(old: KB, new: KB) -> Iterator[tuple[str, int, int]]:
     if isinstance(old, Graph) and isinstance(new, Graph):
-        yield "triples", len(old.triples), len(new.triples)
+        sizes = (size for name, size in old.relation_sizes.items() if (TABLE, identifier(name)) not in _withdrawn(new))
+        yield "triples", sum(sizes), len(new.triples)
     if not (isinstance(old, Tables) and isinstance(new, Tables)):
         return
-    yield "rows", sum(map(len, old.frames.values())), sum(map(len, new.frames.values()))
+    kept = (table for table in old if (table.name, "") not in _withdrawn(new))
+    yield "rows", sum(len(table.frame) for table in kept), sum(map(len, new.frames.values()))
     for before, after in _same_tables(old, new):
         place = f" in {before.name}" if len(old.tables) > 1 else ""
         yield f"rows{place}", len(before.frame), len(after.frame)
@@ -78,7 +114,8 @@ def broken_export(champion: KB, arrived: KB, settings: GateSettings) -> str | No
 def _faults(old: KB, new: KB) -> Iterator[tuple[str, str]]:
     if isinstance(old, Graph) and isinstance(new, Graph):
         for relation in dict.fromkeys(role.removeprefix(REVERSE) for role in old.roles):
-            if relation not in new.relation_sizes and old.relation_sizes[relation] >= MIN_CHANGED_ROWS:
+            is_lost = relation not in new.relation_sizes and (TABLE, identifier(relation)) not in _withdrawn(new)
+            if is_lost and old.relation_sizes[relation] >= MIN_CHANGED_ROWS:
                 yield relation, "is gone"
     if isinstance(old, Tables) and isinstance(new, Tables):
         for before, after in _same_tables(old, new):
@@ -95,8 +132,10 @@ def _fault(before: Table, after: Table, column: str) -> str | None:
     old, new = (_comparable(table, column) for table in (before, after))
     if not (old["cell"].count() and new["cell"].count()):
         return None
-    if (kinds := [_sort_of(rows["cell"].alias(column)) for rows in (old, new)])[0] != kinds[1]:
-        return "held {} and now holds {}".format(*kinds)
+    sorts = [_sorts_of(rows["cell"].drop_nulls()) for rows in (old, new)]
+    usual, now = (str(of_cells.mode().sort().first()) for of_cells in sorts)
+    if usual != now and (sorts[1] != usual).sum() - (sorts[0] != usual).sum() > 1:
+        return f"held {usual} and now holds {now}"
     both = old.join(new, "name", maintain_order="right").drop_nulls()
     changed = both.filter(pl.col("cell") != pl.col("cell_right"))
     if (
@@ -106,9 +145,6 @@ def _fault(before: Table, after: Table, column: str) -> str | None:
         return f"is {after.values(column)[0]!r} in every row"
     if len(changed) >= MIN_CHANGED_ROWS and len(changed) > len(both) / 2:
         return f"changed in {len(changed)} of {len(both)} rows"
-    last = changed.filter(name=new["name"][-1]) if column == after.frame.columns[-1] else changed.clear()
-    if len(last) and last["cell"][0].startswith(last["cell_right"][0]):
-        return f"ends in {after.frame[column][-1]!r}, as if the file were cut off"
     return None
 
 
@@ -121,15 +157,13 @@ def _comparable(table: Table, column: str) -> pl.DataFrame:
     return pl.DataFrame({"name": rows[table.name_column], "cell": cells}).select(pl.all().str.to_lowercase())
 
 
-def _sort_of(cells: pl.Series) -> str:
-    """Coarser than a column's kind, so that no ordinary edit changes it."""
-    filled = cells.drop_nulls()
-    if filled.is_in(["yes", "no"]).all():
-        return "yes and no"
-    if guess_kind(filled, "") == "date":
-        return "dates or times"
-    digits, letters = (filled.str.count_matches(pattern).sum() for pattern in (r"\d", r"\p{L}"))
-    return "numbers" if digits > letters or filled.str.contains(r"\d").all() else "words"
+def _sorts_of(cells: pl.Series) -> pl.Series:
+    """Of each cell. It is coarser than a column's kind."""
+    cell = pl.first()
+    is_number = cell.str.contains(r"^\P{L}*\d") | (cell.str.count_matches(r"\d") >= cell.str.count_matches(r"\p{L}"))
+    sort = pl.when(cell.is_in(["yes", "no"])).then(pl.lit("yes and no"))
+    sort = sort.when(cell.str.contains(DATE_OR_TIME)).then(pl.lit("dates or times"))
+    return cells.to_frame().select(sort.when(is_number).then(pl.lit("numbers")).otherwise(pl.lit("words"))).to_series()
 
 
 def facts_lost(scores: Iterable[Score], earlier: float) -> float:

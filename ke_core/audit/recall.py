@@ -9,6 +9,7 @@ import polars as pl
 
 from ke_core.audit.judges import judges_for
 from ke_core.base.dialogue import Turn, user
+from ke_core.base.mentions import normalise
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.diff import Diff, TableFact, as_table_facts
 from ke_core.kb.graph import Graph
@@ -94,7 +95,12 @@ def audit_changes(
     """Score `new_fact_recall` and `stale_rate`, and list the outdated cells without what is gone."""
     rng = random.Random(seed)
     fresh = ask(new, some(change.new, settings, rng), reply, settings, rng)
-    lost = some(change.outdated, settings, rng)
+    # A reply is judged whatever its case and punctuation, so it cannot show which of two such spellings it gives.
+    current = {(table, fact.name, fact.column, normalise(fact.value)) for table, fact in change.new}
+    gone = [
+        (table, fact) for table, fact in change.outdated if (table, *fact[:2], normalise(fact.value)) not in current
+    ]
+    lost = some(gone, settings, rng)
     outdated, judges = ask(old, lost, reply, settings, rng), judges_for(old, new)
     stale = [
         judges[table].gives(fact, answer) and not judges[table].is_about_another(fact, answer)

@@ -15,6 +15,6 @@ def ke_home() -> Path:
 
 def make_home() -> None:
     try:
-        ke_home().mkdir(parents=True, exist_ok=True)
+        ke_home().mkdir(0o700, parents=True, exist_ok=True)  # Its caches hold what was left out of the models.
     except OSError as error:
         raise InputError(f"{ke_home()}: cannot keep state there: {error.strerror}. Set KE_HOME.") from error

@@ -29,11 +29,13 @@ class Settings(BaseModel):
 
 class KBSettings(Settings):
     tables: Annotated[list[str] | None, FROM_COMMAS] = None
-    """The tables and views to read, of a database, a folder or a workbook. Default: all."""
+    """The tables and views to read, of a database, a folder or a workbook. A database of several needs it."""
     name_column: str | None = None
     """The column that names a row. Default: guessed."""
     fact_columns: Annotated[list[str] | None, FROM_COMMAS] = None
-    """The columns that people ask about. Default: guessed."""
+    """The columns to publish. Default: all but ids, those that seem private, and those that are new in an update."""
+    hidden_rows: bool = False
+    """Publish the rows that are marked as hidden, drafts or archived too."""
     labels: Annotated[dict[str, str], FROM_JSON] = {}
     """What people call a column, where that is not its header."""
     kinds: Annotated[dict[str, ColumnKind], FROM_JSON] = {}

@@ -35,12 +35,9 @@ def atomic(target: Path) -> Iterator[Path]:
 def named_by_user(target: Path) -> Iterator[None]:
     """Around writing to a place that the user chose, so that a failure is theirs to mend."""
     try:
-        yield
-    except (OSError, pl.exceptions.PolarsError) as error:
-        if is_disk_full(error):
-            raise KEError(f"{target}: the disk is full.") from error
-        if not isinstance(error, OSError):
-            raise
+        with _naming_a_full_disk(target):
+            yield
+    except OSError as error:
         raise InputError(f"{target}: cannot write there: {error.strerror or error}.") from error
 
 
@@ -51,10 +48,20 @@ def new_folder(target: Path) -> Iterator[Path]:
         if target.exists() and any(target.iterdir()):
             raise InputError(f"{target}: there is something here already. Name a new folder.")
         target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target, prefix=".partial-") as scratch:
+    with _naming_a_full_disk(target), tempfile.TemporaryDirectory(dir=target, prefix=".partial-") as scratch:
         yield (draft := Path(scratch) / "draft")
         for made in draft.iterdir():
             made.replace(target / made.name)
+
+
+@contextmanager
+def _naming_a_full_disk(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_disk_full(error):
+            raise KEError(f"{target}: the disk is full.") from error
+        raise
 
 
 def write_parquet(frame: pl.DataFrame, path: Path, **metadata: str) -> None:

@@ -15,16 +15,19 @@ from ke_core.delex.table.contradictions import ContradictionFinder
 from ke_core.kb.corpus import CONTRADICTED, Corpus
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
-from ke_core.kb.read import read_kb
+from ke_core.kb.read import load_kb, read_kb
 from ke_core.templates.vocabulary import kb_finder
 
 logger = logging.getLogger(__name__)
 
+EARLIER_KB = "earlier_kb"
 SPLITS = {"train": "dialogues", "dev": "held_out"}
 
 
 def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus[KB]:
-    kb = read_kb(files["kb"], settings, not_tables=files.values())
+    earlier = load_kb(files[EARLIER_KB]) if EARLIER_KB in files else None
+    is_alike = isinstance(earlier, Graph) == settings.graph
+    kb = read_kb(files["kb"], settings, files.values(), earlier if is_alike else None)
     splits: dict[str, list[Dialogue]] = {"train": []} | {
         split: _about(kb, files, role) for split, role in SPLITS.items() if role in files
     }

@@ -137,6 +137,8 @@ def locate(
         )
     if corpus and corpus not in CORPORA:
         raise InputError(f"Unknown corpus {corpus!r}. The corpora are {', '.join(CORPORA)}; for a file, use --kb.")
+    if templates:
+        check_exists(templates)
     if corpus in PUBLISHED:
         folder = _corpus_folder(corpus, data)
         return Source(corpus, {file.name: folder / file.name for file in PUBLISHED[corpus].files}, templates)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -16,16 +15,13 @@ from ke_core.base.errors import InputError
 from ke_core.base.places import SQLITE_ENDINGS
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import LIMITS, check_limit, parse_json, read_bytes, read_json_lines, read_text
+from ke_core.kb import notes
 from ke_core.kb.asides import find_asides
 from ke_core.kb.cells import cell_of, flattened
+from ke_core.kb.layout import Grid, Line, refuse_missing_header, upright, with_sections
 from ke_core.kb.schema import make_table
-from ke_core.kb.shops import with_whole_variants
+from ke_core.kb.shops import as_customers_see, each_variant
 from ke_core.kb.table import Table, identifier
-
-logger = logging.getLogger(__name__)
-
-Grid = list[tuple[str, list[str | None]]]
-"""Rows of cells, each with its place in the file."""
 
 NUMBERS_AS_TYPED = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
 COVER_SHEET = re.compile(
@@ -37,19 +33,24 @@ QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 def read_frames(path: Path) -> dict[str, pl.DataFrame]:
     """The tables of a file, under the names of a workbook's sheets or of a JSON object's lists."""
-    if path.suffix.lower() == ".json":
-        return {name: frame_of_records(rows, path) for name, rows in _lists_in(_parsed(path), path).items()}
-    if path.suffix.lower() != ".xlsx":
-        return {"": _frame(read_grid(path), path)}
+    reader = READERS.get(path.suffix.lower())
+    if reader is _json:
+        lists = _lists_in(_parsed(path), path)
+        return {name: as_customers_see(frame_of_records(rows, path)) for name, rows in lists.items()}
+    if reader is not _workbook:
+        frame = _sheet_frame(read_grid(path), path) if reader is _delimited else _keyed_frame(read_grid(path), path)
+        if reader in (_delimited, _json_lines):  # The other formats cannot be read at all if they are cut off.
+            ending: notes.NoteKind = "ends at a line" if read_text(path).endswith("\n") else "ends in a line"
+            notes.record(notes.Note(ending, path.name, identifier(path.stem)))
+        return {"": as_customers_see(frame)}
     sheets = _sheets(path)
     tables = {title: grid for title, grid in sheets.items() if sum(sum(map(bool, row)) > 1 for _, row in grid) > 1}
     tables = {title: grid for title, grid in tables.items() if not COVER_SHEET.fullmatch(title.strip())} or tables
     if not tables:
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
-    for title in sheets if len(sheets) > 1 else []:
-        fate = "read as a table" if title in tables else "left out: it holds no table"
-        logger.warning("%s: the sheet %r is %s.", path, title, fate)
-    return {title: _frame(grid, path) for title, grid in tables.items()}
+    for title in (title for title in sheets if title not in tables):
+        notes.warn("left out", f"{path.name}: the sheet {title!r} is left out: it holds no table.")
+    return {title: as_customers_see(_sheet_frame(grid, path)) for title, grid in tables.items()}
 
 
 def read_grid(path: Path, bare_tabs: bool = False, with_hidden_cells: bool = False) -> Grid:
@@ -67,7 +68,7 @@ def table_of_records(records: Any, settings: KBSettings, origin: Path) -> Table:
 
 
 def frame_of_records(records: Any, origin: Path) -> pl.DataFrame:
-    return _frame(_listed_records(records, origin), origin)
+    return _keyed_frame(_listed_records(records, origin), origin)
 
 
 def frame_of_rows(rows: list[dict[str, Any]], place: str) -> pl.DataFrame:
@@ -83,16 +84,42 @@ def chosen_tables(names: list[str], chosen: list[str] | None, origin: object) ->
     return names if chosen is None else list(dict.fromkeys(known[identifier(name)] for name in chosen))
 
 
-def _frame(grid: Grid, path: Path) -> pl.DataFrame:
+def _sheet_frame(grid: Grid, path: Path) -> pl.DataFrame:
+    """The table of a sheet that a person laid out."""
     # A title fills one cell; the header is the first row that fills more.
     widths = (sum(map(bool, cells)) for _, cells in grid)
     first_filled = next((index for index, (_, cells) in enumerate(grid) if any(cells)), 0)
     start = next((index for index, width in enumerate(widths) if width > 1), first_filled)
-    rows = _without_asides(grid[start][1], grid[start + 1 :], path) if grid else []
-    return with_whole_variants(_checked_frame(grid[start] if grid else ("", []), rows, path), path)
+    if not grid:
+        return _checked_frame(("", []), [], path)
+    title, lines = grid[start - 1][1] if start else [], _without_asides(grid[start][1], grid[start + 1 :], path)
+    header, rows = upright(*with_sections(title, grid[start], lines, path.name), path.name)
+    refuse_missing_header(header, rows, path)
+    return _checked_frame(_with_names_headed(header, rows, path), rows, path)
 
 
-def _checked_frame(first_row: tuple[str, list[str | None]], rows: Grid, path: object) -> pl.DataFrame:
+def _keyed_frame(grid: Grid, path: Path) -> pl.DataFrame:
+    header, *lines = grid
+    return _checked_frame(header, [line for line in _without_asides(header[1], lines, path) if any(line[1])], path)
+
+
+def _with_names_headed(header: Line, rows: Grid, path: Path) -> Line:
+    """The corner above the names is often empty. Any other column without a header is left out."""
+    place, titles = header[0], list(header[1])
+    for position in (position for position, title in enumerate(titles) if not title):
+        cells = [cell for _, row in rows for cell in row[position : position + 1] if cell]
+        is_first = not any(titles[:position])
+        if is_first and all(cell.isdigit() for cell in cells):  # As pandas and R number their rows.
+            continue
+        if is_first and len(cells) == len(rows) and "name" not in (identifier(title or "") for title in titles):
+            titles[position] = "name"
+        elif cells:
+            text = f"{path.name}: column {position + 1} is left out: it has no header. To publish it, give it one."
+            notes.warn("left out", text)
+    return place, titles
+
+
+def _checked_frame(first_row: Line, rows: Grid, path: object) -> pl.DataFrame:
     header_place, header = first_row
     if not rows or not any(header):
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
@@ -103,13 +130,15 @@ def _checked_frame(first_row: tuple[str, list[str | None]], rows: Grid, path: ob
             raise InputError(
                 f"{path}, {header_place}: {count} columns are called {name!r}, case and symbols aside. Rename one."
             )
-    first, last = min(columns), max(columns)
+    last = max(columns)
     for place, cells in rows:
         check_limit(max(len(cell or "") for cell in cells), "characters", f"{path}, {place}, a cell")
-        # Left of the header is where pandas and R put their row numbers.
-        for position, cell in enumerate(cells[first:], start=first):
-            if cell and position not in columns:
-                raise InputError(f"{path}, {place}: {cell!r} is in column {position + 1}, which has no header.")
+        for position, cell in enumerate(cells[len(header) :], start=len(header)):
+            if cell:
+                raise InputError(
+                    f"{path}, {place}: {cell!r} is in column {position + 1}, which has no header. "
+                    "Give it one, or put a cell that holds the separator in quotation marks."
+                )
         if len(cells) <= last:
             raise InputError(f"{path}, {place}: {len(cells)} cells, but the header has {last + 1}.")
     texts = {str(header[position]): [cells[position] for _, cells in rows] for position in columns}
@@ -121,8 +150,8 @@ def _without_asides(header: list[str | None], lines: Grid, path: Path) -> Grid:
     for what, count in Counter(asides.values()).items():
         place, cells = lines[min(index for index in asides if asides[index] == what)]
         more = f", like {count - 1} more" if count > 1 else ""
-        logger.warning("%s, %s: %r is left out as %s%s.", path, place, next(filter(None, cells)), what, more)
-    return [line for index, line in enumerate(lines) if any(line[1]) and index not in asides]
+        notes.warn("left out", f"{path.name}, {place}: {next(filter(None, cells))!r} is left out as {what}{more}.")
+    return [line for index, line in enumerate(lines) if index not in asides]
 
 
 def _delimited(path: Path, bare_tabs: bool = False) -> Grid:
@@ -162,7 +191,7 @@ def _records(records: Iterable[tuple[str, Any]], path: object) -> Grid:
     for place, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {place}: expected an object with one key for each column.")
-        placed.append((place, dict(flattened(record, f"{path}, {place}"))))
+        placed += [(place, dict(flattened(variant, f"{path}, {place}"))) for variant in each_variant(record)]
     keys = list(dict.fromkeys(key for _, record in placed for key in record))
     check_limit(len(keys), "columns", path)
     rows = [(place, [cell_of(record.get(key)) for key in keys]) for place, record in placed]
@@ -208,9 +237,20 @@ def _parquet(path: Path) -> Grid:
     try:
         frame = pl.read_parquet(read_bytes(path), n_rows=LIMITS["rows"] + 1)
         check_limit(len(frame), "rows", path)
-        return _listed_records(frame.to_dicts(), path)
+        return _listed_records(frame.cast(_floats_as_typed(frame.schema)).to_dicts(), path)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from error
+
+
+def _floats_as_typed(kind: Any) -> Any:
+    """Python has no float of 32 bits, and would make 9.989999771118164 of a 9.99 that is stored as one."""
+    if isinstance(kind, pl.Schema):
+        return {name: _floats_as_typed(inner) for name, inner in kind.items()}
+    if isinstance(kind, pl.Struct):
+        return pl.Struct(_floats_as_typed(pl.Schema(kind.to_schema())))
+    if isinstance(kind, pl.List | pl.Array):
+        return pl.List(_floats_as_typed(kind.inner))
+    return pl.String if kind == pl.Float32 else kind
 
 
 def _sheets(path: Path, with_hidden_cells: bool = False) -> dict[str, Grid]:
@@ -221,9 +261,9 @@ def _sheets(path: Path, with_hidden_cells: bool = False) -> dict[str, Grid]:
         check_limit(len(rows) - 1, "rows", path)
         prefix = f"sheet {title!r}, " if len(sheets) > 1 else ""
         grids[title] = grid = Grid()
-        for number, cells in rows.items():
-            grid += [] if number - 1 in rows else [("a gap", [])]
-            grid.append((f"{prefix}row {number}", list(map(cell_of, cells))))
+        for number, row in rows.items():
+            grid += [] if number - 1 in rows and not row.stands_out else [("a gap", [])]
+            grid.append((f"{prefix}row {number}", list(map(cell_of, row.cells))))
     return grids
 
 

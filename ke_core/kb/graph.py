@@ -15,6 +15,7 @@ from ke_core.base import storage
 from ke_core.base.english import MAX_LISTED, listed
 from ke_core.base.mentions import short_name
 from ke_core.kb.kb import KB
+from ke_core.kb.notes import Note, as_metadata, from_metadata
 from ke_core.kb.table import TABLE, Table, identifier
 
 COLUMNS = ["subject", "relation", "object"]
@@ -57,6 +58,7 @@ class Graph(KB):
     """The nodes that are taught, if not all."""
     earlier_ranking: list[str] = field(default_factory=list)
     """The `ranking` of the version before. It stands, so that the types in stored templates keep their meaning."""
+    notes: list[Note] = field(default_factory=list)
 
     @cached_property
     def arcs(self) -> pl.DataFrame:
@@ -99,13 +101,13 @@ class Graph(KB):
 
     def with_only(self, columns: Collection[tuple[str, str]]) -> Self:
         if self.asked is None:
-            return self
+            return replace(self, notes=[]) if self.notes else self
         kept = {role.removeprefix(REVERSE) for role in [*self.asked, *(column for _, column in columns)]}
         triples = self.triples.filter(pl.col("relation").is_in(kept))
         nodes = {*triples["subject"], *triples["object"]}
         subgraph = self.subgraph and [node for node in self.subgraph if node in nodes]
         ranking = [role for role in self.ranking if role.removeprefix(REVERSE) in kept]
-        return replace(self, triples=triples, subgraph=subgraph, earlier_ranking=ranking)
+        return replace(self, triples=triples, subgraph=subgraph, earlier_ranking=ranking, notes=[])
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -214,13 +216,13 @@ class Graph(KB):
 
     def save(self, path: Path) -> None:
         fields = {"labels": self.labels, "asked": self.asked, "subgraph": self.subgraph}
-        storage.write_parquet(
-            self.triples, path, **{METADATA_KEY: json.dumps(fields | {"earlier_ranking": self.ranking})}
-        )
+        metadata = {METADATA_KEY: json.dumps(fields | {"earlier_ranking": self.ranking})}
+        storage.write_parquet(self.triples, path, **metadata, **as_metadata(self.notes))
 
     @classmethod
     def load(cls, path: Path) -> "Graph":
-        return cls(storage.read_parquet(path), **json.loads(storage.read_metadata(path)[METADATA_KEY]))
+        metadata = storage.read_metadata(path)
+        return cls(storage.read_parquet(path), **json.loads(metadata[METADATA_KEY]), notes=from_metadata(metadata))
 
     @cached_property
     def _starts(self) -> dict[str, int]:

@@ -11,8 +11,10 @@ from ke_core.base.places import RDF_FORMATS, Database, Place
 from ke_core.base.settings import KBSettings
 from ke_core.base.user_files import check_limit
 from ke_core.kb.diff import diff
-from ke_core.kb.files import Grid, read_grid
+from ke_core.kb.files import read_grid
 from ke_core.kb.graph import COLUMNS, REVERSE, Graph
+from ke_core.kb.layout import Grid
+from ke_core.kb.publishing import public_triples
 from ke_core.kb.rdf import read_rdf, with_spoken_names
 from ke_core.kb.table import TABLE, identifier
 
@@ -29,11 +31,15 @@ MANY_RELATIONS = 2000
 FORM = "A graph has three columns: subject, relation and object."
 
 
-def read_graph(path: Place, settings: KBSettings, respells: bool = True) -> Graph:
+def read_graph(path: Place, settings: KBSettings) -> Graph:
+    return make_graph(public_triples(_read_triples(path), settings), settings, path)
+
+
+def _read_triples(path: Place, respells: bool = True) -> pl.DataFrame:
     if isinstance(path, Database) or path.is_dir():
         raise InputError(f"{path}: a graph is one file of triples, not a folder or a database.")
     if path.suffix.lower() in RDF_FORMATS:
-        return make_graph(read_rdf(path), settings, path)
+        return read_rdf(path)
     grid = [(place, cells) for place, cells in read_grid(path, bare_tabs=True) if any(cells)]
     start = next((index for index, (_, cells) in enumerate(grid) if sum(map(bool, cells)) > 1), 0)  # Below any title.
     positions = _named_positions(grid[start][1]) if grid else None
@@ -45,22 +51,17 @@ def read_graph(path: Place, settings: KBSettings, respells: bool = True) -> Grap
     triples = triples if positions else _in_usual_order(triples, path)
     if not has_header and _stands_apart(triples):
         logger.warning("%s, %s is read as a triple. If it is a header: %s", path, rows[0][0], FORM)
-    return make_graph(with_spoken_names(triples) if respells else triples, settings, path)
+    return with_spoken_names(triples) if respells else triples
 
 
 def read_next_graph(path: Place, old: Graph, settings: KBSettings) -> Graph:
-    """Names keep the case that they had. A subgraph takes in the nodes that changed."""
+    """Relations keep the case that they had. A subgraph takes in the nodes that changed."""
     # A model of format 1 learnt addresses and underscores as they stood.
     respells = not old.triples["subject"].str.contains(r"^\S*(_|://)\S*$").any()
-    read = read_graph(path, settings.model_copy(update={"labels": {}, "fact_columns": None}), respells)
-    triples = read.triples
-    for columns, before, now in [
-        (["subject", "object"], old.degrees, read.degrees),
-        (["relation"], old.relation_sizes, read.relation_sizes),
-    ]:
-        spellings = {name.lower(): name for name in before}
-        recased = {name: spellings[name.lower()] for name in now if spellings.get(name.lower(), name) != name}
-        triples = triples.with_columns(pl.col(columns).replace(recased))
+    read = make_graph(public_triples(_read_triples(path, respells), settings, old), KBSettings(), path)
+    spellings = {name.lower(): name for name in old.relation_sizes}
+    recased = {name: spellings.get(name.lower(), name) for name in read.relation_sizes}
+    triples = read.triples.with_columns(pl.col("relation").replace(recased))
     new = Graph(triples.sort(pl.all()), dict(settings.labels), settings.fact_columns, None, old.ranking)
     new = new.with_only([(TABLE, relation) for relation in old.relation_sizes])
     if old.subgraph is None:
@@ -68,7 +69,7 @@ def read_next_graph(path: Place, old: Graph, settings: KBSettings) -> Graph:
     return replace(new, subgraph=sorted({*old.subgraph, *diff(old, new).touched_names} & new.degrees.keys()))
 
 
-def make_graph(triples: pl.DataFrame, settings: KBSettings, origin: Path) -> Graph:
+def make_graph(triples: pl.DataFrame, settings: KBSettings, origin: object) -> Graph:
     """`~r` is `r` backward. Names that differ only in case are one, in its commonest spelling."""
     backward = pl.col("relation").str.starts_with(REVERSE)
     triples = triples.select(

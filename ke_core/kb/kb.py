@@ -6,12 +6,16 @@ from typing import Protocol, Self
 
 import polars as pl
 
+from ke_core.kb.notes import Note
 from ke_core.kb.table import Table
 
 FACT_ROWS = pl.Schema(dict.fromkeys(["table", "name", "column", "value"], pl.String()))
 
 
 class KB(Protocol):
+    notes: list[Note]
+    """Of its reading. `with_only` drops them, so no model holds the name of anything that was left out."""
+
     @property
     def tables(self) -> list[Table]:
         """The tables that hold the names. A graph has one, of its nodes."""

@@ -21,12 +21,17 @@ class Key(NamedTuple):
     target_column: str
 
 
+def id_columns(table: str) -> list[str]:
+    """What other tables call a column that points at this one."""
+    return list(dict.fromkeys([f"{table}_id", f"{singular(table)}_id"]))
+
+
 def guessed_keys(frames: Mapping[str, pl.DataFrame], declared: Sequence[Key]) -> Iterator[Key]:
     """Those that only the columns' names tell."""
     known = {key[:2] for key in declared}
     for table, frame in frames.items():
         for target, other in frames.items():
-            for ids in dict.fromkeys([f"{target}_id", f"{singular(target)}_id"]):
+            for ids in id_columns(target):
                 target_column = next((column for column in (ids, "id") if column in other), None)
                 is_new = (table, ids) not in known and ids.removesuffix("_id") not in frame
                 if table != target and ids in frame and is_new and target_column:

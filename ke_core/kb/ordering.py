@@ -1,9 +1,9 @@
 """The order of a column of amounts, dates or times."""
 
-import polars as pl
-import regex
+from functools import lru_cache
 
-from ke_core.base.errors import InputError
+import polars as pl
+
 from ke_core.kb.amounts import parse_amounts
 from ke_core.kb.table import Table
 
@@ -11,39 +11,47 @@ MIDNIGHT = 1e15
 """A time of day is this plus its seconds, so that it never equals an amount."""
 DAYS = "%Y-%m-%d|%Y/%m/%d|%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%d-%m-%Y|%m-%d-%Y|%d %B %Y|%d %b %Y|%B %d, %Y|%b %d, %Y|%d-%b-%Y"
 MOMENTS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S")
-MULTIPLES = {"k": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
-MULTIPLE = regex.compile(rf"(?i)(?:\p{{Sc}} |(?!m$))({'|'.join(MULTIPLES)})")
-"""A bare "m" is metres."""
-TIMES = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M%p")
+TIME = r"(?i)^(?<hour>\d\d?)(?:[:.](?<minute>[0-5]\d))?(?::(?<second>[0-5]\d))? ?(?<half>[ap]m)?$"
+SCHEMA = pl.Schema({"text": pl.String(), "place": pl.Float64(), "number": pl.Float64()})
 
 
+@lru_cache(maxsize=64)
 def numbers_of(table: Table, column: str) -> pl.DataFrame | None:
     """For each `text`, its `place` in the order and the `number` that a bound is compared with, which for a date is
-    its year. None if the column has no order, or if its dates can be read in two ways."""
-    kind, texts = table.kind(column), table.values(column).alias("text")
+    its year. Odd cells that cannot be read are missing. None if most cells have no place, as when dates can be read
+    in two ways."""
+    kind, cells = table.kind(column), table.frame[column].drop_nulls()
     if kind == "amount":
-        try:
-            amounts = parse_amounts(column, texts.filter(texts.str.contains(r"\d")))
-        except InputError:
-            return None
-        size = MULTIPLES[found[1].lower()] if (found := MULTIPLE.fullmatch(amounts.unit)) else 1
-        numbers = {text: round(number * size, 9) for text, number in amounts.numbers.items()}
-        numbers |= dict.fromkeys(texts.filter(texts.str.to_lowercase() == "free"), 0)
-        frame = pl.DataFrame(
-            {"text": list(numbers), "place": list(numbers.values())}, {"text": pl.String, "place": pl.Float64}
-        )
-        return frame.with_columns(number="place") if len(frame) else None
-    if kind != "date" or texts.is_empty():
+        amounts = parse_amounts(cells)
+        size = 1 if amounts.unit.is_measure else max(1, amounts.unit.size)  # People say 2000 for $2k, but 2 for 2 kg.
+        places = [round(number * size, 9) for number in amounts.numbers.values()]
+        return pl.DataFrame([list(amounts.numbers), places, places], SCHEMA, orient="col") if places else None
+    if kind != "date" or cells.is_empty():
         return None
-    for form in TIMES:
-        if not (times := texts.str.replace("^24:", "23:").str.to_time(form, strict=False)).has_nulls():
-            hours = times.dt.hour().cast(pl.Float64) + texts.str.starts_with("24:").cast(pl.Float64)
-            seconds = MIDNIGHT + (hours * 60 + times.dt.minute()) * 60 + times.dt.second()
-            return pl.DataFrame({"text": texts, "place": seconds, "number": seconds})
-    readings = [texts.str.to_datetime(form, strict=False) for form in (*DAYS.split("|"), *MOMENTS)]
-    whole = [dates for dates in readings if not dates.has_nulls()]
-    if not whole or not all(dates.equals(whole[0]) for dates in whole):
-        return None
-    return pl.DataFrame({"text": texts, "place": whole[0].dt.epoch("s"), "number": whole[0].dt.year()}).cast(
-        {"place": pl.Float64, "number": pl.Float64}
-    )
+    texts = cells.unique(maintain_order=True).alias("text")
+    order = max(_times(texts), _days(texts), key=len).cast(SCHEMA)
+    return order if 2 * len(order) > len(texts) else None
+
+
+def _times(texts: pl.Series) -> pl.DataFrame:
+    parts = texts.str.extract_groups(TIME).struct.unnest().with_columns(texts)
+    hour, minute, second = (pl.col(part).cast(pl.Int64, strict=False) for part in ("hour", "minute", "second"))
+    half = pl.col("half").str.to_lowercase()
+    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
+    seconds = MIDNIGHT + (hours * 60 + minute.fill_null(0)) * 60 + second.fill_null(0)
+    is_time = (hour <= 24) & (minute.is_not_null() | half.is_not_null())
+    return parts.filter(is_time).select("text", place=seconds, number=seconds)
+
+
+def _days(texts: pl.Series) -> pl.DataFrame:
+    """The forms that fit most cells decide. A cell that they do not fit is read if all forms that do fit it agree."""
+    readings = [texts.str.to_datetime(form, strict=False).alias(form) for form in (*DAYS.split("|"), *MOMENTS)]
+    most = max(dates.count() for dates in readings)
+    usual = pl.DataFrame([dates for dates in readings if dates.count() == most])
+    if not all(dates.equals(usual.to_series()) for dates in usual):
+        return SCHEMA.to_frame()
+    others = pl.DataFrame(readings)
+    earliest, latest = pl.min_horizontal(pl.all()), pl.max_horizontal(pl.all())
+    agreed = others.select(pl.when(earliest == latest).then(earliest)).to_series()
+    dates = usual.to_series().fill_null(agreed)
+    return pl.DataFrame({"text": texts, "place": dates.dt.epoch("s"), "number": dates.dt.year()}).drop_nulls()

@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 LABELS = ("prefLabel", "label", "name", "title")
 """The last parts of the relations that name a node, best first."""
+OF_A_PERSON = re.compile(r"(foaf|vcard)\b.*[/#]title$")
+"""This title is Mr or Dr, or a job's."""
 ADDRESS = r"^<?(https?://|urn:)\S+$"
 GIVES_AN_ADDRESS = re.compile(r"(?i)home ?page|url|website|image|depiction|same ?as|mbox|see ?also")
 BASE = "http://example.invalid/"
@@ -36,7 +38,7 @@ def read_rdf(path: Path) -> pl.DataFrame:
                 str(node),
                 str(relation),
                 str(other),
-                getattr(other, "language", None) or "en",
+                (getattr(other, "language", None) or "en").lower().partition("-")[0],
                 isinstance(other, rdflib.Literal),
             )
             for node, relation, other in graph
@@ -46,16 +48,16 @@ def read_rdf(path: Path) -> pl.DataFrame:
         raise InputError(
             f"{path}: not valid {'Turtle' if kind == 'turtle' else 'N-Triples'}: {tidy(str(error))[:200]}"
         ) from None
-    in_english = {triple[:2] for triple in triples if triple[3].startswith("en")}
-    triples = [triple for triple in triples if triple[3].startswith("en") or triple[:2] not in in_english]
-    named = [triple for triple in triples if triple[4] and last_part(triple[1]) in LABELS and triple[2].strip()]
+    in_english = {triple[:2] for triple in triples if triple[3] == "en"}
+    triples = [triple for triple in triples if triple[3] == "en" or triple[:2] not in in_english]
+    named = [triple for triple in triples if triple[4] and _is_label(triple[1]) and triple[2].strip()]
     named.sort(key=lambda triple: LABELS.index(last_part(triple[1])), reverse=True)
     labels = {node: tidy(label) for node, _, label, *_ in named}
     blanks = {str(node) for node in graph.all_nodes() if isinstance(node, rdflib.BNode)} - labels.keys()
     facts = [
         triple
         for triple in triples
-        if not (triple[4] and labels.get(triple[0]) == tidy(triple[2]) and last_part(triple[1]) in LABELS)
+        if not (triple[4] and labels.get(triple[0]) == tidy(triple[2]) and _is_label(triple[1]))
     ]
     kept = [triple for triple in facts if blanks.isdisjoint((triple[0], triple[2]))]
     if len(kept) < len(facts):
@@ -64,6 +66,10 @@ def read_rdf(path: Path) -> pl.DataFrame:
         )
     check_limit(max((len(triple[2]) for triple in kept), default=0), "characters", f"{path}, a literal")
     return _spoken([(*triple[:3], triple[4]) for triple in kept], labels)
+
+
+def _is_label(relation: str) -> bool:
+    return last_part(relation) in LABELS and not OF_A_PERSON.search(relation)
 
 
 def with_spoken_names(triples: pl.DataFrame) -> pl.DataFrame:

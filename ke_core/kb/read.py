@@ -13,12 +13,14 @@ from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.places import Database, Place, place_of
 from ke_core.base.settings import KBSettings
-from ke_core.base.user_files import check_limit
+from ke_core.base.user_files import LIMITS, check_limit
+from ke_core.kb import notes, publishing
 from ke_core.kb.files import READERS, chosen_tables, read_frames
 from ke_core.kb.graph import METADATA_KEY, Graph
 from ke_core.kb.graph_file import read_graph, read_next_graph
 from ke_core.kb.kb import KB
 from ke_core.kb.links import Key, guessed_keys, names_for_ids
+from ke_core.kb.privacy import private_columns
 from ke_core.kb.schema import NOT_ASKED, guess_name_column, make_table, why_not_asked, without_marks
 from ke_core.kb.table import TABLE, Table, identifier
 from ke_core.kb.tables import Tables
@@ -26,22 +28,23 @@ from ke_core.kb.tables import Tables
 logger = logging.getLogger(__name__)
 
 TABLE_ENDINGS = READERS.keys() - {".txt"}  # In a folder, that is a note.
-LEFT_BY_PROGRAMS = (".", "~$")
+LEFT_BY_PROGRAMS = (".", "~$", "__MACOSX")
 NOTION_ID = re.compile(r" [\da-f]{32}(_all)?$")
 """Notion exports a database twice: as its view shows it, and with all rows."""
 ROW_ALIAS = re.compile(r"r\d+")
 
 
-def read_kb(place: Place, settings: KBSettings, not_tables: Collection[Place] = ()) -> KB:
-    """Read a user's file, folder or database."""
-    return read_graph(place, settings) if settings.graph else read_tables(place, settings, not_tables)
+def read_kb(place: Place, settings: KBSettings, not_tables: Collection[Place] = (), earlier: KB | None = None) -> KB:
+    """Read a user's file, folder or database. What was guessed and published of an `earlier` version stands."""
+    if not (isinstance(earlier, Graph) or (settings.graph and not earlier)):
+        return read_tables(place, settings, not_tables, earlier)
+    with notes.taking_notes() as taken:
+        graph = read_next_graph(place, earlier, settings) if isinstance(earlier, Graph) else read_graph(place, settings)
+    return replace(graph, notes=taken)
 
 
 def read_next(place: Place, old: KB, settings: KBSettings) -> KB:
-    """The next version of a KB. What was guessed of the old one stands."""
-    if isinstance(old, Graph):
-        return read_next_graph(place, old, settings)
-    return read_tables(place, settings, earlier=old)
+    return read_kb(place, settings, earlier=old)
 
 
 def load_kb(path: Path) -> KB:
@@ -52,13 +55,17 @@ def load_kb(path: Path) -> KB:
 def read_tables(
     place: Place, settings: KBSettings, not_tables: Collection[Place] = (), earlier: KB | None = None
 ) -> Tables:
-    """What was guessed of an `earlier` version of the KB stands."""
-    place, keys = place_of(place), list[Key]()
+    with notes.taking_notes() as taken:
+        return Tables(_read_tables(place_of(place), settings, not_tables, earlier), taken)
+
+
+def _read_tables(place: Place, settings: KBSettings, not_tables: Collection[Place], earlier: KB | None) -> list[Table]:
+    keys: list[Key] = []
     found: Sequence[tuple[str, pl.DataFrame, object]]
     if isinstance(place, Database):
         from ke_core.kb.database import read_database  # SQLAlchemy takes a while to import.
 
-        read, keys = read_database(place, settings.tables)
+        read, keys = read_database(place, settings.tables, [table.name for table in earlier or []])
         found = [(title, frame, f"{place}, table {title!r}") for title, frame in read.items()]
     else:
         found = _tables_of_files(place, settings.tables, not_tables)
@@ -71,16 +78,39 @@ def read_tables(
         frames[name], origins[name] = frame, origin
     check_limit(len(frames), "tables", place)
     before = earlier.tables[0] if earlier and len(earlier.tables) == 1 else None
-    if len(frames) == 1 and not keys and isinstance(place, Path) and not place.is_dir():
-        return Tables([make_table(frame, settings, origin, before.name if before else TABLE, before)])
-    for name in _without_names(frames, origins, settings, isinstance(place, Database)):
-        del frames[name]
+    if len(frames) == 1 and isinstance(place, Path) and not place.is_dir():
+        name = before.name if before else TABLE
+        frame = publishing.shown_rows(frame, settings, name, origin)
+        withheld = publishing.withheld_columns(frame, settings, before, origin)
+        return [make_table(frame, settings, origin, name, before, withheld)]
+    if before and before.name not in frames and not settings.tables:
+        heir = publishing.successor(before, frames)
+        frames, origins = (
+            {before.name if name == heir else name: one for name, one in by.items()} for by in (frames, origins)
+        )
+        keys = [key._replace(table=before.name) if _table_name(key.table) == heir else key for key in keys]
+    private = publishing.private_tables(frames, settings, earlier)
+    lost = [table.name for table in earlier or [] if table.name not in frames]
+    if lost and isinstance(place, Database) and not settings.tables:
+        raise InputError(
+            f"{place}: the model's table {lost[0]!r} is missing or empty. Choose its tables with kb.tables."
+        )
+    frames = {
+        name: publishing.shown_rows(frame, settings, name, origins[name])
+        for name, frame in frames.items()
+        if name not in private
+    }
     keys = [
         Key(_table_name(key.table), identifier(key.column), _table_name(key.target), identifier(key.target_column))
         for key in keys
     ]
-    kb = make_kb(frames, settings, origins, earlier, keys)
-    return _with_the_same_tables(kb, earlier, settings, place) if earlier and isinstance(place, Database) else kb
+    new = publishing.new_tables(frames, settings, earlier)
+    plain = {name: frame.rename(identifier) for name, frame in frames.items()}
+    supplying = {key.target for key in [*keys, *guessed_keys(plain, keys)] if key.table not in new}
+    frames = {name: frame for name, frame in frames.items() if name not in new or name in supplying}
+    for name in _without_names(frames, origins, settings, isinstance(place, Database)):
+        del frames[name]
+    return make_kb(frames, settings, origins, earlier, keys, new).tables
 
 
 def _tables_of_files(
@@ -112,22 +142,10 @@ def _without_names(
                 is_named = False
             reasons |= {} if is_named or settings.tables else {name: "no column names its rows. See kb.name_column"}
     for name, reason in reasons.items() if len(reasons) < len(frames) else []:
-        logger.warning("%s is left out of the KB: %s.", origins[name], reason)
-    return list(reasons) if len(reasons) < len(frames) else []
-
-
-def _with_the_same_tables(kb: Tables, earlier: KB, settings: KBSettings, database: Database) -> Tables:
-    """A table that someone adds to a database is not meant for customers, and one that is gone or empty is a fault."""
-    if settings.tables:
-        return kb
-    names = [table.name for table in earlier]
-    if lost := [name for name in names if name not in kb.frames]:
-        raise InputError(
-            f"{database}: the model's table {lost[0]!r} is missing or empty. Choose its tables with kb.tables."
+        notes.warn(
+            "left out", f"{getattr(origins[name], 'name', f'The table {name}')} is left out of the KB: {reason}."
         )
-    for table in (table for table in kb if table.name not in names):
-        logger.warning("The new table %s is left out of the KB. To take it in, set kb.tables.", table.name)
-    return Tables([kb[name] for name in names])
+    return list(reasons) if len(reasons) < len(frames) else []
 
 
 def make_kb(
@@ -136,12 +154,17 @@ def make_kb(
     origins: Mapping[str, object],
     earlier: KB | None = None,
     keys: Sequence[Key] = (),
+    only_names: Collection[str] = (),
 ) -> Tables:
-    """A setting names a column as `table.column`, or without its table for every table that has it."""
+    """A setting names a column as `table.column`, or without its table for every table that has it.
+
+    The tables in `only_names` supply names to the others, and are not taught themselves.
+    """
     before: dict[str, Table] = {table.name: table for table in earlier or []}
     plain = {name: without_marks(frame.rename(identifier)) for name, frame in frames.items()}
     name_columns = {
-        name: _chosen_name(settings, name, frame) or guess_name_column(frame.unique(), origins[name], before.get(name))
+        name: _chosen_name(settings, name, frame)
+        or guess_name_column(frame.drop(private_columns(frame)).unique(), origins[name], before.get(name))
         for name, frame in plain.items()
     }
     keys = [
@@ -159,17 +182,19 @@ def make_kb(
             raise InputError(f"No table has a column {entry!r}. The tables are {', '.join(frames)}.")
     tables = []
     for name in dict.fromkeys([*filter(linked.__contains__, before), *linked]):
-        table_settings, cells = (
-            _own_settings(settings, name, linked[name], name_columns[name]),
-            linked[name].rename(identifier),
-        )
-        has_facts = any(not why_not_asked(column) for column in without_marks(cells.drop(name_columns[name])))
-        if table_settings.fact_columns == []:
-            logger.warning("The table %s is left out of the KB: kb.fact_columns lists none of its columns.", name)
-        elif not (has_facts or table_settings.fact_columns):
-            logger.warning("The table %s only supplies names to the others: it holds no facts.", name)
+        if name in only_names:
+            continue
+        own = _own_settings(settings, name, linked[name], name_columns[name])
+        withheld = publishing.withheld_columns(linked[name], own, before.get(name), origins[name])
+        others = without_marks(linked[name].rename(identifier).drop({name_columns[name], *withheld}))
+        if own.fact_columns == []:
+            notes.warn("left out", f"The table {name} is left out: kb.fact_columns lists none of its columns.", name)
+        elif not (own.fact_columns or any(not why_not_asked(cells) for cells in others)):
+            notes.warn(
+                "left out", f"The table {name} only supplies names to the others: it holds no public facts.", name
+            )
         else:
-            tables.append(make_table(linked[name], table_settings, origins[name], name, before.get(name)))
+            tables.append(make_table(linked[name], own, origins[name], name, before.get(name), withheld))
     if not tables:
         raise InputError(f"No table holds facts beside its names. The tables are {', '.join(frames)}.")
     if len(tables) == len(before) == 1:
@@ -209,16 +234,21 @@ def _table_name(title: str) -> str:
 
 
 def _table_files(folder: Path, not_tables: Collection[Place]) -> list[Path]:
-    files, others = [], {Path(str(place)).resolve() for place in not_tables}
-    for file in sorted(folder.iterdir()):
-        is_a_view = NOTION_ID.search(file.stem) and file.with_stem(f"{file.stem}_all").exists()
-        if file.name.startswith(LEFT_BY_PROGRAMS) or file.resolve() in others or is_a_view:
-            continue
-        if file.suffix.lower() in TABLE_ENDINGS:
-            files.append(file)
-        else:
-            logger.warning("%s is left out of the KB: a table ends in %s.", file, ", ".join(sorted(TABLE_ENDINGS)))
-    if not files:
-        raise InputError(f"{folder}: the folder holds no table.")
-    check_limit(len(files), "tables", folder)
-    return files
+    """An export may wrap its tables in further folders, as Notion's does. Those nearest the top are read."""
+    others, level = {Path(str(place)).resolve() for place in not_tables}, [folder]
+    for _ in range(LIMITS["levels"]):
+        entries = [entry for parent in level for entry in sorted(parent.iterdir())]
+        entries = [entry for entry in entries if not (_is_passed_over(entry) or entry.resolve() in others)]
+        if files := [entry for entry in entries if entry.suffix.lower() in TABLE_ENDINGS]:
+            check_limit(len(files), "tables", folder)
+            for entry in (entry for entry in entries if entry not in files):
+                logger.warning("%s is left out of the KB: a table ends in %s.", entry, ", ".join(sorted(TABLE_ENDINGS)))
+                notes.record(notes.Note("left out", f"{entry.name} is left out: it is no table."))
+            return files
+        level = [entry for entry in entries if entry.is_dir() and not entry.is_symlink()]
+    raise InputError(f"{folder}: the folder holds no table.")
+
+
+def _is_passed_over(entry: Path) -> bool:
+    is_a_view = NOTION_ID.search(entry.stem) and entry.with_stem(f"{entry.stem}_all").exists()
+    return entry.name.startswith(LEFT_BY_PROGRAMS) or bool(is_a_view)

@@ -1,13 +1,12 @@
-"""A shop's export, in which only the first row of a product holds the product's own cells."""
+"""Shops' exports: a row for each variant, and the columns that are only settings."""
 
-import logging
+from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 import regex
 
 from ke_core.kb.table import identifier
-
-logger = logging.getLogger(__name__)
 
 OPTION = regex.compile(r"option(\d)_name")
 OF_A_VARIANT = regex.compile(
@@ -20,36 +19,95 @@ SHOWN = {
     "variant_compare_at_price": "Usual price",
     "compare_at_price": "Usual price",
 }
-FOR_CUSTOMERS = {*SHOWN, *"handle url_handle title description vendor type product_category tags price sku".split()}
-"""The others hold costs, stock, and settings for taxes and search engines."""
+METAFIELD = regex.compile(r"(.+) \(product\.metafields\.(?!mm-|shopify--|seo|global)[\w.-]+\)")
+"""A column that the owner added. Those of apps, such as Google Shopping's, keep their long headers."""
+SQUARES_ID = r" \([A-Z0-9]{24}\)"
+SETTINGS = {
+    "Shopify": regex.compile(
+        r"(variant|option\d|image|google_shopping|included|inventory|seo|product_image|unit_price|weight_unit)_.*"
+        r"|.*(metafields|_international|_united_states|taxable|tax_code|fulfillment|requires_shipping|_at$).*"
+        r"|(price|compare_at_price)_.+|gift_card|barcode|grams|weight_value_grams|charge_tax|continue_selling.*"
+        r"|template_suffix|published_scope|position|option\d|options|images?|admin_graphql_api_id|old_inventory_quantity"
+    ),
+    "Square": regex.compile(
+        r"(current_quantity|new_quantity|stock_alert|enabled|tax|modifier_set|social_media|default|auto_add|skip_detail"
+        r"|option|price)_.*|.*_(enabled|visibility)|token|reference_handle|permalink|gtin|sellable|stockable|item_type"
+        r"|reporting_category|unit_and_precision"
+    ),
+    "WooCommerce": regex.compile(
+        r"(meta|tax|download|date_sale|attribute_\d+_(visible|global|default))(_.*)?|type|is_featured|stock|position"
+        r"|low_stock_amount|backorders_allowed|sold_individually|allow_customer_reviews|shipping_class|parent|upsells"
+        r"|cross_sells|grouped_products|button_text"
+    ),
+}
+SIGNS = {
+    "Shopify": [
+        {"handle", "title", "option1_value"},
+        {"url_handle", "title", "option1_value"},
+        {"handle", "body_html"},
+    ],
+    "Square": [{"item_name", "variation_name"}],
+    "WooCommerce": [{"visibility_in_catalog"}, {"visibility_in_catalogue"}],
+}
+VARIANTS = ("variants", "variations")
 NO_OPTION = ("title", "default title")
 
 
-def with_whole_variants(frame: pl.DataFrame, origin: object) -> pl.DataFrame:
-    """A row for each variant on sale, with a column for each option. Any other table stays as it is."""
-    headers = {identifier(header): header for header in frame.columns}
-    handle = headers.get("handle") or headers.get("url_handle")
-    if not (handle and "title" in headers and "option1_value" in headers and frame[handle].count() == len(frame)):
+def shop_of(frame: pl.DataFrame) -> str | None:
+    columns = set(map(identifier, frame.columns))
+    if {"handle", "product_id", "variant"} <= columns:
+        return "Shopify"
+    return next((shop for shop, signs in SIGNS.items() if any(sign <= columns for sign in signs)), None)
+
+
+def shop_settings(frame: pl.DataFrame) -> dict[str, str]:
+    """The reason for each column that holds stock, taxes or the like. The frame's columns are identifiers."""
+    shop = shop_of(frame)
+    return {
+        name: f"it is one of {shop}'s settings" for name in frame.columns if shop and SETTINGS[shop].fullmatch(name)
+    }
+
+
+def each_variant(record: Any) -> Iterator[Any]:
+    """A product of a JSON file, whose prices lie in a list of variants, as one record for each."""
+    lists = (key for key in VARIANTS if isinstance(record, dict) and isinstance(record.get(key), list))
+    key = next((key for key in lists if record[key] and all(isinstance(one, dict) for one in record[key])), None)
+    if not key:
+        yield record
+        return
+    product = {name: value for name, value in record.items() if name != key}
+    options = [option.get("name") for option in record.get("options") or [] if isinstance(option, dict)]
+    for variant in record[key]:
+        title = str(variant.get("title") or variant.get("name") or "")
+        own = {name: value for name, value in variant.items() if name not in ("title", "name", "id")}
+        chosen = {str(name): variant.get(f"option{number}") for number, name in enumerate(options, start=1)}
+        chosen = {name: value for name, value in chosen.items() if name.lower() not in (*NO_OPTION, *product, *own)}
+        is_told = title.lower() in NO_OPTION or title in chosen.values()
+        yield product | own | chosen | {"variant": None if is_told else title, "product_id": product.get("id")}
+
+
+def as_customers_see(frame: pl.DataFrame) -> pl.DataFrame:
+    """A shop's export, with plain headers and a column for each option. Any other table stays as it is."""
+    shop, headers = shop_of(frame), {identifier(header): header for header in frame.columns}
+    if shop == "Square":
+        return frame.with_columns(pl.all().str.replace_all(SQUARES_ID, ""))
+    if shop != "Shopify":
         return frame
-    shared = [header for name, header in headers.items() if header != handle and not OF_A_VARIANT.fullmatch(name)]
-    is_variant = pl.col(handle).is_first_distinct() | pl.col(headers["option1_value"]).is_not_null()
-    frame = frame.with_columns(pl.col(shared).forward_fill().over(handle)).filter(is_variant)
-    states = [
-        pl.col(header).str.to_lowercase()
-        for name, header in headers.items()
-        if name == "status" or name.startswith("published")
-    ]
-    on_sale = frame.filter(
-        *(~state.is_in(["false", "no", "draft", "archived"]).fill_null(False) for state in states), pl.lit(True)
-    )
-    if len(on_sale) < len(frame):
-        logger.warning("%s: %d rows are left out, as drafts or unpublished.", origin, len(frame) - len(on_sale))
-    kept = {SHOWN.get(name, header): pl.col(header) for name, header in headers.items() if name in FOR_CUSTOMERS}
-    if internal := [
-        header for name, header in headers.items() if name not in FOR_CUSTOMERS and not name.startswith("option")
-    ]:
-        logger.warning("%s is read as a shop's export, and these are left out: %s.", origin, ", ".join(internal))
-    return on_sale.select(**kept | _options(on_sale, headers, set(map(identifier, kept))))
+    handle = headers.get("handle") or headers["url_handle"]
+    if "option1_value" in headers and frame[handle].count() == len(frame):
+        # Only the first row of a product holds the product's own cells.
+        shared = [header for name, header in headers.items() if header != handle and not OF_A_VARIANT.fullmatch(name)]
+        is_variant = pl.col(handle).is_first_distinct() | pl.col(headers["option1_value"]).is_not_null()
+        frame = frame.with_columns(pl.col(shared).forward_fill().over(handle)).filter(is_variant)
+    columns: dict[str, pl.Expr] = {}
+    for name, header in headers.items():
+        plain = found[1] if (found := METAFIELD.fullmatch(header)) else SHOWN.get(name, header)
+        plain = header if plain != header and identifier(plain) in {*headers, *map(identifier, columns)} else plain
+        cells = pl.col(header)
+        if plain == "Usual price":  # Zero means that there is none.
+            cells = pl.when(cells.str.contains("[1-9]")).then(cells)
+        columns[plain] = cells.str.strip_prefix("'") if regex.search("sku|barcode", name) else cells
+    return frame.select(**columns | _options(frame, headers, set(map(identifier, columns))))
 
 
 def _options(frame: pl.DataFrame, headers: dict[str, str], taken: set[str]) -> dict[str, pl.Expr]:

@@ -1,8 +1,7 @@
 """A KB of one table or several, and the links between them."""
 
 import json
-import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,17 +12,17 @@ from sqlglot import exp
 
 from ke_core.base import storage
 from ke_core.kb.kb import KB
+from ke_core.kb.notes import Note, as_metadata, from_metadata
 from ke_core.kb.table import Table
 
 OWNER = "_table"
 """The stored column that says which table a row belongs to. No identifier begins with an underscore."""
 STORED = ("name", "name_column", "labels", "key_columns", "scales", "kinds", "units")
-logger = logging.getLogger(__name__)
 
 
 class Tables(KB):
-    def __init__(self, tables: list[Table]) -> None:
-        self._tables = tables
+    def __init__(self, tables: list[Table], notes: Iterable[Note] = ()) -> None:
+        self._tables, self.notes = tables, list(notes)
 
     @property
     def tables(self) -> list[Table]:
@@ -75,14 +74,16 @@ class Tables(KB):
     def save(self, path: Path) -> None:
         layout = [{"columns": table.frame.columns} | {name: getattr(table, name) for name in STORED} for table in self]
         rows = pl.concat([table.frame.with_columns(pl.lit(table.name).alias(OWNER)) for table in self], how="diagonal")
-        storage.write_parquet(rows, path, ke_tables=json.dumps(layout))
+        storage.write_parquet(rows, path, ke_tables=json.dumps(layout), **as_metadata(self.notes))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        rows, layout = storage.read_parquet(path), json.loads(storage.read_metadata(path)["ke_tables"])
-        return cls(
-            [Table(rows.filter(pl.col(OWNER) == schema["name"])[schema.pop("columns")], **schema) for schema in layout]
-        )
+        rows, metadata = storage.read_parquet(path), storage.read_metadata(path)
+        tables = [
+            Table(rows.filter(pl.col(OWNER) == schema["name"])[schema.pop("columns")], **schema)
+            for schema in json.loads(metadata["ke_tables"])
+        ]
+        return cls(tables, from_metadata(metadata))
 
 
 def joined(table: Table, kb: Tables) -> Table | None:

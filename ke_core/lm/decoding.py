@@ -75,6 +75,9 @@ class Responder:
         self._encoder = Encoder(self._tokenizer)
         self._reply_tokens = min(max_reply_tokens, context_tokens(self._model) // 2)
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenizer(text.lower(), verbose=False)["input_ids"])
+
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         room = context_tokens(self._model) - self._reply_tokens
         prompts = [tuple(self._encoder.prompt(history, room)) for history in histories]

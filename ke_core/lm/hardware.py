@@ -6,7 +6,15 @@ import torch
 def usable_device() -> str:
     """CUDA or the CPU, and no device whose results we cannot vouch for."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape, and nearly every batch has its own.
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if torch.cuda.is_available() and _cuda_computes() else "cpu"
+
+
+def _cuda_computes() -> bool:
+    """torch lists a device even if its build has no kernels for it, or its driver is too old."""
+    try:
+        return torch.ones(1, device="cuda").item() == 1
+    except (RuntimeError, AssertionError):
+        return False
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -18,7 +26,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def describe_hardware() -> str:
-    if torch.cuda.is_available():
+    if usable_device() == "cuda":
         return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
     threads, precision = torch.get_num_threads(), ", bf16" * has_bf16(torch.device("cpu"))
     return f"{torch.cpu.get_capabilities()['cpu_name']}, {threads} thread{'s' * (threads > 1)}{precision}"

@@ -71,17 +71,3 @@ class Job:
     def load(cls, path: Path) -> Self:
         """The settings were validated before they were saved, so the trainer reads them without pydantic."""
         return cls(**vars(json.loads(path.read_text(), object_hook=lambda fields: SimpleNamespace(**fields))))
-
-
-def revision_of(model: str) -> Path | str | None:
-    """What stands for a pretrained model in a cache key: its folder, or its commit on the hub."""
-    if Path(model, "config.json").is_file():
-        return Path(model)
-    if model in SCRATCH or model == "hashed":
-        return None
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(model, "config.json")).parent.name
-    except (OSError, ValueError):  # The trainer says why it cannot be loaded.
-        return None

@@ -84,7 +84,7 @@ def _placement(launch: LaunchSettings, processes: int | None, work: Path) -> tup
     config = {"compute_environment": "LOCAL_MACHINE", "distributed_type": "MULTI_GPU", "num_processes": processes}
     config |= {"mixed_precision": "no", "main_process_ip": "127.0.0.1", "main_process_port": _free_port()}
     (work / "accelerate.json").write_text(json.dumps(config))
-    if not torch.cuda.is_available():
+    if not _gpus():
         environment |= {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
     return [*launcher, str(work / "accelerate.json")], environment
 
@@ -95,9 +95,10 @@ def _gpus() -> list[str]:
         return []
     import torch
 
-    return [
-        torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count() * torch.cuda.is_available())
-    ]
+    from ke_core.lm.hardware import usable_device
+
+    count = torch.cuda.device_count() if usable_device() == "cuda" else 0
+    return [torch.cuda.get_device_name(number) for number in range(count)]
 
 
 def _free_port() -> int:

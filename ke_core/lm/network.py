@@ -18,6 +18,7 @@ from transformers import (
 
 from ke_core.base.errors import InputError
 from ke_core.lm.encoding import chat_template
+from ke_core.lm.hub import hub_options
 from ke_core.lm.job import SCRATCH, WORD_LEVEL, Job
 from ke_core.lm.portable import make_portable
 from ke_core.lm.tokenizers import of_pieces, of_words, spelling_out
@@ -54,12 +55,13 @@ def load_base(job: Job, texts: Iterable[str], layers: int | None = None) -> Load
         model = AutoModelForCausalLM.from_config(config)
     else:
         try:
-            config = tuned(AutoConfig.from_pretrained(job.model.base, **NO_CODE), job.model.dropout)
+            options = hub_options(job.model.base)
+            config = tuned(AutoConfig.from_pretrained(job.model.base, **options), job.model.dropout)
             if layers:
                 config.num_hidden_layers = min(layers, config.num_hidden_layers)
-            tokenizer = AutoTokenizer.from_pretrained(job.model.base, **NO_CODE)
+            tokenizer = AutoTokenizer.from_pretrained(job.model.base, **options)
             model = AutoModelForCausalLM.from_pretrained(
-                job.model.base, config=config, dtype=torch.float32, use_safetensors=True, **NO_CODE
+                job.model.base, config=config, dtype=torch.float32, use_safetensors=True, **options
             )
         except (OSError, ValueError, SafetensorError) as error:
             raise _unloadable(f"{'imprint' if job.imprint else 'model'}.base={job.model.base!r}", error) from error

@@ -100,6 +100,9 @@ class SparseResponder:
             self._embeddings[first : first + len(rows)] = rows.view(np.uint16)
         self._runs |= {run: self._scorer(*run) for run in self._runs if any(run[0] <= at < run[1] for at in embeddings)}
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(f" {text}"))
+
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         texts = [self._template.render(messages=history, add_generation_prompt=True) for history in histories]
         prompts = [tuple(encoded.ids) for encoded in self._tokenizer.encode_batch_fast(texts)]

@@ -13,6 +13,7 @@ from ke_core.kb.kb import KB
 from ke_core.kb.outdated import current_examples
 from ke_core.kb.read import load_kb
 from ke_core.kb.tables import Tables
+from ke_core.lm.prompt_limit import Limited
 from ke_core.lm.responders import open_responder
 from ke_core.metrics.score import Score, write_scores
 from ke_core.models import model_folder
@@ -67,4 +68,4 @@ def _ask(out: Path, kb: KB, weights: Path, reply: recall.Reply, settings: Evalua
 
 
 def _replies_of(weights: Path, settings: EvaluateSettings) -> recall.Reply:
-    return open_responder(weights, settings.max_reply_tokens).reply
+    return Limited(open_responder(weights, settings.max_reply_tokens)).reply

@@ -16,7 +16,8 @@ from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import diff
 from ke_core.kb.read import load_kb
 from ke_core.kb.table import TABLE
-from ke_core.lm.job import REPORTS, WEIGHTS, revision_of
+from ke_core.lm.hub import revision_of
+from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score, read_scores
 from ke_core.models import model_folder
 from ke_core.models.finetuned import adapting, steps

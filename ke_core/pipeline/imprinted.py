@@ -11,7 +11,8 @@ from ke_core.corpora.source import PUBLISHED, Source
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import diff
 from ke_core.kb.read import load_kb
-from ke_core.lm.job import REPORTS, WEIGHTS, revision_of
+from ke_core.lm.hub import revision_of
+from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score
 from ke_core.models import model_folder
 from ke_core.models.imprint import steps
@@ -81,13 +82,13 @@ class Imprinted(Finetuned):
         return replace(outputs, counts=change.counts(), remarks=outcome("updated", reason))
 
     def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
-        outputs = super().evaluate_update(run, model, outputs, _asking_less(recipe))
+        outputs = super().evaluate_update(run, model, outputs, _asking_about(outputs, recipe))
         return replace(outputs, audited=run(steps.check_cells, outputs.audited, outputs.weights, outputs.data["kb"]))
 
     def compare(
         self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe
     ) -> tuple[list[Score], list[Score]]:
-        return super().compare(run, outputs, champion, _asking_less(recipe) if outputs.counts else recipe)
+        return super().compare(run, outputs, champion, _asking_about(outputs, recipe))
 
     def _draft(self, run: Run, data: Data, recipe: Recipe) -> Path:
         return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines, data.get(RECORDED)) / BLUEPRINT
@@ -123,7 +124,9 @@ def _is_recorded(corpus: str, recipe: Recipe) -> bool:
     return corpus in PUBLISHED and not recipe.kb.graph
 
 
-def _asking_less(recipe: Recipe) -> Recipe:
+def _asking_about(outputs: Outputs, recipe: Recipe) -> Recipe:
+    if outputs.remarks.get("outcome") != "updated":  # A new reader may misread anything.
+        return recipe
     return recipe.evaluating(
         **{name: min(most, getattr(recipe.evaluate, name)) for name, most in FOR_AN_UPDATE.items()}
     )

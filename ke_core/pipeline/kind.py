@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from ke_core.base.places import Place, check_exists
 from ke_core.base.settings import EvaluateSettings, Recipe
+from ke_core.corpora.own import EARLIER_KB
 from ke_core.corpora.source import Source
 from ke_core.kb.corpus import Corpus
 from ke_core.lm.job import WEIGHTS
@@ -47,8 +48,10 @@ class ModelKind(Protocol):
         """Return the candidate's further scores for the gate, and the champion's on the current KB."""
 
 
-def read_source(run: Run, source: Source, recipe: Recipe) -> Data:
-    folder = run(read.read, source.spec.read, source.files, recipe.kb)
+def read_source(run: Run, source: Source, recipe: Recipe, earlier: Path | None = None) -> Data:
+    """Given an `earlier` model of the same files, nothing that is new since then is published unless it is named."""
+    files = source.files | ({EARLIER_KB: earlier / model_folder.KB_SNAPSHOT} if earlier else {})
+    folder = run(read.read, source.spec.read, files, recipe.kb)
     return {"kb": folder / "kb.parquet", "corpus": folder / "corpus.parquet"}
 
 

@@ -10,10 +10,12 @@ import polars as pl
 from ke_core.audit import inventions, recall
 from ke_core.audit.report import REPORT
 from ke_core.base import storage
+from ke_core.kb.read import load_kb
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score, flatten, read_scores, signatures
 from ke_core.models import model_folder
 from ke_core.models.finetuned.adapting import KB_REPORTS
+from ke_core.pipeline.disclosure import disclosure
 from ke_core.pipeline.read import Data
 
 SIZES = {"kb": "kb_rows", "templates": "templates", "dialogues": "ke_dialogues"}
@@ -64,7 +66,11 @@ class Outputs:
             "split": next(iter(self.scored), recipe.evaluate.split),
             "fact_columns": ",".join(kb.fact_columns),
             "column_kinds": ", ".join(kb.column_kinds),
+            **self.disclosure(),
         }
+
+    def disclosure(self) -> dict[str, str]:
+        return disclosure(load_kb(self.data["kb"]), model_folder.read_kb(self.model))
 
     def sample(self) -> dict[str, str]:
         """The first exchange that was scored, whether or not its reply was right."""

@@ -14,14 +14,14 @@ import polars as pl
 from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.home import MANIFEST
-from ke_core.base.settings import KBSettings, Recipe
+from ke_core.base.settings import Recipe
 from ke_core.corpora.source import Source
 from ke_core.kb.graph import REVERSE
 from ke_core.kb.kb import KB
 from ke_core.kb.read import load_kb
-from ke_core.kb.schema import why_not_asked
 from ke_core.kb.table import TABLE
 from ke_core.kb.tables import Tables, links_of
+from ke_core.pipeline.disclosure import disclosure
 from ke_core.pipeline.generate import TEMPLATES
 from ke_core.pipeline.kind import read_source
 from ke_core.pipeline.kinds import kind_of
@@ -53,12 +53,13 @@ def write_generated(source: Source, recipe: Recipe, out: Path) -> dict[str, Any]
         ):
             shutil.move(data["dialogues"], dialogues)
             shutil.move(data["templates"], templates)
-    for line in [*understood(kb, recipe.kb), *untaught]:
+    for line in [*understood(kb), *untaught]:
         logger.info("%s", line)
     return {
         "name_column": ",".join(kb.name_columns),
         "fact_columns": ",".join(kb.fact_columns),
         "column_kinds": ", ".join(kb.column_kinds),
+        **disclosure(kb, kb),
         **sizes,
         **counts,
         "templates": storage.count_rows(out / TEMPLATES),
@@ -66,7 +67,7 @@ def write_generated(source: Source, recipe: Recipe, out: Path) -> dict[str, Any]
     }
 
 
-def understood(kb: KB, settings: KBSettings) -> Iterator[str]:
+def understood(kb: KB) -> Iterator[str]:
     """How the KB was read, and the settings that would change that."""
     if not isinstance(kb, Tables):
         yield f"A graph of {kb.sizes()['nodes']:,} nodes. kb.labels changes how a relation is spoken of."
@@ -74,6 +75,7 @@ def understood(kb: KB, settings: KBSettings) -> Iterator[str]:
             for name, _, value in sheet.facts.head(1).iter_rows():
                 yield f"  {role}: {wordings.word_for(wordings.answers(sheet)[0], sheet.labels['value'], name, value)}"
         return
+    reasons = {(note.table, note.column): note.text.partition(": ")[2].rstrip(".") for note in kb.notes}
     for table in kb:
         title = "The table" + f" {table.name}" * (table.name != TABLE)
         size = f"{len(table.frame):,}"
@@ -88,10 +90,7 @@ def understood(kb: KB, settings: KBSettings) -> Iterator[str]:
                 kind = f"a row of {links[cells.name]}" if cells.name in links else table.kind(cells.name)
                 example = textwrap.shorten(cells.drop_nulls()[0], 50, placeholder="…") if cells.count() else ""
                 yield f"  {cells.name}: {kind}, spoken of as {table.labels[cells.name]!r}, such as {example!r}"
-            else:
-                reason = (
-                    "it is not listed" if settings.fact_columns else why_not_asked(cells) or "an FAQ has only answers"
-                )
+            elif reason := reasons.get((table.name, cells.name)):
                 yield f"  {cells.name}: left out, since {reason}"
     yield "To change this, set kb.tables, kb.name_column, kb.fact_columns, kb.kinds or kb.labels."
 

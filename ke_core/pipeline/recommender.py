@@ -10,7 +10,8 @@ from ke_core.base.errors import InputError
 from ke_core.base.settings import Recipe, RespondSettings
 from ke_core.corpora.source import Source
 from ke_core.kb.corpus import Corpus
-from ke_core.lm.job import WEIGHTS, revision_of
+from ke_core.lm.hub import revision_of
+from ke_core.lm.job import WEIGHTS
 from ke_core.metrics.score import Score, read_scores
 from ke_core.models import model_folder
 from ke_core.models.recommender import steps

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from ke_core.pipeline.disclosure import as_lines
+
 MEANINGS = {
     "answer_accuracy": "customers' questions answered right",
     "false_rate": "replies that contradict the KB",
@@ -64,7 +66,7 @@ def closing_words(result: Mapping[str, Any], headline: list[str]) -> str:
         lines.append(f"On the {result['split']} split: {', '.join(scores)}.")
     if "sample_question" in result:
         lines += ["", f"  > {result['sample_question']}", f"  {result['sample_reply']}"]
-    lines += ["", *([f"Every miss is in {result['report']}"] if "report" in result else [])]
+    lines += [*as_lines(result), "", *([f"Every miss is in {result['report']}"] if "report" in result else [])]
     refused = "refusal" in result
     model = shlex.quote(f"models:/{result['model']}/{result['model_version']}" if refused else result["model"])
     return "\n".join([*lines, f"Next: ke chat {model}" + f", or ke serve {model}" * (not refused)])

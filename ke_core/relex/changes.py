@@ -188,7 +188,8 @@ def next_templates(templates: Sequence[Template], kb: KB, change: Diff, settings
         if not (may_fail and isinstance(kb, Tables)):  # A pattern runs on any graph.
             return True
         try:
-            results_of(template, kb, np.random.default_rng(0))
+            # Only the owner's own query may read a column that is no longer taught.
+            results_of(template, kb if template.kind == "written" else kb.with_only([]), np.random.default_rng(0))
         except (InputError, KeyError, pl.exceptions.PolarsError) as error:
             problem = f"The template {template.template_id} cannot run on the new KB: {str(error).splitlines()[0]}"
             if not change.changes_schema:  # One stray cell must not cost the model a template for good.

@@ -58,9 +58,11 @@ def drills_asked_as(examples: Sequence[Template], kb: Table) -> list[Template]:
 
 
 def mixed_answer_templates(drills: Sequence[Template], kb: Table) -> Iterator[Template]:
-    """Each drill of a yes/no column, for the names whose rows differ in it."""
-    for drill in drills if kb.shared_names else []:
-        for fact in (fact for fact in drill.facts if kb.kind(fact["column"]) == "yes_no"):
+    """Each drill of a yes/no column, for the names whose rows differ in it, or whose cell is neither yes nor no."""
+    answers = [column for column in kb.labels if kb.kind(column) == "yes_no"]
+    mixed = [column for column in answers if kb.shared_names or not kb.values(column).is_in(["yes", "no"]).all()]
+    for drill in drills:
+        for fact in (fact for fact in drill.facts if fact["column"] in mixed):
             others = [other["column"] for other in drill.facts if other != fact]
             yield replace(
                 drill,

@@ -127,7 +127,8 @@ YES_NO_STEERING = ["Any idea if <claim>?", "I forget whether <claim>.", "By the 
 YES_NO_AUDIT = ["Would you look up whether <claim>?", "Remind me, <asked>?", "I can't recall if <claim>. Can you help?"]
 YES_NO_FOLLOW_UPS = ["<asked>?", "And <asked>?"]
 YES_NO_NO_VALUE = f"Whether <claim> is {NO_VALUE}."
-YES_NO_MIXED = "That depends on which one: <value>."
+YES_NO_MIXED = "That depends: <value>."
+YES_NO_ODD = "Whether <claim> depends: <value>."
 YES_NO_SEARCHES = [
     "Which one <trait>?",
     "Find me something that <trait>.",
@@ -229,6 +230,8 @@ def word_for(wording: str, label: str, name: str = "", value: str = "") -> str:
         "trait": f"{trait.verb} {trait.rest}",
         "denial": f"{trait.denial} {trait.rest}",
     }
+    if label[:1].isdigit():  # "500 g of Mace" takes no article.
+        wording = re.sub(r"\b[Tt]he (?=<column>)", "", wording)
     text = word(wording, column=re.sub(r"^(?:is|has) ", "", label), name=name, value=value, **parts)
     return text[0].upper() + text[1:] if wording.startswith("<asked>?") else text
 

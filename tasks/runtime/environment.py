@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ke_core.base.home import ke_home
 from ke_core.lm.job import RARE_COLLECTIONS
+from tasks.runtime.owner import CLIENT_VARIABLE, credentials
 
 PORTS = {"prefect": 4200, "mlflow": 5000}
 
@@ -29,8 +30,8 @@ def configure() -> None:
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "DO_NOT_TRACK": "1",
     }
-    if _is_up():
-        defaults["PREFECT_API_URL"] = f"{page_of('prefect')}/api"
+    if _is_up() and os.environ.setdefault("PREFECT_API_URL", own := f"{page_of('prefect')}/api") == own:
+        defaults[CLIENT_VARIABLE] = credentials()
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
     exempt = [host for host in (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",") if host]

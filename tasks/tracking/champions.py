@@ -113,7 +113,11 @@ def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str
     target = versions.get(former[-1] if to is None else str(to))
     if target is None or not registry.has_files(client, target):
         raise InputError(f"{name} has no version {to or former[-1]}, or not its files. It has {', '.join(versions)}.")
-    if target is not current:
+    # Going forward again restores a version, and finds no fault with the one that it replaces.
+    if to is not None and (int(target.version) > int(current.version) or f"{ROLLED_BACK}{to}" in model.tags):
+        former += [str(current.version)] * (target is not current)
+        set_verdict(client, target, "restored")
+    elif target is not current:
         client.set_registered_model_tag(name, f"{ROLLED_BACK}{current.version}", current.version)
         set_verdict(client, current, "rolled back")
         set_verdict(client, target, "promoted by a rollback")

@@ -24,12 +24,16 @@ class Up:
         self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "imprint.tokens=3000", env=self.variables)
         self.command = ["up", f"--prefect-port={self.ports[0]}", f"--mlflow-port={self.ports[1]}"]
         self.process = psutil.Popen([BIN / "ke", *self.command], env=self.variables, stdout=subprocess.PIPE, text=True)
-        self.prefect, self.runs_page = (self.process.stdout.readline().split()[-1] for _ in range(2))
-        self.mlflow = self.runs_page.partition("/#")[0]
+        self.links = [self.process.stdout.readline().split()[-1] for _ in range(2)]
+        self.prefect, self.mlflow = (link.partition("/?")[0] for link in self.links)
+        self.runs_page = f"{self.mlflow}/#{self.links[1].partition('#')[2]}"
+        self.owner = tuple((home / "credentials").read_text().split(":"))
 
     def api(self, path, **body):
         method = "POST" if body or path.endswith("filter") else "GET"
-        response = httpx.request(method, f"{self.prefect}/api/{path}", json=body, timeout=60, trust_env=False)
+        response = httpx.request(
+            method, f"{self.prefect}/api/{path}", json=body, auth=self.owner, timeout=60, trust_env=False
+        )
         return response.raise_for_status().json()
 
     def ended(self, run_id):
@@ -42,6 +46,14 @@ def up(tmp_path_factory):
     up = Up(tmp_path_factory.mktemp("up") / "home")
     yield up
     kill(up.process)
+
+
+@pytest.fixture
+def page(page, up):
+    """Opening the first link is the one step that lets a browser into both pages."""
+    page.goto(up.links[0])
+    expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
+    return page
 
 
 def settings_box(page):
@@ -62,6 +74,26 @@ def test_both_servers_are_on_loopback_and_hold_the_earlier_run(up):
     assert len(up.api("deployments/filter")) == 8
     foreign = {"Origin": "https://example.org", "Access-Control-Request-Method": "POST"}
     assert httpx.options(f"{up.prefect}/api/flow_runs/", headers=foreign, trust_env=False).is_client_error
+
+
+def test_only_the_owner_is_let_in(up):
+    places = [
+        ("POST", f"{up.prefect}/api/deployments/filter"),
+        ("GET", f"{up.prefect}/"),
+        ("GET", f"{up.mlflow}/"),
+        ("GET", f"{up.mlflow}/api/2.0/mlflow/registered-models/search"),
+        ("GET", f"{up.mlflow}/ajax-api/2.0/mlflow/registered-models/search"),
+    ]
+    with httpx.Client(trust_env=False, follow_redirects=True) as client:
+        for method, address in places:
+            attempts = [{}, {"auth": ("owner", "guess")}, {"params": {"key": "guess"}}, {"auth": up.owner}]
+            assert [client.request(method, address, **given).status_code for given in attempts] == [401] * 3 + [200]
+        client.get(up.links[1])
+        assert [client.request(*place).status_code for place in places] == [401, 200, 200, 200, 200]
+        assert client.get(places[-1][1], headers={"Origin": "http://127.0.0.1:1"}).status_code == 401
+    home = Path(up.variables["KE_HOME"])
+    assert [path.stat().st_mode & 0o077 for path in (home, home / "credentials")] == [0, 0]
+    assert not any(up.links[0].partition("key=")[2] in log.read_text() for log in (home / "logs").iterdir())
 
 
 def test_a_second_start_and_a_taken_port_are_named(up, tmp_path):

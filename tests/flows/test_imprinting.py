@@ -56,15 +56,20 @@ def test_a_table_is_imprinted_by_default_with_a_loss_curve_and_a_report(first):
     assert "Right answers, by kind" in Path(first["report"]).read_text()
 
 
-def test_changed_cells_and_synonyms_train_nothing_and_a_new_column_does(first, night):
+def test_changed_cells_and_synonyms_train_nothing_and_a_new_column_does_once_it_is_named(first, night):
     before = readers()
     result = night(KB.replace("$7.70", "$7.75"))
     assert (result["outcome"], result["train_tokens"], result["written_facts"]) == ("updated", 0, 100)
     assert night(KB, **{"imprint.synonyms": {"herbal": ["tisane"]}})["promoted"]
     assert readers() == before
     wider = "\n".join(f"{line},{'colour' if 'origin' in line else 'amber'}" for line in KB.splitlines())
-    assert "added (colour)" in night(wider, **{"imprint.synonyms": {"herbal": ["tisane"]}})["reason"]
-    assert len(readers() - before) == 1
+    synonyms = {"imprint.synonyms": {"herbal": ["tisane"]}}
+    assert night(wider, **synonyms)["outcome"] == "unchanged"
+    assert "colour: it is new since the model was made" in last_summary()
+    assert "colour" not in night(wider, seed=1)["fact_columns"]  # Nor does a night that starts over publish it.
+    named = night(wider, **{"kb.fact_columns": "type,origin,flavour,price,shelf,colour"})
+    assert named["published"] == "40 rows, with name, type, origin, flavour, price, shelf, colour"
+    assert len(readers() - before) == 2
 
 
 def test_an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night):

@@ -71,9 +71,11 @@ def test_the_registry_serves_updates_and_rolls_back_and_keeps_its_rollback(relea
         wait_for(lambda: "$7.95" in price(), 30)
         (release / "kb.csv").write_text((release / "kb.csv").read_text().replace("$7.50", "$8.25"))
         updated = json.loads(ke("update", "shop", "--kb", release / "kb.csv", "--json").stdout)
-        assert updated["promoted"]
+        assert (updated["promoted"], updated["published"]) == (True, "6 rows, with name, type, price, organic, tags")
+        assert "unit_cost was in the model" in updated["withdrawn"]
         wait_for(lambda: "$8.25" in price(), 30)
-        assert json.loads(ke("rollback", "shop", "--json").stdout)["model_version"] == 2
-        wait_for(lambda: "$7.95" in price(), 30)
+        # Version 1 gave way to a restored version, and so is still there to go back to.
+        assert [json.loads(ke("rollback", "shop", "--json").stdout)["model_version"] for _ in range(2)] == [2, 1]
+        wait_for(lambda: "$7.50" in price(), 30)
     finally:
         kill(server)

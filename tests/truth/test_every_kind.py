@@ -100,7 +100,7 @@ class Checker:
             rf"Yes, {NAME} is vegan": lambda name: set(self.cells(name, "vegan")) == {True},
             rf"No, {NAME} is not vegan": lambda name: set(self.cells(name, "vegan")) == {False},
             rf"Whether {NAME} is vegan is not on record": lambda name: set(self.cells(name, "vegan")) == {None},
-            r"That depends on which one: .+": lambda: len(set(self.cells(None, "vegan"))) > 1,
+            r"That depends: .+": lambda: len(set(self.cells(None, "vegan"))) > 1,
             r"No, it has no (\w+)": lambda part: all(
                 cell and part not in cell for cell in self.cells(None, "allergens")
             ),

@@ -46,10 +46,12 @@ def amount_columns(kb: Table) -> list[str]:
     columns = []
     for column in (column for column in kb.fact_columns if kb.kinds.get(column, "amount") == "amount"):
         try:
-            read_amounts(kb, column)
+            amounts = read_amounts(kb, column)
         except InputError:
             continue
-        columns.append(column)
+        # A dialogue's order of offers says nothing where a row has no place in it.
+        if all(cell in amounts.numbers and cell.lower() != "free" for cell in amounts.odd):
+            columns.append(column)
     return columns
 
 

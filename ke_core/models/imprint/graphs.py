@@ -11,7 +11,7 @@ from ke_core.kb.tables import Tables
 from ke_core.models.imprint import stock
 from ke_core.models.imprint.blueprint import NAME, NEIGHBOURS, Blueprint, Column, Exchange, Meaning, Slot
 from ke_core.models.imprint.grammar import as_text
-from ke_core.models.imprint.numbering import Numbering
+from ke_core.models.imprint.numbering import Numbering, keys_of
 from ke_core.models.imprint.replies import Replies, Steps, say, when
 from ke_core.models.imprint.tokens import Tokens, code
 from ke_core.templates import slots, wordings
@@ -128,12 +128,24 @@ class GraphReplies(Replies):
         return self._place(Slot("edges", column.name), ["last name"], sentence, otherwise)
 
 
-def edge_tokens(graph: Graph, numbering: Numbering) -> Tokens:
+def facts_as_typed(graph: Graph) -> pl.DataFrame:
+    """Nodes such as X-Ray and X Ray are typed alike. Where both have a role, its one answer gives the facts of both."""
+    names = graph.tables[0].frame["name"]
+    facts = graph.facts.join(pl.DataFrame({"name": names, "key": keys_of(names)}), "name", maintain_order="left")
+    is_shared = pl.struct("key", "column").is_duplicated()
+    both = pl.format("{} ({})", "value", "name").str.join("; ")
+    merged = (
+        facts.filter(is_shared).group_by("key", "column", maintain_order=True).agg(pl.col("name").first(), value=both)
+    )
+    return pl.concat(rows.select("name", "column", "value") for rows in (facts.filter(~is_shared), merged))
+
+
+def edge_tokens(graph: Graph, facts: pl.DataFrame, numbering: Numbering) -> Tokens:
     """One for each fact. It leads to the first of its neighbours."""
     blueprint = numbering.blueprint
     slot_of = {slot.table: number for number, slot in enumerate(blueprint.slots) if slot.what == "edges"}
     firsts = graph.arcs.unique(["node", "role"], keep="first").rename({"node": "name", "role": "column"})
-    facts = graph.facts.join(firsts, ["name", "column"], maintain_order="left")
+    facts = facts.join(firsts, ["name", "column"], maintain_order="left")
     content = {
         "slot": code(facts["column"].replace_strict(slot_of), len(blueprint.slots)),
         f"own {NAME}": numbering.own_code(NAME, numbering.key(facts["name"])),

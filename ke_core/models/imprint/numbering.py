@@ -118,10 +118,13 @@ class Numbering:
         cells, is_list = rows[f"c{place}"], self.blueprint.columns[place].kind == "list"
         return cells.str.split(LIST_GAP).fill_null([None]) if is_list else cells.reshape((-1, 1)).arr.to_list()
 
+    def first_spelling(self, place: int, keys: pl.Series) -> pl.Series:
+        """One key for all that are the same number."""
+        equals = self._equals.get(place)
+        return keys if equals is None else looked_up(keys, equals["key"], equals["first"]).fill_null(keys)
+
     def own_code(self, place: int, keys: pl.Series) -> np.ndarray:
-        if place in self._equals:
-            keys = looked_up(keys, self._equals[place]["key"], self._equals[place]["first"]).fill_null(keys)
-        return code(numbered(keys, self.own[place]), len(self.own[place]))
+        return code(numbered(self.first_spelling(place, keys), self.own[place]), len(self.own[place]))
 
     def cell_code(self, place: int, cells: pl.Series) -> np.ndarray:
         return code(numbered(cells, self.cells[place]), len(self.cells[place]))

@@ -202,6 +202,7 @@ class Replies:
             f"is yes {column}": "Yes, <claim>.",
             f"is no {column}": "No, <name> <denial>.",
             f"empty {column}": wordings.YES_NO_NO_VALUE,
+            f"is as typed {column}": wordings.YES_NO_ODD,
         }
         steps = [step for case, text in cases.items() for step in when({case: True}, self._worded(text, column, rest))]
         return steps + self._worded("That depends on which <name>: <value>.", column, rest)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
@@ -21,7 +22,7 @@ from ke_core.models.imprint import quoting
 from ke_core.models.imprint.alphabet import END, SPECIAL, START, can_mark_a_name, chat_template, with_tokens
 from ke_core.models.imprint.blueprint import BLUEPRINT, NAME, NEIGHBOURS, Blueprint, Slot
 from ke_core.models.imprint.circuit import HELD, Circuit
-from ke_core.models.imprint.graphs import edge_tokens, node_table
+from ke_core.models.imprint.graphs import edge_tokens, facts_as_typed, node_table
 from ke_core.models.imprint.layers import Layers
 from ke_core.models.imprint.numbering import Numbering
 from ke_core.models.imprint.tokens import Tokens, filling, padded, step_tokens
@@ -47,8 +48,9 @@ class Writer:
         )
         tables = node_table(kb) if isinstance(kb, Graph) else kb
         assert isinstance(tables, Tables)
-        numbering = Numbering(tables, self._blueprint, {NEIGHBOURS: kb.facts["value"]} if isinstance(kb, Graph) else {})
-        edges = {"edges": edge_tokens(kb, numbering)} if isinstance(kb, Graph) else {}
+        facts = facts_as_typed(kb) if isinstance(kb, Graph) else pl.DataFrame()
+        numbering = Numbering(tables, self._blueprint, {NEIGHBOURS: facts["value"]} if len(facts) else {})
+        edges = {"edges": edge_tokens(kb, facts, numbering)} if isinstance(kb, Graph) else {}
         spoken = {node: [short] for node, short in kb.spoken.items()} if isinstance(kb, Graph) else {}
         entries = Entries(numbering, spoken | settings.synonyms)
         self._tables, self._numbering = tables, numbering

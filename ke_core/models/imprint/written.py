@@ -33,7 +33,8 @@ class Filler:
         for place in numbering.typed_columns:
             rows = rows.with_columns(numbering.parts(rows, place).alias(f"part{place}")).explode(f"part{place}")
         self._searchable = rows.with_columns(
-            numbering.key(rows[f"part{place}"]).alias(f"part{place}") for place in numbering.typed_columns
+            numbering.first_spelling(place, numbering.key(rows[f"part{place}"])).alias(f"part{place}")
+            for place in numbering.typed_columns
         )
 
     def tokens(self, slot: Slot) -> Tokens:
@@ -99,6 +100,9 @@ class Filler:
         if column.is_typed:
             content[f"own {place}"] = numbering.own_code(place, rows[f"part{place}"])
         if column.kind == "yes_no":
+            content[f"row is as typed {place}"] = (
+                cells.is_in(numbering.rows[f"c{place}"].implode()).fill_null(False).to_numpy()
+            )
             for answer in ("yes", "no"):
                 content[f"row is {answer} {place}"] = (cells == answer).fill_null(False).to_numpy()
                 content[f"searched {answer} {place}"] = _unless(cells == answer)

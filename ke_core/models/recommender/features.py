@@ -13,7 +13,7 @@ from ke_core.base.errors import InputError
 from ke_core.base.mentions import words
 from ke_core.base.progress import progress_bar
 from ke_core.lm.hardware import has_bf16, usable_device
-from ke_core.lm.network import NO_CODE
+from ke_core.lm.hub import hub_options
 from ke_core.models.recommender.files import FEATURES, read_entities
 
 HASHED, HASHED_WIDTH = "hashed", 256
@@ -44,8 +44,9 @@ def _hashed(texts: Sequence[str]) -> torch.Tensor:
 @torch.no_grad()
 def _pooled(texts: Sequence[str], encoder: str, max_tokens: int) -> torch.Tensor:
     try:
-        tokenizer = AutoTokenizer.from_pretrained(encoder, **NO_CODE)
-        model = AutoModel.from_pretrained(encoder, dtype=torch.float32, use_safetensors=True, **NO_CODE)
+        options = hub_options(encoder)
+        tokenizer = AutoTokenizer.from_pretrained(encoder, **options)
+        model = AutoModel.from_pretrained(encoder, dtype=torch.float32, use_safetensors=True, **options)
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"recommend.encoder={encoder!r} cannot be loaded from safetensors: {cause}") from error

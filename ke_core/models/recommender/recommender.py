@@ -60,7 +60,10 @@ class Recommender:
         self._facts = Facts(self.names, read_entities(folder, "text")) if settings.facts else None
         self._baseline = None if settings.ranker == "model" else ranking.Baseline(settings.ranker, self.names, mentions)
 
-    def reply(self, histories: Sequence[Sequence[Turn]]) -> list[str]:
+    def count_tokens(self, text: str) -> int:
+        return len(self._network.tokenizer(text, verbose=False)["input_ids"])
+
+    def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         return [self.answer_next(history).response or "" for history in histories]
 
     def answer_next(self, messages: Sequence[Turn]) -> Answer:

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from ke_core.audit import gate
-from ke_core.base.settings import GateSettings
+from ke_core.base.settings import GateSettings, KBSettings
+from ke_core.kb.read import read_kb, read_next
 from ke_core.kb.tables import Tables
 from ke_core.metrics.score import Score
 from tests.helpers import table
@@ -63,7 +64,7 @@ SHOP = ["a|black|$7.50|12", "b|green|$6.20|40", "c|black|$9.80|7", "d|white|$3.1
         ("name|type|price|stock", [re.sub(r"\$[\d.]+", "$0.00", row) for row in SHOP], "price is '$0.00' in every row"),
         ("name|price|type|stock", SHOP, "type held words and now holds numbers"),
         ("name|type|stock|price", SHOP, "price changed in 4 of 4 rows"),
-        ("name|type|price|stock", [*SHOP[:3], SHOP[3][:-1]], "stock ends in '2'"),
+        ("name|type|price|stock", [*SHOP[:3], "d|white|$3.10|ask us"], None),
     ],
 )
 def test_a_broken_export_is_refused_unless_its_columns_are_accepted(header, rows, fault):
@@ -72,6 +73,34 @@ def test_a_broken_export_is_refused_unless_its_columns_are_accepted(header, rows
     assert reason is None if fault is None else fault in reason
     accepted = reason.rpartition("=")[2].removesuffix(".") if reason else ""
     assert gate.broken_export(old, new, GateSettings(accept_columns=accepted)) is None
+
+
+WHOLE = "name,price,shelf\n" + "".join(
+    f"Tea {letter},$4.50,A{10 + n}\n" for n, letter in enumerate("abcdefghijklmnopqrst")
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (WHOLE[:-2], "the shelf of 'Tea t' is 'A2'"),
+        (WHOLE.partition("A28")[0], "the shelf of 'Tea s' is empty"),
+        (WHOLE + "Tea u,$4.50,", "the shelf of 'Tea u' is empty"),
+        (WHOLE.partition("Tea r")[0], "the 3 rows that came after it are gone"),
+        (WHOLE[:-1], None),
+        (WHOLE[:-2] + "\n", None),
+        (WHOLE.partition("Tea t")[0], None),
+        (re.sub("Tea [bcd],.*\n", "", WHOLE), None),
+    ],
+)
+def test_a_half_written_file_is_refused_and_an_edited_one_is_not(tmp_path, text, fault):
+    (path := tmp_path / "kb.csv").write_text(WHOLE)
+    old = read_kb(path, KBSettings())
+    path.write_text(text)
+    new = read_next(path, old, KBSettings())
+    reason = gate.truncation(old, new, GateSettings()) or gate.broken_export(old, new, GateSettings())
+    assert reason is None if fault is None else fault in reason
+    assert gate.truncation(old, new, GateSettings(max_lost_share=1)) is None
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 import csv
 import json
+import shlex
 import sqlite3
 from contextlib import closing
 
+import psycopg
 import pytest
 import xlsxwriter
 
@@ -28,6 +30,7 @@ INSERT INTO "Band" VALUES (1, 'The Otters'), (2, 'Glass Heron');
 INSERT INTO "Re""cord; --" VALUES (2, 'Winter Wire', 2, 'k1'), (1, 'Slow Tide', 1, 'k2'), (3, 'Demo Tape', NULL, 'k3');
 INSERT INTO plays VALUES (1, 200), (2, 180);
 """
+TABLES = ['Re"cord; --', "Band", "drafts"]
 FACTS = [("Slow Tide", "played_by", "The Otters"), ("Winter Wire", "played_by", "Glass Heron")]
 SHOP = [
     {"name": "Café Crème", "price": "4.50", "organic": True, "code": "0123", "added": "2024-03-09", "stock": 12},
@@ -58,9 +61,90 @@ def make(request, tmp_path, monkeypatch):
 
 def test_keys_are_links_and_lookups_logs_and_secrets_are_no_facts(make, notices):
     place, _ = make(RECORDS)
-    assert facts(place) == FACTS
-    for words in ("band only supplies names", "no column names its rows", "it has no rows"):
+    assert facts(place, tables=TABLES) == FACTS
+    for words in ("band only supplies names", "it has no rows"):
         assert words in notices.text
+    with pytest.raises(InputError, match="'plays': no column seems to name the rows"):
+        facts(place, tables=[*TABLES, "plays"])
+
+
+APPLICATION = """
+CREATE TABLE category (id integer PRIMARY KEY, name text);
+CREATE TABLE shop_product (name text, price text, unit_cost text, salt text, category_id integer REFERENCES category);
+CREATE TABLE auth_user (username text, email text, pwd text);
+CREATE TABLE "Employee" ("LastName" text, "BirthDate" text);
+CREATE TABLE customers (name text, phone text);
+INSERT INTO category VALUES (1, 'Bars');
+INSERT INTO shop_product VALUES ('Oat Bar', '$2.00', '$0.61', '0.1 g', 1);
+INSERT INTO auth_user VALUES ('clerk', 'clerk@example.com', 'made-up');
+INSERT INTO customers VALUES ('Example Inn', '555-010-0011');
+"""
+
+
+def test_of_several_tables_none_is_taught_until_the_owner_runs_the_command_of_the_refusal(make):
+    place, _ = make(APPLICATION)
+    with pytest.raises(InputError, match="They are Employee, auth_user, category, customers, shop_product") as refusal:
+        facts(place)
+    *command, setting = shlex.split(str(refusal.value).splitlines()[-1])
+    assert (command, setting) == (["ke", "run", "--kb", str(place), "--set"], "kb.tables=category,shop_product")
+    taught = facts(place, tables=setting.partition("=")[2])
+    assert [fact[1:] for fact in taught] == [("price", "$2.00"), ("salt", "0.1 g"), ("category", "Bars")]
+
+
+def test_a_stored_model_loses_its_private_tables_and_is_told(make):
+    place, _ = make(APPLICATION)
+    old = read_kb(place_of(place), KBSettings(tables="shop_product,category,customers"))
+    new = read_next(place_of(place), old, KBSettings())
+    assert (list(new.frames), new.only.frame["category"][0]) == (["shop_product"], "Bars")
+    assert [note.table for note in new.notes if note.kind == "withdrawn"] == ["customers"]
+
+
+@pytest.mark.parametrize("mode", ["WAL", "DELETE"])
+def test_reading_sqlite_leaves_no_file_and_never_blocks_its_application(tmp_path, monkeypatch, mode):
+    path = sqlite_file(tmp_path / "kb.db", f"PRAGMA journal_mode={mode}; {RECORDS}")
+    assert (facts(path, tables=TABLES), list(tmp_path.iterdir())) == (FACTS, [path])
+    with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as application:
+        application.execute("""UPDATE "Band" SET "Name" = 'Stoats' WHERE "BandId" = 1""")
+        as_frame = database.frame_of_rows
+
+        def after_a_write(rows, origin):
+            application.execute("INSERT INTO plays (seconds) VALUES (1)")
+            return as_frame(rows, origin)
+
+        monkeypatch.setattr(database, "frame_of_rows", after_a_write)
+        assert facts(path, tables=TABLES)[0] == ("Slow Tide", "played_by", "Stoats")
+
+
+def test_sqlites_keys_in_any_case_its_indexes_and_a_broken_view(tmp_path):
+    path = sqlite_file(
+        tmp_path / "kb.db",
+        """CREATE TABLE PotMakers (MakerNo INTEGER PRIMARY KEY, name); INSERT INTO PotMakers VALUES (1, 'Oxbow');
+        CREATE TABLE pots (name, maker REFERENCES potmakers); INSERT INTO pots VALUES ('Jug', 1);
+        CREATE VIRTUAL TABLE search USING fts5(name); CREATE VIEW labels AS SELECT absent(name) FROM pots;""",
+    )
+    with pytest.raises(InputError, match=r"They are PotMakers, labels, pots, search\..*\n.*=PotMakers,pots$"):
+        facts(path)
+    assert ("Jug", "maker", "Oxbow") in facts(path, tables="pots,PotMakers")
+    with pytest.raises(InputError, match=r"'labels' cannot be read: no such function.*kb\.tables"):
+        facts(path, tables="pots,labels")
+
+
+def test_postgresqls_partitions_schemas_and_own_types(postgres, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    place = postgres.create(
+        "kinds",
+        """CREATE SCHEMA shop; CREATE TYPE taste AS ENUM ('sweet', 'very sour');
+        CREATE TABLE shop.jams (name text, keeps interval, fat numeric(12, 10), tastes taste[])
+            PARTITION BY HASH (name);
+        CREATE TABLE shop.jams_0 PARTITION OF shop.jams FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        INSERT INTO shop.jams VALUES ('Plum', '6 months', 0, '{sweet,"very sour"}');""",
+    )
+    expected = [("Plum", "keeps", "6 months"), ("Plum", "fat", "0.0000000000"), ("Plum", "tastes", "sweet, very sour")]
+    assert [facts(place), facts(place, tables="shop.jams"), facts(place, tables="jams")] == [expected] * 3
+    postgres.execute("postgres", "CREATE DATABASE bytes ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+    with psycopg.connect(postgres.address("bytes"), password=PASSWORD, client_encoding="utf8") as connection:
+        connection.execute("CREATE TABLE jams AS SELECT 'Crème' AS name, 'Ely' AS town")
+    assert facts(postgres.address("bytes")) == [("Crème", "town", "Ely")]
 
 
 def test_views_and_chosen_tables(make):
@@ -74,7 +158,7 @@ def test_an_update_takes_in_no_new_table_and_misses_an_emptied_one(make):
     place, change = make(
         RECORDS + "CREATE TABLE halls (name text, town text); INSERT INTO halls VALUES ('Arc', 'Ely');"
     )
-    old = read_kb(place_of(place), KBSettings())
+    old = read_kb(place_of(place), KBSettings(tables=[*TABLES, "halls"]))
     change("CREATE TABLE staff (name text, pay text); INSERT INTO staff VALUES ('Test Person', '$9');")
     assert read_next(place_of(place), old, KBSettings()).facts.equals(old.facts)
     change("DELETE FROM halls")
@@ -93,13 +177,13 @@ def test_all_tables_are_of_one_moment(make, monkeypatch):
         return as_frame(rows, origin)
 
     monkeypatch.setattr(database, "frame_of_rows", after_a_change)
-    assert facts(place) == FACTS
+    assert facts(place, tables=TABLES[::-1]) == FACTS
 
 
 def test_too_many_rows_are_refused(make, monkeypatch):
     monkeypatch.setitem(user_files.LIMITS, "rows", 4)
     with pytest.raises(InputError, match="limit of 4 rows"):
-        facts(make(RECORDS)[0])
+        facts(make(RECORDS)[0], tables=TABLES)
 
 
 def test_a_view_that_never_ends_is_stopped_and_the_file_is_unchanged(tmp_path, monkeypatch):

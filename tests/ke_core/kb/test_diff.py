@@ -29,8 +29,19 @@ def test_rows_are_added_changed_and_removed():
     assert change.reason_to_retrain(0.75) is None
 
 
-def test_the_order_of_rows_and_columns_and_the_case_of_a_value_are_no_change():
-    assert not diff(kb(*OLD), kb("Cedar|5|North", "Birch|4|south", "Alder|3|North", header="name|price|area"))
+def test_the_order_of_rows_and_columns_is_no_change():
+    assert not diff(kb(*OLD), kb("Cedar|5|north", "Birch|4|south", "Alder|3|north", header="name|price|area"))
+
+
+def test_whatever_would_change_a_reply_is_a_change():
+    def lines(rows, **settings):
+        return diff(kb(*OLD, "Fox run|east|24"), Tables([table("name|area|price", *OLD, rows, **settings)])).lines()
+
+    assert lines("Fox run|east|2-4") == ["changed: Fox run, price: 24 -> 2-4"]
+    assert lines("Fox run|East|24") == ["changed: Fox run, area: east -> East"]
+    assert lines("Fox Run|east|24") == ["changed: Fox Run, name: Fox run -> Fox Run"]
+    assert lines("Fox run|east|24", labels={"area": "side"}) == ["column changed: area: area -> side"]
+    assert lines("Fox run|east|24", kinds={"price": "code"}) == ["column changed: price: amount -> code"]
 
 
 def test_a_moved_decimal_point_a_sign_and_a_currency_are_changes():

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -222,3 +223,27 @@ def test_a_damaged_file_gives_a_result_or_a_message(name, rng, scrap, lost):
     with tempfile.TemporaryDirectory() as folder, suppress(InputError):
         (path := Path(folder, name)).write_bytes(content[:place] + scrap + content[place + lost :])
         assert read_dialogues(path) if name in DIALOGUES else read_kb(path, KBSettings(graph=name == "kb.ttl")).tables
+
+
+def test_notions_export_in_a_further_folder(tmp_path):
+    (inner := tmp_path / "Export" / "Private & Shared").mkdir(parents=True)
+    (inner / f"Products {'0a' * 16}.csv").write_text("Name,Town\nKettle,Ely\n")
+    assert read_kb(tmp_path, KBSettings()).facts.rows() == [("products", "Kettle", "town", "Ely")]
+
+
+def test_rdfs_languages_and_a_persons_title(tmp_path):
+    content = """@prefix : <http://example.com/> . @prefix foaf: <http://xmlns.com/foaf/0.1/> .
+    :Test_One foaf:title "Mr" ; :motto "Onward"@EN-GB, "Forth"@enm ."""
+    assert read(tmp_path, "kb.ttl", content, graph=True).triples.rows() == [
+        ("Test One", "motto", "Onward"),
+        ("Test One", "title", "Mr"),
+    ]
+
+
+def test_parquets_short_floats_are_as_they_were_typed(tmp_path):
+    schema = {"name": pl.String, "price": pl.Float32, "sizes": pl.List(pl.Float32)}
+    pl.DataFrame([("Cup", 9.99, [0.1, 0.2])], schema, orient="row").write_parquet(tmp_path / "kb.parquet")
+    assert values(read_kb(tmp_path / "kb.parquet", KBSettings())) == {
+        ("Cup", "price"): "9.99",
+        ("Cup", "sizes"): "0.1, 0.2",
+    }

@@ -1,5 +1,6 @@
 import datetime
 
+import openpyxl
 import pytest
 import xlsxwriter
 
@@ -40,6 +41,10 @@ def read(book):
         (5012345678900, "General", "5012345678900"),
         (0.1 + 0.2, "General", "0.3"),
         (7, ";;;", None),
+        (0, 44, "$0.00"),
+        (3.5, 'General" kg"', "3.5 kg"),
+        *((datetime.date(2024, 3, 9), number, "2024-03-09") for number in (31, 57, 58)),
+        ("one\r\ntwo", "General", "one two"),
     ],
 )
 def test_a_cell_reads_as_it_is_shown(book, value, pattern, shown):
@@ -79,3 +84,22 @@ def test_a_stray_cell_is_refused_by_name(book, cell):
     sheet_of(book).write(cell, "x")
     with pytest.raises(InputError, match=cell):
         read(book)
+
+
+def test_a_bold_row_between_the_others_is_a_heading(book):
+    sheet_of(book, rows=[*ROWS[:2], [], *ROWS[2:]]).write(2, 0, "Northern", book.add_format({"bold": True}))
+    assert read(book).only.frame["category"].to_list() == [None, "Northern", "Northern"]
+
+
+def test_a_formula_that_was_never_computed_is_refused_by_name(book, tmp_path):
+    sheet_of(book).write_formula("C3", "=C2*2")
+    with pytest.raises(InputError, match="C3: this formula has never been computed"):
+        read(book)
+    openpyxl.load_workbook(book.filename).save(tmp_path / "resaved.xlsx")
+    with pytest.raises(InputError, match="C3: this formula has never been computed"):
+        read_tables(tmp_path / "resaved.xlsx", KBSettings())
+
+
+def test_a_computed_formula_gives_its_value(book):
+    sheet_of(book).write_formula("C3", "=C2*7", None, 7)
+    assert read(book).only.frame["cost"][1] == "7"

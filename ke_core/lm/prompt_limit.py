@@ -1,0 +1,48 @@
+"""The most that a model reads of a conversation, so that no request costs much more than an ordinary one."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ke_core.base.dialogue import Turn
+
+MAX_PROMPT_TOKENS = 320
+MAX_CHARACTERS_PER_TOKEN = 12
+"""A text that is longer than so many for each token is refused without being tokenised."""
+TOO_LONG = "Sorry, that message is too long for me. Please ask in fewer words."
+
+
+class Decoder(Protocol):
+    def count_tokens(self, text: str) -> int: ...
+
+    def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Limited:
+    """A model as anyone may ask it. It declines a request that does not fit by itself, whose start may matter."""
+
+    decoder: Decoder
+
+    def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
+        fitted = list(map(self.fit, histories))
+        replies = iter(self.decoder.reply(list(filter(None, fitted)), progress_label))
+        return [next(replies) if history else TOO_LONG for history in fitted]
+
+    def fit(self, history: Sequence[Turn]) -> list[Turn]:
+        """The last exchanges that fit, which may be none."""
+        kept: list[Turn] = []
+        room = MAX_PROMPT_TOKENS
+        for turn in reversed(history):
+            room -= self._size(turn["content"], room)
+            if room < 0:
+                return kept[1:] if kept and kept[0]["role"] == "assistant" else kept
+            kept.insert(0, turn)
+        return kept
+
+    def _size(self, text: str, room: int) -> int:
+        """With the mark of its role. One ligature may stand for eighteen letters."""
+        most = MAX_CHARACTERS_PER_TOKEN * room
+        is_too_long = len(text) > most or len(unicodedata.normalize("NFKC", text)) > most
+        return 1 + (room if is_too_long else self.decoder.count_tokens(text))
