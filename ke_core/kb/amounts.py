@@ -153,7 +153,9 @@ def _number(text: str, mark: str) -> float:
 def _decimal_mark(cells: Mapping[str, Spelt], unit: Unit) -> tuple[str, str | None, bool]:
     """Return the mark, a cell that has two readings if the others leave that open, and whether it stays in doubt."""
     fitting = {
-        text: _marks_that_fit(parts.number) for text, parts in cells.items() if regex.search("[.,]", parts.number)
+        text: _marks_that_fit(parts.number)
+        for text, parts in cells.items()
+        if "." in parts.number or "," in parts.number
     }
     votes = Counter(marks[0] for marks in fitting.values() if len(marks) == 1)
     open_cells = [text for text, marks in fitting.items() if len(marks) == 2]

@@ -92,7 +92,7 @@ def _as_amounts(filled: pl.Series) -> Amounts | None:
     odd_share = int(filled.is_in(unread.implode()).sum()) / max(1, len(filled))
     are_words = not unread.str.contains(r"\d").any()
     are_few = len(unread) <= min(MAX_WORDS_AMONG_AMOUNTS, (len(texts) - (not are_words)) // 2)
-    is_amount = are_few or odd_share <= (0.5 if amounts.unit.is_money and len(texts) > 2 else 0.2)
+    is_amount = are_few or odd_share <= (0.2 if not amounts.unit.is_money else 0.5 if len(texts) > 2 else 1 / 3)
     return amounts if is_amount and amounts.numbers and len(amounts.unit_text.split()) <= MAX_WORDS_IN_PART else None
 
 

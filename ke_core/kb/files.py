@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ from ke_core.base.user_files import LIMITS, check_limit, parse_json, read_bytes,
 from ke_core.kb import notes
 from ke_core.kb.asides import find_asides
 from ke_core.kb.cells import cell_of, flattened
-from ke_core.kb.layout import Grid, Line, refuse_missing_header, upright, with_sections
+from ke_core.kb.layout import Grid, Line, header_number, refuse_missing_header, upright, with_sections, with_units
+from ke_core.kb.privacy import quoted
 from ke_core.kb.schema import make_table
 from ke_core.kb.shops import as_customers_see, each_variant
 from ke_core.kb.table import Table, identifier
@@ -31,14 +32,24 @@ HEADER_SEARCH_ROWS = 50
 QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
-def read_frames(path: Path) -> dict[str, pl.DataFrame]:
-    """The tables of a file, under the names of a workbook's sheets or of a JSON object's lists."""
+def read_frames(path: Path, known: Mapping[str, Collection[str]] | None = None) -> dict[str, pl.DataFrame]:
+    """The tables of a file, under the names of a workbook's sheets or of a JSON object's lists.
+
+    `known` has the names of the rows in each of a model's tables, so that an edit does not change a sheet's layout.
+    """
+
+    def sheet_frame(grid: Grid, title: str) -> pl.DataFrame:
+        names = known or {}
+        own = next(iter(names.values())) if len(names) == 1 else names.get(identifier(title), ())
+        return _sheet_frame(grid, path, own)
+
     reader = READERS.get(path.suffix.lower())
     if reader is _json:
         lists = _lists_in(_parsed(path), path)
         return {name: as_customers_see(frame_of_records(rows, path)) for name, rows in lists.items()}
     if reader is not _workbook:
-        frame = _sheet_frame(read_grid(path), path) if reader is _delimited else _keyed_frame(read_grid(path), path)
+        grid = read_grid(path)
+        frame = sheet_frame(grid, path.stem) if reader is _delimited else _keyed_frame(grid, path)
         if reader in (_delimited, _json_lines):  # The other formats cannot be read at all if they are cut off.
             ending: notes.NoteKind = "ends at a line" if read_text(path).endswith("\n") else "ends in a line"
             notes.record(notes.Note(ending, path.name, identifier(path.stem)))
@@ -50,7 +61,7 @@ def read_frames(path: Path) -> dict[str, pl.DataFrame]:
         raise InputError(f"{path}: the KB is empty. It needs a header and at least one row.")
     for title in (title for title in sheets if title not in tables):
         notes.warn("left out", f"{path.name}: the sheet {title!r} is left out: it holds no table.")
-    return {title: as_customers_see(_sheet_frame(grid, path)) for title, grid in tables.items()}
+    return {title: as_customers_see(sheet_frame(grid, title)) for title, grid in tables.items()}
 
 
 def read_grid(path: Path, bare_tabs: bool = False, with_hidden_cells: bool = False) -> Grid:
@@ -84,16 +95,19 @@ def chosen_tables(names: list[str], chosen: list[str] | None, origin: object) ->
     return names if chosen is None else list(dict.fromkeys(known[identifier(name)] for name in chosen))
 
 
-def _sheet_frame(grid: Grid, path: Path) -> pl.DataFrame:
+def _sheet_frame(grid: Grid, path: Path, known: Collection[str]) -> pl.DataFrame:
     """The table of a sheet that a person laid out."""
-    # A title fills one cell; the header is the first row that fills more.
-    widths = (sum(map(bool, cells)) for _, cells in grid)
-    first_filled = next((index for index, (_, cells) in enumerate(grid) if any(cells)), 0)
-    start = next((index for index, width in enumerate(widths) if width > 1), first_filled)
     if not grid:
         return _checked_frame(("", []), [], path)
-    title, lines = grid[start - 1][1] if start else [], _without_asides(grid[start][1], grid[start + 1 :], path)
-    header, rows = upright(*with_sections(title, grid[start], lines, path.name), path.name)
+    start = header_number(grid)
+    # A heading may have the name of a product that is still there.
+    emptied = set(known) - {cell for _, cells in grid if known and sum(map(bool, cells)) > 1 for cell in cells}
+    title, lines = (
+        grid[start - 1][1] if start else [],
+        _without_asides(grid[start][1], grid[start + 1 :], path, emptied),
+    )
+    header, rows = with_sections(title, *with_units(grid[start], lines), path.name, emptied)
+    header, rows = upright(header, rows, path.name, known)
     refuse_missing_header(header, rows, path)
     return _checked_frame(_with_names_headed(header, rows, path), rows, path)
 
@@ -136,22 +150,30 @@ def _checked_frame(first_row: Line, rows: Grid, path: object) -> pl.DataFrame:
         for position, cell in enumerate(cells[len(header) :], start=len(header)):
             if cell:
                 raise InputError(
-                    f"{path}, {place}: {cell!r} is in column {position + 1}, which has no header. "
+                    f"{path}, {place}: {quoted(cell)} is in column {position + 1}, which has no header. "
                     "Give it one, or put a cell that holds the separator in quotation marks."
                 )
         if len(cells) <= last:
-            raise InputError(f"{path}, {place}: {len(cells)} cells, but the header has {last + 1}.")
+            raise InputError(
+                f"{path}, {place}: {len(cells)} cells, but the header has {last + 1}. "
+                + ("The file may be half written." if place == rows[-1][0] else "Give each empty cell its separator.")
+            )
     texts = {str(header[position]): [cells[position] for _, cells in rows] for position in columns}
     return pl.DataFrame(texts, schema=dict.fromkeys(texts, pl.String))
 
 
-def _without_asides(header: list[str | None], lines: Grid, path: Path) -> Grid:
+def _without_asides(header: list[str | None], lines: Grid, path: Path, known: Collection[str] = ()) -> Grid:
     asides = find_asides(header, [cells for _, cells in lines])
+    asides = {index: what for index, what in asides.items() if _first_cell(lines[index]) not in known}
     for what, count in Counter(asides.values()).items():
-        place, cells = lines[min(index for index in asides if asides[index] == what)]
+        line = lines[min(index for index in asides if asides[index] == what)]
         more = f", like {count - 1} more" if count > 1 else ""
-        notes.warn("left out", f"{path.name}, {place}: {next(filter(None, cells))!r} is left out as {what}{more}.")
+        notes.warn("left out", f"{path.name}, {line[0]}: {quoted(_first_cell(line))} is left out as {what}{more}.")
     return [line for index, line in enumerate(lines) if index not in asides]
+
+
+def _first_cell(line: Line) -> str:
+    return next(filter(None, line[1]), "")
 
 
 def _delimited(path: Path, bare_tabs: bool = False) -> Grid:

@@ -35,8 +35,10 @@ def check_cells(table: Table, as_typed: pl.DataFrame, amounts: Mapping[str, Amou
                 notes.warn("odd", f"In {title}, {notes.some_of(respelt)}.", table.name, column)
         if "NA" in table.frame[column]:
             notes.warn("odd", f"NA is taught as a value of {title}. If it means none, empty those cells.")
-    factless = table.frame.filter(pl.all_horizontal(pl.col(table.fact_columns).is_null()))[table.name_column]
-    if len(factless) and len(table.labels) > 2:
+    own = [column for column in table.fact_columns if column not in ("category", "section")]  # Headings give these.
+    if len(own) < 2:
+        return
+    if len(factless := table.frame.filter(pl.all_horizontal(pl.col(own).is_null()))[table.name_column]):
         names = notes.some_of(list(map(repr, factless)))
         notes.warn("odd", f"Nothing is on record for {names}. If a row is a heading, put an empty row above it.")
 

@@ -8,7 +8,7 @@ from ke_core.base.errors import InputError
 from ke_core.base.settings import KBSettings
 from ke_core.kb import notes
 from ke_core.kb.graph import REVERSE, Graph
-from ke_core.kb.hidden_rows import hidden_rows, only_marks_rows
+from ke_core.kb.hidden_rows import hidden_rows, only_marks_rows, secret_rows
 from ke_core.kb.kb import KB
 from ke_core.kb.privacy import private_columns, why_private, why_private_table
 from ke_core.kb.schema import without_marks
@@ -20,7 +20,14 @@ TO_SHOW = "To publish them, set kb.hidden_rows=true."
 
 
 def shown_rows(frame: pl.DataFrame, settings: KBSettings, table: str, origin: object) -> pl.DataFrame:
-    marks = {} if settings.hidden_rows else hidden_rows(without_marks(frame.rename(identifier)))
+    if settings.hidden_rows:
+        return frame
+    plain = without_marks(frame.rename(identifier))
+    if (is_secret := secret_rows(plain)).any():
+        names = notes.some_of(plain.to_series().filter(is_secret).to_list())
+        notes.warn("left out", f"These rows are left out, since they may hold passwords or keys: {names}. {TO_SHOW}")
+        frame, plain = frame.filter(~is_secret), plain.filter(~is_secret)
+    marks = hidden_rows(plain)
     if not (marks := {column: marked for column, marked in marks.items() if marked.any()}):
         return frame
     shown = frame.filter(~pl.any_horizontal(*marks.values()))
@@ -61,14 +68,14 @@ def _refuse_private_cell(frame: pl.DataFrame, column: str, reason: str, earlier:
         )
 
 
-def private_tables(frames: Frames, settings: KBSettings, earlier: KB | None) -> list[str]:
-    """Those to leave out. A table that is given alone is meant to be published."""
+def private_tables(frames: Frames, settings: KBSettings, earlier: KB | None, is_database: bool) -> list[str]:
+    """Those to leave out. A file that is given alone is meant to be published."""
     reasons = {
         name: why
         for name, frame in frames.items()
         if not _is_named(name, settings) and (why := why_private_table(name, without_marks(frame.rename(identifier))))
     }
-    if len(frames) == 1:
+    if len(frames) == 1 and (earlier or not is_database):
         return []
     if len(reasons) == len(frames):
         raise InputError(f"All the tables seem private: {', '.join(frames)}. Name those to publish in kb.tables.")

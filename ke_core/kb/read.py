@@ -68,7 +68,7 @@ def _read_tables(place: Place, settings: KBSettings, not_tables: Collection[Plac
         read, keys = read_database(place, settings.tables, [table.name for table in earlier or []])
         found = [(title, frame, f"{place}, table {title!r}") for title, frame in read.items()]
     else:
-        found = _tables_of_files(place, settings.tables, not_tables)
+        found = _tables_of_files(place, settings.tables, not_tables, _names_with_facts(earlier))
     frames: dict[str, pl.DataFrame] = {}
     origins: dict[str, object] = {}
     for title, frame, origin in found:
@@ -89,7 +89,7 @@ def _read_tables(place: Place, settings: KBSettings, not_tables: Collection[Plac
             {before.name if name == heir else name: one for name, one in by.items()} for by in (frames, origins)
         )
         keys = [key._replace(table=before.name) if _table_name(key.table) == heir else key for key in keys]
-    private = publishing.private_tables(frames, settings, earlier)
+    private = publishing.private_tables(frames, settings, earlier, isinstance(place, Database))
     lost = [table.name for table in earlier or [] if table.name not in frames]
     if lost and isinstance(place, Database) and not settings.tables:
         raise InputError(
@@ -113,12 +113,16 @@ def _read_tables(place: Place, settings: KBSettings, not_tables: Collection[Plac
     return make_kb(frames, settings, origins, earlier, keys, new).tables
 
 
+def _names_with_facts(kb: KB | None) -> dict[str, set[str]]:
+    return {table.name: set(table.facts["name"].unique()) for table in kb or []}
+
+
 def _tables_of_files(
-    path: Path, chosen: list[str] | None, not_tables: Collection[Place]
+    path: Path, chosen: list[str] | None, not_tables: Collection[Place], known: Mapping[str, Collection[str]]
 ) -> list[tuple[str, pl.DataFrame, object]]:
     found: list[tuple[str, pl.DataFrame, object]] = []
     for file in _table_files(path, not_tables) if path.is_dir() else [path]:
-        sheets = read_frames(file)
+        sheets = read_frames(file, known)
         found += [
             (title if len(sheets) > 1 else NOTION_ID.sub("", file.stem), frame, file) for title, frame in sheets.items()
         ]

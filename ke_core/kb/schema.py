@@ -53,7 +53,11 @@ def make_table(
     chosen_kinds = {column_of(header): kind for header, kind in settings.kinds.items()}
     chosen_name = settings.name_column or next((column for column, kind in chosen_kinds.items() if kind == "name"), "")
     withheld = withheld or {}
-    name = column_of(chosen_name) if chosen_name else guess_name_column(frame.drop(withheld), origin, earlier)
+    private = f" These seem private: {', '.join(withheld)}." * bool(withheld)
+    name = column_of(chosen_name) if chosen_name else guess_name_column(frame.drop(withheld), origin, earlier, private)
+    # A private note may run on into a row of its own.
+    is_a_row = frame.select(pl.any_horizontal(pl.exclude(withheld.keys() - {name}).is_not_null())).to_series()
+    frame, marked = frame.filter(is_a_row), marked.filter(is_a_row)
     if frame[name].has_nulls():
         cells = ", ".join(filter(None, frame.drop(withheld.keys() - {name}).filter(frame[name].is_null()).row(0)))
         raise InputError(f"{origin}: the row that holds {cells!r} has no {name}. Name it or remove it.")
@@ -76,7 +80,6 @@ def make_table(
         if column != name and (frame[column].count() or column in known)
     }
     if not labels:
-        private = f" These seem private: {', '.join(withheld)}." * bool(withheld)
         raise InputError(f"{origin}: no column besides {name!r} holds facts.{private} Add one, or set kb.fact_columns.")
     for column in (column for column in frame.columns if column not in (name, *labels) and frame[column].count()):
         _note_left_out(table_name, column, reasons.get(column, otherwise), column in known and column in withheld)
@@ -126,7 +129,7 @@ def default_label(header: str, name_header: str = "") -> str:
     return regex.sub(rf" of (the )?{regex.escape(subject)}$", "", label)
 
 
-def guess_name_column(frame: pl.DataFrame, origin: object, earlier: Table | None = None) -> str:
+def guess_name_column(frame: pl.DataFrame, origin: object, earlier: Table | None = None, hint: str = "") -> str:
     if earlier and earlier.name_column in frame:
         return earlier.name_column
     question = next((column for column in FAQ_QUESTIONS if column in frame), None)
@@ -147,7 +150,9 @@ def guess_name_column(frame: pl.DataFrame, origin: object, earlier: Table | None
         if frame[column].n_unique() > len(frame) / 2 or not wordy or "handle" in frame or "url_handle" in frame:
             return column
     if not distinct_text:
-        raise InputError(f"{origin}: no column seems to name the rows. Choose one with --set kb.name_column=HEADER.")
+        raise InputError(
+            f"{origin}: no column seems to name the rows.{hint} Choose one with --set kb.name_column=HEADER."
+        )
     return min(
         distinct_text,
         key=lambda name: (

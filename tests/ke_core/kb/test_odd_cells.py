@@ -151,3 +151,8 @@ def test_after_any_one_cell_is_changed_an_update_takes_it_or_names_it_and_no_kin
     expected = row[name].replace("; ", ", ") if old.only.kind(name) == "list" else row[name]
     assert new.only.frame.filter(name=row["name"])[name].item() == (expected or None)
     assert [changed.name for changed in diff(old, new).changed] == [row["name"]] * (before != row[name])
+
+
+def test_one_odd_cell_among_equal_prices_keeps_the_kind(tmp_path):
+    (tmp_path / "kb.csv").write_text("name,price\nSoup,$4\nPie,$4\nTart,$4\nFlan,$5/$6\n")
+    assert read_kb(tmp_path / "kb.csv", KBSettings()).only.kinds == {"price": "amount"}

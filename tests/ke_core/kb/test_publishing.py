@@ -1,6 +1,8 @@
 """Only what the owner meant to publish is taught. All rows are model-written, and every key is made up."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -191,3 +193,86 @@ def test_no_generated_dialogue_holds_what_was_left_out(tmp_path):
     counts = api.generate(api.Setup(kb=tmp_path / "kb.csv", recipe="tiny"), tmp_path / "out")
     assert (counts["published"], counts["facts"]) == ("2 rows, with name, price", 2)
     assert counts["left_out"].startswith("supplier: it is about your suppliers.")
+
+
+def sheet(text):
+    return text.replace("|", "\n") + "\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "facts"),
+    [
+        ("Drink,Small,Large,Cost|Latte,$3,$4,$0.60|Mocha,$4,$5,$0.80", "small large"),
+        ("Item,Town,Cost,Margin|Desk,Ely,$10,20%|Lamp,Hull,$8,12%", "town"),
+        ("Item,Price,Cost incl shipping,Bought for|Desk,$40,$12,$9|Lamp,$9,$4,$3", "price"),
+        ("Course,Cost,Booking fee,Member cost|Yoga,$10,$15,$8|Swim,$8,$15,$6", "cost booking_fee member_cost"),
+        ("Course,Cost,Pass rate,Ten lessons|Car,$10,90%,$90|Van,$8,80%,$70", "cost pass_rate ten_lessons"),
+        (
+            "Plan,Monthly cost,Setup fee,Max tokens|Ash,$9,$50,4000|Elm,$20,$50,8000",
+            "monthly_cost setup_fee max_tokens",
+        ),
+        ("Stylist,Skill,Wage,Commission,Address|Ann,cuts,$15,10%,1 Elm St|Bo,dyes,$17,12%,2 Ash St", "skill"),
+        ("Name,Company,Salary|Baker,Fig Ltd,$30k|Driver,Oat Ltd,$28k", "company salary"),
+        ("Name,Credentials,Things to do|Ann,PhD,walks|Bo,RN,swims", "credentials things_to_do"),
+        ("Name,Apple Pay,Birthday package|Ash Hall,yes,$90|Elm Hall,no,$70", "apple_pay birthday_package"),
+        ("Room,Price,Guest name,Email|Blue,$40,Ann,a@example.com|Red,$50,Bo,b@example.com", "price"),
+        ("Dish,Price,Kitchen notes,Internal description|Soup,$4,thin it,old|Pie,$5,reheat,dry", "price"),
+        ("Flat,Price,Arrival|Loft,$40,Door code: 4412|Barn,$50,Ring the bell", "price"),
+        ("Supplier,Item,Price|Hill Farm,,|,Eggs,$4|Vale Fruit,,|,Figs,$2", "price"),
+        ("Dish,Price,Internal notes|Soup,$5,chase Tom|,,who owes us money|Pie,$7,", "price"),
+        ("Car park,Spaces,Disabled|North,40,yes|South,20,no", "spaces disabled"),
+        ("Beer,Status,Price|Pale,Draft,$4|Stout,Bottle,$5", "status price"),
+        ("Title,Category|Hidden,Hidden gems|Found,Drama", "category"),
+    ],
+)
+def test_the_other_columns_decide_what_is_private(read, content, facts):
+    kb = read(sheet(content))
+    assert (kb.fact_columns, len(kb.only.frame)) == (facts.split(), 2)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        menu("Status", "Live", "Draft - do not publish"),
+        menu("Visibility", "Public", "Staff only"),
+        menu("Hide from menu", "", "till May"),
+        menu("Do not publish", "", "x"),
+        menu("Internal only", "no", "yes"),
+        menu("On website", "yes", "no"),
+        menu("Archived", "", "2024-01-02"),
+        menu("Tags", "pie", "bar, draft"),
+        sheet("name,price|Fig Pie,$4|Oat Bar (DRAFT),$2"),
+        sheet("name,price|PIES,|Fig Pie,$4||ARCHIVED,|Oat Bar,$2"),
+        sheet("name,price,published|Fig Pie,$4,yes|Oat Bar,$2,|Plum Pie,$3,no"),
+        sheet("name,value|Fig Pie,$4|Wifi password,made-up"),
+    ],
+)
+def test_other_ways_to_hide_a_row(read, content):
+    kb = read(content)
+    assert kb.only.frame["name"].to_list() == ["Fig Pie"]
+    assert "kb.hidden_rows=true" in disclosure(kb, kb)["left_out"]
+
+
+def test_a_password_below_the_table_is_not_repeated(read):
+    kb = read(sheet("name,price|Fig Pie,$4|Oat Bar,$2||Door code is 4412,"))
+    assert disclosure(kb, kb)["left_out"] == "kb.csv, line 5: a cell is left out as a note."
+
+
+def test_a_databases_records_of_people_are_neither_suggested_nor_taught_when_alone(tmp_path):
+    def database(*tables):
+        with closing(sqlite3.connect(path := tmp_path / f"{len(tables)}.sqlite")) as connection:
+            for table in tables:
+                connection.executescript(f"CREATE TABLE {table} AS SELECT 'Ash' AS name, '555-0101' AS phone")
+        return path
+
+    with pytest.raises(InputError, match=r"kb\.tables=shops$"):
+        read_kb(database("shops", "appointments", "waitlist", "coupons", "app_config", "reviews"), KBSettings())
+    with pytest.raises(InputError, match="seem private: customers"):
+        read_kb(alone := database("customers"), KBSettings())
+    assert read_kb(alone, KBSettings(tables="customers")).fact_columns == ["phone"]
+
+
+def test_a_folders_bookings_and_old_sheets_are_left_out_but_not_its_delivery_costs(tmp_path):
+    for name in ("menu", "old_menu", "menu_draft", "delivery_costs", "bookings"):
+        (tmp_path / f"{name}.csv").write_text(f"name,date\n{name} row,2024-01-02\n")
+    assert list(read_kb(tmp_path, KBSettings()).frames) == ["delivery_costs", "menu"]
