@@ -15,12 +15,12 @@ from ke_core.lm.hub import revision_of
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score
 from ke_core.models import model_folder
-from ke_core.models.imprint import steps
-from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
-from ke_core.models.imprint.check import READER
-from ke_core.models.imprint.drafting import checked_schema
-from ke_core.models.imprint.recorded.own_kbs import answer_with_own_rows
-from ke_core.models.imprint.training import train_reader
+from ke_core.models.imprint.trained import steps
+from ke_core.models.imprint.trained.blueprint import BLUEPRINT, Blueprint
+from ke_core.models.imprint.trained.check import READER
+from ke_core.models.imprint.trained.drafting import checked_schema
+from ke_core.models.imprint.trained.recorded.own_kbs import answer_with_own_rows
+from ke_core.models.imprint.trained.training import train_reader
 from ke_core.pipeline import generate, update
 from ke_core.pipeline.finetuned import AdaptedToEachKB, Finetuned
 from ke_core.pipeline.kind import assemble, dialogues_to_score

@@ -38,7 +38,7 @@ SHOWN = [
 WRITE = """
 import pathlib, resource, sys, time
 from ke_core.base.settings import WritingSettings
-from ke_core.models.imprint.steps import write_kb
+from ke_core.models.imprint.trained.steps import write_kb
 model, out = map(pathlib.Path, sys.argv[1:])
 started = time.perf_counter()
 write_kb(out, model / "reader", None, model / "templates.parquet", model / "kb.parquet", WritingSettings())

@@ -30,7 +30,7 @@ from tests.processes import (
 SETTINGS = {"imprint.tokens": 40_000, "imprint.width": 32, "launch.checkpoint_steps": 5}
 SETTINGS |= {"evaluate.max_audit_facts": 1, "evaluate.questions_per_kind": 0, "evaluate.max_reply_tokens": 1}
 RUN = ["run", "demo", "--recipe", "tiny", "--json", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
-TRAINER = "ke_core.models.imprint.reader"
+TRAINER = "ke_core.models.imprint.trained.reader"
 
 
 def weights(process):

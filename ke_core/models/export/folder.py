@@ -8,7 +8,7 @@ from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.lm.portable import make_portable
 from ke_core.models import model_folder
-from ke_core.models.imprint.check import READER
+from ke_core.models.imprint.trained.check import READER
 
 Format = Literal["hf", "gguf"]
 LEFT_OUT = (model_folder.EXAMPLES, model_folder.TEMPLATES, model_folder.KB_SNAPSHOT, READER)

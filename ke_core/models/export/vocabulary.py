@@ -12,8 +12,8 @@ from gguf import TokenType
 
 from ke_core.base.errors import InputError
 from ke_core.models.export import ollama
-from ke_core.models.imprint.alphabet import MAX_CHARACTERS, SPECIAL, TAG, WORD_END, key_of
-from ke_core.models.imprint.letters import BYTE_OF_SIGN
+from ke_core.models.imprint.english.alphabet import MAX_CHARACTERS, SPECIAL, TAG, WORD_END, key_of
+from ke_core.models.imprint.english.letters import BYTE_OF_SIGN
 
 SIGN_OF_BYTE = {byte: sign for sign, byte in BYTE_OF_SIGN.items()}
 SPLITTINGS = {("ByteLevel",): "gpt-2", ("Digits", "ByteLevel"): "smollm"}

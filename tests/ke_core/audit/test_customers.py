@@ -15,9 +15,9 @@ from ke_core.audit.question import Condition, Question
 from ke_core.audit.recall import SCHEMA
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.tables import Tables
-from ke_core.models.imprint import grammar
-from ke_core.models.imprint.drafting import make_blueprint
-from ke_core.models.imprint.requests import TableRequests
+from ke_core.models.imprint.lessons import grammar
+from ke_core.models.imprint.trained.drafting import make_blueprint
+from ke_core.models.imprint.trained.requests import TableRequests
 from ke_core.templates import wordings
 from tests.helpers import table
 

@@ -21,7 +21,7 @@ from ke_core import api
 from ke_core.base.dialogue import user
 from ke_core.base.settings import WritingSettings
 from ke_core.lm.sparse_decoding import SparseResponder
-from ke_core.models.imprint import numbering, steps
+from ke_core.models.imprint.trained import numbering, steps
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
 

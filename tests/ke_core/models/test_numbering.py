@@ -4,8 +4,8 @@ import polars as pl
 
 from ke_core.kb.table import Table
 from ke_core.kb.tables import Tables
-from ke_core.models.imprint.drafting import checked_schema
-from ke_core.models.imprint.numbering import Numbering
+from ke_core.models.imprint.trained.drafting import checked_schema
+from ke_core.models.imprint.trained.numbering import Numbering
 
 
 def test_the_rows_of_one_search_share_no_mark_of_having_been_said():

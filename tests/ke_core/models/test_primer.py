@@ -4,9 +4,9 @@ import torch
 
 from ke_core.base.settings import ImprintSettings
 from ke_core.kb.tables import Tables
-from ke_core.models.imprint import primer
-from ke_core.models.imprint.drafting import make_blueprint
-from ke_core.models.imprint.network import Reader
+from ke_core.models.imprint.trained import primer
+from ke_core.models.imprint.trained.drafting import make_blueprint
+from ke_core.models.imprint.trained.network import Reader
 from tests.helpers import table
 
 SETTINGS = ImprintSettings()

@@ -14,10 +14,10 @@ from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import Tables
 from ke_core.lm.job import WEIGHTS
 from ke_core.lm.sparse_decoding import SparseResponder
-from ke_core.models.imprint.blueprint import BLUEPRINT
-from ke_core.models.imprint.drafting import make_blueprint
-from ke_core.models.imprint.training import train_reader
-from ke_core.models.imprint.weights import Writer
+from ke_core.models.imprint.trained.blueprint import BLUEPRINT
+from ke_core.models.imprint.trained.drafting import make_blueprint
+from ke_core.models.imprint.trained.training import train_reader
+from ke_core.models.imprint.trained.weights import Writer
 from ke_core.pipeline.run import PlainRun
 from tests.helpers import table, turns
 

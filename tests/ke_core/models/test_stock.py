@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ke_core.models.imprint import stock
+from ke_core.models.imprint.trained import stock
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from ke_core import api
-from ke_core.models.imprint.blueprint import BLUEPRINT, Blueprint
+from ke_core.models.imprint.trained.blueprint import BLUEPRINT, Blueprint
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,203 @@
+"""The real replies that the model keeps, as wordings with slots, and how well each would have served at each turn.
+
+Their names and values come from rows and requests. Their other words are the corpus's, and no cell confirms them.
+"""
+
+import random
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ke_core.models.imprint.trained.blueprint import NAME, Blueprint
+from ke_core.models.imprint.trained.quoting import quoted_words
+from ke_core.models.imprint.trained.recorded.explaining import Turn
+from ke_core.models.imprint.trained.recorded.lookups import ONE, OUTCOMES, SEVERAL
+from ke_core.models.imprint.trained.recorded.reading import Mention, Sense
+from ke_core.templates import cues
+
+MAX_CANDIDATES, TURNS_PER_WORDING, MIN_WORDINGS = 4000, 80, 30
+VALUE_WEIGHT, SILENCE_WEIGHT = 1.5, 0.1
+"""Beside the likeness of the words: what a reply's values count, and what it counts to say none where none was said."""
+UNFIT = -1.0
+SPEAKS_OF_ROWS = re.compile(r"\b(?:there (?:is|are)|we have|I (?:have|found)|options)\b", re.I)
+
+
+class Blank(NamedTuple):
+    source: Literal["first", "second", "wish", "bound", "count", "quote"]
+    column: int = NAME
+    """For a quote, which word."""
+
+
+class Wording(NamedTuple):
+    pieces: tuple[str | Blank, ...]
+    table: str | None
+    """None if it may follow any lookup."""
+    outcomes: tuple[str, ...] = OUTCOMES
+
+    @property
+    def blanks(self) -> set[Blank]:
+        return {piece for piece in self.pieces if isinstance(piece, Blank)}
+
+
+class Chooser:
+    def __init__(self, turns: Sequence[Turn], blueprint: Blueprint, can_count: bool) -> None:
+        self._turns, self._blueprint = turns, blueprint
+        self._fillings = [self._filling(turn, can_count) for turn in turns]
+        self._own = [self._wording(turn, filling) for turn, filling in zip(turns, self._fillings, strict=True)]
+
+    def choose(self, fallback: str) -> tuple[list[Wording], np.ndarray]:
+        """Return those that together serve the turns best, and their merits at each. The first fits every turn."""
+        candidates = list(dict.fromkeys(wording for wording, is_whole, _ in self._own if is_whole))
+        candidates = random.Random(0).sample(candidates, min(len(candidates), MAX_CANDIDATES))
+        candidates.append(Wording((fallback,), None))
+        merits = self._merits(candidates)
+        always_fits = [wording.table is None and not wording.blanks for wording in candidates]
+        chosen = [int(np.argmax(merits.sum(0) * always_fits + always_fits))]
+        best = merits[:, chosen[0]].copy()
+        gains = np.maximum(merits - best[:, None], 0).sum(0, dtype=np.float64)
+        while len(chosen) < MIN_WORDINGS + len(self._turns) // TURNS_PER_WORDING and gains.max() > 0.01:
+            chosen.append(int(gains.argmax()))
+            better = np.flatnonzero(merits[:, chosen[-1]] > best)
+            gains -= np.maximum(merits[better] - best[better, None], 0).sum(0, dtype=np.float64)
+            best[better] = merits[better, chosen[-1]]
+            gains += np.maximum(merits[better] - best[better, None], 0).sum(0, dtype=np.float64)
+        return [candidates[number] for number in chosen], merits[:, chosen]
+
+    def _filling(self, turn: Turn, can_count: bool) -> dict[Blank, Sense]:
+        """What each blank would say at this turn."""
+        columns, found, wishes = self._blueprint.columns, turn.found, turn.wishes
+        cells = [("first", row) for row in found.rows[:1]] + [("second", row) for row in found.rows[1:]]
+        cells.append(("wish", dict(wishes.wants) | ({} if wishes.name is None else {NAME: wishes.name})))
+        filling: dict[Blank, Sense] = {
+            Blank(source, column): sense  # type: ignore[arg-type]
+            for source, row in cells
+            for column, sense in row.items()
+            if columns[column].is_typed
+        }
+        if wishes.bound:
+            filling[Blank("bound", wishes.bound[1] == "at most")] = wishes.bound[2]
+        elif can_count and found.outcome == SEVERAL and next(iter(turn.finds)).mode == "search":
+            filling[Blank("count")] = float(found.size)
+        results = [earlier.text for earlier in turn.talk.utterances[: turn.place] if earlier.role == "system"]
+        words = quoted_words(results[-1]) if results else []
+        return filling | {Blank("quote", place): word.lower() for place, word in enumerate(words)}
+
+    def _wording(self, turn: Turn, filling: dict[Blank, Sense]) -> tuple[Wording, bool, set[Sense]]:
+        """The turn's own, whether its blanks give all of its values, and those values."""
+        text, is_whole = turn.reply.text, True
+        quotes = [
+            (*found.span(), blank, word)
+            for blank, word in filling.items()
+            if blank.source == "quote" and (found := re.search(rf"\b{re.escape(str(word))}\b", text, re.I))
+        ]
+        spots, has_second = list(quotes), False
+        for mention in turn.reply.mentions:
+            if any(start < mention.end and mention.start < end for start, end, *_ in quotes):
+                continue
+            blank = _blank_for(mention, filling, has_second, turn.is_telling)
+            has_second |= bool(blank and blank.source == "second")
+            is_whole &= blank is not None
+            spots.append(
+                (mention.start, mention.end, blank or Blank("first", [*mention.columns, -1][0]), mention.sense)
+            )
+        pieces: list[str | Blank] = []
+        position = 0
+        for start, end, blank, _ in sorted(spots):
+            pieces += [text[position:start], blank]
+            position = end
+        pieces.append(text[position:])
+        words = " · ".join(piece for piece in pieces if isinstance(piece, str))
+        is_whole &= not cues.NUMBER.search(words)
+        blanks = {blank for _, _, blank, _ in spots}
+        is_whole &= not has_second or any(blank.source == "first" for blank in blanks)
+        is_whole &= not {Blank("first"), Blank("wish")} <= blanks
+        return _restricted(tuple(pieces), words, turn), is_whole, {sense for *_, sense in spots}
+
+    def _merits(self, candidates: list[Wording]) -> np.ndarray:
+        """The F1 of a wording's runs of up to four words, and that of the values which it would say."""
+        runs: dict[tuple, int] = {}
+        own, offered = (
+            [[runs.setdefault(run, len(runs)) for run in _runs(wording)] for wording in wordings]
+            for wordings in ([wording for wording, *_ in self._own], candidates)
+        )
+        own_runs, offered_runs = _marks(own, len(runs)), _marks(offered, len(runs))
+        merits = 2 * (own_runs @ offered_runs.T).toarray()
+        merits /= own_runs.sum(1)[:, None] + offered_runs.sum(1)
+        blanks = sorted({blank for wording in candidates for blank in wording.blanks})
+        holds = np.array([[blank in wording.blanks for wording in candidates] for blank in blanks], np.float32)
+        holds = holds.reshape(len(blanks), len(candidates))
+        sizes = holds.sum(0)
+        fits: dict[tuple[str, str], np.ndarray] = {}
+        for row, turn, filling, (*_, values) in zip(merits, self._turns, self._fillings, self._own, strict=True):
+            if (case := (turn.talk.table, turn.found.outcome)) not in fits:
+                fits[case] = np.array([fits_after(wording, *case) for wording in candidates])
+            hits = (
+                np.array([_is_new(blank, filling) and filling[blank] in values for blank in blanks], np.float32) @ holds
+            )
+            gaps = np.array([blank not in filling for blank in blanks], np.float32)
+            is_seen = np.array([_is_checked(blank) for blank in blanks], np.float32)
+            if values:
+                row += VALUE_WEIGHT * 2 * np.minimum(hits, len(values)) / (sizes + len(values))
+            else:
+                row += SILENCE_WEIGHT * (sizes == 0)
+            row[gaps @ holds > 0] = 0
+            row[~fits[case] | ((gaps * is_seen) @ holds > 0)] = UNFIT
+        return merits
+
+
+def fits_after(wording: Wording, table: str, outcome: str) -> bool:
+    return wording.table in (None, table) and outcome in wording.outcomes
+
+
+def _is_checked(blank: Blank) -> bool:
+    """Whether the weights tell that it cannot be filled. Of the others, the reader must learn it."""
+    return blank.source in ("first", "wish", "bound") or blank == Blank("quote", 0)
+
+
+def _is_new(blank: Blank, filling: dict[Blank, Sense]) -> bool:
+    repeats = blank.source == "second" and filling.get(blank) == filling.get(Blank("first", blank.column))
+    return blank in filling and not repeats
+
+
+def _blank_for(mention: Mention, filling: dict[Blank, Sense], has_second: bool, is_telling: bool) -> Blank | None:
+    """Once the second row has been found, the first one's cells are out of reach."""
+    sources = ["second", "wish"] if has_second else ["first", "wish", "second"] if is_telling else ["wish", "first"]
+    ranks = {source: rank for rank, source in enumerate([*sources, "bound", "count"])}
+    fitting = [
+        blank
+        for blank, sense in filling.items()
+        if sense == mention.sense
+        and blank.source in ranks
+        and (blank.source not in sources or blank.column in mention.columns)
+    ]
+    return min(fitting, key=lambda blank: ranks[blank.source], default=None)
+
+
+def _restricted(pieces: tuple[str | Blank, ...], words: str, turn: Turn) -> Wording:
+    """A wording that says anything of the rows may follow only the outcome that it was said after."""
+    sources = {piece.source for piece in pieces if isinstance(piece, Blank)}
+    denies = cues.NEGATION.search(words) or cues.REGRET.search(words)
+    counts = any(cue.search(words) for cue in (cues.EXACTLY_ONE, cues.UNIVERSAL, cues.PAIR, *cues.VAGUE_COUNTS))
+    if sources <= {"quote"} and not (denies or counts or SPEAKS_OF_ROWS.search(words)):
+        return Wording(pieces, None)
+    outcome = turn.found.outcome
+    is_any_find = outcome in (ONE, SEVERAL) and not (counts or sources & {"second", "count"})
+    return Wording(pieces, turn.talk.table, (ONE, SEVERAL) if is_any_find else (outcome,))
+
+
+def _runs(wording: Wording) -> set[tuple]:
+    words = [
+        word
+        for piece in wording.pieces
+        for word in (re.findall(r"\w+|\S", piece.lower()) if isinstance(piece, str) else [str(piece.column)])
+    ]
+    return {tuple(words[start : start + size]) for size in range(1, 5) for start in range(len(words) - size + 1)}
+
+
+def _marks(rows: list[list[int]], size: int) -> sparse.csr_array:
+    columns = [column for row in rows for column in row]
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), size))
