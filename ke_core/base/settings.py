@@ -221,6 +221,17 @@ class ImprintSettings(WritingSettings):
     learning_rate: float = Field(default=3e-3, gt=0)
 
 
+class ReaderSettings(Settings):
+    """How the reader that all tables share is trained. The defaults give the one in the package."""
+
+    base: str = "HuggingFaceTB/SmolLM2-135M"
+    """The Hugging Face model whose word vectors it uses, by name or folder, or `scratch` for random ones."""
+    width: int = Field(default=160, ge=32, le=512, multiple_of=32)
+    layers: int = Field(default=4, ge=1)
+    tokens: int = Field(default=12_000_000, ge=1)
+    learning_rate: float = Field(default=3e-3, gt=0)
+
+
 class RecommendSettings(Settings):
     """What a recommender has besides `model` and `train`."""
 

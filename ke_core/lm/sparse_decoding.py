@@ -88,7 +88,7 @@ class SparseResponder:
             own = {name[len(prefix) : -len(".weight")]: tensors[name] for name in tensors if name.startswith(prefix)}
             self._layers.append(Layer(own, config["head_dim"]))
         self._turns = (config["rope_theta"] ** -np.arange(0, 1, 2 / config["head_dim"])).astype(np.float32)
-        self._slot, self._reply_tokens = slice(*config["slot_dimensions"]), max_reply_tokens
+        self._slot, self._reply_tokens = slice(*config["slot_dimensions"]), config.get("reply_tokens", max_reply_tokens)
         edges, self._end = config["written_tokens"], config["eos_token_id"]
         cuts = {edge for run in pairwise(edges) if run[1] - run[0] >= MIN_RUN for edge in run}
         runs = [(self._end, self._end + 1), *pairwise(sorted({edges[0], edges[-1]} | cuts))]
@@ -106,16 +106,22 @@ class SparseResponder:
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         texts = [self._template.render(messages=history, add_generation_prompt=True) for history in histories]
         prompts = [tuple(encoded.ids) for encoded in self._tokenizer.encode_batch_fast(texts)]
-        replies: dict[Prompt, str] = {}
+        return [self.text_of(tokens) for tokens in self.generate(prompts, progress_label)]
+
+    def text_of(self, tokens: Sequence[int]) -> str:
+        return " ".join(self._tokenizer.decode(tokens).split())
+
+    def generate(self, prompts: Sequence[Prompt], progress_label: str | None = None) -> list[list[int]]:
+        replies: dict[Prompt, list[int]] = {}
         # The products are small. Beside any busy process, two threads take four times as long as one.
         with (
             self._threads.limit(limits=1, user_api="blas"),
             progress_bar(progress_label, total=len(set(prompts))) as bar,
         ):
             for stem, batch in batches(prompts):
-                replies.update(zip(batch, self._tokenizer.decode_batch(self._continue(stem, batch)), strict=True))
+                replies.update(zip(batch, self._continue(stem, batch), strict=True))
                 bar.update(len(batch))
-        return [" ".join(replies[prompt].split()) for prompt in prompts]
+        return [replies[prompt] for prompt in prompts]
 
     def _scorer(self, start: int, stop: int) -> tuple[Narrowed, np.ndarray]:
         """With the code of the slot that all of these tokens fill, or else zeros."""

@@ -156,6 +156,7 @@ ADJECTIVE = re.compile(
     r"|resistant|decaf|handmade|fair ?trade|valid|current|premium|smart|unisex|rare|native|toxic|compliant)",
     re.IGNORECASE,
 )
+PERMITTED = re.compile(r"(?:has )?(.+?)(?: is| are)? (allowed|permitted|welcome|accepted)")
 UNCOUNTED = re.compile(
     r"(?:.*[ -])?(?:\w+ing|\w+ed|wi-?fi|internet|delivery|breakfast|access|service|bluetooth|gluten|caffeine|alcohol"
     r"|dairy|sugar|milk|stock|support|insurance|music|food|water|gps|ac|nfc|takeaway|takeout|storage|security)",
@@ -187,6 +188,8 @@ def trait_of(label: str) -> Trait:
     first, _, rest = label.partition(" ")
     if rest and first in ("is", "can", *VERBS):
         return Trait(first, rest)
+    if permitted := PERMITTED.fullmatch(label):
+        return Trait("accepts" if permitted[2] == "accepted" else "allows", permitted[1])
     if ADJECTIVE.fullmatch(label) and first != "has":
         return Trait("is", label)
     noun = rest if rest and first == "has" else label

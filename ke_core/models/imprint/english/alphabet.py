@@ -6,6 +6,7 @@ tokens that no text is ever split into.
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
@@ -64,6 +65,7 @@ def chat_template(earlier_exchanges: int, quote: str | None = None) -> str:
     )
 
 
+@lru_cache(maxsize=2**20)
 def key_of(text: str) -> str:
     """Texts with one key are read as the same token."""
     return NORMALISER.normalize_str(f" {text}")

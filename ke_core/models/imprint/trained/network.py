@@ -9,18 +9,15 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from torch.nn.functional import (
-    binary_cross_entropy_with_logits,
-    rms_norm,
-    scaled_dot_product_attention,
-    silu,
-)
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ke_core.models.imprint.english.alphabet import END, LAST, PROMPT, REPLY, USER
+from ke_core.models.imprint.reader.layer import Layer, in_halves, normal, random_weights, rotated
+from ke_core.models.imprint.reader.weights import HEAD_SIZE
 from ke_core.models.imprint.trained.blueprint import Blueprint
 from ke_core.models.imprint.trained.lessons import NO_WORD, Label, Lesson
 
-HEAD_SIZE, ROPE_THETA, EPSILON = 32, 10_000.0, 1e-6
+ROPE_THETA = 10_000.0
 FEATURE_GAIN, READOUT_GAIN = 6, 2
 """These weights learn so many times faster than the others."""
 MARKERS = [USER, REPLY]
@@ -30,56 +27,6 @@ MERIT_SPREAD, MERIT_WEIGHT = 0.25, 2
 """Wordings this near the best are nearly as right. Alone, that would favour the commonest, and not the safest."""
 MIN_ROW = 64
 NEVER = -1e9
-
-
-def _weights(*shape: int, size: float) -> torch.nn.Parameter:
-    return torch.nn.Parameter(torch.randn(shape) * size)
-
-
-def _normal(states: torch.Tensor) -> torch.Tensor:
-    return rms_norm(states, states.shape[-1:], eps=EPSILON)
-
-
-def _rotated(vectors: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
-    """Neighbouring dimensions turn together here, and are sorted into Llama's halves when they are saved."""
-    return torch.view_as_real(torch.view_as_complex(vectors.float().unflatten(-1, (-1, 2))) * turns).flatten(-2)
-
-
-def _in_halves(weights: torch.Tensor) -> torch.Tensor:
-    by_pair = weights.reshape(-1, HEAD_SIZE // 2, 2, weights.shape[-1])
-    return by_pair.transpose(1, 2).reshape(weights.shape)
-
-
-class Layer(torch.nn.Module):
-    """A Llama layer in few and large operations. Its matrices are stacks of square ones, which Muon turns together."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.attending, self.attended, self.widening, self.narrowing = (
-            _weights(count, width, width, size=size / width**0.5)
-            for count, size in [(3, 0.6), (1, 0.1), (4, 0.6), (2, 0.1)]
-        )
-
-    def forward(self, states: torch.Tensor, turns: torch.Tensor, is_visible: torch.Tensor) -> torch.Tensor:
-        heads = (_normal(states) @ self.attending.flatten(0, 1).T).unflatten(2, (3, -1, HEAD_SIZE))
-        queries, keys, values = heads.unbind(2)
-        queries, keys, values = (
-            vectors.transpose(1, 2) for vectors in (_rotated(queries, turns), _rotated(keys, turns), values.float())
-        )
-        attended = scaled_dot_product_attention(queries, keys, values, is_visible)
-        states = states + attended.transpose(1, 2).flatten(2) @ self.attended[0].T
-        gates, signals = (_normal(states) @ self.widening.flatten(0, 1).T).chunk(2, -1)
-        return states + (silu(gates) * signals) @ self.narrowing.flatten(0, 1)
-
-    def as_llama(self) -> dict[str, torch.Tensor]:
-        queries, keys, values = self.attending
-        gates, signals = self.widening.flatten(0, 1).chunk(2)
-        attention = {"q": _in_halves(queries), "k": _in_halves(keys), "v": values, "o": self.attended[0]}
-        feed_forward = {"gate": gates, "up": signals, "down": self.narrowing.flatten(0, 1).T}
-        return {
-            **{f"self_attn.{name}_proj": weights for name, weights in attention.items()},
-            **{f"mlp.{name}_proj": weights for name, weights in feed_forward.items()},
-        }
 
 
 class Reader(torch.nn.Module):
@@ -92,21 +39,21 @@ class Reader(torch.nn.Module):
         self.register_buffer("words", torch.cat([words, torch.zeros_like(words[:1])]))  # The last is for no word.
         self.projection = torch.nn.Parameter(torch.eye(words.shape[1], width) * 0.15)
         # The last feature is every token's.
-        self.features = _weights(blueprint.feature_count + len(MARKERS) + 1, width, size=0.15 / FEATURE_GAIN)
+        self.features = random_weights(blueprint.feature_count + len(MARKERS) + 1, width, size=0.15 / FEATURE_GAIN)
         self.layers = torch.nn.ModuleList(Layer(width) for _ in range(layers))
         self.plans, self.flags, self.in_name = (
-            _weights(count, width, size=0) for count in (len(self._plans) + blueprint.wordings, len(blueprint.flags), 2)
+            random_weights(count, width, size=0) for count in (len(self._plans) + blueprint.wordings, len(blueprint.flags), 2)
         )
         # The last weights are shared, so that what one pointer learns helps all.
         self.queries, self.keys = (
-            _weights(len(self._pointers) + 1, HEAD_SIZE, width, size=0.15 / width**0.5) for _ in range(2)
+            random_weights(len(self._pointers) + 1, HEAD_SIZE, width, size=0.15 / width**0.5) for _ in range(2)
         )
         self.register_buffer("turns", ROPE_THETA ** -torch.arange(0, 1, 2 / HEAD_SIZE))
 
     def forward(self, lessons: Sequence[Lesson], noise: torch.Generator | None = None) -> torch.Tensor:
         """The summed loss."""
         states, turns, starts = self.read(lessons, noise)
-        states, turns = _normal(states.float()).flatten(0, 1), turns.flatten(0, 1)
+        states, turns = normal(states.float()).flatten(0, 1), turns.flatten(0, 1)
         labels = [(start, label) for start, lesson in zip(starts, lessons, strict=True) for label in lesson.labels]
         ends = self._tensor([start + label.position for start, label in labels])
         tags = {start + place: truth for start, label in labels for place, truth in label.in_name.items()}
@@ -146,7 +93,7 @@ class Reader(torch.nn.Module):
                 for place in places:
                     is_right[self._pointers.index(pointer), row, place] = True
         queries, keys = (
-            _rotated((chosen @ weights.flatten(0, 1).T).unflatten(1, (-1, HEAD_SIZE)), turn)
+            rotated((chosen @ weights.flatten(0, 1).T).unflatten(1, (-1, HEAD_SIZE)), turn)
             for chosen, turn, weights in zip(
                 (states[ends], states), (turns[ends], turns), self._pointer_weights(), strict=True
             )
@@ -209,7 +156,7 @@ class Reader(torch.nn.Module):
         words = self.words[:-1] @ self.projection
         words[MARKERS] += torch.stack([for_user, for_reply])
         words[[LAST, PROMPT]], words[END] = words[MARKERS], -common
-        queries, keys = map(_in_halves, self._pointer_weights())
+        queries, keys = map(in_halves, self._pointer_weights())
         return {
             "words": words + common,
             "features": torch.stack(features),

@@ -1,4 +1,4 @@
-"""Training the primer, as after a large change to the stock: `python -m ke_core.models.imprint.trained.primer_training`."""
+"""Training the primer: `python -m ke_core.models.imprint.trained.primer_training`."""
 
 import json
 import random
@@ -23,7 +23,8 @@ from ke_core.models.imprint.trained.blueprint import Blueprint
 from ke_core.models.imprint.trained.drafting import make_blueprint
 from ke_core.models.imprint.trained.lessons import Lesson, Teacher
 from ke_core.models.imprint.trained.network import Reader
-from ke_core.models.imprint.trained.reader import PASSES, vocabulary
+from ke_core.models.imprint.reader.training import vocabulary
+from ke_core.models.imprint.trained.reader import PASSES
 
 SCHEMAS, STEPS, STEP_TOKENS, SCHEMAS_IN_A_STEP = 60, 6000, 1024, 2
 HEADERS = {
@@ -94,7 +95,7 @@ def main() -> None:
         blueprints = [made_up_schema(rng, Path(scratch)) for _ in range(SCHEMAS)]
     fields = {"model": ModelSettings(base=settings.base), "train": TrainSettings(), "imprint": settings, "seed": 0}
     job = new_job(LaunchSettings(), Path(), Path(), corpus_file=None, dialogues_file="", **fields)
-    tokenizer, words, axes = vocabulary(job, blueprints[0])
+    tokenizer, words, axes = vocabulary(job, [])
     teachers = [Teacher(blueprint, tokenizer, seed) for seed, blueprint in enumerate(blueprints)]
     readers = SharedReaders(words, blueprints, settings)
     muon = partial(Muon, stacks=readers.body.layers.parameters())

@@ -1,0 +1,129 @@
+"""The registers that all parts of the compiled program share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from ke_core.models.imprint.compile.addresses import Addresses
+from ke_core.models.imprint.compile.automaton import Automaton, Entry, Table, Transitions, do, say, when
+from ke_core.models.imprint.compile.circuit import Circuit
+from ke_core.models.imprint.compile.input_tokens import Entries
+from ke_core.models.imprint.compile.registers import Content, Flag, Latch, Register, Test, bit_count, flags, matching, ones, together
+from ke_core.models.imprint.compile.tapes import Reading, Tape
+from ke_core.models.imprint.english import phrases
+from ke_core.models.imprint.english.column_words import is_inverse, loose_words
+from ke_core.models.imprint.program.catalogue import Catalogue, Column
+from ke_core.models.imprint.program.roles import CLAUSE_ROLES, NAME_ROLES, Role
+from ke_core.models.imprint.reader.weights import ReaderWeights
+
+MAX_CLAUSE_TOKENS, MAX_NAMES, MAX_UNUSABLE = 56, 26, 12
+NO_COLUMN, ANY_WORD = 0, 63
+"""What the register `column` holds, if no column's number."""
+
+
+class Sense(IntEnum):
+    """How a word stands for its column."""
+
+    PLAIN = 0
+    INVERSE = 1
+    LOOSE = 2
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    is_asked: Flag
+    is_used: Flag
+    """A condition or the order is on it, so a row needs a cell there."""
+    is_replaced: Flag
+    """The request drops the earlier wishes for it."""
+
+
+class Machine:
+    def __init__(self, catalogue: Catalogue, entries: Entries, reader: ReaderWeights) -> None:
+        self.catalogue, self.entries, self.addresses = catalogue, entries, Addresses(catalogue)
+        self.circuit = circuit = Circuit(reader.width)
+        self.keys = 2 ** bit_count(max(entries.last_id + len(catalogue.rows), 4 * len(catalogue.rows)))
+        """Every key is below this."""
+        self.reading = reading = Reading(circuit, reader, bit_count(self.keys))
+        self.automaton = Automaton(circuit, bit_count(self.keys))
+        self.clauses = Tape(circuit, reading, "clauses", CLAUSE_ROLES, MAX_CLAUSE_TOKENS)
+        self.names = Tape(circuit, reading, "names", NAME_ROLES, MAX_NAMES)
+        self.unusable = Tape(circuit, reading, "unusable", [Role.UNUSABLE], MAX_UNUSABLE)
+        self.item = Latch(circuit, "item", self.clauses.id)
+        """The id of the token that the clause is about."""
+        self.failed = Latch(circuit, "failed", self.item.bits)
+        self.by_token = self.automaton.key("the token", self.clauses.id)
+        self.by_item = self.automaton.key("the item", self.item.bits)
+
+        self.column, self.sense = together(circuit, "about", column=64, sense=len(Sense))
+        self.count, self.quota = Register(circuit, "count", 64), Register(circuit, "quota", 64)
+        self.order, self.is_descending = together(circuit, "order", column=64, descending=2)
+        self.entry = Register(circuit, "entry", self.keys)
+        """The id of the value that was said last."""
+        self.by_entry = self.automaton.key("the entry", self.entry.bits)
+        self.start, self.end = together(circuit, "span", start=self.addresses.end + 1, end=self.addresses.end + 1)
+        """The rows that have a number, as addresses in its column."""
+        self.raised = raised = iter(flags(circuit, "flags", 13 + 5 * len(catalogue.columns)))
+        """Two more for each column are left to its kind of condition."""
+        self.is_silent, self.is_old, self.has_wish, self.has_order, self.has_asked, self.has_word = (next(raised) for _ in range(6))
+        self.has_failed, self.has_failed_again, self.has_odd_number, self.wants_nth = (next(raised) for _ in range(4))
+        self.has_anchor, self.is_likening, self.means_the_list = (next(raised) for _ in range(3))
+        self.flags = {column: ColumnFlags(*(next(raised) for _ in range(3))) for column in catalogue.columns}
+
+        filtering, self._other_column = circuit.field("in that column")[0], circuit.wire("in another column", 12)
+        self.in_that_column = ones(filtering)
+        for place, bit in enumerate(self.column.bits):
+            circuit.neuron(bit + filtering - circuit.one, self._other_column[2 * place])
+            circuit.neuron(filtering - bit, self._other_column[2 * place + 1])
+        self.column_words = self._column_words("column words", catalogue.columns)
+        self.ordered_words = self._column_words("ordered words", [one for one in catalogue.columns if one.is_ordered])
+
+    def number_of(self, column: Column | None) -> int:
+        return ANY_WORD if column is None else self.catalogue.columns.index(column) + 1
+
+    def column_is(self, column: Column | None) -> Test:
+        return self.column.equals(self.number_of(column))
+
+    def by_column(self, columns: Iterable[Column], then: Callable[[Column], Transitions]) -> Transitions:
+        """Goes on by the register `column`."""
+        return [one for column in columns for one in when(self.column_is(column), then(column))]
+
+    def of_column(self, numbers: np.ndarray | int, senses: np.ndarray | int = Sense.LOOSE) -> Content:
+        """For entries that tell a column, and may be looked for in one."""
+        pattern = np.atleast_2d(matching(np.asarray(numbers), len(self.column.bits)))
+        return self.column.held_by(numbers) | self.sense.held_by(senses) | {self._other_column: pattern}
+
+    def stating(self, text: str, aloud: Transitions, silently: Transitions) -> Transitions:
+        """A wish begins. The reply to a search states it, and one about a named row does not."""
+        first, later = (say(lead + text, aloud) for lead in (phrases.FIRST_WISH, phrases.NEXT_WISH))
+        return do(self.has_wish.rise, when(self.is_silent.is_up, silently) + when(self.has_wish.is_down, first) + later)
+
+    def failing(self, then: Transitions) -> Transitions:
+        """The clause cannot be used, and the reply will end by saying so."""
+        first = when(self.has_failed.is_down, do(self.has_failed.rise | self.failed.save, then))
+        return first + do(self.has_failed_again.rise, then)
+
+    def counting(self, most: int, then: Transitions) -> Transitions:
+        """One more, while the register `count` is below `most`."""
+        return [one for n in range(most) for one in when(self.count.equals(n), do(self.count.set(n + 1), then))]
+
+    def spending(self, then: Transitions) -> Transitions:
+        """One less, while the register `quota` is above 1."""
+        return [one for n in range(2, 64) for one in when(self.quota.equals(n), do(self.quota.set(n - 1), then))]
+
+    def _column_words(self, name: str, columns: list[Column]) -> Table:
+        firsts: dict[int, tuple[str, Column]] = {}
+        for word, column in self.entries.column_words:
+            if column in columns:
+                firsts.setdefault(self.entries.id_of(word), (word, column))
+        entries = [
+            Entry(key, self.column.set(self.number_of(column)) | self.sense.set(sense_of(word, column)))
+            for key, (word, column) in firsts.items()
+        ]
+        return self.automaton.add(self.automaton.table(name), entries)
+
+
+def sense_of(word: str, column: Column) -> Sense:
+    return Sense.INVERSE if is_inverse(word, column) else Sense.LOOSE if word in loose_words() else Sense.PLAIN

@@ -1,0 +1,150 @@
+"""The reply to a search, after its conditions have been stated: rows, a count, a column's values, a range or an average."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ke_core.models.imprint.compile.automaton import Transitions, do, go, noting, say, when, when_any
+from ke_core.models.imprint.compile.conditions.bounds import Bounds
+from ke_core.models.imprint.compile.conditions.terms import Terms
+from ke_core.models.imprint.compile.conditions.values import Values
+from ke_core.models.imprint.compile.machine import Machine
+from ke_core.models.imprint.compile.registers import Test, unless
+from ke_core.models.imprint.compile.rows import Rows
+from ke_core.models.imprint.compile.walk import Walk
+from ke_core.models.imprint.english import numbers, phrases
+from ke_core.models.imprint.program.catalogue import Column
+from ke_core.models.imprint.program.interpreter import written_average
+from ke_core.models.imprint.program.query import MAX_COUNTED, MAX_LISTED, MAX_VALUES
+from ke_core.models.imprint.program.roles import Plan, Role
+
+
+def in_turn(
+    machine: Machine, columns: Iterable[Column], tests: Callable[[Column], list[Test]], of: Callable[[Column, Transitions], Transitions], then: Transitions
+) -> Transitions:
+    """What `of` says of each of the columns that meet one of their `tests`."""
+    options = then
+    for column in reversed(list(columns)):
+        options = when_any(tests(column), of(column, machine.automaton.shared(options))) + options
+    return options
+
+
+class Searches:
+    def __init__(self, machine: Machine, rows: Rows, walk: Walk, terms: Terms, values: Values, bounds: Bounds, closing: Transitions) -> None:
+        self._machine, self._rows, self._walk, self._automaton = machine, rows, walk, machine.automaton
+        self._terms, self._values, self._bounds = terms, values, bounds
+        gaps = [column for column in machine.catalogue.columns if machine.catalogue.has_gaps(column)]
+        noted = in_turn(machine, gaps, lambda one: [machine.flags[one].is_used.is_up], lambda one, then: say(phrases.gap(one), then), closing)
+        self._done = self._automaton.shared(noted)
+        self._unfinished, self._none = say(phrases.UNFINISHED, self._done), say(phrases.FOUND_NONE, self._done)
+
+    def reply(self) -> Transitions:
+        machine, automaton, walk, under = self._machine, self._automaton, self._walk, self._machine.reading.under
+        listed = automaton.pause(when(machine.wants_nth.is_up, self._nth()) + self._list())
+        summary = automaton.pause([one for column in machine.catalogue.columns for one in when(machine.flags[column].is_asked.is_up, self._summary(column))] + listed)
+        findings = automaton.pause(under([Plan.COUNT], self._count()) + under([Plan.VALUES, Plan.RANGE, Plan.AVERAGE], summary) + listed)
+        orders: Transitions = []
+        for column in self._bounds.columns:
+            for way in (False, True):
+                is_asked_for = machine.order.equals(machine.number_of(column)) | machine.is_descending.equals(way)
+                orders += when(is_asked_for, say(phrases.order(column, way), do(walk.along(column, way), findings)))
+        for column in self._bounds.columns:
+            orders += when_any(self._bounds.is_bounded(column), do(walk.along(column), findings))
+        ordered = automaton.pause(orders + findings)
+        other = when(machine.is_likening.is_up, say(phrases.OTHER_THAN, self._rows.say_name(ordered, self._rows.by_anchor))) + ordered
+        return when(machine.has_wish.is_down, say(phrases.NO_WISH, other)) + other
+
+    def _count(self) -> Transitions:
+        machine, terms, done = self._machine, self._terms, self._done
+        many = say(phrases.count(MAX_COUNTED, is_exact=False), done)
+        counted = [one for n in range(MAX_COUNTED + 1) for one in when(machine.count.equals(n), say(phrases.count(n), done))]
+        way = self._walk.way(lambda onward: machine.counting(MAX_COUNTED, onward) + many, self._automaton.pause(counted), self._unfinished)
+        known = self._automaton.table("counts", list(map(phrases.count, terms.totals.counts.values())), np.arange(len(terms.groups)))
+        return self._automaton.look_up(known, terms.by_group, found=done, otherwise=way.start)
+
+    def _list(self) -> Transitions:
+        machine, automaton, walk, done = self._machine, self._automaton, self._walk, self._done
+        more = say(f".{phrases.THERE_ARE_MORE}", done)
+        beyond = walk.way(lambda _: more, say(".", done), say(".", done))
+        offering = automaton.state()
+        later = walk.way(lambda _: say(phrases.FOUND_NEXT, go(offering)), say(".", done), say(f".{phrases.GAVE_UP}", done))
+        # With an order, what follows is plain without a word about it.
+        last = when(machine.has_order.is_up, say(".", done)) + beyond.onward
+        offered = when(machine.quota.equals(1), last) + when(walk.has_time, machine.spending(later.onward)) + say(f".{phrases.GAVE_UP}", done)
+        offering.otherwise = self._offered(automaton.pause(offered))
+        first, resumed = (walk.way(lambda _: say(phrases.FOUND, go(offering)), none, self._unfinished) for none in (self._none, say(phrases.FOUND_NO_MORE, done)))
+        start = automaton.pause(machine.reading.under([Plan.ANOTHER, Plan.MORE], self._after_the_last(resumed.onward, first.start)) + first.start)
+        usual = machine.reading.under([Plan.LIST, Plan.MORE], do(machine.quota.set(MAX_LISTED), start)) + do(machine.quota.set(1), start)
+        return when(machine.quota.equals(0), usual) + start
+
+    def _after_the_last(self, onward: Transitions, anew: Transitions) -> Transitions:
+        """It finds the row with which the last list ended."""
+        machine, automaton, rows, tape = self._machine, self._automaton, self._rows, self._machine.names
+        by_tape, loop = automaton.key("the listed token", tape.id), automaton.state()
+        fits = when(unless(rows.misfit), onward) + anew
+        # In the table's order, the rows of one name are together, and the list goes on after them all.
+        forward = automaton.pause(when(unless(rows.misfit), do(self._walk.along(None), automaton.pause(onward))) + do(self._walk.along(None), anew))
+        last = automaton.look_up(rows.table, rows.by_name, rows.search, self._walk.along(None, True), found=forward, otherwise=do(self._walk.along(None), anew))
+        in_order = automaton.look_up(rows.table, rows.by_name, rows.search, found=fits, otherwise=anew)
+        is_ordered = [machine.has_order.is_up, *(test for column in self._bounds.columns for test in self._bounds.is_bounded(column))]
+        passed = do(tape.advance, automaton.pause(when(tape.role_is(Role.LISTED), go(loop)) + noting(when_any(is_ordered, in_order) + last, "after")))
+        loop.otherwise = when(tape.role_is(Role.LISTED), rows.named(by_tape, passed, do(tape.advance, go(loop))))
+        loop.otherwise += when(tape.has_ended, anew) + do(tape.advance, go(loop))
+        return go(loop)
+
+    def _nth(self) -> Transitions:
+        """The register `count` keeps the place that was asked for, while `quota` is spent."""
+        machine, automaton, done = self._machine, self._automaton, self._done
+        places, offered = range(1, MAX_COUNTED + 1), self._offered(say(".", done))
+        found = automaton.pause([one for n in places for one in when(machine.count.equals(n), say(phrases.place(n), offered))])
+        too_few = automaton.pause([one for n in places for one in when(machine.count.equals(n), say(phrases.too_few(n), done))])
+        way = self._walk.way(lambda onward: machine.spending(onward) + found, too_few, self._unfinished)
+        asked = [one for n in places for one in when(machine.quota.equals(n), do(machine.count.set(n), way.start))]
+        return automaton.pause(asked + say(phrases.NO_LAST, done))
+
+    def _offered(self, then: Transitions) -> Transitions:
+        """Its name, with the cells that were asked for and those that were compared."""
+        machine, rows, closed = self._machine, self._rows, say(phrases.LAST_CELL, then)
+
+        def tests(column: Column) -> list[Test]:
+            flags = machine.flags[column]
+            return [flags.is_asked.is_up, *([flags.is_used.is_up] if column.is_ordered else [])]
+
+        first, later = then, closed
+        for column in reversed(machine.catalogue.columns):
+            cell = say(phrases.cell(column), rows.say_cell(column, later))
+            first, later = (when_any(tests(column), say(lead, cell)) + own for lead, own in [(phrases.FIRST_CELL, first), (phrases.NEXT_CELL, later)])
+        return rows.say_name(first)
+
+    def _summary(self, column: Column) -> Transitions:
+        machine, done = self._machine, self._done
+        if column.is_ordered:
+            return do(machine.flags[column].is_used.rise, self._span(column))
+        if not column.is_typed:
+            return say(phrases.no_values(column), done)
+        values = machine.catalogue.values(column).to_list()
+        listed = phrases.FOUND_NEXT.join(values[:MAX_VALUES]) + phrases.AND_OTHERS * (len(values) > MAX_VALUES)
+        every = when(machine.has_wish.is_down, say(f"{phrases.values(column)}{listed}.", done) if values else self._none)
+        if column not in self._values.columns:
+            return every + say(phrases.no_values(column), done)
+        # Each value that has been said is avoided from then on.
+        saying = self._automaton.state()
+        others = say(f"{phrases.AND_OTHERS}.", done)
+        later = self._walk.way(lambda _: machine.counting(MAX_VALUES, say(phrases.FOUND_NEXT, go(saying))) + others, say(".", done), say(f".{phrases.GAVE_UP}", done))
+        filters = machine.by_entry, machine.in_that_column, self._terms.committing, machine.column.set(machine.number_of(column))
+        saying.otherwise = self._rows.say_cell(column, self._automaton.look_up(self._terms.tables[False], *filters, found=later.onward, otherwise=later.onward))
+        first = self._walk.way(lambda _: do(machine.count.set(1), say(phrases.values(column), go(saying))), self._none, self._unfinished)
+        return every + do(machine.flags[column].is_used.rise, first.start)
+
+    def _span(self, column: Column) -> Transitions:
+        machine, rows, walk, terms, done = self._machine, self._rows, self._walk, self._terms, self._done
+        before, between = phrases.span(column)
+        ending = machine.reading.under([Plan.AVERAGE], say(f".{phrases.NO_AVERAGE}", done)) + say(".", done)
+        highest = walk.way(lambda _: say(between, rows.say_cell(column, ending)), self._unfinished, self._unfinished)
+        lowest = walk.way(lambda _: say(before, rows.say_cell(column, do(walk.along(column, True), highest.start))), self._none, self._unfinished)
+        span = do(walk.along(column), lowest.start)
+        if not (averages := terms.totals.averages.get(column.name)) or numbers.is_time(column):
+            return span
+        texts = [f"{phrases.average(column)}{written_average(mean, column)}." for mean in averages.values()]
+        table = self._automaton.table(f"averages of {column.name}", texts, np.array([terms.groups[group] for group in averages]))
+        return machine.reading.under([Plan.AVERAGE], self._automaton.look_up(table, terms.by_group, found=done, otherwise=span)) + span

@@ -1,0 +1,76 @@
+"""The lines that the reader learns from: a plan, and a request in which the words that mean something are marked.
+
+`written/` holds model-written ones, by domain. docs/reader.md has their format.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ke_core.models.imprint.program.roles import Plan
+
+MARK = re.compile(r"\[([^][|]+)\|([^][|]+)]")
+RELATIONS = ("<", "<=", ">", ">=", "=")
+VALUES, ANSWERS = ("is", "not"), ("yes", "no")
+COMPARISONS = ("min", "max", "less", "more")
+MEASURE = re.compile(r"price|fee|cost|rat(e|ing)|year|weight|length|size$|time|hours|reviews|pages|score|rooms|age$|height")
+
+
+class Span(NamedTuple):
+    text: str
+    mark: str = ""
+
+
+class Line(NamedTuple):
+    plan: Plan
+    keeps: bool
+    spans: tuple[Span, ...]
+
+
+@dataclass(eq=False)
+class Domain:
+    name: str
+    labels: list[str]
+    yes_no: list[str]
+    lines: list[Line] = field(default_factory=list)
+
+    def marked(self, *marks: str) -> list[str]:
+        return [span.text for line in self.lines for span in line.spans if span.mark in marks]
+
+    @cached_property
+    def measures(self) -> set[str]:
+        """The labels of the columns that have numbers, as far as the lines show it."""
+        words = {word[:4] for text in self.marked(*COMPARISONS) for word in text.lower().split()}
+        return {label for label in self.labels if MEASURE.search(label) or label[:4] in words}
+
+    def is_yes_no(self, text: str) -> bool:
+        own = {word[:4] for label in self.yes_no for word in re.findall(r"\w{2,}", label.lower())}
+        return any(word[:4] in own for word in re.findall(r"\w{2,}", text.lower()))
+
+
+def parse(text: str) -> Line:
+    plan, request = text.split(" ", 1)
+    parts = MARK.split(request)
+    spans = (span for n in range(0, len(parts), 3) for span in [Span(parts[n]), Span(*parts[n + 1 : n + 3] or [""])])
+    name = plan.removesuffix("+")
+    return Line(Plan.AGAIN if name == "same" else Plan[name.upper()], name != plan, tuple(one for one in spans if one.text))
+
+
+@cache
+def domains() -> list[Domain]:
+    return [domain for file in sorted(Path(__file__).with_name("written").glob("*.txt")) for domain in _domains_in(file)]
+
+
+def _domains_in(file: Path) -> Iterator[Domain]:
+    found: dict[str, Domain] = {}
+    for section in f"\n{file.read_text(encoding='utf-8')}".split("\n# ")[1:]:
+        heading, *lines = filter(None, section.splitlines())
+        name, _, schema = heading.partition(": ")
+        columns = re.findall(r"(?:^|, )([^,(]+?)(?: \(([^)]*)\))?(?=,|$)", schema)
+        yes_no = [label for label, note in columns if note == "yes/no"]
+        domain = found.setdefault(name, Domain(name, [label for label, _ in columns if label not in yes_no], yes_no))
+        domain.lines += map(parse, lines)
+    yield from (domain for domain in found.values() if domain.lines)

@@ -1,0 +1,76 @@
+"""Whole lessons: a request twice, and what the assistant said before it."""
+
+import random
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import polars as pl
+from tokenizers import Tokenizer
+
+from ke_core.models.imprint.english.alphabet import LAST, PROMPT, REPLY, START, USER
+from ke_core.models.imprint.english.column_words import STOCK, words_for
+from ke_core.models.imprint.english.words import PLAIN
+from ke_core.models.imprint.lessons import tagging
+from ke_core.models.imprint.lessons.histories import Histories
+from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson, Token
+from ke_core.models.imprint.lessons.lines import VALUES, Domain, Line
+from ke_core.models.imprint.lessons.refilling import Refiller, made_uniform
+from ke_core.models.imprint.lessons.tagging import Lexicon, Tagger, entry
+from ke_core.models.imprint.program.catalogue import Column
+from ke_core.models.imprint.program.roles import Plan, Role
+from ke_core.models.imprint.reader.weights import MAX_PIECES
+
+FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY = 0.36, 0.2, 0.1
+"""Shares of the lessons."""
+LEXICONS = 12
+"""For each domain. Each has some columns more, so that their words are met where they mean nothing."""
+
+
+class Teacher:
+    def __init__(self, domains: Sequence[Domain], tokenizer: Tokenizer, seed: int) -> None:
+        self._rng = rng = random.Random(seed)
+        words = sorted(piece[1:] for piece in tokenizer.get_vocab() if piece[0] == "Ġ" and piece[1:].isascii())
+        words = [word for word in words if word.isalpha() and len(word) > 2 and word not in PLAIN]
+        self._domains, self._refiller, self._tagger = domains, Refiller(domains, words, rng), Tagger(tokenizer, rng)
+        self._lines = [(made_uniform(line, domain), domain) for domain in domains for line in domain.lines]
+        # What is off the subject is rare among the lines, and much more varied than the rest.
+        self._lines += [pair for pair in self._lines if pair[0].plan == Plan.OTHER]
+        prose = ["".join(span.text for span in line.spans) for line, _ in self._lines if line.plan == Plan.OTHER]
+        self._histories, self._lexicon = Histories(self._refiller.parts, prose, rng), cache(self._new_lexicon)
+
+    def lesson(self) -> Lesson:
+        line, domain = self._rng.choice(self._lines)
+        is_drawn = self._rng.random() < FROM_GRAMMAR
+        return self.lesson_of(self._refiller.from_grammar() if is_drawn else self._refiller.refilled(line, domain), domain)
+
+    def lesson_of(self, line: Line, domain: Domain) -> Lesson:
+        rng, tagger = self._rng, self._tagger
+        tagger.new_table(self._lexicon(domain, rng.randrange(LEXICONS)))
+        first, second = tagger.request(line.spans)
+        tokens = [Token((START,), 0, NO_LABEL), _mark(USER), *first, _mark(LAST), *second]
+        for share, reply in [(WITH_A_REPLY, self._histories.other_reply), (WITH_A_SEARCH, self._histories.search)]:
+            tokens += [_mark(REPLY, Role.HISTORY), *tagger.reply(reply())] if rng.random() < share else []
+        tokens.append(_mark(PROMPT, NO_LABEL))
+        pieces = np.array([(*token.pieces, *[-1] * MAX_PIECES)[:MAX_PIECES] for token in tokens], np.int16)
+        features = np.array([token.features | tagging.HAS_NOUN * tagger.has_noun for token in tokens], np.int16)
+        keeps = int(line.keeps) if line.plan <= Plan.AVERAGE else NO_LABEL
+        return Lesson(pieces, features, np.array([token.role for token in tokens], np.int8), line.plan, keeps)
+
+    def _new_lexicon(self, domain: Domain, _: int) -> Lexicon:
+        rng, order = self._rng, pl.DataFrame()
+        columns = [Column(label, label, "category", (), order=order if label in domain.measures else None) for label in domain.labels]
+        columns += [Column(label, label, "yes_no", ()) for label in domain.yes_no]
+        for topic in rng.sample(list(STOCK["topics"].values()), 5):
+            label = next(word for word in topic["labels"].split("|")).strip("^$(").removesuffix(r"\b")
+            columns.append(Column(label, label, "category", (), order=order if "est," in topic.get("words", "") else None))
+        lexicon = {entry(text): tagging.VALUE for text in domain.marked(*VALUES) if rng.random() < 0.5}
+        lexicon |= {entry(text): tagging.NOUN for text in domain.marked("noun")}
+        lexicon |= {entry(text): tagging.UNIT for text in rng.sample(["$", "£", "minutes", "hours", "pounds", "miles", "days", "in", "m"], 3)}
+        for word, column in reversed(list(words_for(columns))):
+            lexicon[entry(word)] = tagging.COLUMN | tagging.ORDERED * column.is_ordered | tagging.YES_NO * (column.kind == "yes_no")
+        return lexicon
+
+
+def _mark(token: int, role: int = Role.NONE) -> Token:
+    return Token((token,), 0, role)

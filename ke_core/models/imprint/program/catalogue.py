@@ -1,0 +1,169 @@
+"""A KB's tables as the one table that queries are about."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from ke_core.base.errors import InputError
+from ke_core.base.settings import ColumnKind
+from ke_core.kb.ordering import numbers_of
+from ke_core.kb.table import LIST_GAP, Table
+from ke_core.kb.tables import Tables, links_of
+
+NAME, KEY, TABLE = "_name", "_key", "_table"
+"""The columns of a row's name, of that name as it is typed, and of its table. No identifier begins so."""
+MAX_ROWS, MAX_COLUMNS, MAX_DISTINCT, MAX_QUESTIONS = 500_000, 60, 1_000_000, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Tables that have a column of the same name, label and kind share it."""
+
+    name: str
+    label: str
+    kind: ColumnKind
+    tables: tuple[str, ...]
+    unit: str = ""
+    link: str | None = None
+    """The table whose rows its values name."""
+    order: pl.DataFrame | None = None
+    """As `numbers_of` gives it."""
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.order is not None
+
+    @property
+    def has_values(self) -> bool:
+        """Whether each cell is one value that a request may want or avoid."""
+        return not self.is_ordered and self.kind not in ("list", "text")
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether a request names its values or their parts. A yes or a no is asked for by the column's words."""
+        return (self.has_values and self.kind != "yes_no") or self.kind == "list"
+
+
+class Catalogue:
+    def __init__(self, kb: Tables, key_of: Callable[[str], str], kind_label: str) -> None:
+        """Names with the same `key_of` are one. Of several tables, a column with `kind_label` tells the rows apart."""
+        self.tables = [table for table in kb if not table.is_faq]
+        self.faq: list[tuple[str, str]] = [
+            (question, answer) for table in kb if table.is_faq for question, _, answer in table.facts.iter_rows()
+        ]
+        self.columns, self.sources = _common_columns(self.tables, kb)
+        frames = [
+            table.frame.select(
+                **{NAME: table.name_column, TABLE: pl.lit(table.name.replace("_", " "))},
+                **{name: own for (owner, own), name in self.sources.items() if owner == table.name},
+            )
+            for table in self.tables
+        ]
+        rows = pl.concat([pl.DataFrame(schema=dict.fromkeys([NAME, TABLE], pl.String)), *frames], how="diagonal")
+        self._check_size(rows)
+        if len(self.tables) > 1:
+            self.columns.append(Column(TABLE, kind_label, "category", ()))
+        rows = rows.with_columns(_in_one_spelling(rows[one.name], one, key_of) for one in self.columns if one.is_typed)
+        keys = pl.Series(KEY, [key_of(name) for name in rows[NAME]], pl.String)
+        self.rows = (
+            rows.with_columns(keys).with_row_index("_row").sort(pl.col("_row").min().over(KEY), "_row").drop("_row")
+        )
+        """In the tables' order, with the rows of one name together."""
+
+    def __getitem__(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    @property
+    def facts(self) -> list[Column]:
+        return [column for column in self.columns if column.name != TABLE]
+
+    @cached_property
+    def by_name(self) -> pl.DataFrame:
+        """One row for each name. Where rows share one, a cell gives the values of them all."""
+        kinds = {column.name: column.kind for column in self.facts}
+        merged = Table(self.rows, KEY, dict.fromkeys(kinds, ""), kinds=kinds).by_name
+        firsts = self.rows.select(KEY, NAME, TABLE).unique(KEY, keep="first", maintain_order=True)
+        return firsts.join(merged, KEY, maintain_order="left")
+
+    @property
+    def worded(self) -> pl.DataFrame:
+        """The cells whose words a request may look for."""
+        return self.rows.select(NAME, *(one.name for one in self.facts if one.kind in ("category", "list", "text")))
+
+    def described(self, most: int) -> list[Column]:
+        firsts = {self.sources[table.name, name] for table in self.tables for name in table.fact_columns[:most]}
+        return [column for column in self.facts if column.name in firsts]
+
+    @cached_property
+    def telling(self) -> list[Column]:
+        """Rows that are alike have the same value in these."""
+        sizes = {one: self.rows[one.name].drop_nulls().n_unique() for one in self.facts if one.is_typed and one.kind == "category"}
+        return [column for column, size in sizes.items() if 1 < size <= len(self.rows) / 2][:1]
+
+    def links_to(self, column: Column, title: str) -> list[Column]:
+        """Where the table of this title lacks the column, its own columns that name a row which has it."""
+        table = title.replace(" ", "_")
+        links = (one for one in self.facts if table in one.tables and one.link in column.tables)
+        return [] if table in column.tables else list(links)[:1]
+
+    def values(self, column: Column) -> pl.Series:
+        """Its distinct values or parts, with the commonest first."""
+        cells = self.rows[column.name].drop_nulls()
+        cells = cells.str.split(LIST_GAP).explode().drop_nulls() if column.kind == "list" else cells
+        uses = cells.to_frame("value").group_by("value", maintain_order=True).len()
+        return uses.sort("len", descending=True, maintain_order=True)["value"]
+
+    def measures(self, column: Column) -> pl.DataFrame:
+        """The `place` and the `number` of each row's cell, or nulls."""
+        assert column.order is not None
+        return self.rows.select(text=column.name).join(column.order, "text", "left", maintain_order="left")
+
+    def has_gaps(self, column: Column) -> bool:
+        """Whether a row of its tables can meet no condition on it, for lack of a cell or of a number."""
+        is_own = self.rows[TABLE].is_in([table.replace("_", " ") for table in column.tables])
+        cells = self.measures(column)["place"] if column.is_ordered else self.rows[column.name]
+        return cells.filter(is_own).has_nulls()
+
+    def _check_size(self, rows: pl.DataFrame) -> None:
+        sizes = {
+            "rows": (len(rows), MAX_ROWS),
+            "fact columns": (len(self.columns), MAX_COLUMNS),
+            "distinct names and values": (sum(cells.n_unique() for cells in rows), MAX_DISTINCT),
+            "questions in its FAQ": (len(self.faq), MAX_QUESTIONS),
+        }
+        for what, (size, limit) in sizes.items():
+            if size > limit:
+                raise InputError(
+                    f"The KB has {size:,} {what}, and at most {limit:,} can be imprinted. See kb.fact_columns."
+                )
+
+
+def _in_one_spelling(cells: pl.Series, column: Column, key_of: Callable[[str], str]) -> pl.Series:
+    """Values that are typed alike are one, or a search for it would miss the rows of the other."""
+    values = (cells.str.split(LIST_GAP).explode() if column.kind == "list" else cells).drop_nulls().unique(maintain_order=True)
+    firsts: dict[str, str] = {}
+    others = {text: first for text in values if (first := firsts.setdefault(key_of(text), text)) != text}
+    if column.kind == "list" and others:
+        return cells.str.split(LIST_GAP).list.eval(pl.element().replace(others)).list.unique(maintain_order=True).list.join(LIST_GAP)
+    return cells.replace(others) if others else cells
+
+
+def _common_columns(tables: list[Table], kb: Tables) -> tuple[list[Column], dict[tuple[str, str], str]]:
+    """Return the columns, and the name among them of each table's own."""
+    owners: dict[tuple[str, str, ColumnKind, str, str | None, bool], list[Table]] = {}
+    for table in tables:
+        links = {column: other.name for column, other in links_of(table, kb)}
+        for name, label in table.labels.items():
+            is_ordered = numbers_of(table, name) is not None
+            traits = name, label, table.kind(name), table.units.get(name, ""), links.get(name), is_ordered
+            owners.setdefault(traits, []).append(table)
+    columns, sources = [], dict[tuple[str, str], str]()
+    for (own, label, kind, unit, link, is_ordered), sharing in owners.items():
+        name = own if own not in sources.values() else f"{sharing[0].name}.{own}"
+        orders = [order for table in sharing if (order := numbers_of(table, own)) is not None]
+        order = pl.concat(orders).unique("text", keep="first", maintain_order=True) if is_ordered else None
+        columns.append(Column(name, label, kind, tuple(table.name for table in sharing), unit, link, order))
+        sources |= {(table.name, own): name for table in sharing}
+    return columns, sources

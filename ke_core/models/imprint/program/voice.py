@@ -1,0 +1,43 @@
+"""What the owner and the example dialogues say in place of the built-in words, and beside them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ke_core.models.imprint.program.catalogue import NAME
+from ke_core.models.imprint.program.roles import Plan
+
+NAME_SLOT, VALUE_SLOT = "\0name\0", "\0value\0"
+
+
+class Slot(NamedTuple):
+    """A cell of the row, or its name."""
+
+    column: str
+    forms: tuple[str, ...] = ()
+
+
+Phrase = list[str | Slot]
+
+
+@dataclass
+class Voice:
+    declines: dict[str, str]
+    small_talk: dict[Plan, str]
+    facts: dict[str, Phrase] = field(default_factory=dict)
+    answers: list[tuple[str, str]] = field(default_factory=list)
+    """Requests that no cell answers, each with its reply."""
+    nouns: list[str] = field(default_factory=list)
+    """What the rows are called."""
+    column_words: list[tuple[str, str]] = field(default_factory=list)
+    """Words by which the examples speak of a column, each with its name."""
+
+
+def as_phrase(sentence: str, column: str) -> Phrase:
+    """Of a built-in sentence about this column."""
+    slots = {NAME_SLOT: Slot(NAME), VALUE_SLOT: Slot(column)}
+    return [slots.get(piece, piece) for piece in re.split(f"({NAME_SLOT}|{VALUE_SLOT})", sentence) if piece]
+
+
+def columns_in(phrase: Phrase) -> list[str]:
+    return [piece.column for piece in phrase if isinstance(piece, Slot)]

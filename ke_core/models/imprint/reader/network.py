@@ -1,0 +1,104 @@
+"""The reader: a few narrow Llama layers over a language model's word vectors. It gives each token a role.
+
+The word vectors stay frozen, so a word that no lesson had is still near its synonyms.
+"""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+from ke_core.models.imprint.english.alphabet import PROMPT, SPECIAL, START
+from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson
+from ke_core.models.imprint.program.roles import Feature, Plan, Role
+from ke_core.models.imprint.reader.layer import Layer, normal, random_weights
+from ke_core.models.imprint.reader.weights import HEAD_SIZE, MAX_PIECES, ROPE_THETA
+
+FEATURE_GAIN, READOUT_GAIN = 6, 2
+"""These weights learn so many times faster than the others."""
+WORD_NOISE = 0.5
+"""Added to the word vectors while it learns, so that it treats near ones alike."""
+MIN_ROW = 96
+
+
+class Reader(torch.nn.Module):
+    words: torch.Tensor
+    turns: torch.Tensor
+
+    def __init__(self, words: torch.Tensor, width: int, layers: int) -> None:
+        super().__init__()
+        words[: len(SPECIAL)] = 0
+        self.register_buffer("words", torch.cat([words, torch.zeros_like(words[:1])]))  # The last is for no piece.
+        self.projection = torch.nn.Parameter(torch.eye(words.shape[1], width) * 0.15)
+        # After the features come one row for each special token, and one that every token has.
+        self.features = random_weights(len(Feature) + len(SPECIAL) + 1, width, size=0.15 / FEATURE_GAIN)
+        self.layers = torch.nn.ModuleList(Layer(width) for _ in range(layers))
+        self.roles, self.plans = (random_weights(count, width, size=0) for count in (len(Role), len(Plan) + 2))
+        self.register_buffer("turns", ROPE_THETA ** -torch.arange(0, 1, 2 / HEAD_SIZE))
+
+    def forward(self, lessons: Sequence[Lesson], noise: torch.Generator | None = None) -> torch.Tensor:
+        """The summed loss."""
+        roles, plans, keeps = self.logits(lessons, noise)
+        truths = [np.concatenate([one.roles for one in lessons]), [one.plan for one in lessons], [one.keeps for one in lessons]]
+        losses = (
+            cross_entropy(logits.float(), self._tensor(truth), reduction="sum", ignore_index=NO_LABEL)
+            for logits, truth in zip((roles, plans, keeps), truths, strict=True)
+        )
+        return torch.stack(list(losses)).sum()
+
+    def logits(self, lessons: Sequence[Lesson], noise: torch.Generator | None = None) -> list[torch.Tensor]:
+        """Those of all tokens' roles, those of each lesson's plan, and those of whether it keeps the wishes."""
+        lengths = np.array([len(lesson.roles) for lesson in lessons])
+        starts, shape = _packed(lengths)
+        places = np.concatenate([np.arange(length) for length in lengths])
+        taken = self._tensor(np.repeat(starts, lengths) + places)
+        states = self.words.new_zeros(shape[0] * shape[1], self.projection.shape[1])
+        states = states.index_copy(0, taken, self._looks(lessons, noise).float()).unflatten(0, shape)
+        positions = torch.zeros_like(taken[:1]).repeat(states.shape[0] * shape[1]).index_copy(0, taken, self._tensor(places))
+        positions, offsets = positions.view(shape), torch.arange(shape[1], device=taken.device)
+        distances = offsets[:, None] - offsets
+        is_visible = ((distances >= 0) & (distances <= positions[:, :, None]))[:, None]
+        angles = positions[:, :, None, None] * self.turns
+        for layer in self.layers:
+            states = layer(states, torch.polar(torch.ones_like(angles), angles), is_visible)
+        states = normal(states.flatten(0, 1)[taken].float()) * READOUT_GAIN
+        return [states @ self.roles.T, *(states[self._tensor(lengths.cumsum() - 1)] @ self.plans.T).split(len(Plan), 1)]
+
+    def _looks(self, lessons: Sequence[Lesson], noise: torch.Generator | None) -> torch.Tensor:
+        pieces = self._tensor(np.concatenate([lesson.pieces for lesson in lessons])).view(-1, MAX_PIECES)
+        first, bits = pieces[:, :1], self._tensor(np.concatenate([lesson.features for lesson in lessons]))
+        vectors = self.words[pieces].sum(1) / (pieces >= 0).sum(1, keepdim=True).clamp(min=1)
+        if self.training:
+            reach = WORD_NOISE * 3**0.5
+            vectors = vectors.addcmul_(torch.empty_like(vectors).uniform_(-reach, reach, generator=noise), first > PROMPT)
+        marks = [bits[:, None] >> self._tensor(range(len(Feature))) & 1, first == self._tensor(range(len(SPECIAL)))]
+        features = torch.cat([*marks, torch.ones_like(first)], 1).float() * FEATURE_GAIN
+        # The first token is all zeros, which the compiled program relies on.
+        return (vectors @ self.projection + features @ self.features) * (first != START)
+
+    def as_stored(self) -> dict[str, torch.Tensor]:
+        features, special, common = (self.features * FEATURE_GAIN).split([len(Feature), len(SPECIAL), 1])
+        words = self.words[:-1] @ self.projection
+        words[: len(SPECIAL)] = special
+        layers = {
+            f"layers.{number}.{name}": weights
+            for number, layer in enumerate(self.layers)
+            for name, weights in cast(Layer, layer).as_llama().items()
+        }
+        return {"words": words, "features": features, "common": common[0], "roles": self.roles, "plans": self.plans} | layers
+
+    def _tensor(self, numbers: np.ndarray | Sequence[int]) -> torch.Tensor:
+        return torch.as_tensor(np.asarray(numbers, np.int64), device=self.words.device)
+
+
+def _packed(lengths: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+    """Where each lesson begins in rows of equal length, and the shape of those."""
+    size, used, starts = int(max(MIN_ROW, *lengths)), [0], np.zeros(len(lengths), int)
+    for number in np.argsort(lengths)[::-1]:
+        row = next(row for row, count in enumerate(used) if count + lengths[number] <= size)
+        used += [] if used[row] else [0]
+        starts[number] = row * size + used[row]
+        used[row] += lengths[number]
+    return starts, (len(used) - 1, size)
