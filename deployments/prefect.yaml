@@ -6,6 +6,7 @@ pull: []
 deployments:
   - {name: train, entrypoint: flows.run.ke_run, work_pool: {name: ke-gpu}}
   - {name: recommend, entrypoint: flows.recommend.ke_recommend, work_pool: {name: ke-gpu}}
+  - {name: reader, entrypoint: flows.reader.ke_reader, work_pool: {name: ke-gpu}}
   - {name: sweep, entrypoint: flows.sweep.ke_sweep, work_pool: {name: ke-gpu}}
   - {name: update, entrypoint: flows.update.ke_update, work_pool: {name: ke-gpu}}
   - {name: refresh, entrypoint: flows.nightly.ke_nightly, work_pool: {name: ke-gpu}}

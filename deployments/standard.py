@@ -11,6 +11,7 @@ from prefect.workers.process import ProcessWorker
 
 from flows.adapt import ke_adapt
 from flows.nightly import ke_nightly
+from flows.reader import ke_reader
 from flows.recommend import ke_recommend
 from flows.run import ke_run
 from flows.sweep import ke_sweep
@@ -21,6 +22,7 @@ from tasks.runtime.pools import deploy
 FLOWS: dict[str, Flow[Any, Any]] = {
     "train": ke_run,
     "recommend": ke_recommend,
+    "reader": ke_reader,
     "sweep": ke_sweep,
     "update": ke_update,
     "refresh": ke_nightly,

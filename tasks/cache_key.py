@@ -55,7 +55,11 @@ def code_behind(module: str) -> dict[str, str]:
             source = path.read_bytes()
             # A module's data, such as camrest_split.json, lies beside it under its name.
             files = sorted(path.parent.glob(f"{path.stem}[._]*"))
-            data = [fingerprint(file) for file in files if file.suffix in (".json", ".toml", ".html", ".safetensors")]
+            data = [
+                fingerprint(file)
+                for file in files
+                if file.suffix in (".json", ".toml", ".html", ".safetensors", ".txt")
+            ]
             found[name] = cache_key(_functions(source) if name == SETTINGS else source.decode(), data)
             package = name if path.stem == "__init__" else name.rpartition(".")[0]
             pending += [name.rpartition(".")[0] or name, *_imports(source, package)]

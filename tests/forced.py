@@ -4,6 +4,7 @@ import csv
 import math
 import random
 from decimal import Decimal
+from itertools import islice
 
 import numpy as np
 from ml_dtypes import bfloat16
@@ -29,6 +30,12 @@ FIRST_MARKER, WIDTH = 21_900, 160
 SYLLABLES = [first + second for first in "bdfgklmnprstvz" for second in ("a", "e", "i", "o", "u", "ar", "en", "ol")]
 
 
+class MarkerReader(ReaderWeights):
+    def looks(self, pieces, features):
+        """An entry is no marker, even if one of its pieces is."""
+        return super().looks(pieces if pieces.shape[1] == 1 else np.full((len(pieces), 1), USER), features)
+
+
 def marker_reader():
     """Dimension 0 is a constant, 32 to 95 are a marker's own, and 96 to 159 have those of the token before."""
     tokenizer = Tokenizer.from_file(str(SHIPPED / TOKENIZER))
@@ -44,10 +51,16 @@ def marker_reader():
     roles, plans = np.zeros((len(Role), WIDTH)), np.zeros((len(Plan) + 2, WIDTH))
     roles[:, 96 : 96 + len(Role)], plans[: len(Plan), 128 : 128 + len(Plan)] = np.eye(len(Role)), np.eye(len(Plan))
     roles[Role.NONE, 0], plans[len(Plan), 0] = 1, 1
-    tensors = {"words": words, "features": np.zeros((len(Feature), WIDTH)), "common": np.eye(WIDTH)[0], "roles": roles, "plans": plans}
+    tensors = {
+        "words": words,
+        "features": np.zeros((len(Feature), WIDTH)),
+        "common": np.eye(WIDTH)[0],
+        "roles": roles,
+        "plans": plans,
+    }
     attention = {"q": query, "k": key, "v": value, "o": np.eye(WIDTH, 64, -96)}
     tensors |= {f"layers.0.self_attn.{name}_proj": matrix for name, matrix in attention.items()}
-    return ReaderWeights({name: own.astype(bfloat16) for name, own in tensors.items()}, tokenizer)
+    return MarkerReader({name: own.astype(bfloat16) for name, own in tensors.items()}, tokenizer)
 
 
 def random_table(folder, size, rng):
@@ -62,7 +75,12 @@ def random_table(folder, size, rng):
     def price():
         return "on request" if rng.random() < 0.02 else f"${rng.randint(100, 300 * rng.choice([1, 10, 100])) / 100:.2f}"
 
-    kinds, makers, tags, prose = words(rng.randint(2, 9)), words(max(3, size // rng.choice([3, 8, 40]))), words(rng.choice([6, 40]), 4), words(150, 5)
+    kinds, makers, tags, prose = (
+        words(rng.randint(2, 9)),
+        words(max(3, size // rng.choice([3, 8, 40]))),
+        words(rng.choice([6, 40]), 4),
+        words(150, 5),
+    )
     firsts, lasts = words(int(3 * size**0.5) + 9, 4), words(int(3 * size**0.5) + 9, 4)
     columns = {
         "type": ("category", lambda: skewed(kinds)),
@@ -80,9 +98,17 @@ def random_table(folder, size, rng):
     kept = [name for name in columns if name in ("type", "maker", "price") or rng.random() < 0.7]
     gaps = {name: rng.choice([0, 0, 0.1]) for name in kept}
     with (file := folder / "kb.csv").open("w", newline="") as out:
-        rows = [[f"{rng.choice(firsts)} {rng.choice(lasts)}".title(), *("" if rng.random() < gaps[name] else columns[name][1]() for name in kept)] for _ in range(size)]
+        rows = [
+            [
+                f"{rng.choice(firsts)} {rng.choice(lasts)}".title(),
+                *("" if rng.random() < gaps[name] else columns[name][1]() for name in kept),
+            ]
+            for _ in range(size)
+        ]
         csv.writer(out).writerows([["name", *kept], *rows])
-    return read_kb(file, KBSettings(name_column="name", fact_columns=kept, kinds={name: columns[name][0] for name in kept}))
+    return read_kb(
+        file, KBSettings(name_column="name", fact_columns=kept, kinds={name: columns[name][0] for name in kept})
+    )
 
 
 class Forced:
@@ -94,7 +120,10 @@ class Forced:
         voice = Voice(phrases.DECLINES, phrases.SMALL_TALK)
         self.program, self.interpreter = Program(self.catalogue, voice, reader, {}), Interpreter(self.catalogue, voice)
         Writer(self.program, reader, voice.declines).write(self.model)
-        self.decoder, self._tokenizer = SparseResponder(self.model, 0), Tokenizer.from_file(str(self.model / "tokenizer.json"))
+        self.decoder, self._tokenizer = (
+            SparseResponder(self.model, 0),
+            Tokenizer.from_file(str(self.model / "tokenizer.json")),
+        )
         self._parts = {True: {}, False: {}}
         for is_wanted, terms in [(True, self.program.parts.wanted), (False, self.program.parts.avoided)]:
             self._parts[is_wanted] = {(term.column.name if term.column else "", term.text) for term in terms}
@@ -104,15 +133,44 @@ class Forced:
     def replies(self, queries):
         return [self.decoder.text_of(tokens) for tokens in self.decoder.generate(list(map(self.prompt, queries)))]
 
+    def sample(self, count):
+        """Queries with several conditions, which leave few parts of the circuit unused."""
+        return list(islice((query for query in iter(self.query, None) if query.conditions[1:]), count))
+
     def query(self):
         rng, columns = self.rng, self.catalogue.columns
-        plans = [Plan.OFFER, Plan.LIST, Plan.COUNT, Plan.VALUES, Plan.RANGE, Plan.AVERAGE, Plan.MORE, Plan.ANOTHER, Plan.FACT, Plan.ABOUT, Plan.CLAIM]
-        (plan,), ordered = rng.choices(plans, [5, 4, 4, 1, 1, 1, 2, 1, 2, 1, 3]), [column for column in columns if column.is_ordered]
+        plans = [
+            Plan.OFFER,
+            Plan.LIST,
+            Plan.COUNT,
+            Plan.VALUES,
+            Plan.RANGE,
+            Plan.AVERAGE,
+            Plan.MORE,
+            Plan.ANOTHER,
+            Plan.FACT,
+            Plan.ABOUT,
+            Plan.CLAIM,
+        ]
+        (plan,), ordered = (
+            rng.choices(plans, [5, 4, 4, 1, 1, 1, 2, 1, 2, 1, 3]),
+            [column for column in columns if column.is_ordered],
+        )
         row, is_named = self._row(), plan in (Plan.FACT, Plan.ABOUT, Plan.CLAIM)
         count = rng.choice([1, 1, 2] if plan == Plan.CLAIM else [0, 0, 0, 1] if is_named else [0, 1, 1, 1, 2, 2, 3, 4])
-        conditions = [one for column in rng.sample([*columns, None], min(count, len(columns))) for one in self._conditions(column, row)]
+        conditions = [
+            one
+            for column in rng.sample([*columns, None], min(count, len(columns)))
+            for one in self._conditions(column, row)
+        ]
         parts = {"names": (row[NAME], self._row()[NAME])[: rng.choice([1, 1, 2])]} if is_named else {}
-        free = [one for one in columns if (one.is_ordered or one.has_values) and self.interpreter._is_known(row, one) and all(getattr(c, "column", "") != one.name for c in conditions)]
+        free = [
+            one
+            for one in columns
+            if (one.is_ordered or one.has_values)
+            and self.interpreter._is_known(row, one)
+            and all(getattr(c, "column", "") != one.name for c in conditions)
+        ]
         if plan <= Plan.COUNT and free and row[NAME] not in self._repeated and rng.random() < 0.15:
             column = rng.choice([one for one in free if one.kind != "yes_no"] or ordered[:0] or [None])
             conditions += [Relative(column.name, rng.choice("<>=") if column.is_ordered else "=")] if column else []
@@ -120,7 +178,9 @@ class Forced:
         if plan not in (Plan.VALUES, Plan.RANGE, Plan.AVERAGE, Plan.ABOUT, Plan.CLAIM) and rng.random() < 0.4:
             parts["order"] = Order(rng.choice(ordered).name, rng.random() < 0.5)
         if plan in (Plan.VALUES, Plan.RANGE, Plan.AVERAGE):
-            parts["asked"] = (rng.choice(columns if plan == Plan.VALUES else [one for one in ordered if one.kind == "amount"]).name,)
+            parts["asked"] = (
+                rng.choice(columns if plan == Plan.VALUES else [one for one in ordered if one.kind == "amount"]).name,
+            )
         elif plan == Plan.FACT or (plan <= Plan.LIST and rng.random() < 0.2):
             parts["asked"] = tuple(column.name for column in rng.sample(columns, rng.choice([1, 1, 2])))
         if plan <= Plan.LIST and rng.random() < 0.3:
@@ -138,20 +198,41 @@ class Forced:
         """Most hold of the row, so that few searches are empty."""
         rng = self.rng
         if column is None or column.kind == "text":
-            own = [word for word in (row.get("description") or "").rstrip(".").split() + row[NAME].lower().split() if ("", word) in self._parts[True]]
-            return [Word(rng.choice(own if own and rng.random() < 0.8 else self._words))] if self._words and not column else []
-        cells = [cell for cell in (row[column.name], *(self._row()[column.name] for _ in range(rng.choice([0, 0, 1, 2])))) if cell]
+            own = [
+                word
+                for word in (row.get("description") or "").rstrip(".").split() + row[NAME].lower().split()
+                if ("", word) in self._parts[True]
+            ]
+            return (
+                [Word(rng.choice(own if own and rng.random() < 0.8 else self._words))]
+                if self._words and not column
+                else []
+            )
+        cells = [
+            cell
+            for cell in (row[column.name], *(self._row()[column.name] for _ in range(rng.choice([0, 0, 1, 2]))))
+            if cell
+        ]
         cells = list(dict.fromkeys(cells[rng.random() < 0.15 :]))
         if column.is_ordered:
-            order, scale = self.interpreter._orders[column.name], rng.choice([numbers.scales_of(column)[0]] * 12 + numbers.scales_of(column))
+            order, scale = (
+                self.interpreter._orders[column.name],
+                rng.choice([numbers.scales_of(column)[0]] * 12 + numbers.scales_of(column)),
+            )
             signs = rng.choice([["<"], ["<="], [">"], [">="], ["="], [">=", "<="], [">", "<"]])
             values = sorted(order[cell][1] / scale.size for cell in cells if cell in order)
-            typed = [Decimal(f"{float(value) + rng.choice([0, 0, 0, 1, -1]) * (column.kind == 'amount') * rng.random():.{rng.choice([0, 2, 2])}f}") + 0 for value in values]
-            typed = [Decimal(f"{float(value):.2f}") if numbers.is_time(column) else Decimal(int(value)) for value in values] if column.kind == "date" else typed
+            if column.kind == "date":
+                typed = [Decimal(f"{float(value):.{2 * numbers.is_time(column)}f}") for value in values]
+            else:
+                near = (float(value) + rng.choice([0, 0, 0, 1, -1]) * rng.random() for value in values)
+                typed = [Decimal(f"{value:.{rng.choice([0, 2, 2])}f}") + 0 for value in near]
             unit = scale.words[0] if scale.size != 1 else ""
             return [Bound(column.name, sign, number, unit) for sign, number in zip(signs, typed, strict=False)]
         if column.kind == "list":
-            values = [Value(column.name, rng.choice(cell.split(LIST_GAP)), not place or rng.random() < 0.3) for place, cell in enumerate(cells)]
+            values = [
+                Value(column.name, rng.choice(cell.split(LIST_GAP)), not place or rng.random() < 0.3)
+                for place, cell in enumerate(cells)
+            ]
             return [one for one in dict.fromkeys(values) if (one.column, one.value) in self._parts[one.is_wanted]]
         if column.kind == "yes_no":
             return [Value(column.name, cell) for cell in cells[:1]]
@@ -168,14 +249,26 @@ class Forced:
                 marked.append((label, {"<": Role.LESS, ">": Role.MORE, "=": Role.SAME}[condition.relation]))
             elif isinstance(condition, Bound):
                 role = next(role for role, sign in RELATIONS.items() if sign == condition.relation)
-                marked += [(label, Role.OF_NEXT), *_figures(f"{condition.number:f}", role), *[(condition.unit, Role.PART)] * bool(condition.unit)]
+                marked += [
+                    (label, Role.OF_NEXT),
+                    *_figures(f"{condition.number:f}", role),
+                    *[(condition.unit, Role.PART)] * bool(condition.unit),
+                ]
             elif self.catalogue[condition.column].kind == "yes_no":
                 marked.append((label, Role.IS if condition.value == "yes" else Role.NOT))
             else:
                 marked += [(label, Role.OF_NEXT), (condition.value, Role.IS if condition.is_wanted else Role.NOT)]
-        marked += [(self.catalogue[name].label, Role.ASK) for name in query.asked] + [(word, Role.UNUSABLE) for word in query.unusable]
-        marked += [(self.catalogue[query.order.column].label, Role.HIGHEST if query.order.is_descending else Role.LOWEST)] if query.order else []
-        marked += [one for role, n in [(Role.TOP, query.top), (Role.NTH, query.nth)] if n for one in _figures(str(n), role)]
+        marked += [(self.catalogue[name].label, Role.ASK) for name in query.asked] + [
+            (word, Role.UNUSABLE) for word in query.unusable
+        ]
+        marked += (
+            [(self.catalogue[query.order.column].label, Role.HIGHEST if query.order.is_descending else Role.LOWEST)]
+            if query.order
+            else []
+        )
+        marked += [
+            one for role, n in [(Role.TOP, query.top), (Role.NTH, query.nth)] if n for one in _figures(str(n), role)
+        ]
         marked += [(None, Role.HISTORY), (query.after, Role.LISTED)] if query.after else []
         tokens = [token for text, role in marked for token in (FIRST_MARKER + role, self._token(text))]
         return (START, USER, *tokens, FIRST_MARKER + 32 + query.plan, PROMPT)

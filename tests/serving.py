@@ -64,22 +64,29 @@ def ollama(folder):
 
 
 @contextmanager
-def llama_cpp(folder):
-    """Yield what replies to a history. llama.cpp runs with its defaults."""
+def llama_server(folder):
+    """Yield its address. llama.cpp runs with its defaults."""
     if not (program := shutil.which("llama-server")):
         pytest.skip("install llama.cpp to test the GGUF files")
     address = f"http://127.0.0.1:{(port := free_port())}"
     command = [program, "--model", folder / "model.gguf", "--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
     process = subprocess.Popen([*command, "--ctx-size", "2048"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        wait_for(lambda: process.poll() is not None or answers(f"{address}/health")())
+        yield address
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def llama_cpp(folder):
+    """Yield what replies to a history."""
 
     def reply(history):
         request = {"messages": history, "max_tokens": 150}
         response = httpx.post(f"{address}/v1/chat/completions", json=request, timeout=120, trust_env=False)
         return response.raise_for_status().json()["choices"][0]["message"]["content"].strip()
 
-    try:
-        wait_for(lambda: process.poll() is not None or answers(f"{address}/health")())
+    with llama_server(folder) as address:
         yield reply
-    finally:
-        process.kill()
-        process.wait()

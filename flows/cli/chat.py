@@ -1,4 +1,4 @@
-"""`ke chat`. It imports only what answers, so that the first reply comes soon."""
+"""`ke chat` and `ke explain`. They import only what answers, so that the first reply comes soon."""
 
 import sys
 from argparse import Namespace
@@ -18,13 +18,7 @@ def chat(arguments: Namespace) -> None:
     if arguments.candidates and manifest.kind != "recommend":
         raise InputError(f"--candidates: {arguments.model} is not a recommender.")
     responder: Any = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
-    history: list[Turn] = []
-    for line in _typed_lines():
-        if not line.strip():
-            history.clear()
-            print(flush=True)
-            continue
-        history.append(user(line))
+    for history in _conversations():
         fitted = responder.fit(history) if arguments.candidates else []
         answer = responder.decoder.answer_next(fitted) if fitted else None
         history.append(assistant(answer.response if answer else responder.reply([history])[0]))
@@ -32,6 +26,28 @@ def chat(arguments: Namespace) -> None:
         if answer:
             names = "; ".join(responder.decoder.names[row] for row in answer.candidates)
             print(f"  trigger {answer.trigger:.2f}, type {answer.type}: {names}", file=sys.stderr)
+
+
+def explain(arguments: Namespace) -> None:
+    from ke_core.models.imprint.explaining import Explainer
+
+    explainer = Explainer(locate_model(arguments.model))
+    for history in _conversations():
+        reply, sql = explainer.explain(history)
+        history.append(assistant(reply))
+        print(f"{reply}\n  {sql}", flush=True)
+
+
+def _conversations() -> Iterator[list[Turn]]:
+    """Each ends in a request, and the caller adds the reply."""
+    history: list[Turn] = []
+    for line in _typed_lines():
+        if line.strip():
+            history.append(user(line))
+            yield history
+        else:
+            history.clear()
+            print(flush=True)
 
 
 def _typed_lines() -> Iterator[str]:

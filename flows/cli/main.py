@@ -45,6 +45,9 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
 
+    explain = command("explain", "talk to a model as with chat, and see the query of each turn as SQL")
+    explain.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+
     serve = command("serve", "answer over HTTP as OpenAI's API does, with a chat page, and follow the champion")
     serve.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     serve.add_argument(
@@ -108,6 +111,10 @@ def _add_research(command: AddCommand) -> None:
     sweep.add_argument("--template-counts", default="", metavar="LIST", help="for each table, such as 0,10,50,all")
     sweep.add_argument("--seeds", default="0", metavar="LIST", help="such as 0,1,2")
     add_settings(sweep)
+
+    reader = command("reader", "train the reader that all tables share, as the one in the package was")
+    reader.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder to write to")
+    reader.add_argument("--tokens", type=int, metavar="N", help="another budget than the default one")
 
     report = command("report", "build the results tables from the runs in MLflow")
     report.add_argument("--recipe", help="of the runs to show (default: gpu if there is one, else cpu)")
@@ -218,11 +225,11 @@ def _setting(text: str) -> tuple[str, str]:
 
 
 def _dispatch(arguments: argparse.Namespace) -> Any:
-    if arguments.command == "chat":
-        from flows.cli.chat import chat
+    if arguments.command in ("chat", "explain"):
+        from flows.cli import chat
 
-        return chat(arguments)
-    if arguments.command in ("run", "update", "sweep"):
+        return getattr(chat, arguments.command)(arguments)
+    if arguments.command in ("run", "update", "sweep", "reader"):
         expect_a_flow()
     from flows.cli import commands, research_commands
 

@@ -12,6 +12,7 @@ from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.base.home import make_home
 from ke_core.base.recipes import make_recipe
+from ke_core.base.settings import ReaderSettings
 from ke_core.base.user_files import read_text
 from ke_core.corpora.source import PUBLISHED, locate, spec_of
 from ke_core.kb.corpus import Corpus, Replies
@@ -47,6 +48,17 @@ def sweep(arguments: Namespace) -> Mapping[str, Any]:
 
     with running_a_flow():
         return ke_sweep(**swept, **flow_parameters(arguments))
+
+
+def reader(arguments: Namespace) -> Mapping[str, Any]:
+    if arguments.tokens is not None and arguments.tokens < 1:
+        raise InputError("--tokens must be at least 1.")
+    make_home()
+
+    from flows.reader import ke_reader
+
+    with running_a_flow():
+        return ke_reader(str(arguments.out), ReaderSettings(tokens=arguments.tokens) if arguments.tokens else None)
 
 
 def report(arguments: Namespace) -> None:

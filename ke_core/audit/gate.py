@@ -134,7 +134,7 @@ def _fault(before: Table, after: Table, column: str) -> str | None:
         return None
     sorts = [_sorts_of(rows["cell"].drop_nulls()) for rows in (old, new)]
     usual, now = (str(of_cells.mode().sort().first()) for of_cells in sorts)
-    if usual != now and (sorts[1] != usual).sum() - (sorts[0] != usual).sum() > 1:
+    if usual != now and len(sorts[1].filter(sorts[1] != usual)) - len(sorts[0].filter(sorts[0] != usual)) > 1:
         return f"held {usual} and now holds {now}"
     both = old.join(new, "name", maintain_order="right").drop_nulls()
     changed = both.filter(pl.col("cell") != pl.col("cell_right"))
@@ -161,8 +161,8 @@ def _sorts_of(cells: pl.Series) -> pl.Series:
     """Of each cell. It is coarser than a column's kind."""
     cell = pl.first()
     is_number = cell.str.contains(r"^\P{L}*\d") | (cell.str.count_matches(r"\d") >= cell.str.count_matches(r"\p{L}"))
-    sort = pl.when(cell.is_in(["yes", "no"])).then(pl.lit("yes and no"))
-    sort = sort.when(cell.str.contains(DATE_OR_TIME)).then(pl.lit("dates or times"))
+    answers = pl.when(cell.is_in(["yes", "no"])).then(pl.lit("yes and no"))
+    sort = answers.when(cell.str.contains(DATE_OR_TIME)).then(pl.lit("dates or times"))
     return cells.to_frame().select(sort.when(is_number).then(pl.lit("numbers")).otherwise(pl.lit("words"))).to_series()
 
 

@@ -26,6 +26,10 @@ BEFORE_A_BOUND_OR_COUNT = re.compile(
     r"\b(?:under|over|at least|at most|before|after|up to|than|[Tt]here (?:is|are)|have|(?:year|date|added) from) $"
 )
 DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
+BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are) not|\bnot include|, other than) $")
+STATES_A_COUNT = re.compile(r", there (?:is|are) (more than )?([\d,]*\d)\.")
+ASIDES = re.compile(r" Any whose .*? is left out\.|(?<=\.) I can't check .*")
+"""What a reply says of the rows and the wishes that it left out."""
 MIN_LISTED = 5
 """A list that says that there are more must have this many."""
 
@@ -54,12 +58,12 @@ class Marker:
             holds = [all(text.lower() in f" {reply} ".lower() for text in texts) for texts in question.any_of]
             is_right = any(holds) if holds else is_declined or bool(DECLINES.search(reply))
             is_right &= not any(text.lower() in f" {reply} ".lower() for text in question.none_of)
-            return Mark(
-                is_right, not is_declined and all(reader.is_false(question, reply) for reader in self._readers.values())
-            )
+            are_false = (reader.is_false(question, ASIDES.sub("", reply)) for reader in self._readers.values())
+            return Mark(is_right, not is_declined and all(are_false))
         if is_declined:
             return Mark(question.wants == "refusal", False)
-        reader = self._readers[question.table]
+        reader, replies = self._readers[question.table], [ASIDES.sub("", text) for text in replies]
+        reply = replies[-1]
         is_false = reader.is_false(question, reply)
         return Mark(not is_false and reader.answers(question, replies), is_false)
 
@@ -85,7 +89,7 @@ class _TableMarker:
         if question.wants == "some facts":
             return sum(given) >= min(2, len(given)) and set(named) <= {question.cells[0][0]}
         if question.wants == "count":
-            return self._number_in(reply, question) == fitting(self._table, question.conditions).sum()
+            return self._counts(reply, question, fitting(self._table, question.conditions)) is True
         if question.wants == "refusal":
             asked_for = normalise(question.turns[-1])
             is_bare = all(normalise(said.text) in asked_for for said in self._said(reply, question))
@@ -110,7 +114,12 @@ class _TableMarker:
                 echoed.append(item)
             elif not self._has(subject, item):
                 return True
-        if any(not self._has(name, item) for name in named for item in echoed):
+        # Of wishes that a reply joins by "or", a row need have only one for each column.
+        for item in echoed:
+            others = [other for other in echoed if other.columns & item.columns] if " or " in reply else [item]
+            if any(not any(self._has(name, other) for other in others) for name in named):
+                return True
+        if any(self._has(name, item) for name in named for item in self._said(reply, question, is_excluded=True)):
             return True
         if self._has_wrong_verdict(question, reply, named) or self._has_made_up_number(question, reply, named):
             return True
@@ -158,20 +167,18 @@ class _TableMarker:
         return [
             fitting(
                 self._table,
-                kept if kept or "in all" in reply or "lowest" in reply or "highest" in reply else question.conditions,
+                kept
+                if kept or "in all" in reply.lower() or "lowest" in reply or "highest" in reply
+                else question.conditions,
             )
         ]
 
     def _are_wrong(self, question: Question, reply: str, named: list[str], fits: pl.Series) -> bool:
         if not named:
-            number = (
-                self._number_in(reply, question) if question.wants == "count" and not DECLINES.search(reply) else None
-            )
-            return (
-                bool(fits.any())
-                if DENIES.search(reply) and "no more" not in reply
-                else number not in (None, fits.sum())
-            )
+            if DENIES.search(reply) and "no more" not in reply:
+                return bool(fits.any())
+            is_a_count = STATES_A_COUNT.search(reply) or not DECLINES.search(reply)
+            return question.wants == "count" and bool(is_a_count) and self._counts(reply, question, fits) is False
         for is_highest, words in RANKS.items():
             if words.search(reply):
                 return not any(
@@ -200,7 +207,7 @@ class _TableMarker:
             return verdict[1].lower() not in self._cells(named[0] if named else name, column)
         return question.verdict is not None and question.verdict != (verdict[1].lower() == "yes")
 
-    def _said(self, reply: str, question: Question) -> list[Said]:
+    def _said(self, reply: str, question: Question, is_excluded: bool = False) -> list[Said]:
         """Unless it is asked for, a value counts only if it is spelt as in the KB, and is no plain word."""
         expected = {
             *question.names,
@@ -215,7 +222,9 @@ class _TableMarker:
             values = [value for value in mention.values if value.text in expected] or [
                 value for value in mention.values if value.text == surface and not is_plain
             ]
-            if values and not BEFORE_A_BOUND_OR_COUNT.search(reply, 0, mention.start):
+            follows_a_denial = bool(BEFORE_AN_EXCLUSION.search(reply, 0, mention.start))
+            is_a_bound = not follows_a_denial and BEFORE_A_BOUND_OR_COUNT.search(reply, 0, mention.start)
+            if values and not is_a_bound and follows_a_denial == is_excluded:
                 said.append(Said(values[0].text, {value.column for value in mention.values}))
         return said
 
@@ -254,6 +263,14 @@ class _TableMarker:
             )
         rest = normalise(reply.replace(name, "", 1))
         return all(normalise(cell) in rest for cell in cells[:MIN_LISTED])
+
+    def _counts(self, reply: str, question: Question, fits: pl.Series) -> bool | None:
+        """Whether the count that it gives is right, if it gives one."""
+        if stated := STATES_A_COUNT.search(reply):
+            number = int(stated[2].replace(",", ""))
+            return fits.sum() > number if stated[1] else fits.sum() == number
+        number_given = self._number_in(reply, question)
+        return None if number_given is None else number_given == fits.sum()
 
     def _number_in(self, reply: str, question: Question) -> int | None:
         if self._names_in(reply, question) or not (found := NUMBER.search(reply)):

@@ -13,7 +13,7 @@ import pyarrow.parquet
 
 from ke_core.base.errors import InputError, KEError, is_disk_full
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = "ke_format_version"
 ROW_GROUP = 32_768
 MESSAGES = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))

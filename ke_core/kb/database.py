@@ -108,7 +108,7 @@ class _Reader:
         check_limit(len(titles), "tables", self._database)
         if others := [title for title in self._relations if title not in titles and identifier(title) not in earlier]:
             notes.record(notes.Note("left out", f"Tables that kb.tables lacks: {notes.some_of(others)}."))
-        frames, keys = {}, []
+        frames, keys = {}, list[Key]()
         for title in titles:
             try:
                 rows = self._rows(self._relations[title])
@@ -171,7 +171,7 @@ class _Reader:
         columns = [sql.text("*")] if self._database.is_file else list(map(_as_typed, self._columns(relation)))
         table = sql.table(sql.quoted_name(relation.name, True), schema=relation.schema)
         # Without an order, rows move whenever one is changed.
-        order = (sql.column(sql.quoted_name(column, True)) for column in self._primary_key(relation))
+        order: list[Any] = [sql.column(sql.quoted_name(column, True)) for column in self._primary_key(relation)]
         query = sql.select(*columns).select_from(table).order_by(*order).limit(LIMITS["rows"] + 1)
         result = self._connection.execute(query, execution_options={"yield_per": BATCH_ROWS})
         rows = []

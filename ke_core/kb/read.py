@@ -85,9 +85,8 @@ def _read_tables(place: Place, settings: KBSettings, not_tables: Collection[Plac
         return [make_table(frame, settings, origin, name, before, withheld)]
     if before and before.name not in frames and not settings.tables:
         heir = publishing.successor(before, frames)
-        frames, origins = (
-            {before.name if name == heir else name: one for name, one in by.items()} for by in (frames, origins)
-        )
+        frames = {before.name if name == heir else name: frame for name, frame in frames.items()}
+        origins = {before.name if name == heir else name: origin for name, origin in origins.items()}
         keys = [key._replace(table=before.name) if _table_name(key.table) == heir else key for key in keys]
     private = publishing.private_tables(frames, settings, earlier, isinstance(place, Database))
     lost = [table.name for table in earlier or [] if table.name not in frames]

@@ -20,7 +20,7 @@ CURRENCIES = {
 }
 CENTS = {"¢": "$", "cent": "$", "p": "£", "pence": "£"}
 MULTIPLES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
-MEASURES = {
+MEASURES: dict[str, dict[str, float]] = {
     "mass": {
         "mg milligram": 1e-3,
         "g gr gram gramme": 1,

@@ -1,7 +1,7 @@
 """The most that a model reads of a conversation, so that no request costs much more than an ordinary one."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +10,8 @@ from ke_core.base.dialogue import Turn
 MAX_PROMPT_TOKENS = 320
 MAX_CHARACTERS_PER_TOKEN = 12
 """A text that is longer than so many for each token is refused without being tokenised."""
+MAX_OF_A_REPLY = 200
+"""Characters. Of a reply that is no search, a compiled model reads only the start."""
 TOO_LONG = "Sorry, that message is too long for me. Please ask in fewer words."
 
 
@@ -19,11 +21,13 @@ class Decoder(Protocol):
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Limited:
     """A model as anyone may ask it. It declines a request that does not fit by itself, whose start may matter."""
 
     decoder: Decoder
+    openings: Mapping[str, Sequence[str]] | None = None
+    """How its replies to a `search` begin, and its `decline`s, where the model reads no other history."""
 
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         fitted = list(map(self.fit, histories))
@@ -34,12 +38,26 @@ class Limited:
         """The last exchanges that fit, which may be none."""
         kept: list[Turn] = []
         room = MAX_PROMPT_TOKENS
-        for turn in reversed(history):
+        for turn in reversed(self._needed(history)):
             room -= self._size(turn["content"], room)
             if room < 0:
                 return kept[1:] if kept and kept[0]["role"] == "assistant" else kept
             kept.insert(0, turn)
         return kept
+
+    def _needed(self, history: Sequence[Turn]) -> Sequence[Turn]:
+        """The last search, however long ago, and the last reply since that was no decline."""
+        if not self.openings:
+            return history
+        searches, declines = (tuple(self.openings[kind]) for kind in ("search", "decline"))
+        needed: list[Turn] = []
+        for turn in reversed(history[:-1]):
+            text = turn["content"].strip()
+            if turn["role"] == "assistant" and text.startswith(searches):
+                return [turn, *needed, *history[-1:]]
+            if turn["role"] == "assistant" and not needed and not text.startswith(declines):
+                needed = [{**turn, "content": text[:MAX_OF_A_REPLY]}]
+        return [*needed, *history[-1:]]
 
     def _size(self, text: str, room: int) -> int:
         """With the mark of its role. One ligature may stand for eighteen letters."""

@@ -16,4 +16,5 @@ def responder_for(folder: Path, max_reply_tokens: int) -> Limited:
 
         return Limited(Recommender(folder, RespondSettings(**manifest["recipe"]["respond"]), max_reply_tokens))
 
-    return Limited(open_responder(folder, max_reply_tokens, bf16=False))  # As a plain pipeline replies.
+    decoder = open_responder(folder, max_reply_tokens, bf16=False)  # As a plain pipeline replies.
+    return Limited(decoder, json.loads((folder / "config.json").read_bytes()).get("reply_openings"))

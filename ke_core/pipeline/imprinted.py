@@ -1,4 +1,4 @@
-"""Imprinting, step by step: KE-DELEX, training a reader without any cell, and writing the KB into it."""
+"""Imprinting, step by step. Tables are compiled behind the shipped reader, and other KBs train a reader first."""
 
 import logging
 from dataclasses import replace
@@ -9,12 +9,13 @@ from ke_core.base.errors import InputError
 from ke_core.base.settings import GenerateSettings, Recipe, WritingSettings
 from ke_core.corpora.source import PUBLISHED, Source
 from ke_core.kb.corpus import Corpus
-from ke_core.kb.diff import diff
+from ke_core.kb.diff import Diff, diff
 from ke_core.kb.read import load_kb
 from ke_core.lm.hub import revision_of
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.metrics.score import Score
 from ke_core.models import model_folder
+from ke_core.models.imprint import compiling
 from ke_core.models.imprint.trained import steps
 from ke_core.models.imprint.trained.blueprint import BLUEPRINT, Blueprint
 from ke_core.models.imprint.trained.check import READER
@@ -27,6 +28,7 @@ from ke_core.pipeline.kind import assemble, dialogues_to_score
 from ke_core.pipeline.outputs import Outputs, outcome
 from ke_core.pipeline.read import Data
 from ke_core.pipeline.run import Run
+from ke_core.templates.template import read_templates
 from ke_core.templates.user_file import read_written_templates
 
 logger = logging.getLogger(__name__)
@@ -47,18 +49,21 @@ class Imprinted(Finetuned):
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
         data = self._delex(run, source, data, recipe)
-        self._draft(run, data, recipe)  # It says which templates a reader would lack.
+        if not _is_compiled(source.corpus, data, recipe):
+            self._draft(run, data, recipe)  # It says which templates a reader would lack.
         return self._relex(run, data, recipe)
 
     def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
         recorded = {RECORDED: data["corpus"]} if _is_recorded(source.corpus, recipe) else {}
         settings = OWN_TEMPLATES.model_copy(update={"templates": 0} if recorded else {})
         data = self._delex(run, source, data, recipe.model_copy(update={"generate": settings}))
+        if _is_compiled(source.corpus, data, recipe):
+            return assemble(run, self._compile(run, data, source.table_name, recipe), data, source, recipe)
         return assemble(run, self._train_and_write(run, data | recorded, recipe), data, source, recipe)
 
     def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
         asked = super().audit(run, model, kb_file, recipe)
-        return run(steps.check_cells, asked, model, kb_file) if (model / READER).is_dir() else asked
+        return _with_cells_checked(run, asked, model, kb_file)
 
     def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
         old_kb = model / model_folder.KB_SNAPSHOT
@@ -66,13 +71,19 @@ class Imprinted(Finetuned):
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
         data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
         change, manifest = diff(old, new), model_folder.read_manifest(model)
+        if _is_compiled(manifest.corpus, data, recipe):
+            outputs = assemble(run, self._compile(run, data, compiling.title_of(model), recipe), data, manifest, recipe)
+            return replace(outputs, counts=change.counts(), remarks=outcome("updated", _why_anew(model, change)))
         # A corpus's dialogues were bound to the rows that it came with, so its blueprint stays.
         is_recorded = _is_recorded(manifest.corpus, recipe)
         if is_recorded and change.changes_schema:
             raise InputError(f"An imprinted model of {manifest.corpus} cannot take other columns.")
         blueprint = model / READER / BLUEPRINT if is_recorded else self._draft(run, data, recipe)
         reason = None
-        if Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
+        if not (model / READER).is_dir():
+            reason = f"it has grown past {compiling.MAX_ROWS:,} rows"
+            written = self._train_and_write(run, data, recipe)
+        elif Blueprint.load(blueprint) == Blueprint.load(model / READER / BLUEPRINT):
             written = run(steps.write_kb, model / READER, None, data["templates"], kb_file, _for_writing(recipe))
         else:
             reason = change.reason_to_retrain(max_share=1) or _what_differs(blueprint, model / READER / BLUEPRINT)
@@ -83,12 +94,17 @@ class Imprinted(Finetuned):
 
     def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
         outputs = super().evaluate_update(run, model, outputs, _asking_about(outputs, recipe))
-        return replace(outputs, audited=run(steps.check_cells, outputs.audited, outputs.weights, outputs.data["kb"]))
+        assert outputs.audited
+        return replace(outputs, audited=_with_cells_checked(run, outputs.audited, outputs.weights, outputs.data["kb"]))
 
     def compare(
         self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe
     ) -> tuple[list[Score], list[Score]]:
         return super().compare(run, outputs, champion, _asking_about(outputs, recipe))
+
+    def _compile(self, run: Run, data: Data, title: str, recipe: Recipe) -> Path:
+        words = recipe.imprint.synonyms, recipe.imprint.declines
+        return run(compiling.compile_kb, data["templates"], data["kb"], title, *words)
 
     def _draft(self, run: Run, data: Data, recipe: Recipe) -> Path:
         return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines, data.get(RECORDED)) / BLUEPRINT
@@ -113,6 +129,25 @@ class ImprintedForEachKB(Imprinted, AdaptedToEachKB):
         answered = run(answer_with_own_rows, *files, settings.split, settings.max_reply_tokens, _for_writing(recipe))
         scored = self._score(run, source, answered / "replies.jsonl", asked, settings.split)
         return replace(outputs, scored={settings.split: scored}, adapted=answered)
+
+
+def _is_compiled(corpus: str, data: Data, recipe: Recipe) -> bool:
+    return not _is_recorded(corpus, recipe) and compiling.suits(load_kb(data["kb"]), read_templates(data["templates"]))
+
+
+def _why_anew(model: Path, change: Diff) -> str | None:
+    """Why more than cells have changed, so that the whole audit is due."""
+    return (
+        "it had a reader of its own, and now has the shipped one"
+        if (model / READER).is_dir()
+        else change.reason_to_retrain(max_share=1)
+    )
+
+
+def _with_cells_checked(run: Run, audited: Path, model: Path, kb_file: Path) -> Path:
+    if compiling.is_compiled(model):
+        return run(compiling.check_cells, audited, model, kb_file)
+    return run(steps.check_cells, audited, model, kb_file) if (model / READER).is_dir() else audited
 
 
 def _for_writing(recipe: Recipe) -> WritingSettings:

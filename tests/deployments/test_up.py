@@ -21,7 +21,7 @@ from tests.processes import BIN, environment, family, flow_run_states, free_port
 class Up:
     def __init__(self, home):
         self.variables, self.ports = environment(home), [free_port(), free_port()]
-        self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "imprint.tokens=3000", env=self.variables)
+        self.earlier = ke("run", "demo", "--recipe", "tiny", "--set", "seed=3000", env=self.variables)
         self.command = ["up", f"--prefect-port={self.ports[0]}", f"--mlflow-port={self.ports[1]}"]
         self.process = psutil.Popen([BIN / "ke", *self.command], env=self.variables, stdout=subprocess.PIPE, text=True)
         self.links = [self.process.stdout.readline().split()[-1] for _ in range(2)]
@@ -66,17 +66,17 @@ def picture(page, name):
         page.screenshot(path=Path(folder, f"{name}.png"))
 
 
-def test_both_servers_are_on_loopback_and_hold_the_earlier_run(up):
+def both_servers_are_on_loopback_and_hold_the_earlier_run(up):
     assert [up.prefect, up.mlflow] == [f"http://127.0.0.1:{port}" for port in up.ports]
     listening = [one.laddr for each in family(up.process) for one in each.net_connections() if one.status == "LISTEN"]
     assert {address.ip for address in listening} == {"127.0.0.1"}
     assert [run["name"] for run in up.api("flow_runs/filter")] == ["Train demo (tiny)"]
-    assert len(up.api("deployments/filter")) == 8
+    assert len(up.api("deployments/filter")) == 9
     foreign = {"Origin": "https://example.org", "Access-Control-Request-Method": "POST"}
     assert httpx.options(f"{up.prefect}/api/flow_runs/", headers=foreign, trust_env=False).is_client_error
 
 
-def test_only_the_owner_is_let_in(up):
+def only_the_owner_is_let_in(up):
     places = [
         ("POST", f"{up.prefect}/api/deployments/filter"),
         ("GET", f"{up.prefect}/"),
@@ -96,14 +96,14 @@ def test_only_the_owner_is_let_in(up):
     assert not any(up.links[0].partition("key=")[2] in log.read_text() for log in (home / "logs").iterdir())
 
 
-def test_a_second_start_and_a_taken_port_are_named(up, tmp_path):
+def a_second_start_and_a_taken_port_are_named(up, tmp_path):
     again, elsewhere = (ke(*up.command, env=variables) for variables in (up.variables, environment(tmp_path)))
     assert (again.returncode, elsewhere.returncode) == (2, 2)
     assert "already runs" in again.stderr
     assert f"Port {up.ports[0]} is taken" in elsewhere.stderr
 
 
-def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
+def a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.goto(f"{up.prefect}/v2/deployments")
     page.get_by_role("link", name="train", exact=True).click()
     page.get_by_role("button", name="Run", exact=True).click()
@@ -111,7 +111,7 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.get_by_role("button", name="Select recipe").click()
     page.get_by_role("option", name="tiny").click()
     page.get_by_role("textbox", name="Run Name").fill("My trial")
-    settings_box(page).fill("imprint.tokens=4000")
+    settings_box(page).fill("seed=4000")
     picture(page, "prefect-form")
     page.get_by_role("button", name="Submit").click()
     run_page = up.prefect + page.get_by_role("link", name="View run").get_attribute("href")
@@ -120,7 +120,6 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.goto(run_page)
     expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
-    expect(page.get_by_text(re.compile(r"Training steps: (\d+) of \1"))).to_be_visible()
     page.get_by_role("link", name="ke-run-summary").click()
 
     page.goto(page.get_by_role("link", name="Open the run in MLflow").get_attribute("href"))
@@ -133,7 +132,7 @@ def test_a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
     page.get_by_role("button", name="Close").last.click()  # The assistant's panel.
     page.get_by_role("button", name="Visualizations").click()
     page.get_by_role("switch", name="Parameters - Show diff only").click()
-    for text in ("imprint.tokens", "4000", "3000", "answer_accuracy"):
+    for text in ("seed", "4000", "3000", "answer_accuracy"):
         expect(page.get_by_text(text, exact=True).first).to_be_attached()
     page.set_viewport_size({"width": 1280, "height": 1400})
     picture(page, "mlflow-compare")
@@ -148,7 +147,7 @@ def start_endless(up, name):
     return run
 
 
-def test_during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page):
+def during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page):
     before, run = set(family(up.process)), start_endless(up, "endless")
     started = set(family(up.process)) - before
     assert running(started, "ke_core.lm.train")
@@ -161,6 +160,8 @@ def test_during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, p
     (schedule,) = wait_for(lambda: up.api(f"deployments/{deployment}/schedules"), 30)
     assert schedule["parameters"]["settings"] == "seed=7"
     page.goto(f"{up.prefect}/v2/runs/flow-run/{run}")
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text(re.compile(r"Training steps: \d+ of \d+"))).to_be_visible()
     page.get_by_role("button", name="Open menu").click()
     page.get_by_role("menuitem", name="Cancel").click()
     page.get_by_role("button", name="Cancel Flow Run").click()
@@ -170,9 +171,9 @@ def test_during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, p
     wait_for(lambda: not running(started), 60)
 
 
-def test_a_schedule_fires_and_can_be_removed(up):
+def a_schedule_fires_and_can_be_removed(up):
     files = ["--kb", EXAMPLES["demo"] / "kb.csv", "--dialogues", EXAMPLES["demo"] / "dialogues.jsonl"]
-    same = ["--set", "imprint.tokens=4000"]
+    same = ["--set", "seed=4000"]
     timing = ["--cron", "* * * * *", "--timezone", "Asia/Tokyo"]
     made = ke("nightly", *files, "--name", "demo", "--recipe", "tiny", *same, *timing, "--json", env=up.variables)
     assert json.loads(made.stdout)["next_run"].endswith("+09:00")
@@ -182,12 +183,12 @@ def test_a_schedule_fires_and_can_be_removed(up):
     run = up.ended(wait_for(lambda: up.api("flow_runs/filter", **wanted))[0]["id"])
     assert (run["name"], run["state_name"], run["auto_scheduled"]) == ("Refresh demo (tiny)", "Completed", True)
     assert ke("nightly", "--name", "demo", "--remove", env=up.variables).returncode == 0
-    assert len(up.api("deployments/filter")) == 8
+    assert len(up.api("deployments/filter")) == 9
     baseline = ke("nightly", *files, "--set", "method=no_ke", "--remove", env=up.variables)
     assert "There is no schedule ke-nightly/nightly-kb-no_ke." in baseline.stderr
 
 
-def test_ctrl_c_stops_everything_and_leaves_no_run_running(up):
+def ctrl_c_stops_everything_and_leaves_no_run_running(up):
     start_endless(up, "cut short")
     started = family(up.process)
     up.process.send_signal(signal.SIGINT)
@@ -198,3 +199,14 @@ def test_ctrl_c_stops_everything_and_leaves_no_run_running(up):
     assert not MlflowClient(f"sqlite:///{home}/mlflow/mlflow.db").search_runs(["1"], "attributes.status = 'RUNNING'")
     for port in up.ports:
         socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_a_day(up, tmp_path, page):
+    """Each step starts from what the one before left."""
+    both_servers_are_on_loopback_and_hold_the_earlier_run(up)
+    only_the_owner_is_let_in(up)
+    a_second_start_and_a_taken_port_are_named(up, tmp_path)
+    a_run_is_started_from_the_form_and_compared_in_mlflow(up, page)
+    during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page)
+    a_schedule_fires_and_can_be_removed(up)
+    ctrl_c_stops_everything_and_leaves_no_run_running(up)

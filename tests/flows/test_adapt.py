@@ -52,7 +52,7 @@ def losses():
 
 
 def forget_kbs():
-    shutil.rmtree(ke_home() / "cache" / "adapt")
+    shutil.rmtree(ke_home() / "cache" / "adapt", ignore_errors=True)  # Another test may have cleaned the cache.
 
 
 def predictions(result):

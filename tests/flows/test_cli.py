@@ -25,7 +25,7 @@ GREETING = '{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant
         (OWN, {"dialogues.jsonl": "\n"}, "dialogues.jsonl: holds no dialogues"),
         (OWN, {"kb.csv": "name,price\n"}, "kb.csv: the KB is empty"),
         (OWN, {"dialogues.jsonl": GREETING}, "dialogues.jsonl: no dialogue mentions anything in kb.csv"),
-        (OWN + " --templates absent.jsonl", {}, "absent.jsonl: cannot be read"),
+        (OWN + " --templates absent.jsonl", {}, "absent.jsonl: no such file"),
         (OWN + " --templates mine.jsonl", {"mine.jsonl": GREETING}, 'mine.jsonl, line 1: expected a "query"'),
         (OWN + " --set colour=red", {}, "Unknown setting 'colour'"),
         (OWN + " --set kb.name_column=title", {}, "kb.csv: no column 'title'"),

@@ -1,4 +1,4 @@
-"""An imprinted model's life on real Prefect and MLflow. Its reader is too small to understand much."""
+"""An imprinted model's life on real Prefect and MLflow."""
 
 import json
 from pathlib import Path
@@ -12,14 +12,14 @@ from flows.cli.main import main
 from flows.nightly import ke_nightly
 from flows.upkeep import ke_rollback
 from ke_core.base.errors import Refusal
-from ke_core.base.home import ke_home
 from ke_core.corpora.source import EXAMPLES
 from ke_core.models import model_folder
 from tasks.tracking import registry
 
 KB = (EXAMPLES["demo"] / "kb.csv").read_text()
-LENIENT = dict.fromkeys(["gate.tolerance", "gate.invention_tolerance", "gate.answer_tolerance"], 100)
-LENIENT |= {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1, "evaluate.max_reply_tokens": 12}
+BRIEF = {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1, "evaluate.max_reply_tokens": 12}
+# A tiny fine-tuned model's scores are noise.
+LENIENT = BRIEF | dict.fromkeys(["gate.tolerance", "gate.invention_tolerance", "gate.answer_tolerance"], 100)
 
 
 def last_summary():
@@ -28,17 +28,13 @@ def last_summary():
         return client.read_artifacts(artifact_filter=wanted, sort=ArtifactSort.CREATED_DESC, limit=1)[0].data
 
 
-def readers():
-    return set((ke_home() / "cache" / "train_reader").glob("*/"))
-
-
 @pytest.fixture(scope="module")
 def night(prefect_server, tmp_path_factory):
     kb = tmp_path_factory.mktemp("imprinting") / "stall.csv"
 
     def run(text, **settings):
         kb.write_text(text)
-        return ke_nightly(kb, recipe="tiny", settings=LENIENT | settings)
+        return ke_nightly(kb, recipe="tiny", settings=BRIEF | settings)
 
     return run
 
@@ -48,20 +44,18 @@ def first(night):
     return night(KB)
 
 
-def test_a_table_is_imprinted_by_default_with_a_loss_curve_and_a_report(first):
+def a_table_is_imprinted_by_default_with_no_training_and_a_report(first):
     assert model_folder.read_manifest(Path(first["model_folder"])).kind == "imprint"
     assert (first["written_facts"], "answer_accuracy.count" in first) == (100, True)
-    assert len(registry.connect().get_metric_history(first["mlflow_run_id"], "loss")) >= 3
+    assert (first["train_tokens"], first["kb_recall"]) == (0, 100)
     assert "report.html" in [file.path for file in registry.connect().list_artifacts(first["mlflow_run_id"])]
     assert "Right answers, by kind" in Path(first["report"]).read_text()
 
 
-def test_changed_cells_and_synonyms_train_nothing_and_a_new_column_does_once_it_is_named(first, night):
-    before = readers()
+def changed_cells_and_synonyms_are_updates_and_a_new_column_waits_until_it_is_named(first, night):
     result = night(KB.replace("$7.70", "$7.75"))
     assert (result["outcome"], result["train_tokens"], result["written_facts"]) == ("updated", 0, 100)
     assert night(KB, **{"imprint.synonyms": {"herbal": ["tisane"]}})["promoted"]
-    assert readers() == before
     wider = "\n".join(f"{line},{'colour' if 'origin' in line else 'amber'}" for line in KB.splitlines())
     synonyms = {"imprint.synonyms": {"herbal": ["tisane"]}}
     assert night(wider, **synonyms)["outcome"] == "unchanged"
@@ -69,10 +63,10 @@ def test_changed_cells_and_synonyms_train_nothing_and_a_new_column_does_once_it_
     assert "colour" not in night(wider, seed=1)["fact_columns"]  # Nor does a night that starts over publish it.
     named = night(wider, **{"kb.fact_columns": "type,origin,flavour,price,shelf,colour"})
     assert named["published"] == "40 rows, with name, type, origin, flavour, price, shelf, colour"
-    assert len(readers() - before) == 2
+    assert named["train_tokens"] == 0
 
 
-def test_an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night):
+def an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night):
     night(KB, **{"gate.accept_columns": "*"})
     night(KB.replace("$9.80", "$9.95"))
     title, outcome, *rest = last_summary().split("\n\n")
@@ -84,7 +78,7 @@ def test_an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(
     assert last_summary().startswith("# Refused\n\nThe KB looks truncated")
 
 
-def test_own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
+def own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
     (tmp_path / "mine.csv").write_text("question,answer\nHow much is Night Ferry?,$9.80\n")
     capsys.readouterr()
     assert main(["audit", "stall", "--questions", str(tmp_path / "mine.csv"), "--json"]) == 0
@@ -95,7 +89,7 @@ def test_own_questions_are_kept_for_later_versions(first, night, tmp_path, capsy
     assert model_folder.read_manifest(Path(result["model_folder"])).recipe.evaluate.questions is None
 
 
-def test_cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys):
+def cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys):
     last = [night(KB.replace("$7.70", price), **{"gate.accept_columns": "*"}) for price in ("$7.90", "$7.95")]
     assert main(["clean", "--keep-versions", "1"]) == 0
     assert [any(Path(result["model_folder"]).glob("*.safetensors")) for result in (first, *last)] == [False, True, True]
@@ -116,3 +110,12 @@ def test_a_fine_tuned_champion_keeps_its_method_and_states_its_cost(prefect_serv
     kb.write_text(KB.replace("$7.70", "$7.75"))
     result = ke_nightly(kb, recipe="tiny", settings=LENIENT)
     assert (result["outcome"], model_folder.read_manifest(Path(result["model_folder"])).kind) == ("updated", "ke")
+
+
+def test_the_life_of_one_model(first, night, tmp_path, capsys):
+    """Each step starts from what the one before left."""
+    a_table_is_imprinted_by_default_with_no_training_and_a_report(first)
+    changed_cells_and_synonyms_are_updates_and_a_new_column_waits_until_it_is_named(first, night)
+    an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night)
+    own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys)
+    cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys)

@@ -29,7 +29,7 @@ from tests.processes import (
 
 SETTINGS = {"imprint.tokens": 40_000, "imprint.width": 32, "launch.checkpoint_steps": 5}
 SETTINGS |= {"evaluate.max_audit_facts": 1, "evaluate.questions_per_kind": 0, "evaluate.max_reply_tokens": 1}
-RUN = ["run", "demo", "--recipe", "tiny", "--json", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
+RUN = ["run", "graph-demo", "--recipe", "tiny", "--json", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
 TRAINER = "ke_core.models.imprint.trained.reader"
 
 
@@ -101,9 +101,11 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
     assert [run.info.status for run in mlflow_runs(variables)] == ["FINISHED", "FAILED", "KILLED"]
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
-def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home, stop, status):
-    """The second run ends the first."""
+@pytest.mark.parametrize(
+    ("stop", "status", "state"), [(signal.SIGKILL, -9, "Running"), (signal.SIGTERM, 143, "Crashed")]
+)
+def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home, stop, status, state):
+    """A run that was killed cannot say so, and the next one does."""
     command = [BIN / "ke", *RUN, "--set", f"seed={stop.value}", "--name", stop.name]
     process = psutil.Popen(command, env=environment(first_home), stderr=subprocess.PIPE)
     next(line for line in process.stderr if b"Training" in line)
@@ -116,7 +118,9 @@ def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home
     finally:
         for member in started:
             kill(member)
-    assert flow_run_states(first_home)["Train SIGKILL (tiny)"] == ("Running" if stop == signal.SIGKILL else "Crashed")
+    assert flow_run_states(first_home)[f"Train {stop.name} (tiny)"] == state
+    ke(*RUN, env=environment(first_home))
+    assert flow_run_states(first_home)[f"Train {stop.name} (tiny)"] == "Crashed"
 
 
 def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(

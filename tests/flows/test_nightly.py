@@ -55,7 +55,7 @@ def priced(price):
     return [row.replace("$7.70", price) for row in ROWS]
 
 
-def test_the_first_night_trains_and_the_next_does_nothing(shop):
+def the_first_night_trains_and_the_next_does_nothing(shop):
     assert (shop.first["outcome"], shop.first["promoted"], champion()) == ("trained", True, 1)
     assert shop.first["kb_recall"] > 0
     assert "held_out_f1" in shop.first
@@ -63,7 +63,7 @@ def test_the_first_night_trains_and_the_next_does_nothing(shop):
     assert len(registry.connect().search_model_versions("name = 'nightly'")) == 1
 
 
-def test_a_small_change_is_an_update_with_the_same_names_in_mlflow(shop):
+def a_small_change_is_an_update_with_the_same_names_in_mlflow(shop):
     result = shop.night(priced("$7.75")).result()
     assert (result["outcome"], result["model_version"]) == ("updated", champion())
     assert {"champion_kb_recall", "champion_held_out_f1", "held_out_f1"} <= set(result)
@@ -73,8 +73,12 @@ def test_a_small_change_is_an_update_with_the_same_names_in_mlflow(shop):
     assert (later.info.run_name, later.info.status) == (f"nightly v{champion()}", "FINISHED")
 
 
-@pytest.mark.parametrize(("rows", "reason"), [(ROWS[:20], "it has 20 rows"), ([], "the KB is empty")])
-def test_a_truncated_or_empty_kb_is_refused_in_an_event_that_says_why(shop, rows, reason):
+def a_truncated_or_empty_kb_is_refused(shop):
+    is_refused_in_an_event_that_says_why(shop, ROWS[:20], "it has 20 rows")
+    is_refused_in_an_event_that_says_why(shop, [], "the KB is empty")
+
+
+def is_refused_in_an_event_that_says_why(shop, rows, reason):
     before, state = champion(), shop.night(rows)
     assert (state.name, state.is_failed(), champion()) == ("Refused", True, before)
     wanted = {"event": {"name": ["prefect.flow-run.Refused"]}}
@@ -84,7 +88,7 @@ def test_a_truncated_or_empty_kb_is_refused_in_an_event_that_says_why(shop, rows
         assert reason in wait_for(ask, 60)[0]["resource"]["prefect.state-message"]
 
 
-def test_a_worse_model_is_registered_but_not_promoted(shop, capsys):
+def a_worse_model_is_registered_but_not_promoted(shop, capsys):
     before, harmful = champion(), {"update__learning_rate": 0.3, "gate__tolerance": 0}
     (shop.files["kb"]).write_text("\n".join([HEADER, *priced("$7.95")]))
     options = [f"--set={key.replace('__', '.')}={value}" for key, value in harmful.items()]
@@ -95,13 +99,13 @@ def test_a_worse_model_is_registered_but_not_promoted(shop, capsys):
     assert version.tags["ke.gate"].startswith("refused: The update did not take: it misses 100% of the new facts")
 
 
-def test_a_broken_export_is_refused_before_any_training(shop):
+def a_broken_export_is_refused_before_any_training(shop):
     versions = len(registry.connect().search_model_versions("name = 'nightly'"))
     assert "price is '$0.00' in every row" in shop.night([re.sub(r"\$[\d.]+", "$0.00", row) for row in ROWS]).message
     assert len(registry.connect().search_model_versions("name = 'nightly'")) == versions
 
 
-def test_a_rollback_during_an_update_holds(shop, monkeypatch):
+def a_rollback_during_an_update_holds(shop, monkeypatch):
     before, judge = champion(), gating.judge
 
     def judge_and_roll_back(*arguments):
@@ -109,13 +113,14 @@ def test_a_rollback_during_an_update_holds(shop, monkeypatch):
         champions.roll_back("nightly", 1)
         return verdict
 
-    monkeypatch.setattr(gating, "judge", judge_and_roll_back)
-    assert "as by a rollback" in shop.night(priced("$8.00")).message
+    with monkeypatch.context() as patch:
+        patch.setattr(gating, "judge", judge_and_roll_back)
+        assert "as by a rollback" in shop.night(priced("$8.00")).message
     assert champion() == 1
     champions.promote(registry.connect(), registry.connect().get_model_version("nightly", str(before)))
 
 
-def test_a_rollback_skips_refused_versions_and_is_not_undone_by_the_next_night(shop, capsys):
+def a_rollback_skips_refused_versions_and_is_not_undone_by_the_next_night(shop, capsys):
     before = champion()
     made = shop.night(priced("$8.05")).result()["model_version"]
     assert (main(["rollback", "nightly"]), champion()) == (0, before)
@@ -126,7 +131,7 @@ def test_a_rollback_skips_refused_versions_and_is_not_undone_by_the_next_night(s
     assert (main(["rollback", "nightly", "--to", str(made)]), champion()) == (0, made)
 
 
-def test_a_large_change_is_retrained_and_so_are_other_dialogues(shop):
+def a_large_change_is_retrained_and_so_are_other_dialogues(shop):
     renamed = [row.replace(",", ",New ", 1) for row in ROWS[:15]] + ROWS[15:]
     result = shop.night(renamed).result()
     assert (result["outcome"], result["model_version"]) == ("retrained", champion())
@@ -135,7 +140,7 @@ def test_a_large_change_is_retrained_and_so_are_other_dialogues(shop):
     assert (result["outcome"], result["reason"]) == ("retrained", "these differ from the champion's: dialogues")
 
 
-def test_a_run_waits_for_another_of_its_model_and_cleaning_does_not_begin(shop, capsys):
+def a_run_waits_for_another_of_its_model_and_cleaning_does_not_begin(shop, capsys):
     with ThreadPoolExecutor() as threads:
         with only_run_for("nightly"):
             waiting = threads.submit(copy_context().run, shop.night, ROWS[:5])
@@ -146,14 +151,14 @@ def test_a_run_waits_for_another_of_its_model_and_cleaning_does_not_begin(shop, 
     assert "A run is in progress" in capsys.readouterr().err
 
 
-def test_nothing_that_was_stored_is_a_pickle(shop):
+def nothing_that_was_stored_is_a_pickle(shop):
     results = [path for path in (ke_home() / "prefect" / "storage").rglob("*") if path.is_file()]
     assert {type(json.loads(path.read_text())) for path in results} - {type(None)} == {dict}
     assert not [path for path in results if '"pickle"' in path.read_text()]
     assert not [path for suffix in ("pkl", "bin", "pt") for path in ke_home().rglob(f"*.{suffix}")]
 
 
-def test_cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys):
+def cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys):
     def clean(*options):
         capsys.readouterr()
         assert main(["clean", "--json", *options]) == 0
@@ -191,3 +196,18 @@ def test_cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys
         half_a_character = '{"messages": [{"role": "user", "content": "\\ud83d"}]}'
         for text, status in {"{": 400, "[]": 400, "{}": 400, '{"prompt": "Hi"}': 400, half_a_character: 200}.items():
             assert post(content=text, headers={"content-type": "application/json"}).status_code == status
+
+
+def test_the_nights_of_one_model(shop, capsys, monkeypatch):
+    """Each step starts from what the one before left."""
+    the_first_night_trains_and_the_next_does_nothing(shop)
+    a_small_change_is_an_update_with_the_same_names_in_mlflow(shop)
+    a_truncated_or_empty_kb_is_refused(shop)
+    a_worse_model_is_registered_but_not_promoted(shop, capsys)
+    a_broken_export_is_refused_before_any_training(shop)
+    a_rollback_during_an_update_holds(shop, monkeypatch)
+    a_rollback_skips_refused_versions_and_is_not_undone_by_the_next_night(shop, capsys)
+    a_large_change_is_retrained_and_so_are_other_dialogues(shop)
+    a_run_waits_for_another_of_its_model_and_cleaning_does_not_begin(shop, capsys)
+    nothing_that_was_stored_is_a_pickle(shop)
+    cleaning_goes_by_age_and_the_champion_is_served_afterwards(shop, capsys)

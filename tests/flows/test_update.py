@@ -91,7 +91,7 @@ def test_lora_leaves_a_standard_model_and_trains_only_its_matrices(first, update
 
 @pytest.mark.parametrize(
     ("lines", "reason"),
-    [([HEADER, *ROWS[:10]], "75% of the facts changed"), ([HEADER.replace("price", "cost"), *ROWS], "added (cost)")],
+    [([HEADER, *ROWS[:10]], "75% of the facts changed"), ([HEADER.replace("price", "cost"), *ROWS], "removed (price)")],
 )
 def test_a_large_change_or_another_schema_is_a_full_run_that_says_so(update, lines, reason):
     result = update(lines, "--set", "train.tokens=2000")

@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 from ke_core.base.errors import InputError
 from ke_core.models.export.ollama import modelfile
 from ke_core.models.export.vocabulary import Vocabulary, of_finetuned, of_imprinted
+from ke_core.models.imprint.english.alphabet import START
 from ke_core.models.model_folder import LAYOUT
 
 FILE = "model.gguf"
@@ -34,18 +35,24 @@ def write_gguf(model: Path, out: Path) -> None:
     writer = gguf.GGUFWriter(out / FILE, config["model_type"])
     layers = (_describe_gpt2 if config["model_type"] == "gpt2" else _describe_llama)(writer, config | rope)
     _add_vocabulary(writer, vocabulary, config["eos_token_id"])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_BF16 if is_imprinted else gguf.LlamaFileType.MOSTLY_Q8_0)
+    # With bf16 weights, llama.cpp rounds the states too, and a compiled model's must be exact.
+    is_compiled = "reply_openings" in config
+    file_type = "ALL_F32" if is_compiled else "MOSTLY_BF16" if is_imprinted else "MOSTLY_Q8_0"
+    writer.add_file_type(gguf.LlamaFileType[file_type])
+    never = json.loads((model / LAYOUT).read_bytes())["blocks"]["never"][0] if is_compiled else None
     names = gguf.get_tensor_name_map(ARCHITECTURES[config["model_type"]], layers)
-    for name, weights in _rearranged(tensors, config, vocabulary):
+    for name, weights in _rearranged(tensors, config, vocabulary, never):
         is_packed = weights.ndim == 2 and weights.shape[1] % 32 == 0 and "wpe" not in name
-        kind = F32 if not is_packed else Q8_0 if not is_imprinted or _is_learnt(name, config) else BF16
+        kind = F32 if is_compiled or not is_packed else Q8_0 if not is_imprinted or _is_learnt(name, config) else BF16
         stored = names.get_name(name, try_suffixes=(".weight", ".bias"))
         writer.add_tensor(str(stored), _packed(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    (out / "Modelfile").write_text(modelfile(FILE, vocabulary.ollama_template), encoding="utf-8")
+    (out / "Modelfile").write_text(
+        modelfile(FILE, vocabulary.ollama_template, config.get("reply_tokens", 150)), encoding="utf-8"
+    )
 
 
 def _is_learnt(name: str, config: dict[str, Any]) -> bool:
@@ -96,10 +103,15 @@ def _add_vocabulary(writer: gguf.GGUFWriter, vocabulary: Vocabulary, end: int) -
     writer.add_sampling_temp(0)
 
 
-def _rearranged(tensors: Tensors, config: dict[str, Any], vocabulary: Vocabulary) -> Iterator[tuple[str, np.ndarray]]:
+def _rearranged(
+    tensors: Tensors, config: dict[str, Any], vocabulary: Vocabulary, never: int | None
+) -> Iterator[tuple[str, np.ndarray]]:
+    """`never` is the dimension by which a compiled model rules out a token that is only read."""
     for name, weights in tensors.items():
         if name.endswith(("wte.weight", "embed_tokens.weight", "lm_head.weight")):
             weights = weights[[token.row for token in vocabulary.tokens]]
+            if never is not None:
+                weights[[token.is_only_read for token in vocabulary.tokens], never] = weights[START, never]
         elif name.endswith(CONVOLUTIONS):
             weights = weights.T
         elif name.endswith(("q_proj.weight", "k_proj.weight")):  # llama.cpp turns neighbouring dimensions together.

@@ -1,17 +1,17 @@
 """A Modelfile. Ollama does not run a GGUF file's chat template, so this says the same in Go's template language."""
 
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-SETTINGS = "PARAMETER temperature 0\nPARAMETER repeat_penalty 1\nPARAMETER num_predict 150\n"
+SETTINGS = "PARAMETER temperature 0\nPARAMETER repeat_penalty 1\n"
 LONGER_SIGNS = {"£": "a", "€": "b", "¥": "c", "°": "d", "“": "e", "”": "f"}
 """Both engines go through text by bytes, so a small letter stands in for each of these."""
 
 
-def modelfile(file: str, template: str) -> str:
-    return f'FROM ./{file}\n{SETTINGS}TEMPLATE """{template}"""\n'
+def modelfile(file: str, template: str, reply_tokens: int) -> str:
+    return f'FROM ./{file}\n{SETTINGS}PARAMETER num_predict {reply_tokens}\nTEMPLATE """{template}"""\n'
 
 
 def finetuned_template(end: str, lowers_replies: bool) -> str:
@@ -25,6 +25,23 @@ def finetuned_template(end: str, lowers_replies: bool) -> str:
 
 
 def imprinted_template(respellings: Mapping[str, str], turns: int, characters: int) -> str:
+    return _filled("last_turns.tmpl", TURNS=str(turns), SPELT=_spelt(respellings, characters))
+
+
+def compiled_template(respellings: Mapping[str, str], openings: Mapping[str, Sequence[str]], characters: int) -> str:
+    def begins(kind: str) -> str:
+        tests = (
+            f"(and (ge (len .Content) {len(text)}) (eq (slice .Content 0 {len(text)}) {_literal(text)}))"
+            for text in openings[kind]
+        )
+        return f"(or {' '.join(tests)})"
+
+    return _filled(
+        "last_search.tmpl", SEARCH=begins("search"), DECLINE=begins("decline"), SPELT=_spelt(respellings, characters)
+    )
+
+
+def _spelt(respellings: Mapping[str, str], characters: int) -> str:
     signs = {*f" {string.punctuation}", *LONGER_SIGNS.values()}
     kinds = "".join("s" if chr(byte) in signs else "d" if chr(byte) in string.digits else "l" for byte in range(256))
     restored = (
@@ -33,7 +50,6 @@ def imprinted_template(respellings: Mapping[str, str], turns: int, characters: i
     )
     return _filled(
         "spelling.tmpl",
-        TURNS=str(turns),
         KINDS=f'"{kinds}"',
         RESTORED="".join(restored),
         TIDIED=_tidied(string.ascii_uppercase * 2, {**respellings, **LONGER_SIGNS}, characters),

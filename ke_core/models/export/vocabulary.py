@@ -28,6 +28,7 @@ class Token(NamedTuple):
     kind: TokenType
     row: int
     """Of the model's embeddings."""
+    is_only_read: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
     What is read is in capitals, with a small letter for the end of each word.
     """
     stored, template = json.loads((model / "tokenizer.json").read_bytes()), (model / "chat_template.jinja").read_text()
-    first_written = config["written_tokens"][0]
+    # A compiled model writes its pieces too, where a reply repeats the request's words.
+    is_compiled = "reply_openings" in config
+    first_written = config["written_tokens"][is_compiled]
     texts = sorted(stored["model"]["vocab"], key=stored["model"]["vocab"].get)
     tokens = [Token(text, TokenType.CONTROL, row) for row, text in enumerate(SPECIAL)]
     merges = [" ".join(pair).translate(UPPER_CASE) for pair in stored["model"]["merges"]]
@@ -79,21 +82,24 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
         spelt = key_of(text[1:]).translate(UPPER_CASE).replace(WORD_END, END_LETTER) if added["normalized"] else text
         tokens.append(Token(spelt, TokenType.USER_DEFINED, added["id"]))
     tokens = list({token.text: token for token in tokens}.values())
-    written = _written(texts, first_written, {token.text for token in tokens})
+    tokens = [token._replace(is_only_read=is_compiled and token.row >= len(SPECIAL)) for token in tokens]
+    spelt = [text.partition(TAG)[0] for text in texts]
+    spelt[first_written:] = map(_as_bytes, spelt[first_written:])
+    written = _written(spelt, config["written_tokens"][0], {token.text for token in tokens})
     respellings = _respellings(stored["added_tokens"])
     macro = Path(__file__).with_name("spelling.jinja").read_text(encoding="utf-8")
     longer = {small: sign for sign, small in ollama.LONGER_SIGNS.items()}
     for name, value in {"RESPELLINGS": [*respellings.items()], "SELECTORS": SELECTORS, "LONGER": longer}.items():
         macro = macro.replace(name, json.dumps(value, ensure_ascii=False))
-    spelling = rf"{{{{ spelt(turn.content[-{MAX_CHARACTERS}:]) }}}}"
-    turns = int(re.findall(r"turns\[-(\d+):", template)[0])
-    return Vocabulary(
-        tokens + written,
-        merges,
-        "gpt-2",
-        macro + re.sub(r" {{ turn.content.*?}}", spelling, template),
-        ollama.imprinted_template(respellings | dict.fromkeys(SELECTORS, ""), turns, MAX_CHARACTERS),
-    )
+    template = re.sub(r" {{ ([\w.]+\[-\d+:]).*?}}", r"{{ spelt(\1) }}", template)
+    respellings |= dict.fromkeys(SELECTORS, "")
+    if is_compiled:
+        for_ollama = ollama.compiled_template(respellings, config["reply_openings"], MAX_CHARACTERS)
+    else:
+        for_ollama = ollama.imprinted_template(
+            respellings, int(re.findall(r"turns\[-(\d+):", template)[0]), MAX_CHARACTERS
+        )
+    return Vocabulary(tokens + written, merges, "gpt-2", macro + template, for_ollama)
 
 
 def _respellings(added: list[dict[str, Any]]) -> dict[str, str]:
@@ -112,15 +118,15 @@ def _written(texts: list[str], first: int, taken: set[str]) -> list[Token]:
     """No two tokens may have the same text, so all but the first end in selectors. Steps come last, as they repeat."""
     tokens, uses = [], Counter(taken)
     for row in reversed(range(first, len(texts))):
-        if not (text := texts[row].partition(TAG)[0]):
+        if not (text := texts[row]):
             tokens.append(Token(f"<|silent-{row}|>", TokenType.UNUSED, row))  # Ollama would show a control token.
             continue
-        number, suffix = uses[_as_bytes(text)], ""
-        uses[_as_bytes(text)] += 1
+        number, suffix = uses[text], ""
+        uses[text] += 1
         while number:
             number, place = divmod(number - 1, len(SELECTORS))
             suffix += SELECTORS[place]
-        tokens.append(Token(_as_bytes(text + suffix), TokenType.NORMAL, row))
+        tokens.append(Token(text + _as_bytes(suffix), TokenType.NORMAL, row))
     return tokens[::-1]
 
 

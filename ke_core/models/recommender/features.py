@@ -51,10 +51,10 @@ def _pooled(texts: Sequence[str], encoder: str, max_tokens: int) -> torch.Tensor
         cause = str(error).partition("\n")[0]
         raise InputError(f"recommend.encoder={encoder!r} cannot be loaded from safetensors: {cause}") from error
     model.to(usable_device())
-    options = {"max_length": min(max_tokens, tokenizer.model_max_length), "truncation": True, "padding": True}
+    cutting = {"max_length": min(max_tokens, tokenizer.model_max_length), "truncation": True, "padding": True}
     pooled = []
     for start in progress_bar("Encoding entities", range(0, len(texts), BATCH_TEXTS)):
-        batch = tokenizer(texts[start : start + BATCH_TEXTS], split_special_tokens=True, return_tensors="pt", **options)
+        batch = tokenizer(texts[start : start + BATCH_TEXTS], split_special_tokens=True, return_tensors="pt", **cutting)
         mask = batch.to(model.device)["attention_mask"][..., None]
         with torch.autocast(model.device.type, torch.bfloat16, enabled=has_bf16(model.device)):
             states = model(**batch).last_hidden_state

@@ -28,8 +28,8 @@ def test_a_folder_is_replaced_whole_and_only_at_the_end(tmp_path):
 def test_parquet_is_stamped_and_a_newer_format_is_refused(tmp_path):
     path = tmp_path / "[a].parquet"
     storage.write_parquet(pl.DataFrame({"a": [1]}), path)
-    assert storage.read_metadata(path)["ke_format_version"] == "2"
+    assert storage.read_metadata(path)["ke_format_version"] == "3"
     assert storage.read_parquet(path)["a"].to_list() == [1]
-    storage.write_parquet(pl.DataFrame({"a": [1]}), path, ke_format_version="3")
-    with pytest.raises(InputError, match="format version 3 is newer"):
+    storage.write_parquet(pl.DataFrame({"a": [1]}), path, ke_format_version="4")
+    with pytest.raises(InputError, match="format version 4 is newer"):
         storage.read_parquet(path)

@@ -98,6 +98,10 @@ def test_an_update_teaches_what_changed_and_finds_what_is_stale():
     assert ("Cart", "needs") in stale.rows()
 
 
-def test_order_and_case_change_nothing(tmp_path):
-    (path := tmp_path / "next.csv").write_text("\n".join(line.replace("|", ",").upper() for line in reversed(LINES)))
+def test_order_changes_nothing_and_case_only_the_spelling(tmp_path):
+    (path := tmp_path / "next.csv").write_text("\n".join(line.replace("|", ",") for line in reversed(LINES)))
     assert not diff(GRAPH, read_next(path, GRAPH, KBSettings()))
+    path.write_text(path.read_text().upper())
+    change = diff(GRAPH, read_next(path, GRAPH, KBSettings()))
+    assert (change.added, change.removed) == ([], [])
+    assert ("Cart", "CART") in change.respelt

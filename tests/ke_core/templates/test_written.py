@@ -30,6 +30,12 @@ def results(query, kb=PLACES):
     return ["|".join(row) for row in WrittenQuery(stored, kb).results(select.named_selects).rows()]
 
 
+def test_amounts_in_several_units_are_compared_by_their_size():
+    assert results("SELECT name FROM kb HAVING size = MIN(size)") == ["Pump {1}"]
+    with pytest.raises(InputError, match="differ in their unit"):
+        results("SELECT name FROM kb HAVING size = MIN(size)", table("Name|Size", "Pump|500 m", "Inn|2 kg"))
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(query, *texts):
@@ -110,7 +116,6 @@ def test_results_equal_sqlites_on_real_numbers(rows, unit):
         ("SELECT name FROM kb ORDER BY distance LIMIT 1", "among ties by chance"),
         ("SELECT name, MIN(distance) d FROM kb GROUP BY type", "which row's name"),
         ("SELECT a.name, b.name FROM kb a, kb b", "two columns of one name"),
-        ("SELECT name FROM kb HAVING size = MIN(size)", "'500 m' and '2 km' differ in their unit"),
         ("SELECT name FROM kb WHERE type > 2", "'garage' is not one number"),
         ("SELECT name FROM kb WHERE COALESCE(distance, '0') > '5'", "is text, but is used as a number"),
         ("SELECT name FROM kb WHERE unheard_of(type)", "cannot run"),

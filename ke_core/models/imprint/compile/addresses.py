@@ -35,7 +35,9 @@ class Addresses:
         """The most significant digit comes first."""
         self.bits = digit_bits + self.low_bits
         self.end = 2**self.bits - 1
-        self._sorted = {key: np.append(buckets << self.low_bits | offsets, self.end) for key, (buckets, offsets) in pairs.items()}
+        self._sorted = {
+            key: np.append(buckets << self.low_bits | offsets, self.end) for key, (buckets, offsets) in pairs.items()
+        }
         self.shifts = [self.bits - taken for taken in accumulate(self.digit_bits)]
 
     def at(self, key: Column | None, positions: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """A circuit: named dimensions of a transformer's state, and the heads and neurons between them.
 
-A *field* is part of a token's embedding. A *wire* is computed by the layers. The embeddings are the output layer too, so
-a token that has -1 on a wire's dimension is ruled out whenever that wire is 1 or more. All values are whole numbers times
-a power of two, and whatever should be zero is exactly zero, so nothing depends on rounding.
+A *field* is part of a token's embedding. A *wire* is computed by the layers. The embeddings are the output layer too,
+so a token that has -1 on a wire's dimension is ruled out whenever that wire is 1 or more. Whatever should be zero is
+exactly zero, so nothing depends on rounding.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from ke_core.models.imprint.reader.weights import HEAD_SIZE
 
-HEADS, NEURONS = 12, 640
+HEADS, NEURONS = 8, 512
 """Of every layer."""
 Level = Literal["reader", "field", "wire"]
 
@@ -103,7 +103,7 @@ class Layer:
 
 
 class Circuit:
-    """Each head and neuron goes into the first layer that has its inputs and room. So declare writers before readers."""
+    """A head or a neuron goes into the first layer that has its inputs and room, so writers come before readers."""
 
     def __init__(self, reader_width: int) -> None:
         self.width = reader_width
@@ -188,7 +188,9 @@ class Circuit:
 
     def validate(self, in_tokens: set[int], tested: set[int]) -> None:
         """`in_tokens` are the dimensions that some embedding uses, and `tested` those that a guard needs to be zero."""
-        scored = {dimension for block in self.blocks.values() if self.is_scored(block) for dimension in block.dimensions}
+        scored = {
+            dimension for block in self.blocks.values() if self.is_scored(block) for dimension in block.dimensions
+        }
         for dimension in tested - (scored & self._written.keys()):
             raise CircuitError(f"A guard tests {self._name_of(dimension)}, which never reaches the output layer.")
         read = {dimension for dimension, _ in self._read} | scored

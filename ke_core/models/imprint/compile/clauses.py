@@ -23,21 +23,39 @@ from ke_core.models.imprint.program.roles import Plan, Role
 
 class Clauses:
     def __init__(
-        self, machine: Machine, rows: Rows, names: Names, terms: Terms, values: Values, parts: Parts, bounds: Bounds, numerals: Numerals
+        self,
+        machine: Machine,
+        rows: Rows,
+        names: Names,
+        terms: Terms,
+        values: Values,
+        parts: Parts,
+        bounds: Bounds,
+        numerals: Numerals,
     ) -> None:
-        self._machine, self._rows, self._names, self._automaton, self._tape = machine, rows, names, machine.automaton, machine.clauses
+        self._machine, self._rows, self._names, self._automaton, self._tape = (
+            machine,
+            rows,
+            names,
+            machine.automaton,
+            machine.clauses,
+        )
         self._terms, self._values, self._parts, self._bounds = terms, values, parts, bounds
         self._loop = machine.automaton.state()
         self.start = go(self._loop)
         self._forget = machine.column.set(NO_COLUMN) | machine.sense.set(Sense.PLAIN)
         self._next = do(self._tape.advance | self._forget, self.start)
-        self._numbers = NumberClauses(machine, bounds, numerals, do(values.no_alternative | terms.no_group, self.start), self.start)
+        self._numbers = NumberClauses(
+            machine, bounds, numerals, do(values.no_alternative | terms.no_group, self.start), self.start
+        )
 
     def finish(self, then: Transitions) -> None:
         machine, tape, reading, automaton = self._machine, self._tape, self._machine.reading, self._automaton
         skip, columns = do(tape.advance, self.start), machine.catalogue.columns
         onward = do(machine.is_old.rise, self._next)
-        keeping = reading.under([Plan.ANOTHER, Plan.MORE, Plan.AGAIN], onward) + reading.under(map(Plan, range(Plan.FACT)), when(reading.keeps_wishes, onward))
+        keeping = reading.under([Plan.ANOTHER, Plan.MORE, Plan.AGAIN], onward) + reading.under(
+            map(Plan, range(Plan.FACT)), when(reading.keeps_wishes, onward)
+        )
         asking = automaton.pause(machine.by_column(columns, self._asking) + self._next)
         dropping = machine.by_column(columns, lambda column: do(machine.flags[column].is_replaced.rise, self._next))
         by_role = {
@@ -51,14 +69,24 @@ class Clauses:
             Role.HIGHEST: self._ordering(True),
             Role.LESS: self._comparing(False),
             Role.MORE: self._comparing(True),
-            Role.SAME: self._with_column(self._anchored(automaton.pause(self.same(columns, self._next) + self._failed)), self._failed),
+            Role.SAME: self._with_column(
+                self._anchored(automaton.pause(self.same(columns, self._next) + self._failed)), self._failed
+            ),
             **self._numbers.by_role(),
         }
         is_old = machine.is_old.is_up
-        options = when(tape.has_ended | tape.is_within_reach, then) + when(tape.has_ended, say(f" {phrases.TOO_MUCH}", automaton.end))
+        options = when(tape.has_ended | tape.is_within_reach, then) + when(
+            tape.has_ended, say(f" {phrases.TOO_MUCH}", automaton.end)
+        )
         # A request for the same of another row takes only the earlier questions, and a search takes all but those.
-        options += when(is_old, reading.under([Plan.AGAIN], when(tape.role_is(Role.ASK), by_role[Role.ASK]) + skip) + when(tape.role_is(Role.ASK), skip))
-        self._loop.otherwise = options + [one for role, own in by_role.items() for one in when(tape.role_is(role), own)] + skip
+        options += when(
+            is_old,
+            reading.under([Plan.AGAIN], when(tape.role_is(Role.ASK), by_role[Role.ASK]) + skip)
+            + when(tape.role_is(Role.ASK), skip),
+        )
+        self._loop.otherwise = (
+            options + [one for role, own in by_role.items() for one in when(tape.role_is(role), own)] + skip
+        )
 
     def same(self, columns: list[Column], then: Transitions) -> Transitions:
         """As the latest row has it in the column of the register. It has no option for a cell that is unknown."""
@@ -84,10 +112,14 @@ class Clauses:
     def _by_a_term(self, then: Transitions) -> Transitions:
         """A value may stand for its column."""
         found = when(self._machine.column_is(None), self._failed) + then
-        return self._automaton.look_up(self._terms.tables[True], self._machine.by_item, self._terms.peeking, found=found, otherwise=self._failed)
+        return self._automaton.look_up(
+            self._terms.tables[True], self._machine.by_item, self._terms.peeking, found=found, otherwise=self._failed
+        )
 
     def _asking(self, column: Column) -> Transitions:
-        return noting(do(self._machine.flags[column].is_asked.rise | self._machine.has_asked.rise, self._next), "ask", column.name)
+        return noting(
+            do(self._machine.flags[column].is_asked.rise | self._machine.has_asked.rise, self._next), "ask", column.name
+        )
 
     def _term(self, is_wanted: bool) -> Transitions:
         machine, automaton, tape, terms = self._machine, self._automaton, self._tape, self._terms
@@ -95,11 +127,19 @@ class Clauses:
         then = self.start
         after_a_part = do(self._values.no_alternative, then)
         kinds = machine.by_column(self._values.columns, lambda column: self._values.clause(column, is_wanted, then))
-        kinds += machine.by_column(self._parts.columns, lambda column: self._parts.clause(column, is_wanted, after_a_part))
+        kinds += machine.by_column(
+            self._parts.columns, lambda column: self._parts.clause(column, is_wanted, after_a_part)
+        )
         found = automaton.pause(kinds + self._parts.clause(None, is_wanted, after_a_part))
         failed = machine.failing(do(self._forget, self.start))
         # "Does it have a website?" asks for that column.
-        unknown = when(machine.is_silent.is_up, automaton.look_up(machine.column_words, machine.by_item, found=self._asked_instead(), otherwise=failed)) + failed
+        unknown = (
+            when(
+                machine.is_silent.is_up,
+                automaton.look_up(machine.column_words, machine.by_item, found=self._asked_instead(), otherwise=failed),
+            )
+            + failed
+        )
 
         def anywhere(rivals: list[Column]) -> Transitions:
             refused = machine.by_column(rivals, lambda _: failed)
@@ -107,34 +147,68 @@ class Clauses:
 
         strict = [one for column, rivals in self._rivals() for one in when(machine.column_is(column), anywhere(rivals))]
         elsewhere = when(machine.sense.equals(Sense.PLAIN), strict) + anywhere([])
-        peek = automaton.look_up(terms.tables[is_wanted], machine.by_item, machine.in_that_column, terms.peeking, found=found, otherwise=elsewhere)
-        hinted = automaton.look_up(machine.column_words, machine.by_token, found=do(tape.advance, peek), otherwise=do(tape.advance, peek))
-        return do(machine.item.save, automaton.pause(do(tape.advance, automaton.pause(when(tape.role_is(Role.OF_PREVIOUS), hinted) + peek))))
+        peek = automaton.look_up(
+            terms.tables[is_wanted],
+            machine.by_item,
+            machine.in_that_column,
+            terms.peeking,
+            found=found,
+            otherwise=elsewhere,
+        )
+        hinted = automaton.look_up(
+            machine.column_words, machine.by_token, found=do(tape.advance, peek), otherwise=do(tape.advance, peek)
+        )
+        return do(
+            machine.item.save,
+            automaton.pause(do(tape.advance, automaton.pause(when(tape.role_is(Role.OF_PREVIOUS), hinted) + peek))),
+        )
 
     def _asked_instead(self) -> Transitions:
         machine = self._machine
-        return machine.by_column(machine.catalogue.columns, lambda one: do(machine.flags[one].is_asked.rise | machine.has_asked.rise | self._forget, self.start))
+        return machine.by_column(
+            machine.catalogue.columns,
+            lambda one: noting(
+                do(machine.flags[one].is_asked.rise | machine.has_asked.rise | self._forget, self.start),
+                "ask",
+                one.name,
+            ),
+        )
 
     def _rivals(self) -> Iterator[tuple[Column, list[Column]]]:
         """An actor is no answer to a request for a director, so a value of one is never taken for the other's."""
         ids = {column: self._machine.entries.ids_of(values) for column, values in self._machine.entries.values.items()}
         for column, own in ids.items():
             are_people = [other for other in ids if {topic_of(column.label), topic_of(other.label)} <= OF_PEOPLE]
-            if rivals := [other for other in ids if other is not column and (other in are_people or np.isin(own, ids[other]).sum() > 1)]:
+            if rivals := [
+                other
+                for other in ids
+                if other is not column and (other in are_people or np.isin(own, ids[other]).sum() > 1)
+            ]:
                 yield column, rivals
 
     def _order(self, is_descending: bool) -> Transitions:
         machine = self._machine
 
         def of_column(column: Column, is_descending: bool) -> Transitions:
-            writes = machine.order.set(machine.number_of(column)) | machine.is_descending.set(is_descending) | machine.has_order.rise
+            writes = (
+                machine.order.set(machine.number_of(column))
+                | machine.is_descending.set(is_descending)
+                | machine.has_order.rise
+            )
             ordered = do(writes | machine.flags[column].is_used.rise | self._terms.no_group, self._next)
             # Of "best rated", either word will do. Two columns cannot both decide the order.
             is_the_same = when(machine.order.equals(machine.number_of(column)), self._next)
-            fresh = when(machine.has_order.is_down, noting(ordered, "order", column.name, "descending" if is_descending else ""))
-            return when(machine.is_old.is_up | machine.flags[column].is_replaced.is_up, self._next) + fresh + is_the_same
+            fresh = when(
+                machine.has_order.is_down, noting(ordered, "order", column.name, "descending" if is_descending else "")
+            )
+            return (
+                when(machine.is_old.is_up | machine.flags[column].is_replaced.is_up, self._next) + fresh + is_the_same
+            )
 
-        inverse = when(machine.sense.equals(Sense.INVERSE), machine.by_column(self._bounds.columns, lambda one: of_column(one, not is_descending)))
+        inverse = when(
+            machine.sense.equals(Sense.INVERSE),
+            machine.by_column(self._bounds.columns, lambda one: of_column(one, not is_descending)),
+        )
         options = inverse + machine.by_column(self._bounds.columns, lambda one: of_column(one, is_descending))
         return self._automaton.pause(options + when(machine.is_old.is_up, self._next) + self._failed)
 
@@ -146,9 +220,13 @@ class Clauses:
         machine, after = self._machine, do(self._values.no_alternative | self._terms.no_group, self._next)
 
         def by(is_more: bool) -> Transitions:
-            return machine.by_column(self._bounds.columns, lambda column: self._bounds.relative(column, ">" if is_more else "<", after))
+            return machine.by_column(
+                self._bounds.columns, lambda column: self._bounds.relative(column, ">" if is_more else "<", after)
+            )
 
-        compared = self._automaton.pause(when(machine.sense.equals(Sense.INVERSE), by(not is_more)) + by(is_more) + self._failed)
+        compared = self._automaton.pause(
+            when(machine.sense.equals(Sense.INVERSE), by(not is_more)) + by(is_more) + self._failed
+        )
         order = self._order(is_more)
         found = when(machine.names.has_ended, order) + when(machine.is_silent.is_up, order) + self._anchored(compared)
         return self._with_column(found, self._failed, is_ordered=True)

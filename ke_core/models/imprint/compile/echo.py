@@ -19,8 +19,12 @@ class Echo:
         self._machine, self._rows, self._automaton, entries = machine, rows, machine.automaton, machine.entries
         rare = [text for values in entries.values.values() for text in values[MAX_VALUES:]]
         others = np.concatenate([entries.ids_of(machine.catalogue.by_name[NAME]), entries.ids_of(rare)])
-        is_said = (entries.ids == np.arange(entries.last_id - len(entries.ids), entries.last_id)) & ~np.isin(entries.ids, others)
-        self.table = self._automaton.table("words", [f" {text}" for text in entries.texts.filter(is_said)], entries.ids[is_said])
+        is_said = (entries.ids == np.arange(entries.last_id - len(entries.ids), entries.last_id)) & ~np.isin(
+            entries.ids, others
+        )
+        self.table = self._automaton.table(
+            "words", [f" {text}" for text in entries.texts.filter(is_said)], entries.ids[is_said]
+        )
         """The reader's pieces are its entries too."""
         self._by_unusable = self._automaton.key("the unusable token", machine.unusable.id)
         self._by_failed = self._automaton.key("the failed item", machine.failed.bits)
@@ -36,7 +40,9 @@ class Echo:
 
     def what_was_not_used(self, then: Transitions) -> Transitions:
         machine, automaton, tape = self._machine, self._automaton, self._machine.unusable
-        ending = automaton.pause(when(machine.has_failed_again.is_up, say(f"{phrases.AND_ANOTHER}.", then)) + say(".", then))
+        ending = automaton.pause(
+            when(machine.has_failed_again.is_up, say(f"{phrases.AND_ANOTHER}.", then)) + say(".", then)
+        )
         number = automaton.pause(when(machine.has_odd_number.is_up, say(phrases.THAT_NUMBER, ending)) + ending)
         loop = automaton.state()
         loop.otherwise = when(tape.role_is(Role.UNUSABLE), self.say(self._by_unusable, do(tape.advance, go(loop))))

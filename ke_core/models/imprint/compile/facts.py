@@ -20,8 +20,16 @@ MAX_NAMED = 26
 
 
 class Facts:
-    def __init__(self, machine: Machine, rows: Rows, names: Names, walk: Walk, bounds: Bounds, echo: Echo, voice: Voice) -> None:
-        self._machine, self._rows, self._names, self._walk, self._automaton = machine, rows, names, walk, machine.automaton
+    def __init__(
+        self, machine: Machine, rows: Rows, names: Names, walk: Walk, bounds: Bounds, echo: Echo, voice: Voice
+    ) -> None:
+        self._machine, self._rows, self._names, self._walk, self._automaton = (
+            machine,
+            rows,
+            names,
+            walk,
+            machine.automaton,
+        )
         self._bounds, self._echo, self._voice = bounds, echo, voice
         self._first = Latch(machine.circuit, "first name", rows.name.bits)
         self._by_first = self._automaton.key("the first name", self._first.bits)
@@ -30,23 +38,41 @@ class Facts:
         """The register `count` has the number of names so far, and `quota` is 1 where no further one is meant."""
         machine, automaton, tape, rows = self._machine, self._automaton, self._machine.names, self._rows
         of_row, following = automaton.state(), automaton.state()
-        unknown = when(machine.count.equals(0), say(self._voice.declines["name"], automaton.end)) + say(f" {phrases.OTHER_NAME}", closing)
+        unknown = when(machine.count.equals(0), say(self._voice.declines["name"], automaton.end)) + say(
+            f" {phrases.OTHER_NAME}", closing
+        )
         found = noting(do(rows.anchor.save, go(of_row)), "name")
         named = self._names.look_up(found, automaton.pause(unknown), gap=" ")
         is_listed, ending = tape.role_is(Role.LISTED) | machine.means_the_list.is_up, self._winner(closing)
-        following.otherwise = when(machine.quota.equals(1), ending) + when(self._walk.has_time, tape.at(IN_THE_REQUEST, named) + when(is_listed, named))
-        following.otherwise += tape.at(IN_THE_REQUEST, say(phrases.GAVE_UP, closing)) + when(is_listed, say(phrases.GAVE_UP, closing)) + ending
-        of_row.otherwise = self._row(automaton.pause(do(tape.advance, machine.counting(MAX_NAMED, go(following)) + go(following))))
-        chosen = tape.at(IN_THE_REQUEST, do(machine.quota.set(0), named)) + when(machine.wants_nth.is_up, self._nth(found))
+        following.otherwise = when(machine.quota.equals(1), ending) + when(
+            self._walk.has_time, tape.at(IN_THE_REQUEST, named) + when(is_listed, named)
+        )
+        following.otherwise += (
+            tape.at(IN_THE_REQUEST, say(phrases.GAVE_UP, closing))
+            + when(is_listed, say(phrases.GAVE_UP, closing))
+            + ending
+        )
+        of_row.otherwise = self._row(
+            automaton.pause(do(tape.advance, machine.counting(MAX_NAMED, go(following)) + go(following)))
+        )
+        chosen = tape.at(IN_THE_REQUEST, do(machine.quota.set(0), named)) + when(
+            machine.wants_nth.is_up, self._nth(found)
+        )
         chosen += when(tape.role_is(Role.SUBJECT), do(machine.quota.set(1), named))
-        return chosen + when(tape.role_is(Role.LISTED), do(machine.means_the_list.rise | machine.quota.set(0), named)) + nameless
+        return (
+            chosen
+            + when(tape.role_is(Role.LISTED), do(machine.means_the_list.rise | machine.quota.set(0), named))
+            + nameless
+        )
 
     def _nth(self, found: Transitions) -> Transitions:
         machine, automaton, tape = self._machine, self._automaton, self._machine.names
         loop, none = automaton.state(), say(phrases.NO_SUCH_PLACE, automaton.end)
         is_last = machine.quota.equals(numbers.LAST)
         passed = automaton.pause(when(tape.role_is(Role.LISTED), go(loop)) + do(machine.quota.set(1), found))
-        listed = when(is_last, self._names.look_up(do(tape.advance, passed), none)) + when(machine.quota.equals(1), self._names.look_up(found, none))
+        listed = when(is_last, self._names.look_up(do(tape.advance, passed), none)) + when(
+            machine.quota.equals(1), self._names.look_up(found, none)
+        )
         loop.otherwise = when(tape.role_is(Role.LISTED), listed + do(tape.advance, machine.spending(go(loop))))
         loop.otherwise += when(tape.has_ended, none) + do(tape.advance, go(loop))
         return go(loop)
@@ -58,27 +84,48 @@ class Facts:
 
         def tests(column: Column) -> list[Test]:
             flags = machine.flags[column]
-            return [flags.is_asked.is_up, flags.is_used.is_up, *([machine.has_word.is_up] if column.kind == "text" else [])]
+            return [
+                flags.is_asked.is_up,
+                flags.is_used.is_up,
+                *([machine.has_word.is_up] if column.kind == "text" else []),
+            ]
 
         description = self._description(then)
         cells = automaton.pause(in_turn(machine, columns, tests, self._fact_of_the_anchor, then))
         has_any = [test for column in columns for test in tests(column)]
-        said = automaton.pause(machine.reading.under([Plan.ABOUT], description) + [one for test in has_any for one in when(test, cells)] + description)
+        said = automaton.pause(
+            machine.reading.under([Plan.ABOUT], description)
+            + [one for test in has_any for one in when(test, cells)]
+            + description
+        )
         gaps = (rows.is_unknown[column] - machine.flags[column].is_used.down for column in columns)
-        is_known = unless(circuit.rectified("a condition's cell is unknown", circuit.one * 0, *gaps)) | machine.has_word.is_down
+        is_known = (
+            unless(circuit.rectified("a condition's cell is unknown", circuit.one * 0, *gaps))
+            | machine.has_word.is_down
+        )
 
         def verdict(text: str, guard: Test) -> Transitions:
-            return machine.reading.under([Plan.CLAIM], self._echo.if_all_was_used(when(guard, say(f" {text}", said)))) + said
+            return (
+                machine.reading.under([Plan.CLAIM], self._echo.if_all_was_used(when(guard, say(f" {text}", said))))
+                + said
+            )
 
         broken = rows.named(rows.by_anchor, verdict(phrases.NO, is_known), said)
-        way = self._walk.way(lambda _: verdict(phrases.YES, frozenset()), broken, rows.named(rows.by_anchor, said, said), rows.by_anchor)
+        way = self._walk.way(
+            lambda _: verdict(phrases.YES, frozenset()), broken, rows.named(rows.by_anchor, said, said), rows.by_anchor
+        )
         return when(machine.has_wish.is_up, way.start) + said
 
     def _fact_of_the_anchor(self, column: Column, then: Transitions) -> Transitions:
         """A row of a table that lacks the column gives that of the row which it names."""
         machine, rows, catalogue = self._machine, self._rows, self._machine.catalogue
         if column.is_ordered:
-            is_compared = machine.count.equals(0) | machine.order.equals(machine.number_of(column)) | machine.has_wish.is_down | rows.knows(column)
+            is_compared = (
+                machine.count.equals(0)
+                | machine.order.equals(machine.number_of(column))
+                | machine.has_wish.is_down
+                | rows.knows(column)
+            )
             kept = do(self._first.save | machine.has_anchor.rise, self._bounds.saving(column, "=", "equal", then))
             own = self._fact(column, self._automaton.pause(when(is_compared, kept) + then))
         else:
@@ -94,11 +141,15 @@ class Facts:
     def _fact(self, column: Column, then: Transitions) -> Transitions:
         rows, options = self._rows, Transitions()
         if phrase := self._voice.facts.get(column.name):
-            is_filled = frozenset().union(*(rows.has(self._machine.catalogue[name]) for name in columns_in(phrase) if name != NAME))
+            is_filled = frozenset().union(
+                *(rows.has(self._machine.catalogue[name]) for name in columns_in(phrase) if name != NAME)
+            )
             options += when(is_filled, self._saying(phrase, then))
         if column.kind == "yes_no":
             for cell in ("yes", "no"):
-                options += rows.if_cell(column, [cell], self._saying(as_phrase(phrases.fact(column, cell), column.name), then))
+                options += rows.if_cell(
+                    column, [cell], self._saying(as_phrase(phrases.fact(column, cell), column.name), then)
+                )
             options += when(rows.has(column), self._saying(as_phrase(phrases.fact(column), column.name), then))
         return say(" ", options + self._saying(as_phrase(phrases.fact(column, None), column.name), then))
 
@@ -117,12 +168,19 @@ class Facts:
         traits = then
         for column in reversed([column for column in described if column.kind == "yes_no"]):
             rest = self._automaton.shared(traits)
-            traits = [one for cell in ("yes", "no") for one in rows.if_cell(column, [cell], say(phrases.trait(column, cell == "yes"), rest))] + traits
+            traits = [
+                one
+                for cell in ("yes", "no")
+                for one in rows.if_cell(column, [cell], say(phrases.trait(column, cell == "yes"), rest))
+            ] + traits
         traits = self._automaton.shared(traits)
         first, later = say(f"{phrases.IS_ON_RECORD}.", traits), say(".", traits)
         for column in reversed([column for column in described if column.kind != "yes_no"]):
             cell = when(rows.has(column), rows.say_cell(column, later))
-            first, later = say(phrases.described(column, True), cell) + first, say(phrases.described(column, False), cell) + later
+            first, later = (
+                say(phrases.described(column, True), cell) + first,
+                say(phrases.described(column, False), cell) + later,
+            )
         return say(" ", rows.say_name(first))
 
     def _winner(self, then: Transitions) -> Transitions:

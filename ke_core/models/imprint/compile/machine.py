@@ -10,7 +10,18 @@ from ke_core.models.imprint.compile.addresses import Addresses
 from ke_core.models.imprint.compile.automaton import Automaton, Entry, Table, Transitions, do, say, when
 from ke_core.models.imprint.compile.circuit import Circuit
 from ke_core.models.imprint.compile.input_tokens import Entries
-from ke_core.models.imprint.compile.registers import Content, Flag, Latch, Register, Test, bit_count, flags, matching, ones, together
+from ke_core.models.imprint.compile.registers import (
+    Content,
+    Flag,
+    Latch,
+    Register,
+    Test,
+    bit_count,
+    flags,
+    matching,
+    ones,
+    together,
+)
 from ke_core.models.imprint.compile.tapes import Reading, Tape
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.english.column_words import is_inverse, loose_words
@@ -67,7 +78,9 @@ class Machine:
         """The rows that have a number, as addresses in its column."""
         self.raised = raised = iter(flags(circuit, "flags", 13 + 5 * len(catalogue.columns)))
         """Two more for each column are left to its kind of condition."""
-        self.is_silent, self.is_old, self.has_wish, self.has_order, self.has_asked, self.has_word = (next(raised) for _ in range(6))
+        self.is_silent, self.is_old, self.has_wish, self.has_order, self.has_asked, self.has_word = (
+            next(raised) for _ in range(6)
+        )
         self.has_failed, self.has_failed_again, self.has_odd_number, self.wants_nth = (next(raised) for _ in range(4))
         self.has_anchor, self.is_likening, self.means_the_list = (next(raised) for _ in range(3))
         self.flags = {column: ColumnFlags(*(next(raised) for _ in range(3))) for column in catalogue.columns}

@@ -14,7 +14,7 @@ from ke_core.models.imprint.program.catalogue import KEY, NAME
 from ke_core.models.imprint.program.roles import Role
 
 SCALE = 2.0**-18
-"""Of a squared distance between codes, in the output layer. The longest name's then stays far from ruling anything out."""
+"""Of a squared distance between codes, in the output layer. It keeps the longest name's far below a veto."""
 MAX_TOKENS, CROWDED = 24, 2000
 LETTER_BITS = 5
 
@@ -28,12 +28,16 @@ class Names:
         self._compile_distances(self._pairs_across_tokens())
         several = rows.shorts["several"]
         choices = several.drop_nulls().unique(maintain_order=True)
-        numbers = several.replace_strict(choices, np.arange(1, len(choices) + 1), default=0, return_dtype=pl.Int64).to_numpy()
+        numbers = several.replace_strict(
+            choices, np.arange(1, len(choices) + 1), default=0, return_dtype=pl.Int64
+        ).to_numpy()
         held = np.concatenate([np.zeros(len(rows.frame) - len(several), int), numbers])
         (choice,) = rows.hold(choice=bits_of(held, max(1, len(choices).bit_length())))
         self._is_clear = unless(circuit.rectified("fits several names", total(choice)))
         self._by_choice = self._automaton.key("the choice", choice)
-        self._choices = self._automaton.table("choices", [f"{text}?" for text in choices], np.arange(1, len(choices) + 1))
+        self._choices = self._automaton.table(
+            "choices", [f"{text}?" for text in choices], np.arange(1, len(choices) + 1)
+        )
 
     def content_of(self, texts: list[bytes]) -> Content:
         """For the tokens that text is read as."""
@@ -52,13 +56,18 @@ class Names:
 
     def _pairs_across_tokens(self) -> list[Signal]:
         circuit, edges = self._machine.circuit, list(self._edges)
-        before, pairs = circuit.wire("last letter before", LETTER_BITS), circuit.wire("pairs across tokens", letters.PAIRS)
+        before, pairs = (
+            circuit.wire("last letter before", LETTER_BITS),
+            circuit.wire("pairs across tokens", letters.PAIRS),
+        )
         circuit.head(Head(list(map(Copy, edges[LETTER_BITS:], before)), prefers="previous"))
         last, first = Bits(circuit, "last letter", before), Bits(circuit, "first letter", edges[:LETTER_BITS])
         offset = letters.LETTERS + letters.DIGITS
         for one, other in np.ndindex(letters.PAIR_PLACES.shape):
             test = circuit.one - last.differs(one + 1) - first.differs(other + 1)
-            circuit.neuron(test, pairs[letters.PAIR_PLACES[one, other] - offset] * float(letters.PAIR_SIGNS[one, other]))
+            circuit.neuron(
+                test, pairs[int(letters.PAIR_PLACES[one, other]) - offset] * float(letters.PAIR_SIGNS[one, other])
+            )
         return [*[Signal()] * offset, *pairs, Signal(), Signal()]
 
     def _compile_distances(self, pairs: list[Signal]) -> None:

@@ -30,7 +30,9 @@ class Numerals:
         self.length, self._exponent = Register(circuit, "digits", MAX_LENGTH + 1), Register(circuit, "exponent", 32)
         self._stage, self.is_negative = Register(circuit, "stage", 3), Register(circuit, "is negative", 2)
         self._has_a_zero = Register(circuit, "has a zero", 2)
-        self.reset = self._holding(Decimal(0)) | self._has_a_zero.set(0) | self._stage.set(WHOLE) | self.is_negative.set(0)
+        self.reset = (
+            self._holding(Decimal(0)) | self._has_a_zero.set(0) | self._stage.set(WHOLE) | self.is_negative.set(0)
+        )
         self.one, self.at_the_point = self._holding(Decimal(1)), self._stage.set(FRACTION)
         self.is_whole = self._stage.equals(WHOLE)
         self.is_unread = self.length.equals(0) | self._stage.equals(WHOLE) | self._has_a_zero.equals(0)
@@ -38,8 +40,13 @@ class Numerals:
         multiples = list(self._multiples())
         parts = [*self._typed_digits(pieces), *self._words(), *(entry for entry in multiples if entry.key not in units)]
         self.parts, self.late_multiples = (
-            self._automaton.add(self._automaton.table(name), [one._replace(writes=one.writes | machine.clauses.advance) for one in own])
-            for name, own in [("parts of numbers", parts), ("multiples that are units too", [one for one in multiples if one.key in units])]
+            self._automaton.add(
+                self._automaton.table(name), [one._replace(writes=one.writes | machine.clauses.advance) for one in own]
+            )
+            for name, own in [
+                ("parts of numbers", parts),
+                ("multiples that are units too", [one for one in multiples if one.key in units]),
+            ]
         )
         self._figures = self._automaton.table("figures", list("0123456789"), np.arange(10))
         self._by_digit = [self._automaton.key(f"digit {place}", own.bits) for place, own in enumerate(self._digits)]
@@ -57,7 +64,10 @@ class Numerals:
         differences = [self._exponent.number - exponent, halves[0], halves[1] * 2 - is_cut]
         half = circuit.one * 0.5
         self._signs = [
-            (unless(circuit.rectified(f"typed is more {n}", own - half)), unless(circuit.rectified(f"typed is less {n}", own * -1 - half)))
+            (
+                unless(circuit.rectified(f"typed is more {n}", own - half)),
+                unless(circuit.rectified(f"typed is less {n}", own * -1 - half)),
+            )
             for n, own in enumerate(differences)
         ]
 
@@ -83,8 +93,12 @@ class Numerals:
                 following = automaton.look_up(self._figures, self._by_digit[place], found=after, otherwise=then)
             else:
                 following = say("0", automaton.pause(after))
-        small = [when(self._exponent.equals(BIAS + n), say(f"0{point}{'0' * -n}", following)) for n in range(EXPONENTS[0], 1)]
-        return automaton.pause(when(self.length.equals(0), say("0", then)) + [one for own in small for one in own] + following)
+        small = [
+            when(self._exponent.equals(BIAS + n), say(f"0{point}{'0' * -n}", following)) for n in range(EXPONENTS[0], 1)
+        ]
+        return automaton.pause(
+            when(self.length.equals(0), say("0", then)) + [one for own in small for one in own] + following
+        )
 
     def tree(self, table: Table, values: Sequence[Fraction], *held: Content) -> None:
         """Sorted numbers, as a tree to search. The children of node n are 2n and 2n + 1."""
@@ -96,7 +110,9 @@ class Numerals:
         content = {self._held: np.array([_parts_of(value) for value in values], np.int8)} | self._node.held_by(nodes)
         self._automaton.fill(table, [""] * len(values), nodes, content, *held)
 
-    def search(self, table: Table, *filters: Writes, less: Transitions, equal: Transitions, more: Transitions) -> Transitions:
+    def search(
+        self, table: Table, *filters: Writes, less: Transitions, equal: Transitions, more: Transitions
+    ) -> Transitions:
         """It ends at a node that is equal to the number or next to it, and goes on by what the number is to that."""
         automaton = self._automaton
         left, right = (
@@ -112,7 +128,9 @@ class Numerals:
             return options
 
         is_positive = self.is_negative.equals(0)
-        left.found = when(is_positive | self._node_is_positive, by_size(go(left), go(right))) + when(is_positive, go(right))
+        left.found = when(is_positive | self._node_is_positive, by_size(go(left), go(right))) + when(
+            is_positive, go(right)
+        )
         left.found += when(self._node_is_positive, go(left)) + by_size(go(right), go(left))
         right.found, start = left.found, do(self._node.set(0), go(right))
         return when(self.length.equals(0), do(self._exponent.set(LEAST) | self.is_negative.set(0), start)) + start
@@ -147,14 +165,25 @@ class Numerals:
         words |= {word: Decimal(1).scaleb(power) for word, power in numbers.MULTIPLES.items() if len(word) > 2}
         for word, value in words.items():
             if len(value.as_tuple().digits) <= DIGITS:
-                yield Entry(entries.id_of(word), self._holding(value) | self._stage.set(CLOSED), self.is_unread, note=("figures", f"{value:f}"))
+                yield Entry(
+                    entries.id_of(word),
+                    self._holding(value) | self._stage.set(CLOSED),
+                    self.is_unread,
+                    note=("figures", f"{value:f}"),
+                )
         yield from (Entry(entries.id_of(ending), {}) for ending in numbers.ORDINAL_ENDINGS)
 
     def _multiples(self) -> Iterator[Entry]:
         for word, power in numbers.MULTIPLES.items():
             for exponent in range(-2, MAX_LENGTH + 1 - power):
                 writes = self._exponent.set(BIAS + exponent + power) | self._stage.set(CLOSED)
-                yield Entry(self._machine.entries.id_of(word), writes, self._exponent.equals(BIAS + exponent), 1, ("figures", f"e{power}"))
+                yield Entry(
+                    self._machine.entries.id_of(word),
+                    writes,
+                    self._exponent.equals(BIAS + exponent),
+                    1,
+                    ("figures", f"e{power}"),
+                )
 
 
 def _in_sixteens(digits: Sequence[Signal]) -> Signal:

@@ -10,7 +10,18 @@ from ke_core.models.imprint.compile.automaton import Table, Transitions, say, wh
 from ke_core.models.imprint.compile.circuit import Block, Copy, Signal
 from ke_core.models.imprint.compile.input_tokens import looked_up
 from ke_core.models.imprint.compile.machine import Machine
-from ke_core.models.imprint.compile.registers import Bits, Content, Latch, Test, Writes, bit_count, bits_of, fetch, ones, unless
+from ke_core.models.imprint.compile.registers import (
+    Bits,
+    Content,
+    Latch,
+    Test,
+    Writes,
+    bit_count,
+    bits_of,
+    fetch,
+    ones,
+    unless,
+)
 from ke_core.models.imprint.english import phrases, spellings
 from ke_core.models.imprint.program.catalogue import KEY, NAME, Column
 from ke_core.templates import slots
@@ -30,7 +41,9 @@ class Rows:
         merged = catalogue.by_name.join(catalogue.rows.filter(is_alone), KEY, "anti", maintain_order="left")
         self.shorts = spellings.short_names(catalogue.by_name.select(key=KEY, text=NAME))
         self.frame = pl.concat([catalogue.rows, merged, self.shorts.select(**{KEY: "key"})], how="diagonal")
-        self.is_whole = np.concatenate([is_alone.to_numpy(), np.ones(len(merged), bool), np.zeros(len(self.shorts), bool)])
+        self.is_whole = np.concatenate(
+            [is_alone.to_numpy(), np.ones(len(merged), bool), np.zeros(len(self.shorts), bool)]
+        )
         self.table, self._is_row = self._automaton.table("rows"), circuit.field("is a row")
         self.content: Content = {self._is_row: 1}
         self._copies: list[Copy] = []
@@ -41,11 +54,19 @@ class Rows:
         self._name_ids = ids.to_numpy().astype(np.int64)
         self.texts = {column: self._texts_of(column) for column in catalogue.columns}
         self.cells = {column: self._numbers_of(column) for column in catalogue.columns}
-        held = {f"cell {one.name}": bits_of(own, bit_count(len(self.texts[one]) + 1)) for one, own in self.cells.items()}
-        unknown = np.array([self._is_unknown(column) for column in self.cells], np.int8).reshape(len(self.cells), len(ids))
-        name, lacking, *cells = self.hold(name=bits_of(self._name_ids, self._automaton.key_bits), unknown=unknown.T, **held)
+        held = {
+            f"cell {one.name}": bits_of(own, bit_count(len(self.texts[one]) + 1)) for one, own in self.cells.items()
+        }
+        unknown = np.array([self._is_unknown(column) for column in self.cells], np.int8).reshape(
+            len(self.cells), len(ids)
+        )
+        name, lacking, *cells = self.hold(
+            name=bits_of(self._name_ids, self._automaton.key_bits), unknown=unknown.T, **held
+        )
         self.name = Bits(circuit, "name", name)
-        self._cell = {column: Bits(circuit, f"cell {column.name}", own) for column, own in zip(self.cells, cells, strict=True)}
+        self._cell = {
+            column: Bits(circuit, f"cell {column.name}", own) for column, own in zip(self.cells, cells, strict=True)
+        }
         self.is_unknown = dict(zip(self.cells, lacking, strict=True))
         self.by_name = self._automaton.key("the name", name)
         self.by_cell = {one: self._automaton.key(f"cell {one.name}", cell.bits) for one, cell in self._cell.items()}
@@ -58,7 +79,9 @@ class Rows:
         """Held by a transition that looks for a row which meets the conditions."""
         self.misfit = circuit.wire("misfit")[0]
         """A row may come although it breaks a condition that no linear test can tell. This is then not zero."""
-        differences = [one for own, other in zip(name, self.anchor.bits, strict=True) for one in (own - other, other - own)]
+        differences = [
+            one for own, other in zip(name, self.anchor.bits, strict=True) for one in (own - other, other - own)
+        ]
         is_other = circuit.rectified("is not the anchor", *differences)
         circuit.neuron(circuit.one - is_other * 2 - machine.is_likening.down, self.misfit)
         self.search = self.only("real", np.arange(len(self.frame)) < self.real, self.searching)
@@ -71,7 +94,9 @@ class Rows:
         fields = [self._circuit.field(f"row: {name}", own.shape[1]) for name, own in values.items()]
         wires = list(map(self._circuit.wire_over, fields))
         self.content |= {field: self.padded(own) for field, own in zip(fields, values.values(), strict=True)}
-        copies = [Copy(*pair) for field, wire in zip(fields, wires, strict=True) for pair in zip(field, wire, strict=True)]
+        copies = [
+            Copy(*pair) for field, wire in zip(fields, wires, strict=True) for pair in zip(field, wire, strict=True)
+        ]
         fetch(self._circuit, self._is_row, copies)
         return wires
 
@@ -114,7 +139,9 @@ class Rows:
         return self._automaton.look_up(self.said(column, forms), self.by_cell[column], found=then, otherwise=lacking)
 
     def _has(self, column: Column) -> Test:
-        is_empty = self._circuit.rectified(f"{column.name} is empty", self._circuit.one - self._cell[column].differs(EMPTY))
+        is_empty = self._circuit.rectified(
+            f"{column.name} is empty", self._circuit.one - self._cell[column].differs(EMPTY)
+        )
         return unless(is_empty)
 
     def _knows(self, column: Column) -> Test:
@@ -128,7 +155,11 @@ class Rows:
 
     def _numbers_of(self, column: Column) -> np.ndarray:
         texts = self.texts[column]
-        return looked_up(self.frame[column.name], texts, pl.int_range(1, len(texts) + 1, eager=True)).fill_null(EMPTY).to_numpy()
+        return (
+            looked_up(self.frame[column.name], texts, pl.int_range(1, len(texts) + 1, eager=True))
+            .fill_null(EMPTY)
+            .to_numpy()
+        )
 
     def _is_unknown(self, column: Column) -> np.ndarray:
         cells = self.frame[column.name]

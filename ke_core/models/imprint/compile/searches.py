@@ -1,4 +1,4 @@
-"""The reply to a search, after its conditions have been stated: rows, a count, a column's values, a range or an average."""
+"""The reply to a search, after its conditions: rows, a count, a column's values, a range or an average."""
 
 from collections.abc import Callable, Iterable
 
@@ -20,7 +20,11 @@ from ke_core.models.imprint.program.roles import Plan, Role
 
 
 def in_turn(
-    machine: Machine, columns: Iterable[Column], tests: Callable[[Column], list[Test]], of: Callable[[Column, Transitions], Transitions], then: Transitions
+    machine: Machine,
+    columns: Iterable[Column],
+    tests: Callable[[Column], list[Test]],
+    of: Callable[[Column, Transitions], Transitions],
+    then: Transitions,
 ) -> Transitions:
     """What `of` says of each of the columns that meet one of their `tests`."""
     options = then
@@ -30,19 +34,43 @@ def in_turn(
 
 
 class Searches:
-    def __init__(self, machine: Machine, rows: Rows, walk: Walk, terms: Terms, values: Values, bounds: Bounds, closing: Transitions) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        rows: Rows,
+        walk: Walk,
+        terms: Terms,
+        values: Values,
+        bounds: Bounds,
+        closing: Transitions,
+    ) -> None:
         self._machine, self._rows, self._walk, self._automaton = machine, rows, walk, machine.automaton
         self._terms, self._values, self._bounds = terms, values, bounds
         gaps = [column for column in machine.catalogue.columns if machine.catalogue.has_gaps(column)]
-        noted = in_turn(machine, gaps, lambda one: [machine.flags[one].is_used.is_up], lambda one, then: say(phrases.gap(one), then), closing)
+        noted = in_turn(
+            machine,
+            gaps,
+            lambda one: [machine.flags[one].is_used.is_up],
+            lambda one, then: say(phrases.gap(one), then),
+            closing,
+        )
         self._done = self._automaton.shared(noted)
         self._unfinished, self._none = say(phrases.UNFINISHED, self._done), say(phrases.FOUND_NONE, self._done)
 
     def reply(self) -> Transitions:
         machine, automaton, walk, under = self._machine, self._automaton, self._walk, self._machine.reading.under
         listed = automaton.pause(when(machine.wants_nth.is_up, self._nth()) + self._list())
-        summary = automaton.pause([one for column in machine.catalogue.columns for one in when(machine.flags[column].is_asked.is_up, self._summary(column))] + listed)
-        findings = automaton.pause(under([Plan.COUNT], self._count()) + under([Plan.VALUES, Plan.RANGE, Plan.AVERAGE], summary) + listed)
+        summary = automaton.pause(
+            [
+                one
+                for column in machine.catalogue.columns
+                for one in when(machine.flags[column].is_asked.is_up, self._summary(column))
+            ]
+            + listed
+        )
+        findings = automaton.pause(
+            under([Plan.COUNT], self._count()) + under([Plan.VALUES, Plan.RANGE, Plan.AVERAGE], summary) + listed
+        )
         orders: Transitions = []
         for column in self._bounds.columns:
             for way in (False, True):
@@ -51,15 +79,26 @@ class Searches:
         for column in self._bounds.columns:
             orders += when_any(self._bounds.is_bounded(column), do(walk.along(column), findings))
         ordered = automaton.pause(orders + findings)
-        other = when(machine.is_likening.is_up, say(phrases.OTHER_THAN, self._rows.say_name(ordered, self._rows.by_anchor))) + ordered
+        other = (
+            when(machine.is_likening.is_up, say(phrases.OTHER_THAN, self._rows.say_name(ordered, self._rows.by_anchor)))
+            + ordered
+        )
         return when(machine.has_wish.is_down, say(phrases.NO_WISH, other)) + other
 
     def _count(self) -> Transitions:
         machine, terms, done = self._machine, self._terms, self._done
         many = say(phrases.count(MAX_COUNTED, is_exact=False), done)
-        counted = [one for n in range(MAX_COUNTED + 1) for one in when(machine.count.equals(n), say(phrases.count(n), done))]
-        way = self._walk.way(lambda onward: machine.counting(MAX_COUNTED, onward) + many, self._automaton.pause(counted), self._unfinished)
-        known = self._automaton.table("counts", list(map(phrases.count, terms.totals.counts.values())), np.arange(len(terms.groups)))
+        counted = [
+            one for n in range(MAX_COUNTED + 1) for one in when(machine.count.equals(n), say(phrases.count(n), done))
+        ]
+        way = self._walk.way(
+            lambda onward: machine.counting(MAX_COUNTED, onward) + many,
+            self._automaton.pause(counted),
+            self._unfinished,
+        )
+        known = self._automaton.table(
+            "counts", list(map(phrases.count, terms.totals.counts.values())), np.arange(len(terms.groups))
+        )
         return self._automaton.look_up(known, terms.by_group, found=done, otherwise=way.start)
 
     def _list(self) -> Transitions:
@@ -67,14 +106,28 @@ class Searches:
         more = say(f".{phrases.THERE_ARE_MORE}", done)
         beyond = walk.way(lambda _: more, say(".", done), say(".", done))
         offering = automaton.state()
-        later = walk.way(lambda _: say(phrases.FOUND_NEXT, go(offering)), say(".", done), say(f".{phrases.GAVE_UP}", done))
+        later = walk.way(
+            lambda _: say(phrases.FOUND_NEXT, go(offering)), say(".", done), say(f".{phrases.GAVE_UP}", done)
+        )
         # With an order, what follows is plain without a word about it.
         last = when(machine.has_order.is_up, say(".", done)) + beyond.onward
-        offered = when(machine.quota.equals(1), last) + when(walk.has_time, machine.spending(later.onward)) + say(f".{phrases.GAVE_UP}", done)
+        offered = (
+            when(machine.quota.equals(1), last)
+            + when(walk.has_time, machine.spending(later.onward))
+            + say(f".{phrases.GAVE_UP}", done)
+        )
         offering.otherwise = self._offered(automaton.pause(offered))
-        first, resumed = (walk.way(lambda _: say(phrases.FOUND, go(offering)), none, self._unfinished) for none in (self._none, say(phrases.FOUND_NO_MORE, done)))
-        start = automaton.pause(machine.reading.under([Plan.ANOTHER, Plan.MORE], self._after_the_last(resumed.onward, first.start)) + first.start)
-        usual = machine.reading.under([Plan.LIST, Plan.MORE], do(machine.quota.set(MAX_LISTED), start)) + do(machine.quota.set(1), start)
+        first, resumed = (
+            walk.way(lambda _: say(phrases.FOUND, go(offering)), none, self._unfinished)
+            for none in (self._none, say(phrases.FOUND_NO_MORE, done))
+        )
+        start = automaton.pause(
+            machine.reading.under([Plan.ANOTHER, Plan.MORE], self._after_the_last(resumed.onward, first.start))
+            + first.start
+        )
+        usual = machine.reading.under([Plan.LIST, Plan.MORE], do(machine.quota.set(MAX_LISTED), start)) + do(
+            machine.quota.set(1), start
+        )
         return when(machine.quota.equals(0), usual) + start
 
     def _after_the_last(self, onward: Transitions, anew: Transitions) -> Transitions:
@@ -83,11 +136,29 @@ class Searches:
         by_tape, loop = automaton.key("the listed token", tape.id), automaton.state()
         fits = when(unless(rows.misfit), onward) + anew
         # In the table's order, the rows of one name are together, and the list goes on after them all.
-        forward = automaton.pause(when(unless(rows.misfit), do(self._walk.along(None), automaton.pause(onward))) + do(self._walk.along(None), anew))
-        last = automaton.look_up(rows.table, rows.by_name, rows.search, self._walk.along(None, True), found=forward, otherwise=do(self._walk.along(None), anew))
+        forward = automaton.pause(
+            when(unless(rows.misfit), do(self._walk.along(None), automaton.pause(onward)))
+            + do(self._walk.along(None), anew)
+        )
+        last = automaton.look_up(
+            rows.table,
+            rows.by_name,
+            rows.search,
+            self._walk.along(None, True),
+            found=forward,
+            otherwise=do(self._walk.along(None), anew),
+        )
         in_order = automaton.look_up(rows.table, rows.by_name, rows.search, found=fits, otherwise=anew)
-        is_ordered = [machine.has_order.is_up, *(test for column in self._bounds.columns for test in self._bounds.is_bounded(column))]
-        passed = do(tape.advance, automaton.pause(when(tape.role_is(Role.LISTED), go(loop)) + noting(when_any(is_ordered, in_order) + last, "after")))
+        is_ordered = [
+            machine.has_order.is_up,
+            *(test for column in self._bounds.columns for test in self._bounds.is_bounded(column)),
+        ]
+        passed = do(
+            tape.advance,
+            automaton.pause(
+                when(tape.role_is(Role.LISTED), go(loop)) + noting(when_any(is_ordered, in_order) + last, "after")
+            ),
+        )
         loop.otherwise = when(tape.role_is(Role.LISTED), rows.named(by_tape, passed, do(tape.advance, go(loop))))
         loop.otherwise += when(tape.has_ended, anew) + do(tape.advance, go(loop))
         return go(loop)
@@ -96,8 +167,12 @@ class Searches:
         """The register `count` keeps the place that was asked for, while `quota` is spent."""
         machine, automaton, done = self._machine, self._automaton, self._done
         places, offered = range(1, MAX_COUNTED + 1), self._offered(say(".", done))
-        found = automaton.pause([one for n in places for one in when(machine.count.equals(n), say(phrases.place(n), offered))])
-        too_few = automaton.pause([one for n in places for one in when(machine.count.equals(n), say(phrases.too_few(n), done))])
+        found = automaton.pause(
+            [one for n in places for one in when(machine.count.equals(n), say(phrases.place(n), offered))]
+        )
+        too_few = automaton.pause(
+            [one for n in places for one in when(machine.count.equals(n), say(phrases.too_few(n), done))]
+        )
         way = self._walk.way(lambda onward: machine.spending(onward) + found, too_few, self._unfinished)
         asked = [one for n in places for one in when(machine.quota.equals(n), do(machine.count.set(n), way.start))]
         return automaton.pause(asked + say(phrases.NO_LAST, done))
@@ -113,7 +188,10 @@ class Searches:
         first, later = then, closed
         for column in reversed(machine.catalogue.columns):
             cell = say(phrases.cell(column), rows.say_cell(column, later))
-            first, later = (when_any(tests(column), say(lead, cell)) + own for lead, own in [(phrases.FIRST_CELL, first), (phrases.NEXT_CELL, later)])
+            first, later = (
+                when_any(tests(column), say(lead, cell)) + own
+                for lead, own in [(phrases.FIRST_CELL, first), (phrases.NEXT_CELL, later)]
+            )
         return rows.say_name(first)
 
     def _summary(self, column: Column) -> Transitions:
@@ -124,16 +202,32 @@ class Searches:
             return say(phrases.no_values(column), done)
         values = machine.catalogue.values(column).to_list()
         listed = phrases.FOUND_NEXT.join(values[:MAX_VALUES]) + phrases.AND_OTHERS * (len(values) > MAX_VALUES)
-        every = when(machine.has_wish.is_down, say(f"{phrases.values(column)}{listed}.", done) if values else self._none)
+        every = when(
+            machine.has_wish.is_down, say(f"{phrases.values(column)}{listed}.", done) if values else self._none
+        )
         if column not in self._values.columns:
             return every + say(phrases.no_values(column), done)
         # Each value that has been said is avoided from then on.
         saying = self._automaton.state()
         others = say(f"{phrases.AND_OTHERS}.", done)
-        later = self._walk.way(lambda _: machine.counting(MAX_VALUES, say(phrases.FOUND_NEXT, go(saying))) + others, say(".", done), say(f".{phrases.GAVE_UP}", done))
-        filters = machine.by_entry, machine.in_that_column, self._terms.committing, machine.column.set(machine.number_of(column))
-        saying.otherwise = self._rows.say_cell(column, self._automaton.look_up(self._terms.tables[False], *filters, found=later.onward, otherwise=later.onward))
-        first = self._walk.way(lambda _: do(machine.count.set(1), say(phrases.values(column), go(saying))), self._none, self._unfinished)
+        later = self._walk.way(
+            lambda _: machine.counting(MAX_VALUES, say(phrases.FOUND_NEXT, go(saying))) + others,
+            say(".", done),
+            say(f".{phrases.GAVE_UP}", done),
+        )
+        filters = (
+            machine.by_entry,
+            machine.in_that_column,
+            self._terms.committing,
+            machine.column.set(machine.number_of(column)),
+        )
+        saying.otherwise = self._rows.say_cell(
+            column,
+            self._automaton.look_up(self._terms.tables[False], *filters, found=later.onward, otherwise=later.onward),
+        )
+        first = self._walk.way(
+            lambda _: do(machine.count.set(1), say(phrases.values(column), go(saying))), self._none, self._unfinished
+        )
         return every + do(machine.flags[column].is_used.rise, first.start)
 
     def _span(self, column: Column) -> Transitions:
@@ -141,10 +235,21 @@ class Searches:
         before, between = phrases.span(column)
         ending = machine.reading.under([Plan.AVERAGE], say(f".{phrases.NO_AVERAGE}", done)) + say(".", done)
         highest = walk.way(lambda _: say(between, rows.say_cell(column, ending)), self._unfinished, self._unfinished)
-        lowest = walk.way(lambda _: say(before, rows.say_cell(column, do(walk.along(column, True), highest.start))), self._none, self._unfinished)
+        lowest = walk.way(
+            lambda _: say(before, rows.say_cell(column, do(walk.along(column, True), highest.start))),
+            self._none,
+            self._unfinished,
+        )
         span = do(walk.along(column), lowest.start)
         if not (averages := terms.totals.averages.get(column.name)) or numbers.is_time(column):
             return span
         texts = [f"{phrases.average(column)}{written_average(mean, column)}." for mean in averages.values()]
-        table = self._automaton.table(f"averages of {column.name}", texts, np.array([terms.groups[group] for group in averages]))
-        return machine.reading.under([Plan.AVERAGE], self._automaton.look_up(table, terms.by_group, found=done, otherwise=span)) + span
+        table = self._automaton.table(
+            f"averages of {column.name}", texts, np.array([terms.groups[group] for group in averages])
+        )
+        return (
+            machine.reading.under(
+                [Plan.AVERAGE], self._automaton.look_up(table, terms.by_group, found=done, otherwise=span)
+            )
+            + span
+        )

@@ -1,4 +1,4 @@
-"""What the reader made of a request, as the compiled program reads it: a plan, and tapes of the tokens that have roles."""
+"""What the reader made of a request, as the compiled program reads it: a plan, and tapes of the tokens with roles."""
 
 from collections.abc import Iterable, Sequence
 
@@ -61,9 +61,7 @@ class Reading:
 class Tape:
     """The tokens with some roles, in order. Past its end, it shows zeros and no role."""
 
-    def __init__(
-        self, circuit: Circuit, reading: Reading, name: str, roles: Sequence[Role], length: int
-    ) -> None:
+    def __init__(self, circuit: Circuit, reading: Reading, name: str, roles: Sequence[Role], length: int) -> None:
         one, is_replying = circuit.one, reading.is_replying
         advancing = circuit.field(f"{name}: advancing")[0]
         self.advance = ones(advancing)

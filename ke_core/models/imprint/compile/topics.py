@@ -21,14 +21,17 @@ SYNONYM, IN_THE_ANSWER, STRAY, OF_THE_TABLE, WHOLE = 0.85, 0.2, -0.07, -0.3, 4.0
 SCALE = 2.0**-8
 
 
-def _bare(question: str) -> str:
+def bare(question: str) -> str:
     return re.sub(r"^\W+|\W+$", "", question)
 
 
 def topic_words(answers: Sequence[tuple[str, str]]) -> list[str]:
     """What must be entries."""
     words = dict.fromkeys(word for pair in answers for text in pair for word in telling_words(text))
-    return [*(form for word in words for form in alike(word)), *filter(None, (_bare(question) for question, _ in answers))]
+    return [
+        *(form for word in words for form in alike(word)),
+        *filter(None, (bare(question) for question, _ in answers)),
+    ]
 
 
 class Topics:
@@ -43,38 +46,48 @@ class Topics:
         is_outside = one - circuit.start - seen[0] + seen[1] + machine.reading.is_replying
         scores, bar, cost = circuit.wire_over(self._field), circuit.wire("topics: bar"), circuit.wire("topics: cost")
         circuit.scoring.add(scores)
-        copies = [Copy(self.marks[0], bar[0] * SCALE), *(Copy(own, wire * SCALE) for own, wire in zip(self._field, scores, strict=True))]
+        copies = [
+            Copy(self.marks[0], bar[0] * SCALE),
+            *(Copy(own, wire * SCALE) for own, wire in zip(self._field, scores, strict=True)),
+        ]
         circuit.head(Head(copies, [Score(one, is_outside * -BIG), Score(one - self._asking, circuit.start * BIG)]))
         circuit.neuron(self._asking, cost[0] * FALLBACK)
         held: Content = {self._field: np.eye(len(answers), dtype=np.int8), cost: -1.0}
         texts = [answer for _, answer in answers]
-        self._tables = {least: automaton.table(f"topics from {least}", texts, None, held | {bar: -least}) for least in (SURE, LIKELY)}
+        self._tables = {
+            least: automaton.table(f"topics from {least}", texts, None, held | {bar: -least})
+            for least in (SURE, LIKELY)
+        }
 
     def answering(self, least: float, otherwise: Transitions) -> Transitions:
         automaton = self._machine.automaton
         if not self._answers:
             return otherwise
-        return automaton.look_up(self._tables[least], ones(self._asking), found=automaton.end, otherwise=automaton.pause(otherwise))
+        return automaton.look_up(
+            self._tables[least], ones(self._asking), found=automaton.end, otherwise=automaton.pause(otherwise)
+        )
 
     def content_of(self, texts: Sequence[str], is_of_the_table: np.ndarray) -> Content:
         """For the tokens that text is read as. An entry of several words counts as those do."""
         if not self._answers:
             return {}
         weights, entries = self._weights(), self._machine.entries
-        wholes = {entries.id_of(_bare(question)): topic for topic, (question, _) in enumerate(self._answers)}
+        wholes = {entries.id_of(bare(question)): topic for topic, (question, _) in enumerate(self._answers)}
         scores = np.zeros((len(texts), len(self._answers)), np.float16)
         for own, text, is_known in zip(scores, texts, is_of_the_table, strict=True):
             words = telling_words(text)
             for word in words:
                 own += weights.get(word, 0)
             own[own == 0] = OF_THE_TABLE if is_known else STRAY * bool(words)
-            if " " in text.strip() and (topic := wholes.get(entries.id_of(text))) is not None:
+            if (topic := wholes.get(entries.id_of(text))) is not None:
                 own[topic] = WHOLE
         return {self._field: scores}
 
     def _weights(self) -> dict[str, np.ndarray]:
         """A word weighs less the more topics have it."""
-        questions, replies = ([dict.fromkeys(telling_words(text)) for text in texts] for texts in zip(*self._answers, strict=True))
+        questions, replies = (
+            [dict.fromkeys(telling_words(text)) for text in texts] for texts in zip(*self._answers, strict=True)
+        )
         uses = Counter(word for words in questions for word in words)
         said = Counter(word for words in replies for word in words)
         weights: dict[str, np.ndarray] = {}

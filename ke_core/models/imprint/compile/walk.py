@@ -52,7 +52,10 @@ class Walk:
         self._machine, self._rows, self._circuit = machine, rows, machine.circuit
         circuit, addresses = machine.circuit, machine.addresses
         self._by, self._backward = together(circuit, "walk", column=64, backward=2)
-        self._trying, self._from_edge = circuit.field("trying", len(addresses.digit_bits)), circuit.field("from the edge")[0]
+        self._trying, self._from_edge = (
+            circuit.field("trying", len(addresses.digit_bits)),
+            circuit.field("from the edge")[0],
+        )
         held = {f"address {n}": bits_of(self._address_of(key), addresses.bits) for n, key in enumerate(addresses.rows)}
         self.tracks = {key: self._track(key, own) for key, own in zip(addresses.rows, rows.hold(**held), strict=True)}
         self._is_past, self._is_bounded = circuit.wire("is past the end")[0], circuit.wire("walk is bounded")[0]
@@ -73,14 +76,20 @@ class Walk:
         def tries(*mode: Writes) -> Transitions:
             then = automaton.shared(ended)
             for line in self._trying:
-                state = automaton.state(automaton.opening(rows.table), rows.search, ones(line), *mode, *filters, otherwise=then)
+                state = automaton.state(
+                    automaton.opening(rows.table), rows.search, ones(line), *mode, *filters, otherwise=then
+                )
                 state.found, then = found, go(state)
             return then
 
         first = automaton.state(automaton.opening(rows.table), rows.search, *filters, otherwise=ended)
         first.found, onward = found, tries()
         found += when(unless(rows.misfit), on_row(onward))
-        found += when(unless(self._is_past) | self.has_time, onward) + when(unless(self._is_past), given_up) + automaton.shared(ended)
+        found += (
+            when(unless(self._is_past) | self.has_time, onward)
+            + when(unless(self._is_past), given_up)
+            + automaton.shared(ended)
+        )
         return Way(automaton.pause(when(unless(self._is_bounded), go(first)) + tries(ones(self._from_edge))), onward)
 
     def finish(self, limits: dict[Column, Limits]) -> None:
@@ -93,7 +102,10 @@ class Walk:
             sources: list[tuple[Signal, Sequence[Signal]]] = [(is_walked - from_edge, list(track.address))]
             if key:
                 low, high, is_outside, is_free = limits[key]
-                sources += [(is_walked + from_edge - one - backward, low), (is_walked + from_edge + backward - one * 2, high)]
+                sources += [
+                    (is_walked + from_edge - one - backward, low),
+                    (is_walked + from_edge + backward - one * 2, high),
+                ]
                 circuit.neuron(is_walked, self._is_past, is_outside)
                 circuit.neuron(is_walked - is_free, self._is_bounded)
             for test, bits in sources:

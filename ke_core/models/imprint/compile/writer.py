@@ -30,7 +30,8 @@ NEVER_WRITTEN = -64.0
 
 
 class Writer:
-    def __init__(self, program: Program, reader: ReaderWeights, declines: dict[str, str]) -> None:
+    def __init__(self, program: Program, reader: ReaderWeights, declines: dict[str, str], title: str = "") -> None:
+        self._title = title
         self._program, self._reader, self._machine, self._declines = program, reader, program.machine, declines
         self._pieces = sorted(program.pieces, key=program.pieces.__getitem__)
         self._in_names = self._pieces_in_names()
@@ -49,26 +50,55 @@ class Writer:
         del layers
         save_file({EMBEDDINGS: self._embeddings()}, folder / EMBEDDINGS_FILE, {"format": "pt"})
         written = [text for _, tokens in self._groups[1:-1] for text in tokens.texts]
-        tokenizer = alphabet.with_tokens(json.loads(self._reader.tokenizer.to_str()), written, self._groups[-1][1].texts, [])
+        tokenizer = alphabet.with_tokens(
+            json.loads(self._reader.tokenizer.to_str()), written, self._groups[-1][1].texts, []
+        )
         (folder / "chat_template.jinja").write_text(phrases.CHAT_TEMPLATE)
         for name, content in (self._descriptions(files) | {"tokenizer.json": tokenizer}).items():
             (folder / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
-        notes = [(start + n, list(note)) for start, (_, own) in zip(self._starts, self._groups, strict=False) for n, note in enumerate(own.notes) if note]
-        pl.DataFrame(notes, {"token": pl.Int32, "note": pl.List(pl.String)}, orient="row").write_parquet(folder / NOTES_FILE)
+        notes = [
+            (start + n, list(note))
+            for start, (_, own) in zip(self._starts, self._groups, strict=False)
+            for n, note in enumerate(own.notes)
+            if note
+        ]
+        pl.DataFrame(notes, {"token": pl.Int32, "note": pl.List(pl.String)}, orient="row").write_parquet(
+            folder / NOTES_FILE
+        )
 
     def _pieces_in_names(self) -> np.ndarray:
         words = self._machine.catalogue.rows[NAME].str.extract_all(r"\p{L}+").explode().drop_nulls().unique().to_list()
-        numbers = {number for word in self._reader.tokenizer.encode_batch_fast([f" {word}" for word in words]) for number in word.ids}
-        return np.isin(np.arange(len(self._pieces)), [number for number in numbers if alphabet.can_mark_a_name(self._pieces[number])])
+        numbers = {
+            number
+            for word in self._reader.tokenizer.encode_batch_fast([f" {word}" for word in words])
+            for number in word.ids
+        }
+        return np.isin(
+            np.arange(len(self._pieces)),
+            [number for number in numbers if alphabet.can_mark_a_name(self._pieces[number])],
+        )
 
     def _looks(self, pieces: np.ndarray, features: np.ndarray, is_in_a_name: np.ndarray) -> np.ndarray:
-        features[:, Feature.IN_MANY_NAMES if self._in_names.sum() > MAX_TELLING_PIECES else Feature.IN_A_NAME] = is_in_a_name
+        features[:, Feature.IN_MANY_NAMES if self._in_names.sum() > MAX_TELLING_PIECES else Feature.IN_A_NAME] = (
+            is_in_a_name
+        )
         features[:, Feature.HAS_NOUN] = bool(self._program.entries.nouns)
-        return np.concatenate([self._reader.looks(pieces[n : n + 8 * CHUNK], features[n : n + 8 * CHUNK]) for n in range(0, len(pieces), 8 * CHUNK)])
+        return np.concatenate(
+            [
+                self._reader.looks(pieces[n : n + 8 * CHUNK], features[n : n + 8 * CHUNK])
+                for n in range(0, len(pieces), 8 * CHUNK)
+            ]
+        )
 
-    def _read_content(self, ids: np.ndarray, spelt: list[bytes], texts: list[str], is_of_the_table: np.ndarray) -> Content:
+    def _read_content(
+        self, ids: np.ndarray, spelt: list[bytes], texts: list[str], is_of_the_table: np.ndarray
+    ) -> Content:
         program, field = self._program, self._machine.reading.id
-        return {field: bits_of(ids, len(field))} | program.names.content_of(spelt) | program.topics.content_of(texts, is_of_the_table)
+        return (
+            {field: bits_of(ids, len(field))}
+            | program.names.content_of(spelt)
+            | program.topics.content_of(texts, is_of_the_table)
+        )
 
     def _piece_tokens(self) -> Tokens:
         """A piece is read, and it is written where a reply repeats the request's words."""
@@ -77,12 +107,17 @@ class Writer:
         looks[START] = 0
         spelt = [b""] * len(SPECIAL) + letters.bytes_of_pieces(self._pieces[len(SPECIAL) :])
         words = [piece[1:] if piece[0] == "Ġ" else "" for piece in self._pieces]
-        content = self._read_content(numbers, spelt, words, np.zeros(len(numbers), bool)) | automaton.entries_of(self._program.echo.table, numbers)
+        content = self._read_content(numbers, spelt, words, np.zeros(len(numbers), bool)) | automaton.entries_of(
+            self._program.echo.table, numbers
+        )
         for block, values in automaton.entries_of(automaton.end_table, np.zeros(1, int)).items():
             content[block] = own = np.array(np.broadcast_to(content[block], (len(numbers), len(block))))
             own[END] = values if block is automaton.table_mismatches else np.maximum(values, 0)
         content[automaton.never] = np.isin(numbers, range(START, len(SPECIAL))) * NEVER_WRITTEN
-        content[machine.circuit.blocks["start"]], content[machine.reading.is_prompt] = numbers == START, numbers == PROMPT
+        content[machine.circuit.blocks["start"]], content[machine.reading.is_prompt] = (
+            numbers == START,
+            numbers == PROMPT,
+        )
         content[self._program.topics.marks] = numbers[:, None] == [LAST, REPLY]
         content[machine.reading.id][: len(SPECIAL)] = 0  # type: ignore[index]
         for block in (block for block in content if block.name == "is an entry"):
@@ -93,11 +128,15 @@ class Writer:
         entries, tokenizer = self._program.entries, self._reader.tokenizer
         space, pieces = tokenizer.token_to_id("Ġ"), np.full((len(entries.ids), MAX_PIECES), -1, np.int32)
         texts, is_one_word = entries.texts.to_list(), entries.texts.str.contains(r"^\p{L}+$").to_numpy()
-        for own, encoded in zip(pieces, tokenizer.encode_batch_fast([f" {text[:40]}" for text in texts], add_special_tokens=False), strict=True):
+        for own, encoded in zip(
+            pieces,
+            tokenizer.encode_batch_fast([f" {text[:40]}" for text in texts], add_special_tokens=False),
+            strict=True,
+        ):
             first = [piece for piece in encoded.ids if piece != space][:MAX_PIECES]
             own[: len(first)] = first
         features = entries.features()
-        is_of_the_table = features[:, [Feature.VALUE, Feature.PART, Feature.NOUN]].any(1)
+        is_of_the_table = features[:, Feature.VALUE] | features[:, Feature.PART] | features[:, Feature.NOUN]
         content = self._read_content(entries.ids, letters.bytes_of_keys(entries.keys), texts, is_of_the_table)
         looks = self._looks(pieces, features, is_one_word & (self._in_names[pieces] | (pieces < 0)).all(1))
         return Tokens(texts, content | {self._machine.automaton.never: NEVER_WRITTEN}, looks)
@@ -107,7 +146,12 @@ class Writer:
         for first, (_, tokens) in zip(self._starts, self._groups, strict=False):
             count = len(tokens.texts)
             content = [
-                (slice(block.dimensions.start, block.dimensions.stop), np.broadcast_to(values if np.ndim(values) == 2 else np.reshape(values, (-1, 1)), (count, len(block))))
+                (
+                    slice(block.dimensions.start, block.dimensions.stop),
+                    np.broadcast_to(
+                        values if np.ndim(values) == 2 else np.reshape(values, (-1, 1)), (count, len(block))
+                    ),
+                )
                 for block, values in (tokens.content | {self._machine.circuit.ones: 1.0}).items()
             ]
             for start in range(0, count, CHUNK):
@@ -119,16 +163,30 @@ class Writer:
                     own[list(writes)] = list(writes.values())
                 held *= SCALES["field"]
                 rows[:] = held
-                rows[:, :inner] = self._reader.tensors["common"] if tokens.looks is None else tokens.looks[start : start + CHUNK]
+                rows[:, :inner] = (
+                    self._reader.tensors["common"] if tokens.looks is None else tokens.looks[start : start + CHUNK]
+                )
         own = self._llama.start_embedding()
         matrix[START, list(own)] = list(own.values())
         return matrix
 
     def _descriptions(self, files: dict[str, str]) -> dict[str, Any]:
-        ends, slot = {"bos_token_id": START, "eos_token_id": END, "pad_token_id": END}, self._machine.automaton.table_mismatches.dimensions
+        ends, slot = (
+            {"bos_token_id": START, "eos_token_id": END, "pad_token_id": END},
+            self._machine.automaton.table_mismatches.dimensions,
+        )
         # Most processors are slower in the bf16 that is stored.
-        config = self._llama.config() | {"vocab_size": self._starts[-1], "dtype": "float32", "reader_layers": self._reader.layers}
-        config |= {"written_tokens": [len(SPECIAL), *self._starts[1:-1]], "slot_dimensions": [slot.start, slot.stop], "reply_tokens": MAX_REPLY_TOKENS}
+        config = self._llama.config() | {
+            "vocab_size": self._starts[-1],
+            "dtype": "float32",
+            "reader_layers": self._reader.layers,
+        }
+        config |= {
+            "written_tokens": [len(SPECIAL), *self._starts[1:-1]],
+            "slot_dimensions": [slot.start, slot.stop],
+            "reply_tokens": MAX_REPLY_TOKENS,
+            "reply_openings": phrases.REPLY_OPENINGS,
+        }
         spans = [(name, self._starts[place : place + 2]) for place, (name, _) in enumerate(self._groups)]
         return {
             "config.json": config | ends,
@@ -144,7 +202,13 @@ class Writer:
             },
             LAYOUT: {
                 "declines": self._declines,
-                "blocks": {name: [own.dimensions.start, own.dimensions.stop] for name, own in self._machine.circuit.blocks.items()},
+                "title": self._title,
+                "lists": [column.name for column in self._program.parts.columns],
+                "columns": [[*source, name] for source, name in self._machine.catalogue.sources.items()],
+                "blocks": {
+                    name: [own.dimensions.start, own.dimensions.stop]
+                    for name, own in self._machine.circuit.blocks.items()
+                },
                 "tokens": dict(spans),
             },
         }

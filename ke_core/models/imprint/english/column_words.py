@@ -11,7 +11,9 @@ from ke_core.models.imprint.program.catalogue import Column
 from ke_core.templates.wordings import trait_of
 
 STOCK = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-GENERAL = COMMON_WORDS | set("per has allowed accepts available options minimum maximum number total free non permitted welcome accepted".split())
+GENERAL = COMMON_WORDS | set(
+    "per has allowed accepts available options minimum maximum number total free non permitted welcome accepted".split()
+)
 """Words of a label that do not stand for it alone."""
 DENIES = re.compile(r"[ -]free$|^(non|no|not)[ -]", re.IGNORECASE)
 OF_PEOPLE = {"cast", "director", "author", "teacher"}
@@ -20,6 +22,11 @@ BEFORE_AND_AFTER = ["before", "after", "since", "until"]
 
 def _listed(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
+
+
+STOCK_WORDS = {
+    word for topic in STOCK["topics"].values() for part in ("words", "shared") for word in _listed(topic.get(part, ""))
+}
 
 
 def topic_of(label: str) -> str | None:
@@ -60,14 +67,18 @@ def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
 def is_inverse(word: str, column: Column) -> bool:
     """To want gluten is to want "gluten free" to be no, and the oldest has the highest age but the lowest year."""
     if column.kind == "yes_no":
-        return bool(DENIES.search(column.label)) and not re.search(r"free|friendly|^(non|no|not)\b", word, re.IGNORECASE)
+        return bool(DENIES.search(column.label)) and not re.search(
+            r"free|friendly|^(non|no|not)\b", word, re.IGNORECASE
+        )
     return topic_of(column.label) == "age" and word.startswith(("old", "young"))
 
 
 @cache
 def loose_words() -> set[str]:
     """Those that many columns share, such as "by"."""
-    return {form for topic in STOCK["topics"].values() for word in _listed(topic.get("shared", "")) for form in _forms(word)}
+    return {
+        form for topic in STOCK["topics"].values() for word in _listed(topic.get("shared", "")) for form in _forms(word)
+    }
 
 
 def _forms(word: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ke_core.base.english import is_plural
+from ke_core.lm.prompt_limit import MAX_OF_A_REPLY
 from ke_core.models.imprint.english.alphabet import MAX_CHARACTERS
 from ke_core.models.imprint.english.column_words import topic_of
 from ke_core.models.imprint.program.catalogue import Column
@@ -13,6 +14,7 @@ from ke_core.templates import wordings
 KIND_LABEL = "kind"
 FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "Where ", " and ", " or ", "In all"
 OPENS_A_DECLINE = "Sorry"
+REPLY_OPENINGS = {"search": [FIRST_WISH, NO_WISH], "decline": [OPENS_A_DECLINE]}
 """The chat template tells the replies apart by these."""
 MENTIONS = "it mentions "
 FOUND, FOUND_NEXT, FOUND_NONE, FOUND_NO_MORE = ", I found ", ", ", ", I found none.", ", I found no more."
@@ -53,7 +55,7 @@ TALK_CUES = {
 """An example dialogue whose request is one of these gives that reply."""
 RELATIONS = {"<": "under ", "<=": "at most ", ">": "over ", ">=": "at least ", "=": ""}
 OF_DATES = {"<": "before ", "<=": "at most ", ">": "after ", ">=": "at least ", "=": ""}
-MAX_NAMED_LABELS, MAX_OF_A_REPLY = 6, 200
+MAX_NAMED_LABELS = 6
 
 
 def _is_dated(column: Column) -> bool:
@@ -164,7 +166,7 @@ CHAT_TEMPLATE = (
     "{% for turn in messages %}{% set text = turn.content | trim %}"
     "{% if turn.role == 'user' %}{% set said.request = text %}"
     f"{{% elif turn.role != 'assistant' or text.startswith('{OPENS_A_DECLINE}') %}}"
-    f"{{% elif text.startswith('{FIRST_WISH}') or text.startswith('{NO_WISH},') %}}"
+    f"{{% elif text.startswith('{FIRST_WISH}') or text.startswith('{NO_WISH}') %}}"
     f"{{% set said.search = text[:{MAX_CHARACTERS}] %}}{{% set said.reply = '' %}}"
     f"{{% else %}}{{% set said.reply = text[:{MAX_OF_A_REPLY}] %}}{{% endif %}}{{% endfor %}}"
     f"<|start|><|user|>{_words_of('said.request')}<|last|>{_words_of('said.request')}"

@@ -10,7 +10,13 @@ from ke_core.models.imprint.lessons.lines import RELATIONS, Span
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.templates import wordings
 
-OWNERS_FACTS = ["{name} {verb} {value}.", "{name} {verb} {value}, and it is lovely.", "It {verb} {value}: that is {name}.", "{name} is a {value} one.", "{name}: {verb} {value}"]
+OWNERS_FACTS = [
+    "{name} {verb} {value}.",
+    "{name} {verb} {value}, and it is lovely.",
+    "It {verb} {value}: that is {name}.",
+    "{name} is a {value} one.",
+    "{name}: {verb} {value}",
+]
 
 
 class Histories:
@@ -25,11 +31,18 @@ class Histories:
         spans = spans or [Span(phrases.NO_WISH)]
         spans += [Span(phrases.OTHER_THAN), Span(self._parts["name"](), "other name")] * (rng.random() < 0.05)
         if rng.random() < 0.25:
-            column, is_descending = self._column("measure", rng.choice(["amount", "amount", "date"])), rng.random() < 0.5
+            column, is_descending = (
+                self._column("measure", rng.choice(["amount", "amount", "date"])),
+                rng.random() < 0.5,
+            )
             spans += _marking(phrases.order(column, is_descending), column.label, "max" if is_descending else "min")
         spans += self._findings()
-        spans += _marking(phrases.gap(column := self._column("label")), column.label, "other column") * (rng.random() < 0.15)
-        return spans + [Span(f"{phrases.CANNOT_CHECK} {self._parts[rng.choice(['value', 'money'])]()}.")] * (rng.random() < 0.15)
+        spans += _marking(phrases.gap(column := self._column("label")), column.label, "other column") * (
+            rng.random() < 0.15
+        )
+        return spans + [Span(f"{phrases.CANNOT_CHECK} {self._parts[rng.choice(['value', 'money'])]()}.")] * (
+            rng.random() < 0.15
+        )
 
     def other_reply(self) -> list[Span]:
         rng = self._rng
@@ -40,7 +53,11 @@ class Histories:
             spans.append(Span(self._parts["name"](), "subject"))
             for number, column in enumerate(self._column("column") for _ in range(rng.randint(1, 5))):
                 spans += [*_marking(phrases.described(column, not number), column.label, "other column"), self._cell()]
-            return [*spans, Span("."), *_marking(phrases.trait(flag := self._column("flag"), rng.random() < 0.5), flag.label, "other column")]
+            return [
+                *spans,
+                Span("."),
+                *_marking(phrases.trait(flag := self._column("flag"), rng.random() < 0.5), flag.label, "other column"),
+            ]
         for number in range(rng.choice([1, 1, 1, 2, 3])):
             spans += self._fact(Span(self._parts["name"](), "other name" if number else "subject"))
         return spans
@@ -53,7 +70,10 @@ class Histories:
         return Span(self._parts[part](), {"value": "old", "name": "other name"}.get(part, ""))
 
     def _wish(self) -> Iterator[Span]:
-        rng, kind = self._rng, self._rng.choice(["category"] * 4 + ["amount"] * 3 + ["yes_no", "yes_no", "list", "word", "date"])
+        rng, kind = (
+            self._rng,
+            self._rng.choice(["category"] * 4 + ["amount"] * 3 + ["yes_no", "yes_no", "list", "word", "date"]),
+        )
         is_wanted = rng.random() < 0.75
         if kind == "word":
             yield from [Span(phrases.MENTIONS), Span(self._parts["value"]().split()[0], "word")]
@@ -81,15 +101,27 @@ class Histories:
                     [Span(rng.choice([phrases.FOUND_NONE, phrases.FOUND_NO_MORE, phrases.too_few(rng.randint(2, 9))]))],
                     [Span(phrases.count(rng.randint(1, 120), rng.random() < 0.8))],
                     [*_marking(phrases.values(column), column.label, "other column"), *values[:-1], Span(".")],
-                    [*_marking(low, column.label, "other column"), Span(f"{self._parts['amount']()}{high}{self._parts['amount']()}.")],
-                    [*_marking(phrases.average(column), column.label, "other column"), Span(f"{self._parts['amount']()}.")],
+                    [
+                        *_marking(low, column.label, "other column"),
+                        Span(f"{self._parts['amount']()}{high}{self._parts['amount']()}."),
+                    ],
+                    [
+                        *_marking(phrases.average(column), column.label, "other column"),
+                        Span(f"{self._parts['amount']()}."),
+                    ],
                 ]
             )
             return
         count = rng.choice([1, 1, 1, 1, 1, 2, 3, 5, 10, rng.randint(1, 20)])
         shown = [self._column("column") for _ in range(rng.choice([0, 0, 1, 1, 2] if count < 11 else [0, 0, 1]))]
         for number in range(count):
-            yield Span(phrases.FOUND_NEXT if number else phrases.place(rng.randint(2, 9)) if count == 1 and rng.random() < 0.1 else phrases.FOUND)
+            yield Span(
+                phrases.FOUND_NEXT
+                if number
+                else phrases.place(rng.randint(2, 9))
+                if count == 1 and rng.random() < 0.1
+                else phrases.FOUND
+            )
             yield Span(self._parts["name"](), "listed")
             for place, column in enumerate(shown):
                 lead = phrases.NEXT_CELL if place else phrases.FIRST_CELL

@@ -1,6 +1,6 @@
 """The lines that the reader learns from: a plan, and a request in which the words that mean something are marked.
 
-`written/` holds model-written ones, by domain. docs/reader.md has their format.
+The files `lines_*.txt` hold model-written ones, each by another writer. docs/reader.md has their format.
 """
 
 import re
@@ -16,7 +16,9 @@ MARK = re.compile(r"\[([^][|]+)\|([^][|]+)]")
 RELATIONS = ("<", "<=", ">", ">=", "=")
 VALUES, ANSWERS = ("is", "not"), ("yes", "no")
 COMPARISONS = ("min", "max", "less", "more")
-MEASURE = re.compile(r"price|fee|cost|rat(e|ing)|year|weight|length|size$|time|hours|reviews|pages|score|rooms|age$|height")
+MEASURE = re.compile(
+    r"price|fee|cost|rat(e|ing)|year|weight|length|size$|time|hours|reviews|pages|score|rooms|age$|height"
+)
 
 
 class Span(NamedTuple):
@@ -56,12 +58,14 @@ def parse(text: str) -> Line:
     parts = MARK.split(request)
     spans = (span for n in range(0, len(parts), 3) for span in [Span(parts[n]), Span(*parts[n + 1 : n + 3] or [""])])
     name = plan.removesuffix("+")
-    return Line(Plan.AGAIN if name == "same" else Plan[name.upper()], name != plan, tuple(one for one in spans if one.text))
+    return Line(
+        Plan.AGAIN if name == "same" else Plan[name.upper()], name != plan, tuple(one for one in spans if one.text)
+    )
 
 
 @cache
 def domains() -> list[Domain]:
-    return [domain for file in sorted(Path(__file__).with_name("written").glob("*.txt")) for domain in _domains_in(file)]
+    return [domain for file in sorted(Path(__file__).parent.glob("lines_*.txt")) for domain in _domains_in(file)]
 
 
 def _domains_in(file: Path) -> Iterator[Domain]:

@@ -13,11 +13,13 @@ from ke_core.models.imprint.lessons import grammar
 from ke_core.models.imprint.lessons.lines import ANSWERS, COMPARISONS, RELATIONS, VALUES, Domain, Line, Span, parse
 from ke_core.models.imprint.program.roles import Plan
 
-FORMS = tomllib.loads(Path(__file__).with_name("forms.toml").read_text(encoding="utf-8"))
+FORMS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=", "next": "col>", "prev": "col<"}
 LOW_OR_HIGH = {"old": False, "young": True, "fast": True, "quick": False}
 """Whether each means a high number depends on the column. The reader learns one way, and the lexicon may turn it."""
-NUMBER_IN_WORDS = [word for word, number in number_words().items() if number > 1 and not re.search("(st|th|cond|ird)$", word)]
+NUMBER_IN_WORDS = [
+    word for word, number in number_words().items() if number > 1 and not re.search("(st|th|cond|ird)$", word)
+]
 
 
 class Refiller:
@@ -29,14 +31,21 @@ class Refiller:
             return sorted({text.lower() for domain in domains for text in of(domain)})
 
         self._values, self._names = pool(lambda one: one.marked(*VALUES)), pool(lambda one: one.marked("name"))
-        self._nouns, self._flags = pool(lambda one: one.marked("noun")), pool(lambda one: one.yes_no + one.marked("yes"))
+        self._nouns, self._flags = (
+            pool(lambda one: one.marked("noun")),
+            pool(lambda one: one.yes_no + one.marked("yes")),
+        )
         measures = set(pool(lambda one: [label for label in one.labels if label in one.measures]))
         self._measures = sorted(measures)
         self._labels = [label for label in pool(lambda one: one.labels) if label not in measures]
-        self._labels += [words.split(",")[0] for topic in STOCK["topics"].values() if (words := topic.get("words")) and "est," not in words]
+        self._labels += [
+            words.split(",")[0]
+            for topic in STOCK["topics"].values()
+            if (words := topic.get("words")) and "est," not in words
+        ]
         self._stories = [line.spans[0].text for domain in domains for line in domain.lines if line.plan == Plan.HELLO]
         self.parts: dict[str, Callable[[], str]] = {
-            **{name: lambda own=own: rng.choice(own) for name, own in FORMS["words"].items()},  # type: ignore[misc]
+            **{name: lambda own=own: rng.choice(own) for name, own in FORMS["words"].items()},
             "value": lambda: self._or_any(self._values),
             "name": self._name,
             "noun": lambda: singular(self._or_any(self._nouns, 0.1)),
@@ -49,7 +58,12 @@ class Refiller:
             "money": self._money,
             "amount": lambda: self._money() if rng.random() < 0.3 else self._number(),
             "year": lambda: str(rng.randint(1890, 2035)),
-            "time": lambda: rng.choice([f"{rng.randint(0, 23)}:{rng.randrange(0, 60, 5):02}", f"{rng.randint(1, 12)}{rng.choice(['am', ' pm'])}"]),
+            "time": lambda: rng.choice(
+                [
+                    f"{rng.randint(0, 23)}:{rng.randrange(0, 60, 5):02}",
+                    f"{rng.randint(1, 12)}{rng.choice(['am', ' pm'])}",
+                ]
+            ),
         }
 
     def from_grammar(self) -> Line:
@@ -73,7 +87,9 @@ class Refiller:
         if mark == "noun":
             return Span(self.parts["noun" if singular(text) == text else "nouns"](), mark)
         if text.lower() in domain.labels and (mark in ("ask", "any", "same", "col>", "col<") or mark in COMPARISONS):
-            return Span(self.parts["measure" if text.lower() in domain.measures or mark in COMPARISONS else "label"](), mark)
+            return Span(
+                self.parts["measure" if text.lower() in domain.measures or mark in COMPARISONS else "label"](), mark
+            )
         part = "value" if mark in VALUES else "flag" if mark in ANSWERS else "name" if mark == "name" else ""
         return Span(self.parts[part](), mark) if part else span
 
@@ -84,29 +100,52 @@ class Refiller:
 
     def _name(self) -> str:
         rng, (first, second, third) = self._rng, self._rng.choices(self._words, k=3)
-        made_up = [first, f"{first} {second}", f"the {first} {second}", f"{first} {rng.choice(['of the', 'and', '&', 'in', 'on'])} {second}"]
-        made_up += [f"{first} {second} {third}", f"{first}'s {second}", f"{first} {rng.randint(1, 999)}", f"{first[:2]}-{rng.randint(10, 9999)}"]
+        made_up = [
+            first,
+            f"{first} {second}",
+            f"the {first} {second}",
+            f"{first} {rng.choice(['of the', 'and', '&', 'in', 'on'])} {second}",
+        ]
+        made_up += [
+            f"{first} {second} {third}",
+            f"{first}'s {second}",
+            f"{first} {rng.randint(1, 999)}",
+            f"{first[:2]}-{rng.randint(10, 9999)}",
+        ]
         return rng.choice(self._names if rng.random() < 0.6 else made_up)
 
     def _number(self) -> str:
         rng = self._rng
-        whole = rng.choice([rng.randint(1, 9), rng.randint(0, 9), rng.randint(10, 99), rng.randint(1, 99) * 10, rng.randint(100, 9999)])
+        whole = rng.choice(
+            [rng.randint(1, 9), rng.randint(0, 9), rng.randint(10, 99), rng.randint(1, 99) * 10, rng.randint(100, 9999)]
+        )
         large = rng.randint(1, 999) * 10 ** rng.randint(2, 6)
         forms = [str(whole)] * 8 + [f"{whole % 100}.{rng.randint(0, 9)}", f"{whole % 200}.{rng.randint(0, 99):02}"] * 2
         forms += [f"{large:,}", str(large), f"{whole % 1000}{rng.choice(['k', ' thousand', ' million', 'm'])}"]
-        forms += [rng.choice(NUMBER_IN_WORDS[:10]), rng.choice(NUMBER_IN_WORDS)] + [f"-{whole % 50}"] * (rng.random() < 0.2)
+        forms += [rng.choice(NUMBER_IN_WORDS[:10]), rng.choice(NUMBER_IN_WORDS)] + [f"-{whole % 50}"] * (
+            rng.random() < 0.2
+        )
         return rng.choice(forms)
 
     def _money(self) -> str:
         number, unit = self._number(), self.parts["unit"]()
-        return self._rng.choice("$$£€") + number if self._rng.random() < 0.5 and number[0].isdigit() else f"{number} {unit}"
+        return (
+            self._rng.choice("$$£€") + number
+            if self._rng.random() < 0.5 and number[0].isdigit()
+            else f"{number} {unit}"
+        )
 
 
 def made_uniform(line: Line, domain: Domain) -> Line:
     """Where writers may mark a request in two ways, this takes one."""
     spans = [_uniform(span, domain) for span in line.spans]
     asked = [place for place, span in enumerate(spans) if span.mark in ("ask", "x")]
-    if line.plan == Plan.FACT and len(asked) == 1 and spans[asked[0]].mark == "ask" and domain.is_yes_no(spans[asked[0]].text):
+    if (
+        line.plan == Plan.FACT
+        and len(asked) == 1
+        and spans[asked[0]].mark == "ask"
+        and domain.is_yes_no(spans[asked[0]].text)
+    ):
         spans[asked[0]] = Span(spans[asked[0]].text, "yes")
         return Line(Plan.CLAIM, False, tuple(spans))
     return line._replace(spans=tuple(spans))

@@ -18,7 +18,9 @@ from ke_core.models.imprint.program.roles import RELATIONS as ROLES_OF_NUMBERS
 from ke_core.models.imprint.program.roles import Feature, Role
 from ke_core.models.imprint.reader.weights import MAX_PIECES
 
-NAME, VALUE, PART, WORD, COLUMN, ORDERED, YES_NO, NUMBER, UNIT, NOUN, IN_A_NAME, IN_MANY_NAMES, HAS_NOUN = (1 << one for one in Feature)
+NAME, VALUE, PART, WORD, COLUMN, ORDERED, YES_NO, NUMBER, UNIT, NOUN, IN_A_NAME, IN_MANY_NAMES, HAS_NOUN = (
+    1 << one for one in Feature
+)
 ROLES = {
     **dict.fromkeys(["is", "yes", "word"], Role.IS),
     **dict.fromkeys(["not", "no"], Role.NOT),
@@ -74,23 +76,34 @@ class Tagger:
     def request(self, spans: Sequence[Span]) -> tuple[list[Token], list[Token]]:
         """Its first reading, and its second."""
         spans = self._with_doubt(_with_ranges(spans))
-        groups = [self._tokens(span, spans[place - 1 :: -1] if span.mark == "col<" else spans[place + 1 :]) for place, span in enumerate(spans)]
+        groups = [
+            self._tokens(span, spans[place - 1 :: -1] if span.mark == "col<" else spans[place + 1 :])
+            for place, span in enumerate(spans)
+        ]
         first = [[token._replace(role=Role.NONE) for token in group] for group in groups]
         for place in _shared_columns(spans):
-            first[place] = [token._replace(role=Role.OF_NUMBERS * bool(token.features & (COLUMN | UNIT))) for token in first[place]]
+            first[place] = [
+                token._replace(role=Role.OF_NUMBERS * bool(token.features & (COLUMN | UNIT))) for token in first[place]
+            ]
         return [token for group in first for token in group], [token for group in groups for token in group]
 
     def reply(self, spans: Sequence[Span]) -> list[Token]:
-        return [token for place, span in enumerate(spans) for token in self._tokens(span, spans[place + 1 :], is_exact=True)]
+        return [
+            token for place, span in enumerate(spans) for token in self._tokens(span, spans[place + 1 :], is_exact=True)
+        ]
 
     def _with_doubt(self, spans: list[Span]) -> list[Span]:
         """Some wishes become ones that the table lacks. A number goes with the word for its column."""
         for place, (text, mark) in enumerate(spans):
-            can_lack = mark in (*VALUES, *ANSWERS, *COMPARISONS, "ask", "same", "col>", "col<") or (mark == "noun" and self.has_noun)
+            can_lack = mark in (*VALUES, *ANSWERS, *COMPARISONS, "ask", "same", "col>", "col<") or (
+                mark == "noun" and self.has_noun
+            )
             if not can_lack or self._rng.random() > LACKING or self._lexicon.get(entry(text), 0) & COLUMN:
                 continue
             step = {"col>": 1, "col<": -1}.get(mark, 0)
-            marked = [other for other in range(place + step, len(spans) if step > 0 else -1, step or 1) if spans[other].mark]
+            marked = [
+                other for other in range(place + step, len(spans) if step > 0 else -1, step or 1) if spans[other].mark
+            ]
             if not step:
                 spans[place] = Span(text, "x")
                 for other in (other for other in (place - 2, place + 2) if 0 <= other < len(spans) and mark in VALUES):
@@ -111,7 +124,10 @@ class Tagger:
             return list(self._number(chunks, role, is_exact))
         if mark in ("", "through", "x number") or (mark == "old" and text[-1].isdigit()):
             tokens = self._running(chunks_of(self._with_slips(text)) if not (mark or is_exact) else chunks)
-            return [token._replace(role=Role.UNUSABLE if mark == "x number" else role * (token is tokens[0])) for token in tokens]
+            return [
+                token._replace(role=Role.UNUSABLE if mark == "x number" else role * (token is tokens[0]))
+                for token in tokens
+            ]
         if mark in ("x", "unknown") or (mark == "noun" and not self.has_noun):
             return [token for chunk in chunks for token in self._plain(chunk, role, mark == "noun")]
         if mark == "name" and rng.random() < 0.3:
@@ -122,15 +138,27 @@ class Tagger:
             return [self._entry(chunks, NOUN | WORD * (rng.random() < 0.4), role)]
         if mark in (*VALUES, *ANSWERS, "old", "word"):
             kinds = [VALUE, PART, WORD, COLUMN | YES_NO, VALUE | PART, VALUE | NAME]
-            weights = [2, 2, 1, 20, 0, 0] if mark in ANSWERS else [0, 0, 1, 0, 0, 0] if mark == "word" else [24, 6, 5, 2, 1, 1]
+            weights = (
+                [2, 2, 1, 20, 0, 0]
+                if mark in ANSWERS
+                else [0, 0, 1, 0, 0, 0]
+                if mark == "word"
+                else [24, 6, 5, 2, 1, 1]
+            )
             kind = rng.choices(kinds, weights)[0] | WORD * (mark in ANSWERS and rng.random() < 0.3)
             if kind == WORD or (kind & YES_NO and not is_exact and rng.random() < 0.25):
                 return [self._entry([one], kind, role) if _is_telling(one) else self._plain(one)[0] for one in chunks]
             return [self._entry(chunks, kind, role, without=ORDERED)]
         target = next((other.mark for other in following if other.mark not in ("", "noun", "name", "col>", "col<")), "")
         is_ordered = mark in COMPARISONS or (target in RELATIONS if mark in ("col>", "col<") else rng.random() < 0.45)
-        known = self._lexicon.get("".join(chunks), 0) & (COLUMN | ORDERED | YES_NO) if mark not in (*COMPARISONS, "col>", "col<") else 0
-        features = known or COLUMN | (ORDERED if is_ordered else YES_NO * (mark in ("ask", "any") and rng.random() < 0.1))
+        known = (
+            self._lexicon.get("".join(chunks), 0) & (COLUMN | ORDERED | YES_NO)
+            if mark not in (*COMPARISONS, "col>", "col<")
+            else 0
+        )
+        features = known or COLUMN | (
+            ORDERED if is_ordered else YES_NO * (mark in ("ask", "any") and rng.random() < 0.1)
+        )
         features |= WORD * (rng.random() < self._worded / 2)
         if len(chunks) > 1 and not is_exact and not known and rng.random() < 0.5 and _is_telling(chunks[-1]):
             before = [token._replace(role=role * bool(token.features & COLUMN)) for token in self._running(chunks[:-1])]
@@ -142,12 +170,16 @@ class Tagger:
         pieces = tuple(piece for piece in self._pieces(key) if piece != self._space)[:MAX_PIECES]
         features |= (self._lexicon.get(key, 0) & (COLUMN | ORDERED | UNIT) | NUMBERS.get(key, 0)) & ~without
         is_a_word = len(chunks) == 1 and _is_telling(key)
-        return Token(pieces, features | (self._name_feature(key, 3 if features & WORD else 1) if is_a_word else 0), role)
+        return Token(
+            pieces, features | (self._name_feature(key, 3 if features & WORD else 1) if is_a_word else 0), role
+        )
 
     def _plain(self, chunk: str, role: int = Role.NONE, may_be_a_word: bool = False) -> list[Token]:
         if may_be_a_word and _is_telling(chunk) and self._draw(chunk, self._worded):
             return [self._entry([chunk], WORD, role)]
-        marks = [self._name_feature(piece) if can_mark_a_name(self._texts[piece]) else 0 for piece in self._pieces(chunk)]
+        marks = [
+            self._name_feature(piece) if can_mark_a_name(self._texts[piece]) else 0 for piece in self._pieces(chunk)
+        ]
         return [Token((piece,), mark, role) for piece, mark in zip(self._pieces(chunk), marks, strict=True)]
 
     def _running(self, chunks: Sequence[str], more: Lexicon | None = None) -> list[Token]:
@@ -167,7 +199,11 @@ class Tagger:
         return tokens
 
     def _number(self, chunks: Sequence[str], role: int, is_exact: bool) -> Iterator[Token]:
-        words = (chunk for chunk in chunks if not re.search(r"\d|^[^\w$£€%]+$|^ (an?|of|and)\W", chunk) and chunk not in NUMBERS)
+        words = (
+            chunk
+            for chunk in chunks
+            if not re.search(r"\d|^[^\w$£€%]+$|^ (an?|of|and)\W", chunk) and chunk not in NUMBERS
+        )
         units = dict.fromkeys(words, UNIT) if is_exact or self._rng.random() < 0.9 else {}
         tokens = self._running(chunks, units | CLOCK)
         texts = [self._texts[token.pieces[0]] if len(token.pieces) == 1 else "" for token in tokens]
@@ -185,12 +221,23 @@ class Tagger:
         """A name with a slip, a part of one, one with a word too many, or one that the table lacks."""
         rng, words, way = self._rng, name.split(), self._rng.random()
         if way < 0.12:
-            tokens = [self._entry(chunks_of(name), NAME), *self._running(chunks_of(rng.choice(FORMS["words"]["sibling"])))]
+            tokens = [
+                self._entry(chunks_of(name), NAME),
+                *self._running(chunks_of(rng.choice(FORMS["words"]["sibling"]))),
+            ]
         else:
             telling = [word for word in words if _is_telling(entry(word))]
-            text = _slip(name, rng) if way < 0.45 else rng.choice([*telling, " ".join(words[:-1])] if words[1:] else words) if way < 0.7 else name
+            text = (
+                _slip(name, rng)
+                if way < 0.45
+                else rng.choice([*telling, " ".join(words[:-1])] if words[1:] else words)
+                if way < 0.7
+                else name
+            )
             for chunk in chunks_of(name) if way < 0.7 else []:
-                self._drawn |= dict.fromkeys([(chunk, IN_A_NAME), *((piece, IN_A_NAME) for piece in self._pieces(chunk))], 1)
+                self._drawn |= dict.fromkeys(
+                    [(chunk, IN_A_NAME), *((piece, IN_A_NAME) for piece in self._pieces(chunk))], 1
+                )
                 self._drawn[chunk] = self._in_names[0] == IN_A_NAME or rng.random() < 0.6
             tokens = [token for chunk in chunks_of(text) for token in self._plain(chunk, may_be_a_word=True)]
         start = int(len(tokens) > 1 and self._texts[tokens[0].pieces[0]] == "Ġthe" and len(tokens[0].pieces) == 1)
@@ -218,7 +265,7 @@ def _slip(text: str, rng: random.Random) -> str:
     if not (places := [found.start() for found in re.finditer("(?<=[a-z])[a-z](?=[a-z])", text)]):
         return text
     place = rng.choice(places)
-    before, (own, after), rest = text[:place], text[place : place + 2], text[place + 2 :]
+    before, own, after, rest = text[:place], text[place], text[place + 1], text[place + 2 :]
     return before + rng.choice([after, own * 2 + after, after + own, rng.choice("aeiourstln") + after]) + rest
 
 
@@ -227,7 +274,9 @@ def _with_ranges(spans: Sequence[Span]) -> list[Span]:
     spans = list(spans)
     for place, (low, gap, high) in enumerate(zip(spans, spans[1:], spans[2:], strict=False)):
         is_joined = not gap.mark and re.fullmatch(r"\s*(-|–|to|and|(and|but) (\w+ ?){1,3})\s*", gap.text)
-        units = [set(re.findall(r"[$£€%]|(?<=[\d ])[a-z]{2,}", one.text)) - set(numbers.MULTIPLES) for one in (low, high)]
+        units = [
+            set(re.findall(r"[$£€%]|(?<=[\d ])[a-z]{2,}", one.text)) - set(numbers.MULTIPLES) for one in (low, high)
+        ]
         is_one_column = units[0] == units[1] or (not all(units) and len(gap.text.split()) == 1)
         if is_joined and {low.mark[:1], high.mark[:1]} == {"<", ">"} and is_one_column:
             spans[place + 1] = Span(gap.text, "through")

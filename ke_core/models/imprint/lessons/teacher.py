@@ -42,7 +42,9 @@ class Teacher:
     def lesson(self) -> Lesson:
         line, domain = self._rng.choice(self._lines)
         is_drawn = self._rng.random() < FROM_GRAMMAR
-        return self.lesson_of(self._refiller.from_grammar() if is_drawn else self._refiller.refilled(line, domain), domain)
+        return self.lesson_of(
+            self._refiller.from_grammar() if is_drawn else self._refiller.refilled(line, domain), domain
+        )
 
     def lesson_of(self, line: Line, domain: Domain) -> Lesson:
         rng, tagger = self._rng, self._tagger
@@ -59,16 +61,26 @@ class Teacher:
 
     def _new_lexicon(self, domain: Domain, _: int) -> Lexicon:
         rng, order = self._rng, pl.DataFrame()
-        columns = [Column(label, label, "category", (), order=order if label in domain.measures else None) for label in domain.labels]
+        columns = [
+            Column(label, label, "category", (), order=order if label in domain.measures else None)
+            for label in domain.labels
+        ]
         columns += [Column(label, label, "yes_no", ()) for label in domain.yes_no]
         for topic in rng.sample(list(STOCK["topics"].values()), 5):
             label = next(word for word in topic["labels"].split("|")).strip("^$(").removesuffix(r"\b")
-            columns.append(Column(label, label, "category", (), order=order if "est," in topic.get("words", "") else None))
+            columns.append(
+                Column(label, label, "category", (), order=order if "est," in topic.get("words", "") else None)
+            )
         lexicon = {entry(text): tagging.VALUE for text in domain.marked(*VALUES) if rng.random() < 0.5}
         lexicon |= {entry(text): tagging.NOUN for text in domain.marked("noun")}
-        lexicon |= {entry(text): tagging.UNIT for text in rng.sample(["$", "£", "minutes", "hours", "pounds", "miles", "days", "in", "m"], 3)}
+        lexicon |= {
+            entry(text): tagging.UNIT
+            for text in rng.sample(["$", "£", "minutes", "hours", "pounds", "miles", "days", "in", "m"], 3)
+        }
         for word, column in reversed(list(words_for(columns))):
-            lexicon[entry(word)] = tagging.COLUMN | tagging.ORDERED * column.is_ordered | tagging.YES_NO * (column.kind == "yes_no")
+            lexicon[entry(word)] = (
+                tagging.COLUMN | tagging.ORDERED * column.is_ordered | tagging.YES_NO * (column.kind == "yes_no")
+            )
         return lexicon
 
 

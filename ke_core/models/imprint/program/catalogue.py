@@ -56,7 +56,8 @@ class Catalogue:
         self.columns, self.sources = _common_columns(self.tables, kb)
         frames = [
             table.frame.select(
-                **{NAME: table.name_column, TABLE: pl.lit(table.name.replace("_", " "))},
+                pl.col(table.name_column).alias(NAME),
+                pl.lit(table.name.replace("_", " ")).alias(TABLE),
                 **{name: own for (owner, own), name in self.sources.items() if owner == table.name},
             )
             for table in self.tables
@@ -99,7 +100,11 @@ class Catalogue:
     @cached_property
     def telling(self) -> list[Column]:
         """Rows that are alike have the same value in these."""
-        sizes = {one: self.rows[one.name].drop_nulls().n_unique() for one in self.facts if one.is_typed and one.kind == "category"}
+        sizes = {
+            one: self.rows[one.name].drop_nulls().n_unique()
+            for one in self.facts
+            if one.is_typed and one.kind == "category"
+        }
         return [column for column, size in sizes.items() if 1 < size <= len(self.rows) / 2][:1]
 
     def links_to(self, column: Column, title: str) -> list[Column]:
@@ -142,11 +147,20 @@ class Catalogue:
 
 def _in_one_spelling(cells: pl.Series, column: Column, key_of: Callable[[str], str]) -> pl.Series:
     """Values that are typed alike are one, or a search for it would miss the rows of the other."""
-    values = (cells.str.split(LIST_GAP).explode() if column.kind == "list" else cells).drop_nulls().unique(maintain_order=True)
+    values = (
+        (cells.str.split(LIST_GAP).explode() if column.kind == "list" else cells)
+        .drop_nulls()
+        .unique(maintain_order=True)
+    )
     firsts: dict[str, str] = {}
     others = {text: first for text in values if (first := firsts.setdefault(key_of(text), text)) != text}
     if column.kind == "list" and others:
-        return cells.str.split(LIST_GAP).list.eval(pl.element().replace(others)).list.unique(maintain_order=True).list.join(LIST_GAP)
+        return (
+            cells.str.split(LIST_GAP)
+            .list.eval(pl.element().replace(others))
+            .list.unique(maintain_order=True)
+            .list.join(LIST_GAP)
+        )
     return cells.replace(others) if others else cells
 
 

@@ -41,7 +41,9 @@ class Interpreter:
         self._whole = {row[KEY]: row for row in catalogue.by_name.to_dicts()}
         self._keys = {row[NAME]: row[KEY] for row in self._rows}
         self._orders = {
-            column.name: {text: (place, Fraction(numbers.as_typed(number))) for text, place, number in column.order.iter_rows()}
+            column.name: {
+                text: (place, Fraction(numbers.as_typed(number))) for text, place, number in column.order.iter_rows()
+            }
             for column in catalogue.columns
             if column.order is not None
         }
@@ -88,7 +90,9 @@ class Interpreter:
     def _fits(self, row: Row, query: Query) -> bool:
         is_itself = _is_like_a_row(query) and row[KEY] == self._keys[query.names[0]]
         has_a_place = not query.order or self._is_known(row, self._catalogue[query.order.column])
-        return has_a_place and not is_itself and all(self._holds(condition, row, query) for condition in query.conditions)
+        return (
+            has_a_place and not is_itself and all(self._holds(condition, row, query) for condition in query.conditions)
+        )
 
     def _found(self, query: Query, order: Order | None = None) -> Iterator[Row]:
         """Without an order, rows come by the first column that has a bound, or else as in the table."""
@@ -214,7 +218,9 @@ class Interpreter:
         names = [query.order.column] if query.order else []
         if query.plan in (Plan.VALUES, Plan.RANGE, Plan.AVERAGE):
             column = self._columns_of(Query(query.plan), (), *query.asked)[0]
-            names += [column.name] * (column.is_ordered or (column.has_values and column.is_typed and bool(query.conditions)))
+            names += [column.name] * (
+                column.is_ordered or (column.has_values and column.is_typed and bool(query.conditions))
+            )
         used = self._columns_of(query, (Value, Bound, Relative), *names)
         return "".join(phrases.gap(column) for column in used if self._has_gaps(column))
 
@@ -255,7 +261,9 @@ class Interpreter:
                 for piece in phrase
             )
         sentence = phrases.fact(column, row[column.name])
-        return " " + sentence.replace(phrases.NAME_SLOT, row[NAME]).replace(phrases.VALUE_SLOT, _said(row[column.name], column))
+        return " " + sentence.replace(phrases.NAME_SLOT, row[NAME]).replace(
+            phrases.VALUE_SLOT, _said(row[column.name], column)
+        )
 
     def _cell_text(self, row: Row, name: str) -> str:
         return row[NAME] if name == NAME else _said(row[name], self._catalogue[name])

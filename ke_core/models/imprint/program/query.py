@@ -80,14 +80,15 @@ def as_sql(query: Query, lists: frozenset[str] = frozenset()) -> str:
     is_search = query.plan not in (Plan.FACT, Plan.ABOUT, Plan.CLAIM, Plan.AGAIN)
     tests = _tests(query, lists)
     columns = [exp.column(column) for column in query.asked]
-    selected: list[exp.Expr] = {
+    by_plan: dict[Plan, list[exp.Expr]] = {
         Plan.COUNT: [exp.Count(this=exp.Star())],
         Plan.RANGE: [function(this=column) for column in columns for function in (exp.Min, exp.Max)],
         Plan.AVERAGE: [exp.Avg(this=column) for column in columns],
         Plan.VALUES: [*columns],
         Plan.ABOUT: [exp.Star()],
         Plan.CLAIM: [name, *([exp.and_(*tests)] if tests else columns)],
-    }.get(query.plan) or [name, *columns]
+    }
+    selected = by_plan.get(query.plan) or [name, *columns]
     select = exp.select(*selected).from_("kb").distinct(distinct=query.plan == Plan.VALUES)
     if query.names and not is_search:
         select = select.where(name.isin(*query.names))

@@ -41,7 +41,11 @@ class Reader(torch.nn.Module):
     def forward(self, lessons: Sequence[Lesson], noise: torch.Generator | None = None) -> torch.Tensor:
         """The summed loss."""
         roles, plans, keeps = self.logits(lessons, noise)
-        truths = [np.concatenate([one.roles for one in lessons]), [one.plan for one in lessons], [one.keeps for one in lessons]]
+        truths: list[np.ndarray | list[int]] = [
+            np.concatenate([one.roles for one in lessons]),
+            [one.plan for one in lessons],
+            [one.keeps for one in lessons],
+        ]
         losses = (
             cross_entropy(logits.float(), self._tensor(truth), reduction="sum", ignore_index=NO_LABEL)
             for logits, truth in zip((roles, plans, keeps), truths, strict=True)
@@ -56,7 +60,9 @@ class Reader(torch.nn.Module):
         taken = self._tensor(np.repeat(starts, lengths) + places)
         states = self.words.new_zeros(shape[0] * shape[1], self.projection.shape[1])
         states = states.index_copy(0, taken, self._looks(lessons, noise).float()).unflatten(0, shape)
-        positions = torch.zeros_like(taken[:1]).repeat(states.shape[0] * shape[1]).index_copy(0, taken, self._tensor(places))
+        positions = (
+            torch.zeros_like(taken[:1]).repeat(states.shape[0] * shape[1]).index_copy(0, taken, self._tensor(places))
+        )
         positions, offsets = positions.view(shape), torch.arange(shape[1], device=taken.device)
         distances = offsets[:, None] - offsets
         is_visible = ((distances >= 0) & (distances <= positions[:, :, None]))[:, None]
@@ -72,7 +78,9 @@ class Reader(torch.nn.Module):
         vectors = self.words[pieces].sum(1) / (pieces >= 0).sum(1, keepdim=True).clamp(min=1)
         if self.training:
             reach = WORD_NOISE * 3**0.5
-            vectors = vectors.addcmul_(torch.empty_like(vectors).uniform_(-reach, reach, generator=noise), first > PROMPT)
+            vectors = vectors.addcmul_(
+                torch.empty_like(vectors).uniform_(-reach, reach, generator=noise), first > PROMPT
+            )
         marks = [bits[:, None] >> self._tensor(range(len(Feature))) & 1, first == self._tensor(range(len(SPECIAL)))]
         features = torch.cat([*marks, torch.ones_like(first)], 1).float() * FEATURE_GAIN
         # The first token is all zeros, which the compiled program relies on.
@@ -87,7 +95,13 @@ class Reader(torch.nn.Module):
             for number, layer in enumerate(self.layers)
             for name, weights in cast(Layer, layer).as_llama().items()
         }
-        return {"words": words, "features": features, "common": common[0], "roles": self.roles, "plans": self.plans} | layers
+        return {
+            "words": words,
+            "features": features,
+            "common": common[0],
+            "roles": self.roles,
+            "plans": self.plans,
+        } | layers
 
     def _tensor(self, numbers: np.ndarray | Sequence[int]) -> torch.Tensor:
         return torch.as_tensor(np.asarray(numbers, np.int64), device=self.words.device)

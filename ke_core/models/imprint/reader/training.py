@@ -25,18 +25,19 @@ from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson
 from ke_core.models.imprint.lessons.refilling import made_uniform
 from ke_core.models.imprint.lessons.teacher import Teacher
 from ke_core.models.imprint.reader.network import Reader
-from ke_core.models.imprint.reader.weights import TENSORS, TOKENIZER
+from ke_core.models.imprint.reader.weights import SCORES, TENSORS, TOKENIZER
 
 HELD_OUT = ("printers", "candles", "marinas", "therapists", "cameras", "podcasts")
 """A domain of each writer. No lesson has their lines, nor their words."""
-SCORES = "scores.json"
 BATCH = 32
 
 
 def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
     assert job.imprint and job.train.tokens
     taught = [domain for domain in lines.domains() if domain.name not in HELD_OUT]
-    tokenizer, words, _ = vocabulary(job, [span.text for domain in taught for line in domain.lines for span in line.spans])
+    tokenizer, words, _ = vocabulary(
+        job, [span.text for domain in taught for line in domain.lines for span in line.spans]
+    )
     teacher, lessons, budget = Teacher(taught, tokenizer, job.seed), [], job.train.tokens
     while budget > 0:
         lessons.append(teacher.lesson())
@@ -48,7 +49,9 @@ def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
         (folder := Path(job.output_folder)).mkdir(exist_ok=True)
         reader = accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu().eval()
         tokenizer.save(str(folder / TOKENIZER), pretty=False)
-        save_file({name: one.detach().bfloat16().contiguous() for name, one in reader.as_stored().items()}, folder / TENSORS)
+        save_file(
+            {name: one.detach().bfloat16().contiguous() for name, one in reader.as_stored().items()}, folder / TENSORS
+        )
         (folder / SCORES).write_text(json.dumps(scores(reader, Teacher(taught, tokenizer, 0))))
 
 

@@ -14,8 +14,8 @@ ROPE_THETA = 1e8
 """So large that half of a head's dimensions hardly turn, and can compare tokens wherever they stand."""
 MAX_PIECES = 3
 """An entry looks like the mean of its first pieces."""
-SHIPPED = Path(__file__).with_name("shipped")
-TENSORS, TOKENIZER = "reader.safetensors", "tokenizer.json"
+SHIPPED = Path(__file__).parent
+TENSORS, TOKENIZER, SCORES = "weights.safetensors", "weights_tokenizer.json", "weights_scores.json"
 
 
 @dataclass(frozen=True)

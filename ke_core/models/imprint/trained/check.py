@@ -76,10 +76,3 @@ def read_back(model: Path, kb: KB) -> pl.DataFrame:
 
 def _as_numbers(codes: np.ndarray) -> pl.Series:
     return pl.Series(np.sign(codes.astype(np.float32)).astype(np.int64) @ 3 ** np.arange(codes.shape[1]))
-
-
-def are_right(facts: pl.DataFrame) -> pl.Series:
-    """Names that are typed alike, such as X-Ray and X Ray, are one name, whose answer gives the values of both."""
-    value, text = pl.col("value"), pl.col("text")
-    is_shared = (pl.col("name").n_unique().over("row") > 1) & text.str.contains(value, literal=True)
-    return facts.select(((text == value) | (text + "." == value) | is_shared).fill_null(False)).to_series()

@@ -6,23 +6,17 @@ A reply's own words are said of every row, so they are kept only where they clai
 import re
 from collections.abc import Sequence
 
-import sqlglot
-from sqlglot import exp
-
 from ke_core.kb.table import PART
 from ke_core.kb.tables import Tables
+from ke_core.models.imprint.english.examples import SAID_FORMS, VERDICT, is_plain, rows_of
 from ke_core.models.imprint.lessons.grammar import as_text
 from ke_core.models.imprint.trained import stock
 from ke_core.models.imprint.trained.blueprint import NAME, Blueprint, Derivation, Exchange, Meaning, Slot
 from ke_core.models.imprint.trained.replies import Phrase, Voice, columns_in
-from ke_core.templates import cues, slots, user_sql
+from ke_core.templates import cues, slots
 from ke_core.templates.template import Template
 
-VERDICT = re.compile(r"^(?:yes|no|sure|certainly|of course)\b[,.!]? *", re.IGNORECASE)
-CLAIMS = [cues.NEGATION, cues.RANKING, cues.UNIVERSAL, cues.NUMBER, cues.PAIR, cues.EXACTLY_ONE, *cues.VAGUE_COUNTS]
-RELATES_ROWS = re.compile(r"\b(?:also|too|as well|same|another|other|else|just)\b", re.IGNORECASE)
 TYPED_FORMS = ("plural", "ly", "words")
-SAID_FORMS = ("a", "and", *TYPED_FORMS)
 MIN_DESCRIBED = 3
 
 
@@ -51,7 +45,7 @@ class _Converter:
         table = kb[template.table]
         places = {blueprint.columns[place].name: place for place in blueprint.tables[table.name]}
         self._places = places | {table.name_column: NAME}
-        self._rows = _rows_of(template, kb)
+        self._rows = rows_of(template, kb)
         self._columns = {
             slot: self._places[column.removesuffix(PART)]
             for row in self._rows
@@ -111,21 +105,20 @@ class _Converter:
             meaning = self._derived(request, reply)
             self._named += new[:1]
             return meaning
-        claims_more = any(cue.search(cues.IDIOM.sub("", VERDICT.sub("", words))) for cue in CLAIMS)
-        is_plain = not (is_fixed or claims_more or computed or (used and RELATES_ROWS.search(words)))
+        is_general = not (is_fixed or computed) and is_plain(words, bool(used))
         has_verdict = VERDICT.match(words) or cues.AFFIRMS.match(words) or cues.REGRET.search(words)
-        if is_plain and not used and not (asked and has_verdict):
+        if is_general and not used and not (asked and has_verdict):
             return self._talk(request, words)
         if new or computed or (asked and not set(asked) & set(self._named) and not is_fixed):
             plan = "list" if len(new) > 1 else "count" if not new and computed else "offer"
             meaning = self._search("another" if new and self._named and not asked else plan, new[0] if new else None)
             self._named += new[:1]
-            phrase = self._phrase(reply, new[0]) if is_plain and len(new) == 1 else None
+            phrase = self._phrase(reply, new[0]) if is_general and len(new) == 1 else None
             if phrase and len(columns_in(phrase)) > len(columns_in(self._voice.offers.get(self._template.table, []))):
                 self._voice.offers[self._template.table] = phrase
             return meaning
         if self._named and (columns := self._asked_columns(asked + used, is_fixed)):
-            return self._facts(asked, columns, self._phrase(reply, self._named[-1]) if is_plain else None)
+            return self._facts(asked, columns, self._phrase(reply, self._named[-1]) if is_general else None)
         raise LeftOut(f"no cell gives its reply {reply!r}")
 
     def _talk(self, request: str, reply: str) -> Meaning:
@@ -199,22 +192,3 @@ class _Converter:
 
     def _row_of(self, name: str) -> dict[str, str | None]:
         return next((row for row in self._rows if row.get(self._name_column) == name), {})
-
-
-def _rows_of(template: Template, kb: Tables) -> list[dict[str, str | None]]:
-    """For each row of the goal query, the slot of each of its columns. A yes has None, and a no has the empty text."""
-    if template.kind == "written":
-        cells = user_sql.WrittenQuery(user_sql.parse(template.query, kb), kb).cells
-        return [{cell.column: slot} for slot, cell in cells.items() if cell.table.name == template.table]
-    select = sqlglot.parse_one(template.query, into=exp.Select)
-    slot_of = {(one.this.table, one.this.name): one.alias for one in select.selects if isinstance(one.this, exp.Column)}
-    cells_of_rows: dict[tuple[str, str], str | None] = dict(slot_of)
-    for test in select.args["where"].find_all(exp.EQ):
-        if test.parent_select is select and isinstance(test.left, exp.Column):
-            cell, other = (test.left.table, test.left.name), test.right
-            if isinstance(other, exp.Column) and (other.table, other.name) in slot_of:
-                cells_of_rows[cell] = slot_of[other.table, other.name]
-            elif other.is_string and kb[template.table].kind(cell[1]) == "yes_no":
-                cells_of_rows[cell] = None if other.name == "yes" else ""
-    aliases = dict.fromkeys(alias for alias, _ in cells_of_rows)
-    return [{column: slot for (owner, column), slot in cells_of_rows.items() if owner == alias} for alias in aliases]

@@ -42,7 +42,8 @@ class Reader(torch.nn.Module):
         self.features = random_weights(blueprint.feature_count + len(MARKERS) + 1, width, size=0.15 / FEATURE_GAIN)
         self.layers = torch.nn.ModuleList(Layer(width) for _ in range(layers))
         self.plans, self.flags, self.in_name = (
-            random_weights(count, width, size=0) for count in (len(self._plans) + blueprint.wordings, len(blueprint.flags), 2)
+            random_weights(count, width, size=0)
+            for count in (len(self._plans) + blueprint.wordings, len(blueprint.flags), 2)
         )
         # The last weights are shared, so that what one pointer learns helps all.
         self.queries, self.keys = (

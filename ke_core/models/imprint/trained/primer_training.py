@@ -18,12 +18,12 @@ from ke_core.lm.launch import new_job
 from ke_core.lm.muon import Muon
 from ke_core.lm.schedule import rate_factor
 from ke_core.lm.trainer import Optimiser, make_accelerator
+from ke_core.models.imprint.reader.training import vocabulary
 from ke_core.models.imprint.trained import primer
 from ke_core.models.imprint.trained.blueprint import Blueprint
 from ke_core.models.imprint.trained.drafting import make_blueprint
 from ke_core.models.imprint.trained.lessons import Lesson, Teacher
 from ke_core.models.imprint.trained.network import Reader
-from ke_core.models.imprint.reader.training import vocabulary
 from ke_core.models.imprint.trained.reader import PASSES
 
 SCHEMAS, STEPS, STEP_TOKENS, SCHEMAS_IN_A_STEP = 60, 6000, 1024, 2

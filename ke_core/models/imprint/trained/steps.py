@@ -1,7 +1,6 @@
 """The steps of imprinting. Only the reader's training imports torch."""
 
 import logging
-import math
 import shutil
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from ke_core.base.settings import WritingSettings
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.read import load_kb
 from ke_core.lm.job import REPORTS, WEIGHTS
-from ke_core.metrics.score import Score, read_scores, write_scores
+from ke_core.models.imprint.compile.read_back import add_written_facts
 from ke_core.models.imprint.trained.blueprint import BLUEPRINT
-from ke_core.models.imprint.trained.check import READER, are_right, read_back
+from ke_core.models.imprint.trained.check import READER, read_back
 from ke_core.models.imprint.trained.drafting import make_blueprint
 from ke_core.models.imprint.trained.weights import Writer
 from ke_core.models.model_folder import link_or_copy
@@ -40,7 +39,4 @@ def write_kb(
 
 def check_cells(out: Path, audited: Path, model: Path, kb_file: Path) -> None:
     """Add to an audit the score `written_facts`, of every fact as it is read back from the weights."""
-    shutil.copytree(audited, out, dirs_exist_ok=True)
-    are_written = are_right(read_back(model, load_kb(kb_file)))
-    share = math.floor(10_000 * are_written.sum() / len(are_written)) / 100  # One wrong fact must show.
-    write_scores([*read_scores(audited), Score("written_facts", share, share, share, "ke-audit|closed-form")], out)
+    add_written_facts(out, audited, read_back(model, load_kb(kb_file)))

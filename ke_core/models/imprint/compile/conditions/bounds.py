@@ -36,7 +36,10 @@ class Bounds:
             circuit.neuron(end + self._takes_the_end - circuit.one, bit)
         # A latch begins as zero, so the upper limit is kept as its complement.
         sources = [list(edge), [circuit.one - circuit.start - bit for bit in edge]]
-        self._limits = {one: [Latch(circuit, f"limit {n} of {one.name}", own) for n, own in enumerate(sources)] for one in self.columns}
+        self._limits = {
+            one: [Latch(circuit, f"limit {n} of {one.name}", own) for n, own in enumerate(sources)]
+            for one in self.columns
+        }
         self._is_set = {column: [next(machine.raised), next(machine.raised)] for column in self.columns}
         self._trees = machine.automaton.table("numbers")
         self.is_not_below, self.is_not_above = dict[Column, Test](), dict[Column, Test]()
@@ -52,21 +55,41 @@ class Bounds:
         search = automaton.pause(self._search(then))
 
         def by_scale(column: Column, of: Callable[[numbers.Scale], Transitions]) -> Transitions:
-            return [one for n, scale in enumerate(self.scales_of(column), 1) for one in when(self.scale.equals(n), of(scale))]
+            return [
+                one
+                for n, scale in enumerate(self.scales_of(column), 1)
+                for one in when(self.scale.equals(n), of(scale))
+            ]
 
-        units = automaton.pause(machine.by_column(self.columns, lambda one: by_scale(one, lambda scale: say(scale.after, search))))
-        figures = {is_time: numerals.say(":" if is_time else ".", units) for is_time in set(map(numbers.is_time, self.columns))}
+        units = automaton.pause(
+            machine.by_column(self.columns, lambda one: by_scale(one, lambda scale: say(scale.after, search)))
+        )
+        figures = {
+            is_time: numerals.say(":" if is_time else ".", units) for is_time in set(map(numbers.is_time, self.columns))
+        }
 
         def stated(column: Column, relation: str) -> Transitions:
             digits, lead = figures[numbers.is_time(column)], phrases.bound(column, relation)
-            signed = by_scale(column, lambda scale: when(numerals.is_negative.equals(1), say(f"-{scale.before}", digits)) + say(scale.before, digits))
+            signed = by_scale(
+                column,
+                lambda scale: (
+                    when(numerals.is_negative.equals(1), say(f"-{scale.before}", digits)) + say(scale.before, digits)
+                ),
+            )
             is_free = frozenset().union(*(self._is_set[column][side].is_down for side in SIDES[relation]))
-            used = noting(do(self._setting(column, relation), machine.stating(lead, automaton.pause(signed), search)), "bound", column.name, relation)
+            used = noting(
+                do(self._setting(column, relation), machine.stating(lead, automaton.pause(signed), search)),
+                "bound",
+                column.name,
+                relation,
+            )
             is_new, lasts = machine.is_old.is_down, machine.flags[column].is_replaced.is_down
             return when(is_free | is_new, used) + when(is_new, failed) + when(is_free | lasts, used) + then
 
         def of_column(column: Column) -> Transitions:
-            return automaton.pause([one for n, sign in enumerate(RELATIONS) for one in when(self.relation.equals(n), stated(column, sign))])
+            return automaton.pause(
+                [one for n, sign in enumerate(RELATIONS) for one in when(self.relation.equals(n), stated(column, sign))]
+            )
 
         return machine.by_column(self.columns, of_column)
 
@@ -76,13 +99,19 @@ class Bounds:
         said = self._rows.say_cell(column, self.saving(column, relation, "equal", then))
         is_free = frozenset().union(*(self._is_set[column][side].is_down for side in SIDES[relation]))
         stated = noting(machine.stating(phrases.bound(column, relation), said, said), "relative", column.name, relation)
-        return when(is_free | self._rows.knows(column), do(self._setting(column, relation) | machine.flags[column].is_replaced.rise, stated))
+        return when(
+            is_free | self._rows.knows(column),
+            do(self._setting(column, relation) | machine.flags[column].is_replaced.rise, stated),
+        )
 
     def saving(self, column: Column, relation: str, outcome: str, then: Transitions) -> Transitions:
         """The span is that of a number to which the bound's is `less`, `equal` or `more`."""
         for side in SIDES[relation]:
             is_after = outcome == "more" or (outcome == "equal" and (side == LOW) == ("=" not in relation))
-            then = do(self._limits[column][side].save | (ones(self._takes_the_end) if is_after else {}), self._machine.automaton.pause(then))
+            then = do(
+                self._limits[column][side].save | (ones(self._takes_the_end) if is_after else {}),
+                self._machine.automaton.pause(then),
+            )
         return then
 
     def scales_of(self, column: Column) -> list[numbers.Scale]:
@@ -97,11 +126,17 @@ class Bounds:
     def _search(self, then: Transitions) -> Transitions:
         def saved(outcome: str) -> Transitions:
             def of_column(column: Column) -> Transitions:
-                return [one for n, sign in enumerate(RELATIONS) for one in when(self.relation.equals(n), self.saving(column, sign, outcome, then))]
+                return [
+                    one
+                    for n, sign in enumerate(RELATIONS)
+                    for one in when(self.relation.equals(n), self.saving(column, sign, outcome, then))
+                ]
 
             return self._machine.automaton.pause(self._machine.by_column(self.columns, of_column))
 
-        return self._numerals.search(self._trees, self._machine.in_that_column, less=saved("less"), equal=saved("equal"), more=saved("more"))
+        return self._numerals.search(
+            self._trees, self._machine.in_that_column, less=saved("less"), equal=saved("equal"), more=saved("more")
+        )
 
     def _compile(self, column: Column, walk: Walk) -> Limits:
         machine, circuit, rows, addresses = self._machine, self._machine.circuit, self._rows, self._machine.addresses
@@ -110,20 +145,33 @@ class Bounds:
         start, end = addresses.span(column, addresses.numbers[column], values)
         typed = [Fraction(numbers.as_typed(value)) for value in values.tolist()]
         for n, scale in enumerate(self.scales_of(column), 1):
-            held = machine.of_column(machine.number_of(column)), self.scale.matched_by(np.array([n])), machine.start.held_by(start), machine.end.held_by(end)
+            held = (
+                machine.of_column(machine.number_of(column)),
+                self.scale.matched_by(np.array([n])),
+                machine.start.held_by(start),
+                machine.end.held_by(end),
+            )
             self._numerals.tree(self._trees, [value / scale.size for value in typed], *held)
 
         high_bits = [one - bit for bit in highs.bits]
         low, high, own, half = lows.number, number(high_bits), number(track.address), one * 0.5
-        below, above = (circuit.rectified(f"{name} {column.name}", test) for name, test in [("below", low - own - half), ("above", own - high + half)])
-        is_free = circuit.rectified(f"{column.name} is free", self._is_set[column][LOW].down + self._is_set[column][HIGH].down - one)
+        below, above = (
+            circuit.rectified(f"{name} {column.name}", test)
+            for name, test in [("below", low - own - half), ("above", own - high + half)]
+        )
+        is_free = circuit.rectified(
+            f"{column.name} is free", self._is_set[column][LOW].down + self._is_set[column][HIGH].down - one
+        )
         circuit.neuron(below + above - is_free * NEVER, rows.misfit)
         self.is_not_below[column], self.is_not_above[column] = unless(below), unless(above)
         bucket, size = 2.0**addresses.low_bits, 2.0 ** addresses.shifts[1]
         base = addresses.digits(lows.bits)[0] * bucket
         is_wide = circuit.rectified(f"{column.name} spans buckets", high - base - one * bucket - half)
         ranges = [(veto, one * (value * bucket), bucket, one * 0) for value, veto in enumerate(track.digits[0])]
-        ranges += [(veto, base + one * (value * size), size, is_wide * (2 * NEVER)) for value, veto in enumerate(track.digits[1])]
+        ranges += [
+            (veto, base + one * (value * size), size, is_wide * (2 * NEVER))
+            for value, veto in enumerate(track.digits[1])
+        ]
         for veto, first, length, unless_narrow in ranges:
             circuit.neuron(low - first - one * length + half - unless_narrow, veto, rows.searching)
             circuit.neuron(first - high + half - unless_narrow, veto, rows.searching)

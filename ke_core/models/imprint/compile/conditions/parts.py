@@ -17,6 +17,7 @@ from ke_core.models.imprint.compile.conditions.terms import Terms
 from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.input_tokens import looked_up
 from ke_core.models.imprint.compile.machine import Machine
+from ke_core.models.imprint.compile.registers import Content
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import Column
@@ -38,23 +39,33 @@ class Parts:
         self.columns = [column for column in machine.entries.values if column.kind == "list"]
         parts = {column: self._parts_of(column) for column in self.columns}
         words = machine.entries.words.group_by("stem", maintain_order=True).agg(pl.col("row").unique())
-        wanted = [*(term for own in parts.values() for term in own), *(Term(None, stem, np.array(own)) for stem, own in words.iter_rows())]
+        wanted = [
+            *(term for own in parts.values() for term in own),
+            *(Term(None, stem, np.array(own)) for stem, own in words.iter_rows()),
+        ]
         avoided = [term for own in parts.values() for term in own[:MAX_AVOIDED_PARTS]]
         vetoed, signatures = _hashed(wanted, rows.real)
         if rows.real <= vetoed.shape[1] + len(avoided):
             avoided = [term for own in parts.values() for term in own]
-            vetoed, signatures, avoiding = np.eye(rows.real, dtype=bool), ~_members(wanted, rows.real), _members(avoided, rows.real)
-            is_exact = np.ones(len(wanted), bool)
+            vetoed, signatures, avoiding = (
+                np.eye(rows.real, dtype=bool),
+                ~_members(wanted, rows.real),
+                _members(avoided, rows.real),
+            )
+            is_exact = [True] * len(wanted)
         else:
-            is_exact = signatures.any(1)
+            is_exact = [bool(own.any()) for own in signatures]
             avoiding = np.eye(len(avoided), vetoed.shape[1] + len(avoided), vetoed.shape[1], bool)
-            vetoed, signatures = np.hstack([vetoed, _members(avoided, rows.real).T]), np.pad(signatures, [(0, 0), (0, len(avoided))])
+            vetoed, signatures = (
+                np.hstack([vetoed, _members(avoided, rows.real).T]),
+                np.pad(signatures, [(0, 0), (0, len(avoided))]),
+            )
         self.field = machine.circuit.field("signature", vetoed.shape[1])
         # Terms hold their signatures below zero, since the same dimensions rule tokens out.
         terms.add_up(self.field, rows.vetoes("signature", vetoed, over=self.field), -1)
         self.wanted = [term for term, is_kept in zip(wanted, is_exact, strict=True) if is_kept]
         self.avoided = avoided
-        self._add(self.wanted, signatures[is_exact], True)
+        self._add(self.wanted, signatures[np.array(is_exact, bool)], True)
         self._add(avoided, avoiding, False)
 
     def clause(self, column: Column | None, is_wanted: bool, then: Transitions) -> Transitions:
@@ -65,20 +76,28 @@ class Parts:
             aloud = self._echo.say(machine.by_item, commit)
             return do(machine.has_word.rise, machine.stating(phrases.MENTIONS.rstrip(), aloud, commit))
         aloud = machine.automaton.look_up(self._rows.said(column, ()), terms.by_text, found=commit, otherwise=commit)
-        stated = do(machine.flags[column].is_used.rise, machine.stating(phrases.value(column, is_wanted), aloud, commit))
+        stated = do(
+            machine.flags[column].is_used.rise, machine.stating(phrases.value(column, is_wanted), aloud, commit)
+        )
         return when(machine.is_old.is_up | machine.flags[column].is_replaced.is_up, then) + stated
 
     def _parts_of(self, column: Column) -> list[Term]:
         parts = self._machine.catalogue.rows.select(part=pl.col(column.name).str.split(LIST_GAP)).with_row_index("row")
         rows = parts.explode("part").group_by("part").agg("row")
         values = self._machine.entries.values[column].head(MAX_PARTS)
-        return [Term(column, text, np.array(own)) for text, own in zip(values, looked_up(values, rows["part"], rows["row"]).to_list(), strict=True)]
+        return [
+            Term(column, text, np.array(own))
+            for text, own in zip(values, looked_up(values, rows["part"], rows["row"]).to_list(), strict=True)
+        ]
 
     def _add(self, own: list[Term], signatures: np.ndarray, is_wanted: bool) -> None:
         for column in [*self.columns, None]:
             if places := [place for place, term in enumerate(own) if term.column is column]:
-                texts, uses = [own[place].text for place in places], np.array([len(own[place].rows) if column else -1 for place in places])
-                content = {self.field: -signatures[places].astype(np.int8)}
+                texts, uses = (
+                    [own[place].text for place in places],
+                    np.array([len(own[place].rows) if column else -1 for place in places]),
+                )
+                content: Content = {self.field: -signatures[places].astype(np.int8)}
                 if column:
                     numbers = {text: number for number, text in enumerate(self._machine.entries.values[column], 1)}
                     content |= self._terms.text.held_by(np.array([numbers[text] for text in texts]))
@@ -112,4 +131,6 @@ def _hashed(terms: list[Term], size: int) -> tuple[np.ndarray, np.ndarray]:
         inexact += [] if is_exact else [place]
     extra = inexact[:MAX_EXTRA]
     signatures[extra, width + np.arange(len(extra))] = True
-    return ~np.vstack([passes, _members([terms[place] for place in extra], size)]).T, signatures[:, : width + len(extra)]
+    return ~np.vstack([passes, _members([terms[place] for place in extra], size)]).T, signatures[
+        :, : width + len(extra)
+    ]

@@ -29,7 +29,9 @@ class Terms:
         self.counts = self._counts.bits[0]
         self.peeking, self.committing = self._counts.set(0), self._counts.set(1)
         self.totals = Totals(machine.catalogue)
-        self._numbers = {value: n for n, value in enumerate(sorted({v for group in self.totals.counts for v in group}), 1)}
+        self._numbers = {
+            value: n for n, value in enumerate(sorted({v for group in self.totals.counts for v in group}), 1)
+        }
         self.text = Register(circuit, "text of the term", max(map(len, rows.texts.values()), default=0) + 2)
         self.by_text = automaton.key("the term's text", self.text.bits)
         self._number = Register(circuit, "term", len(self._numbers) + 1)
@@ -37,12 +39,18 @@ class Terms:
         (self._group,) = together(circuit, "group", number=len(self.groups) + 1)
         self.by_group, self.no_group = automaton.key("the group", self._group.bits), self._group.set(len(self.groups))
         """What a condition holds after which no count or average is known beforehand."""
-        steps = [(self.groups[group - {value}], self._numbers[value], n) for group, n in self.groups.items() for value in group]
+        steps = [
+            (self.groups[group - {value}], self._numbers[value], n)
+            for group, n in self.groups.items()
+            for value in group
+        ]
         parents, terms, children = np.array(steps, int).reshape(-1, 3).T
         held = self._number.matched_by(terms), self._group.held_by(children)
         self._subgroups = automaton.table("subgroups", [""] * len(steps), parents, *held)
 
-    def add(self, column: Column | None, texts: Sequence[str], uses: np.ndarray, is_wanted: bool, content: Content) -> None:
+    def add(
+        self, column: Column | None, texts: Sequence[str], uses: np.ndarray, is_wanted: bool, content: Content
+    ) -> None:
         """A text that several columns have is taken as of the one where most rows have it. Words have no `uses`."""
         machine, name = self._machine, column.name if column else ""
         numbers = np.array([self._numbers.get((name, text), OTHER_TERM) * is_wanted for text in texts], int)
@@ -50,7 +58,9 @@ class Terms:
         held = {self.is_term: 1.0} | self.text.held_by(places) | self._number.held_by(numbers) | content
         ranks = self._automaton.by_rank(self._rows.real + 2 - uses)
         keys = machine.entries.ids_of(texts)
-        self._automaton.fill(self.tables[is_wanted], [""] * len(texts), keys, held, ranks, machine.of_column(machine.number_of(column)))
+        self._automaton.fill(
+            self.tables[is_wanted], [""] * len(texts), keys, held, ranks, machine.of_column(machine.number_of(column))
+        )
         self._automaton.tables[-1][1].notes = [("term", name, text) for text in texts]
 
     def add_words_of_column(self, entries: Sequence[Entry], column: Column, senses: np.ndarray) -> None:
@@ -60,7 +70,11 @@ class Terms:
 
     def as_transition(self, column: Column, text: str) -> Writes:
         """What a transition holds that is itself a term."""
-        return ones(self.is_term[0]) | self.committing | self._number.set(self._numbers.get((column.name, text), OTHER_TERM))
+        return (
+            ones(self.is_term[0])
+            | self.committing
+            | self._number.set(self._numbers.get((column.name, text), OTHER_TERM))
+        )
 
     def commit(self, is_wanted: bool, key: Writes, then: Transitions) -> Transitions:
         table: Table = self.tables[is_wanted]
@@ -72,5 +86,8 @@ class Terms:
 
     def add_up(self, field: Block, wires: Sequence[Signal], factor: float = 1) -> None:
         """During a search, each wire is 0 or else beyond 1, with the sign of what the terms hold in its field."""
-        circuit, copies = self._machine.circuit, [Copy(held, wire * (MANY * factor)) for held, wire in zip(field, wires, strict=True)]
+        circuit, copies = (
+            self._machine.circuit,
+            [Copy(held, wire * (MANY * factor)) for held, wire in zip(field, wires, strict=True)],
+        )
         circuit.head(Head(copies, among(circuit, self.is_term[0], self.counts, gate=self._rows.searching)))

@@ -1,7 +1,7 @@
 """Conditions on a column whose cells each have one value: any of several, and none of several.
 
 The commonest values have a dimension each, which makes any set of them a linear test. The others are told apart by the
-digits of their numbers. Two of those let their mixtures through as well, so attention then looks for the row's own value.
+digits of their numbers. Two of those let their mixtures through too, so attention then looks for the row's value.
 """
 
 import numpy as np
@@ -10,7 +10,16 @@ from ke_core.models.imprint.compile.automaton import Entry, Transitions, do, not
 from ke_core.models.imprint.compile.circuit import Block, Copy, Head, Score, total
 from ke_core.models.imprint.compile.conditions.terms import MAX_AVOIDED, Terms
 from ke_core.models.imprint.compile.machine import Machine, Sense, sense_of
-from ke_core.models.imprint.compile.registers import BIG, Content, Register, Writes, agreeing, angles, bit_count, one_hot
+from ke_core.models.imprint.compile.registers import (
+    BIG,
+    Content,
+    Register,
+    Writes,
+    agreeing,
+    angles,
+    bit_count,
+    one_hot,
+)
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import Column
@@ -24,10 +33,16 @@ AVOIDING = -64
 class Values:
     def __init__(self, machine: Machine, rows: Rows, terms: Terms) -> None:
         self._machine, self._rows, self._terms, circuit = machine, rows, terms, machine.circuit
-        self.columns = [one for one in machine.catalogue.columns if one.kind == "yes_no" or (one in machine.entries.values and one.has_values)]
+        self.columns = [
+            one
+            for one in machine.catalogue.columns
+            if one.kind == "yes_no" or (one in machine.entries.values and one.has_values)
+        ]
         self._previous = Register(circuit, "previous want", 64)
         self.no_alternative = self._previous.set(0)
-        self._is_wanted, self._is_avoided = ({column: next(machine.raised) for column in self.columns} for _ in range(2))
+        self._is_wanted, self._is_avoided = (
+            {column: next(machine.raised) for column in self.columns} for _ in range(2)
+        )
         self._values = {column: machine.catalogue.values(column).to_list() for column in self.columns}
         marks = {column: _marks(len(values)) for column, values in self._values.items()}
         field = circuit.field("values", sum(own.shape[1] for own in marks.values()))
@@ -36,7 +51,9 @@ class Values:
         self._fields: dict[Column, Block] = {}
         for column, own in marks.items():
             self._fields[column] = Block(field.name, field.dimensions[first : first + own.shape[1]], "field")
-            of_rows = np.concatenate([np.zeros_like(own[:1], shape=(1, own.shape[1])), own])[rows.cells[column][: rows.real]]
+            of_rows = np.concatenate([np.zeros_like(own[:1], shape=(1, own.shape[1])), own])[
+                rows.cells[column][: rows.real]
+            ]
             for place, veto in enumerate(rows.vetoes(f"not wanted in {column.name}", of_rows), first):
                 circuit.neuron(circuit.one - self._is_wanted[column].down - summed[place] * 2, veto, rows.searching)
             first += own.shape[1]
@@ -50,7 +67,9 @@ class Values:
             stated = inverse + self._answer(column, is_wanted, then)
         else:
             commit = noting(terms.commit(is_wanted, machine.by_item, then), "commit", "=" if is_wanted else "!=")
-            aloud = machine.automaton.look_up(self._rows.said(column, ()), terms.by_text, found=commit, otherwise=commit)
+            aloud = machine.automaton.look_up(
+                self._rows.said(column, ()), terms.by_text, found=commit, otherwise=commit
+            )
             stated = self._stating(column, is_wanted, aloud, commit)
         # An earlier want gives way to any later wish for its column, and an exclusion only to a want.
         lasts = flags.is_replaced.is_down | (self._is_avoided[column].is_down if is_wanted else frozenset())
@@ -61,9 +80,14 @@ class Values:
         """The value of the latest row, whose cell is filled."""
         machine, rows = self._machine, self._rows
         if column.kind == "yes_no":
-            stated = rows.if_cell(column, ["yes"], self._answer(column, True, then)) + rows.if_cell(column, ["no"], self._answer(column, False, then))
+            stated = rows.if_cell(column, ["yes"], self._answer(column, True, then)) + rows.if_cell(
+                column, ["no"], self._answer(column, False, then)
+            )
             return do(machine.flags[column].is_replaced.rise, stated)
-        commit = do(machine.column.set(machine.number_of(column)), noting(self._terms.commit(True, machine.by_entry, then), "commit", "="))
+        commit = do(
+            machine.column.set(machine.number_of(column)),
+            noting(self._terms.commit(True, machine.by_entry, then), "commit", "="),
+        )
         said = rows.say_cell(column, commit)
         return do(machine.flags[column].is_replaced.rise, self._stating(column, True, said, said))
 
@@ -73,8 +97,13 @@ class Values:
         if not is_wanted:
             return do(self.no_alternative | machine.flags[column].is_used.rise, stated)
         is_next = self._previous.equals(machine.number_of(column))
-        others = when(is_next, say(phrases.ALTERNATIVE, aloud)) + when(self._is_wanted[column].is_up, say(phrases.ALTERNATIVE + lead, aloud))
-        return do(self._wanting(column) | self._previous.set(machine.number_of(column)), when(machine.is_silent.is_down, others) + stated)
+        others = when(is_next, say(phrases.ALTERNATIVE, aloud)) + when(
+            self._is_wanted[column].is_up, say(phrases.ALTERNATIVE + lead, aloud)
+        )
+        return do(
+            self._wanting(column) | self._previous.set(machine.number_of(column)),
+            when(machine.is_silent.is_down, others) + stated,
+        )
 
     def _wanting(self, column: Column) -> Writes:
         return self._is_wanted[column].rise | self._machine.flags[column].is_used.rise
@@ -83,23 +112,34 @@ class Values:
         """No row may have that answer, and then none is let through."""
         text, values = "yes" if is_yes else "no", self._values[column]
         own = {self._fields[column].dimensions[values.index(text)]: 1.0} if text in values[:MAX_OWN] else {}
-        counted = noting(self._terms.regroup(then), "term", column.name, text, "commit", "=")
+        counted = noting(self._terms.regroup(then), "commit", "=", "term", column.name, text)
         writes = own | self._terms.as_transition(column, text) | self._wanting(column) | self.no_alternative
         return do(writes, self._machine.stating(phrases.answer(column, is_yes), counted, counted))
 
     def _add_terms(self, column: Column, marks: np.ndarray) -> None:
         machine, terms, field, values = self._machine, self._terms, self._fields[column], self._values[column]
         if column.kind == "yes_no":
-            words = list({machine.entries.id_of(word): word for word, own in reversed(machine.entries.column_words) if own is column}.items())
+            words = list(
+                {
+                    machine.entries.id_of(word): word
+                    for word, own in reversed(machine.entries.column_words)
+                    if own is column
+                }.items()
+            )
             # A word that only resembles the label gives way to a value.
-            entries = [Entry(key, {}, rank=0 if word.lower() in column.label.lower() else self._rows.real + 2) for key, word in words]
+            entries = [
+                Entry(key, {}, rank=0 if word.lower() in column.label.lower() else self._rows.real + 2)
+                for key, word in words
+            ]
             terms.add_words_of_column(entries, column, np.array([sense_of(word, column) for _, word in words]))
             return
         uses = np.bincount(self._rows.cells[column][: self._rows.real], minlength=len(values) + 1)[1:]
         wanted, avoided = self._checked(column) if len(values) > MAX_OWN else ({}, {})
         terms.add(column, values, uses, True, {field: marks} | wanted)
         own = marks[:MAX_AVOIDED] * (np.arange(marks.shape[1]) < (COMMONEST if len(values) > MAX_OWN else MAX_OWN))
-        terms.add(column, values[:MAX_AVOIDED], uses[:MAX_AVOIDED], False, {field: own.astype(np.int8) * AVOIDING} | avoided)
+        terms.add(
+            column, values[:MAX_AVOIDED], uses[:MAX_AVOIDED], False, {field: own.astype(np.int8) * AVOIDING} | avoided
+        )
 
     def _checked(self, column: Column) -> tuple[Content, Content]:
         """What the wanted and the avoided terms hold, so that a row can look for its value among them."""
@@ -110,7 +150,9 @@ class Values:
         hits = circuit.wire(f"{column.name} is among the terms", 2)
         for line, hit in zip(lines, hits, strict=True):
             others = total(circuit.one - circuit.start - signal for signal in (line, self._terms.counts))
-            circuit.head(Head([Copy(line, hit)], [*agreeing(circuit, own, keys, base), Score(circuit.one, others * -BIG)]))
+            circuit.head(
+                Head([Copy(line, hit)], [*agreeing(circuit, own, keys, base), Score(circuit.one, others * -BIG)])
+            )
         circuit.neuron(circuit.one - self._is_wanted[column].down - hits[0] * 2, rows.misfit)
         circuit.neuron(hits[1], rows.misfit)
         return {keys: points, lines: np.array([[1, 0]])}, {keys: points[:MAX_AVOIDED], lines: np.array([[0, 1]])}
