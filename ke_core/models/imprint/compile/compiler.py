@@ -19,7 +19,7 @@ from ke_core.models.imprint.compile.topics import LIKELY, SURE, Topics, topic_wo
 from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import Catalogue
-from ke_core.models.imprint.program.roles import ABOUT_NAMED_ROWS, Plan
+from ke_core.models.imprint.program.roles import ABOUT_NAMED_ROWS, Plan, Role
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader.weights import ReaderWeights
 
@@ -91,6 +91,9 @@ class Program:
             machine.names.has_ended,
             under([*ABOUT_NAMED_ROWS, Plan.LIKE], self.topics.answering(LIKELY, self._clauses.start)),
         )
+        compares_nothing = machine.reading.lacks("compares", [Role.LESS, Role.MORE, Role.SAME])
+        is_for_a_name = compares_nothing | machine.names.role_is(Role.NAME)
+        plans += when(is_for_a_name, under([Plan.OFFER, Plan.LIST], do(machine.is_silent.rise, self._clauses.start)))
         plans += (
             under(ABOUT_NAMED_ROWS, do(machine.is_silent.rise, self._clauses.start))
             + under([Plan.LIKE], self._likening())
@@ -106,7 +109,7 @@ class Program:
         # In bf16, the sum below is 1. Rows would then swap places, so the model says how to load it.
         nearly_one = circuit.rectified("nearly one", circuit.one, circuit.one * 2.0**-12)
         is_precise = unless(circuit.is_zero("is imprecise", (nearly_one - circuit.one) * 2.0**12))
-        asked = machine.names.at([IN_THE_REQUEST[0]], noted) + self.topics.answering(SURE, noted)
+        asked = machine.names.at([Role.NAME], noted) + self.topics.answering(SURE, noted)
         return when(is_precise, asked) + say(phrases.LOAD_IN_FLOAT32, automaton.end)
 
     def _likening(self) -> Transitions:
@@ -130,9 +133,13 @@ class Program:
     def _after_the_clauses(self, facts: Transitions, search: Transitions) -> Transitions:
         machine, under, declines = self.machine, self.machine.reading.under, self._voice.declines
         is_bare = machine.has_wish.is_down | machine.has_order.is_down
+        lacking = self._declining(declines["fact"])
         asks_nothing = when(
             is_bare | machine.has_asked.is_down,
-            under([Plan.ABOUT], facts) + self.echo.if_all_was_used(facts) + self._declining(declines["fact"]),
+            under([Plan.ABOUT], facts)
+            + under([Plan.FACT, Plan.CLAIM], lacking)
+            + self.echo.if_all_was_used(facts)
+            + lacking,
         )
         vague = under([Plan.OFFER], self._declining(declines["search"])) + under(
             [*ABOUT_NAMED_ROWS, Plan.LIKE], self._declining(phrases.NO_NAME)

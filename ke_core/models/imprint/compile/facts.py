@@ -110,9 +110,13 @@ class Facts:
                 + said
             )
 
+        # A text that has a word may deny it, so that gets no verdict.
         broken = rows.named(rows.by_anchor, verdict(phrases.NO, is_known), said)
         way = self._walk.way(
-            lambda _: verdict(phrases.YES, frozenset()), broken, rows.named(rows.by_anchor, said, said), rows.by_anchor
+            lambda _: verdict(phrases.YES, machine.has_word.is_down),
+            broken,
+            rows.named(rows.by_anchor, said, said),
+            rows.by_anchor,
         )
         return when(machine.has_wish.is_up, way.start) + said
 
@@ -147,9 +151,10 @@ class Facts:
             options += when(is_filled, self._saying(phrase, then))
         if column.kind == "yes_no":
             for cell in ("yes", "no"):
-                options += rows.if_cell(
-                    column, [cell], self._saying(as_phrase(phrases.fact(column, cell), column.name), then)
-                )
+                said = self._saying(as_phrase(phrases.fact(column, cell), column.name), then)
+                # A claim has had its verdict.
+                led = self._machine.reading.under([Plan.CLAIM], said) + say(phrases.verdict(column, cell), said)
+                options += rows.if_cell(column, [cell], led)
             options += when(rows.has(column), self._saying(as_phrase(phrases.fact(column), column.name), then))
         return say(" ", options + self._saying(as_phrase(phrases.fact(column, None), column.name), then))
 

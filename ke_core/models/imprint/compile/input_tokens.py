@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ke_core.base.english import singular
 from ke_core.models.imprint.english import numbers, spellings
 from ke_core.models.imprint.english.alphabet import key_of
-from ke_core.models.imprint.english.column_words import alike, inflected, words_for
+from ke_core.models.imprint.english.column_words import STOCK_WORDS, alike, inflected, words_for
 from ke_core.models.imprint.english.names import other_names
 from ke_core.models.imprint.english.words import words_of_rows
 from ke_core.models.imprint.program.catalogue import KEY, NAME, Catalogue, Column
@@ -66,7 +67,12 @@ class Entries:
         self._keys: dict[str, str] = dict(self._frame.select("text", "key").iter_rows())
         self._add(text for values in self.values.values() for text in values)
         self._add_aliases(pl.concat(self._aliases(extras.synonyms)))
-        taken = set(self._ids)
+        self.nouns = [form for noun in extras.nouns for form in alike(noun)]
+        labels = {
+            word for column in catalogue.facts if column.kind != "yes_no" for word in column.label.lower().split()
+        }
+        general = [word for word, _ in self.column_words if word in STOCK_WORDS or singular(word) in labels]
+        taken = {*self._ids, *keys_of([*general, *self.nouns])}
         self.words = self._words(taken)
         """Each `row`, with the `stem` of each of its words that is an entry."""
         self._add(self.words["stem"].unique(maintain_order=True))
@@ -75,7 +81,6 @@ class Entries:
         self._add_aliases(
             pl.concat([spelt, pl.DataFrame(forms, spelt.schema, orient="row")]), keep_apart=self._plain(extras)
         )
-        self.nouns = [form for noun in extras.nouns for form in alike(noun)]
         self._add([*self._plain(extras), *self.nouns])
         self.last_id = first_id + len(self._frame)
         self.texts, self.keys = self._frame["text"], self._frame["key"]
@@ -125,7 +130,7 @@ class Entries:
         new: dict[str, str] = {}
         for text in texts:
             # Bare punctuation would be found in any text.
-            if self.id_of(text) == NO_ENTRY and re.search(r"\w", self._keys[text]):
+            if self.id_of(text) == NO_ENTRY and re.search(r"[\w%$£€¥₹¢°]", self._keys[text]):
                 new.setdefault(self._keys[text], text)
         added = pl.DataFrame({"text": list(new.values()), "key": list(new)}, dict.fromkeys(["text", "key"], pl.String))
         self._extend(added.with_columns(id=self._numbered(len(self._frame))))
@@ -161,7 +166,7 @@ class Entries:
             yield rows.select(text=NAME, alias=column.name).drop_nulls()
 
     def _words(self, taken: set[str]) -> pl.DataFrame:
-        """A value says more than a word does. In a large table, a word of one row alone is only part of its name."""
+        """A value or a column says more than a word does. In a large table, a word of one row is only its name's."""
         words = words_of_rows(self._catalogue.worded)
         uses = words.group_by("stem", maintain_order=True).agg(rows=pl.col("row").n_unique())
         uses = uses.filter(pl.col("rows") > (len(self._catalogue.rows) > FEW_ROWS))

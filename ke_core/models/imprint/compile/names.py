@@ -17,6 +17,8 @@ SCALE = 2.0**-18
 """Of a squared distance between codes, in the output layer. It keeps the longest name's far below a veto."""
 MAX_TOKENS, CROWDED = 24, 2000
 LETTER_BITS = 5
+SQUARED_SLIPS = [24.5, 21.5]
+"""The squared distances of any one slip, and of a letter too many or too few."""
 
 
 class Names:
@@ -94,6 +96,7 @@ class Names:
         codes, is_name = letters.codes_of(letters.bytes_of_keys(keys)), np.arange(len(keys)) < named
         tolerances = letters.tolerances(keys, codes, is_name, rows.real > CROWDED)
         has_siblings = rows.frame[NAME].str.contains(TELLS_SIBLINGS_APART).fill_null(False).to_numpy()
+        tolerances = np.select([tolerances > 10, tolerances > 9], SQUARED_SLIPS, tolerances)
         tolerances = np.where(has_siblings, np.minimum(tolerances, 1.5), tolerances)
         margins = tolerances - np.square(codes, dtype=np.int64).sum(1)
         # Outside a spelling, the head rests on the start and the share is 1. A gate keeps that from the rows.

@@ -9,7 +9,7 @@ from ke_core.models.imprint.compile.conditions.bounds import Bounds
 from ke_core.models.imprint.compile.conditions.terms import Terms
 from ke_core.models.imprint.compile.conditions.values import Values
 from ke_core.models.imprint.compile.machine import Machine
-from ke_core.models.imprint.compile.registers import Test, unless
+from ke_core.models.imprint.compile.registers import Latch, Test, unless
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import numbers, phrases
@@ -46,6 +46,8 @@ class Searches:
     ) -> None:
         self._machine, self._rows, self._walk, self._automaton = machine, rows, walk, machine.automaton
         self._terms, self._values, self._bounds = terms, values, bounds
+        self._last = Latch(machine.circuit, "last listed", rows.name.bits)
+        self._by_last = self._automaton.key("the last listed", self._last.bits)
         gaps = [column for column in machine.catalogue.columns if machine.catalogue.has_gaps(column)]
         noted = in_turn(
             machine,
@@ -119,7 +121,7 @@ class Searches:
         offering.otherwise = self._offered(automaton.pause(offered))
         first, resumed = (
             walk.way(lambda _: say(phrases.FOUND, go(offering)), none, self._unfinished)
-            for none in (self._none, say(phrases.FOUND_NO_MORE, done))
+            for none in (self._none, say(phrases.FOUND_NO_MORE, self._rows.say_name(say(".", done), self._by_last)))
         )
         start = automaton.pause(
             machine.reading.under([Plan.ANOTHER, Plan.MORE], self._after_the_last(resumed.onward, first.start))
@@ -154,7 +156,7 @@ class Searches:
             *(test for column in self._bounds.columns for test in self._bounds.is_bounded(column)),
         ]
         passed = do(
-            tape.advance,
+            tape.advance | self._last.save,
             automaton.pause(
                 when(tape.role_is(Role.LISTED), go(loop)) + noting(when_any(is_ordered, in_order) + last, "after")
             ),

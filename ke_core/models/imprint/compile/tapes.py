@@ -30,6 +30,7 @@ def winners(circuit: Circuit, name: str, readouts: np.ndarray, when: Signal) -> 
 
 class Reading:
     def __init__(self, circuit: Circuit, reader: ReaderWeights, id_bits: int) -> None:
+        self._circuit = circuit
         role_readouts, plan_readouts = reader.readouts("roles"), reader.readouts("plans")
         self.id = circuit.field("id", id_bits)
         """Of a token of the request: the number of a piece, or what an entry means."""
@@ -49,6 +50,12 @@ class Reading:
         circuit.head(
             Head([Copy(self.is_prompt[0] - won, other) for won, other in copies], among(circuit, self.is_prompt[0]))
         )
+
+    def lacks(self, name: str, roles: Sequence[Role]) -> Test:
+        """No token has one of these roles."""
+        circuit, has_one = self._circuit, total(self.roles[role] for role in roles)
+        circuit.head(Head([Copy(has_one, wire := circuit.wire(name)[0])], among(circuit, has_one)))
+        return unless(wire)
 
     def under(self, plans: Iterable[Plan], then: Transitions) -> Transitions:
         return when_any((unless(self._other_plan[plan]) for plan in plans), then)

@@ -14,8 +14,10 @@ from ke_core.models.imprint.compile.registers import BIG, Content, among, ones
 from ke_core.models.imprint.english.column_words import alike
 from ke_core.models.imprint.english.words import telling_words
 
-SURE, LIKELY = 0.7, 0.3
+SURE, LIKELY = 0.5, 0.3
 """The scores at which a topic comes before the table, and at which it is better than a decline."""
+PER_TOKEN = {SURE: 0.03, LIKELY: 0.0}
+"""What each token of the request adds to those. A long one that has a topic's words may be about anything."""
 SYNONYM, IN_THE_ANSWER, STRAY, OF_THE_TABLE, WHOLE = 0.85, 0.2, -0.07, -0.3, 4.0
 """A question's own words add up to 1. The last is for the whole question, word for word."""
 SCALE = 2.0**-8
@@ -44,10 +46,11 @@ class Topics:
         for mark, wire in zip(self.marks, seen, strict=True):
             circuit.head(Head([Copy(mark, wire)], among(circuit, mark), "latest"))
         is_outside = one - circuit.start - seen[0] + seen[1] + machine.reading.is_replying
-        scores, bar, cost = circuit.wire_over(self._field), circuit.wire("topics: bar"), circuit.wire("topics: cost")
+        scores, bar, cost = circuit.wire_over(self._field), circuit.wire("topics: bar", 2), circuit.wire("topics: cost")
         circuit.scoring.add(scores)
         copies = [
             Copy(self.marks[0], bar[0] * SCALE),
+            Copy(one - circuit.start, bar[1] * SCALE),
             *(Copy(own, wire * SCALE) for own, wire in zip(self._field, scores, strict=True)),
         ]
         circuit.head(Head(copies, [Score(one, is_outside * -BIG), Score(one - self._asking, circuit.start * BIG)]))
@@ -55,7 +58,9 @@ class Topics:
         held: Content = {self._field: np.eye(len(answers), dtype=np.int8), cost: -1.0}
         texts = [answer for _, answer in answers]
         self._tables = {
-            least: automaton.table(f"topics from {least}", texts, None, held | {bar: -least})
+            least: automaton.table(
+                f"topics from {least}", texts, None, held | {bar: -np.array([[least, PER_TOKEN[least]]])}
+            )
             for least in (SURE, LIKELY)
         }
 

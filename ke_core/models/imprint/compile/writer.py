@@ -136,7 +136,7 @@ class Writer:
             first = [piece for piece in encoded.ids if piece != space][:MAX_PIECES]
             own[: len(first)] = first
         features = entries.features()
-        is_of_the_table = features[:, Feature.VALUE] | features[:, Feature.PART] | features[:, Feature.NOUN]
+        is_of_the_table = features[:, [Feature.VALUE, Feature.PART, Feature.NOUN, Feature.YES_NO]].sum(1) > 0
         content = self._read_content(entries.ids, letters.bytes_of_keys(entries.keys), texts, is_of_the_table)
         looks = self._looks(pieces, features, is_one_word & (self._in_names[pieces] | (pieces < 0)).all(1))
         return Tokens(texts, content | {self._machine.automaton.never: NEVER_WRITTEN}, looks)

@@ -53,6 +53,7 @@ def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
     yield from ((form, column) for column in columns for form in inflected(column.label.lower()))
     traits = ((trait_of(column.label).rest, column) for column in columns if column.kind == "yes_no")
     yield from ((re.sub("^an? ", "", rest), column) for rest, column in traits)
+    yield from ((form, column) for column in columns for form in _rewordings(column))
     topics = [(topic_of(column.label), column) for column in columns if column.kind != "yes_no"]
     for part in ("words", "shared"):
         for name, topic in STOCK["topics"].items():
@@ -86,6 +87,19 @@ def _forms(word: str) -> list[str]:
     return (
         [word] if " " in word or word in COMMON_WORDS or word.endswith(("er", "est", "ed", "ing")) else inflected(word)
     )
+
+
+def _rewordings(column: Column) -> Iterator[str]:
+    """Whole phrases, so that their words are not taken one by one, each for another column."""
+    words = [singular(word) for word in column.label.lower().split() if word not in GENERAL]
+    if rate := re.search(r" per (\w+)$", column.label.lower()):
+        yield from (f"per {rate[1]}", f"a {rate[1]}")
+    if len(words) == 2:
+        yield from (form for phrase in (words, words[::-1]) for form in inflected(" ".join(phrase)))
+    if len(words) == 2 and column.is_ordered and topic_of(column.label) is None:
+        yield from (
+            f"{phrase} {tail}" for phrase in (" ".join(words), words[0]) for tail in ("rating", "count", "score")
+        )
 
 
 def _parts_of(column: Column) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ke_core.base.english import is_plural
 from ke_core.lm.prompt_limit import MAX_OF_A_REPLY
 from ke_core.models.imprint.english.alphabet import MAX_CHARACTERS
-from ke_core.models.imprint.english.column_words import topic_of
+from ke_core.models.imprint.english.column_words import DENIES, topic_of
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.roles import Plan
 from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT
@@ -17,7 +17,7 @@ OPENS_A_DECLINE = "Sorry"
 REPLY_OPENINGS = {"search": [FIRST_WISH, NO_WISH], "decline": [OPENS_A_DECLINE]}
 """The chat template tells the replies apart by these."""
 MENTIONS = "it mentions "
-FOUND, FOUND_NEXT, FOUND_NONE, FOUND_NO_MORE = ", I found ", ", ", ", I found none.", ", I found no more."
+FOUND, FOUND_NEXT, FOUND_NONE, FOUND_NO_MORE = ", I found ", ", ", ", I found none.", ", I found no more after "
 THERE_ARE_MORE, GAVE_UP = " There are more.", " I could not look through all the rows."
 UNFINISHED = ", I could not look through all the rows."
 FIRST_CELL, NEXT_CELL, LAST_CELL = " (", "; ", ")"
@@ -28,7 +28,7 @@ OTHER_THAN = ", other than "
 NO_AVERAGE = " I can't check the average of just these."
 IS_ON_RECORD = " is on record"
 AND_OTHERS = " and others"
-NO_NAME, WHICH_ONE = "Please give me a name that I know.", "Which one do you mean: "
+NO_NAME, WHICH_ONE = "Sorry, please give me a name that I know.", "Which one do you mean: "
 OTHER_NAME, NO_LAST = "I can't check the other name.", ", I can't check which is the last."
 NO_SUCH_PLACE = "Sorry, I can't tell which one you mean."
 YES, NO = "Yes.", "No."
@@ -142,6 +142,15 @@ def fact(column: Column, cell: str | None = "") -> str:
         by_cell = {"yes": "<claim>.", "no": "<name> <denial>.", None: wordings.YES_NO_NO_VALUE}
         wording = by_cell.get(cell, wordings.YES_NO_ODD)
     return wordings.word_for(wording, column.label, NAME_SLOT, VALUE_SLOT)
+
+
+def verdict(column: Column, cell: str | None) -> str:
+    """What precedes a yes/no column's fact. "Has it gluten?" must not get a yes because it is gluten free."""
+    return (
+        f"{cell.title()}, "
+        if column.kind == "yes_no" and cell in ("yes", "no") and not DENIES.search(column.label)
+        else ""
+    )
 
 
 def described(column: Column, is_first: bool) -> str:

@@ -48,7 +48,7 @@ class Histories:
         rng = self._rng
         if rng.random() < 0.25:
             return [Span(rng.choice([*phrases.SMALL_TALK.values(), " ".join(rng.choices(self._prose, k=2))]))]
-        spans = [Span(rng.choice([f"{phrases.YES} ", f"{phrases.NO} ", "", "", "", ""]))]
+        spans = [Span(rng.choice([f"{phrases.YES} ", f"{phrases.NO} ", "Yes, ", "No, ", *[""] * 6]))]
         if rng.random() < 0.2:
             spans.append(Span(self._parts["name"](), "subject"))
             for number, column in enumerate(self._column("column") for _ in range(rng.randint(1, 5))):
@@ -93,12 +93,15 @@ class Histories:
 
     def _findings(self) -> Iterator[Span]:
         rng, column = self._rng, self._column("column")
-        if rng.random() < 0.25:
+        if rng.random() < 0.3:
             low, high = phrases.span(column)
             values = [piece for _ in range(rng.randint(1, 6)) for piece in (self._cell(), Span(phrases.FOUND_NEXT))]
             yield from rng.choice(
                 [
-                    [Span(rng.choice([phrases.FOUND_NONE, phrases.FOUND_NO_MORE, phrases.too_few(rng.randint(2, 9))]))],
+                    [Span(phrases.FOUND_NONE)],
+                    [Span(phrases.FOUND_NONE)],
+                    [Span(phrases.too_few(rng.randint(2, 9)))],
+                    [Span(phrases.FOUND_NO_MORE), Span(self._parts["name"](), "listed"), Span(".")],
                     [Span(phrases.count(rng.randint(1, 120), rng.random() < 0.8))],
                     [*_marking(phrases.values(column), column.label, "other column"), *values[:-1], Span(".")],
                     [

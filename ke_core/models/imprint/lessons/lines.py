@@ -28,7 +28,8 @@ class Span(NamedTuple):
 
 class Line(NamedTuple):
     plan: Plan
-    keeps: bool
+    keeps: bool | None
+    """Whether it keeps the earlier wishes. None where it does not say."""
     spans: tuple[Span, ...]
 
 
@@ -57,10 +58,9 @@ def parse(text: str) -> Line:
     plan, request = text.split(" ", 1)
     parts = MARK.split(request)
     spans = (span for n in range(0, len(parts), 3) for span in [Span(parts[n]), Span(*parts[n + 1 : n + 3] or [""])])
-    name = plan.removesuffix("+")
-    return Line(
-        Plan.AGAIN if name == "same" else Plan[name.upper()], name != plan, tuple(one for one in spans if one.text)
-    )
+    name, keeps = plan.removesuffix("+"), True if plan.endswith("+") else False if plan == "afresh" else None
+    chosen = {"same": Plan.AGAIN, "afresh": Plan.LIST}.get(name) or Plan[name.upper()]
+    return Line(chosen, keeps, tuple(span for span in spans if span.text))
 
 
 @cache

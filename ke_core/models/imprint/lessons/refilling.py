@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ke_core.base.english import plural, singular
-from ke_core.models.imprint.english.column_words import STOCK
+from ke_core.models.imprint.english.column_words import STOCK, topic_of
 from ke_core.models.imprint.english.numbers import number_words
 from ke_core.models.imprint.lessons import grammar
 from ke_core.models.imprint.lessons.lines import ANSWERS, COMPARISONS, RELATIONS, VALUES, Domain, Line, Span, parse
@@ -48,6 +48,7 @@ class Refiller:
             **{name: lambda own=own: rng.choice(own) for name, own in FORMS["words"].items()},
             "value": lambda: self._or_any(self._values),
             "name": self._name,
+            "word": lambda: rng.choice(words),
             "noun": lambda: singular(self._or_any(self._nouns, 0.1)),
             "nouns": lambda: plural(self._or_any(self._nouns, 0.1)),
             "flag": lambda: self._or_any(self._flags, 0.1),
@@ -139,6 +140,13 @@ class Refiller:
 def made_uniform(line: Line, domain: Domain) -> Line:
     """Where writers may mark a request in two ways, this takes one."""
     spans = [_uniform(span, domain) for span in line.spans]
+    if (
+        any(mark in ("col>", "col<") and topic_of(text) == "people" for text, mark in spans)
+        and len(bounds := [span for span in spans if span.mark in RELATIONS]) == 1
+    ):
+        spans = [
+            Span(span.text, ">=") if span in bounds and span.mark == "=" else span for span in spans
+        ]  # More room will do.
     asked = [place for place, span in enumerate(spans) if span.mark in ("ask", "x")]
     if (
         line.plan == Plan.FACT
@@ -147,7 +155,7 @@ def made_uniform(line: Line, domain: Domain) -> Line:
         and domain.is_yes_no(spans[asked[0]].text)
     ):
         spans[asked[0]] = Span(spans[asked[0]].text, "yes")
-        return Line(Plan.CLAIM, False, tuple(spans))
+        return Line(Plan.CLAIM, None, tuple(spans))
     return line._replace(spans=tuple(spans))
 
 

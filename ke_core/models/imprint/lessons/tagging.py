@@ -51,13 +51,15 @@ def entry(text: str) -> str:
     return "".join(chunks_of(text))
 
 
+THE = entry("the")
 NUMBERS: Lexicon = dict.fromkeys(map(entry, [*numbers.number_words(), *numbers.MULTIPLES]), NUMBER)
 NUMBERS |= dict.fromkeys(map(entry, numbers.ORDINAL_ENDINGS), 0)
 CLOCK: Lexicon = dict.fromkeys(map(entry, numbers.clock_words()), NUMBER)
 
 
 class Tagger:
-    def __init__(self, tokenizer: Tokenizer, rng: random.Random) -> None:
+    def __init__(self, tokenizer: Tokenizer, words: Sequence[str], rng: random.Random) -> None:
+        self._words = words
         self._tokenizer, self._rng = Tokenizer.from_str(tokenizer.to_str()), rng
         self._tokenizer.normalizer = None
         self._pieces = cache(lambda key: tuple(self._tokenizer.encode(key, add_special_tokens=False).ids))
@@ -69,7 +71,7 @@ class Tagger:
         rng = self._rng
         self._lexicon, self._drawn = lexicon, dict[object, int]()
         self.has_noun, is_large = rng.random() < 0.7, rng.random() < 0.2
-        self._worded = rng.choice([0.02, 0.1, 0.3, 0.6])
+        self._worded = rng.choice([0.01, 0.03, 0.1, 0.3])
         """The share of all words that its cells have."""
         self._in_names = (IN_MANY_NAMES, 0.6) if is_large else (IN_A_NAME, rng.choice([0.01, 0.05, 0.2]))
 
@@ -128,12 +130,14 @@ class Tagger:
                 token._replace(role=Role.UNUSABLE if mark == "x number" else role * (token is tokens[0]))
                 for token in tokens
             ]
+        if mark == "noun" and rng.random() < 0.04:  # A row may be called Tea.
+            return [self._entry(chunks, NAME | NOUN * self.has_noun)]
         if mark in ("x", "unknown") or (mark == "noun" and not self.has_noun):
             return [token for chunk in chunks for token in self._plain(chunk, role, mark == "noun")]
         if mark == "name" and rng.random() < 0.3:
             return self._spelt(text)
         if mark in ("name", "subject", "listed", "other name"):
-            return [self._entry(chunks, NAME | rng.choices([0, VALUE, PART], [30, 2, 1])[0], role)]
+            return [self._entry(chunks, NAME | rng.choices([0, VALUE, PART], [24, 4, 1])[0], role)]
         if mark == "noun":
             return [self._entry(chunks, NOUN | WORD * (rng.random() < 0.4), role)]
         if mark in (*VALUES, *ANSWERS, "old", "word"):
@@ -143,7 +147,7 @@ class Tagger:
                 if mark in ANSWERS
                 else [0, 0, 1, 0, 0, 0]
                 if mark == "word"
-                else [24, 6, 5, 2, 1, 1]
+                else [24, 6, 7, 2, 1, 2]
             )
             kind = rng.choices(kinds, weights)[0] | WORD * (mark in ANSWERS and rng.random() < 0.3)
             if kind == WORD or (kind & YES_NO and not is_exact and rng.random() < 0.25):
@@ -191,6 +195,9 @@ class Tagger:
                 if (features := self._lexicon.get(key, NUMBERS.get(key, (more or {}).get(key)))) is not None:
                     tokens.append(self._entry(chunks[place:end], features & ~(NOUN * (not self.has_noun))))
                     break
+                if end == place + 2 and chunks[place] == THE and self._draw((key, NAME), 0.03):  # Or The One.
+                    tokens.append(self._entry(chunks[place:end], NAME))
+                    break
             else:
                 is_a_name = _is_telling(key) or key.strip(f" {WORD_END}") in COMMON_WORDS
                 chance = self._rng.choice([NAME, VALUE, PART]) if is_a_name and self._draw((key, NAME), 0.006) else 0
@@ -220,10 +227,10 @@ class Tagger:
     def _spelt(self, name: str) -> list[Token]:
         """A name with a slip, a part of one, one with a word too many, or one that the table lacks."""
         rng, words, way = self._rng, name.split(), self._rng.random()
-        if way < 0.12:
+        if way < 0.16:
             tokens = [
                 self._entry(chunks_of(name), NAME),
-                *self._running(chunks_of(rng.choice(FORMS["words"]["sibling"]))),
+                *self._running(chunks_of(rng.choice(rng.choice([FORMS["words"]["sibling"], self._words])))),
             ]
         else:
             telling = [word for word in words if _is_telling(entry(word))]
@@ -273,7 +280,7 @@ def _with_ranges(spans: Sequence[Span]) -> list[Span]:
     """In "between 2 and 4", the word that joins the numbers is marked."""
     spans = list(spans)
     for place, (low, gap, high) in enumerate(zip(spans, spans[1:], spans[2:], strict=False)):
-        is_joined = not gap.mark and re.fullmatch(r"\s*(-|–|to|and|(and|but) (\w+ ?){1,3})\s*", gap.text)
+        is_joined = not gap.mark and re.fullmatch(r"\s*(-|–|to|and|or|(and|but) (\w+ ?){1,3})\s*", gap.text)
         units = [
             set(re.findall(r"[$£€%]|(?<=[\d ])[a-z]{2,}", one.text)) - set(numbers.MULTIPLES) for one in (low, high)
         ]

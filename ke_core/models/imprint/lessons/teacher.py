@@ -8,21 +8,23 @@ import numpy as np
 import polars as pl
 from tokenizers import Tokenizer
 
+from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.english.alphabet import LAST, PROMPT, REPLY, START, USER
 from ke_core.models.imprint.english.column_words import STOCK, words_for
 from ke_core.models.imprint.english.words import PLAIN
 from ke_core.models.imprint.lessons import tagging
 from ke_core.models.imprint.lessons.histories import Histories
 from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson, Token
-from ke_core.models.imprint.lessons.lines import VALUES, Domain, Line
+from ke_core.models.imprint.lessons.lines import ANSWERS, RELATIONS, VALUES, Domain, Line, Span
 from ke_core.models.imprint.lessons.refilling import Refiller, made_uniform
 from ke_core.models.imprint.lessons.tagging import Lexicon, Tagger, entry
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.reader.weights import MAX_PIECES
 
-FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY = 0.36, 0.2, 0.1
+FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY = 0.42, 0.14, 0.08
 """Shares of the lessons."""
+WISHES = {*VALUES, *ANSWERS, *RELATIONS, "x"}
 LEXICONS = 12
 """For each domain. Each has some columns more, so that their words are met where they mean nothing."""
 
@@ -32,7 +34,11 @@ class Teacher:
         self._rng = rng = random.Random(seed)
         words = sorted(piece[1:] for piece in tokenizer.get_vocab() if piece[0] == "Ġ" and piece[1:].isascii())
         words = [word for word in words if word.isalpha() and len(word) > 2 and word not in PLAIN]
-        self._domains, self._refiller, self._tagger = domains, Refiller(domains, words, rng), Tagger(tokenizer, rng)
+        self._domains, self._refiller, self._tagger = (
+            domains,
+            Refiller(domains, words, rng),
+            Tagger(tokenizer, words, rng),
+        )
         self._lines = [(made_uniform(line, domain), domain) for domain in domains for line in domain.lines]
         # What is off the subject is rare among the lines, and much more varied than the rest.
         self._lines += [pair for pair in self._lines if pair[0].plan == Plan.OTHER]
@@ -51,12 +57,20 @@ class Teacher:
         tagger.new_table(self._lexicon(domain, rng.randrange(LEXICONS)))
         first, second = tagger.request(line.spans)
         tokens = [Token((START,), 0, NO_LABEL), _mark(USER), *first, _mark(LAST), *second]
-        for share, reply in [(WITH_A_REPLY, self._histories.other_reply), (WITH_A_SEARCH, self._histories.search)]:
-            tokens += [_mark(REPLY, Role.HISTORY), *tagger.reply(reply())] if rng.random() < share else []
+        is_search = line.plan in (Plan.OFFER, Plan.LIST)
+        replies = [self._histories.other_reply()] if rng.random() < WITH_A_REPLY else []
+        replies += [self._histories.search()] if rng.random() < WITH_A_SEARCH * (1 + is_search / 2) else []
+        tokens += [token for reply in replies for token in (_mark(REPLY, Role.HISTORY), *tagger.reply(reply))]
         tokens.append(_mark(PROMPT, NO_LABEL))
         pieces = np.array([(*token.pieces, *[-1] * MAX_PIECES)[:MAX_PIECES] for token in tokens], np.int16)
         features = np.array([token.features | tagging.HAS_NOUN * tagger.has_noun for token in tokens], np.int16)
-        keeps = int(line.keeps) if line.plan <= Plan.AVERAGE else NO_LABEL
+        # Wishes last, unless they found nothing, or the request asks for the best of all or for everything.
+        marks, has_failed = (
+            {span.mark for span in line.spans},
+            any(Span(phrases.FOUND_NONE) in reply for reply in replies),
+        )
+        adds_a_wish = is_search and not has_failed and marks & WISHES and not marks & {"min", "max", "name"}
+        keeps = NO_LABEL if line.plan > Plan.AVERAGE else int(bool(adds_a_wish) if line.keeps is None else line.keeps)
         return Lesson(pieces, features, np.array([token.role for token in tokens], np.int8), line.plan, keeps)
 
     def _new_lexicon(self, domain: Domain, _: int) -> Lexicon:

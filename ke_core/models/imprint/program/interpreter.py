@@ -52,7 +52,11 @@ class Interpreter:
     def reply(self, query: Query) -> str:
         unusable = "".join(f" {word}" for word in query.unusable)
         if query.plan in ABOUT_NAMED_ROWS:
-            if query.plan != Plan.ABOUT and unusable and not (query.asked or query.conditions or query.order):
+            if (
+                query.plan != Plan.ABOUT
+                and (unusable or query.plan != Plan.AGAIN)
+                and not (query.asked or query.conditions or query.order)
+            ):
                 return self._voice.declines["fact"]
             answer = self._about_named_rows(query)
         elif unusable and not (query.conditions or query.order):
@@ -179,7 +183,7 @@ class Interpreter:
             return f"{phrases.place(query.nth)}{self._offered(row, query)}." if row else phrases.too_few(query.nth)
         size = min(MAX_ASKED_FOR, query.top or (MAX_LISTED if query.plan in (Plan.LIST, Plan.MORE) else 1))
         if not (page := list(islice(rows, size + 1))):
-            return phrases.FOUND_NO_MORE if query.after else phrases.FOUND_NONE
+            return f"{phrases.FOUND_NO_MORE}{self._named(query.after)[NAME]}." if query.after else phrases.FOUND_NONE
         offers = phrases.FOUND_NEXT.join(self._offered(row, query) for row in page[:size])
         return f"{phrases.FOUND}{offers}." + phrases.THERE_ARE_MORE * (len(page) > size and not query.order)
 
@@ -240,27 +244,33 @@ class Interpreter:
                 is_known = not has_words and all(
                     self._is_known(row, one) for one in self._columns_of(query, (Value, Bound), *compared)
                 )
-                text += f" {phrases.YES}" if fitting else f" {phrases.NO}" if is_known else ""
+                text += (
+                    f" {phrases.YES}"
+                    if fitting and not has_words
+                    else f" {phrases.NO}"
+                    if is_known and not fitting
+                    else ""
+                )
             if query.plan == Plan.ABOUT or not columns:
                 text += self._description(row)
             else:
-                text += "".join(self._fact(row, column) for column in columns)
+                text += "".join(self._fact(row, column, query.plan != Plan.CLAIM) for column in columns)
         return text + (self._winner(query, query.order) if query.order and len(query.names) == 2 else "")
 
     def _is_known(self, row: Row, column: Column) -> bool:
         return row[column.name] in self._orders[column.name] if column.is_ordered else row[column.name] is not None
 
-    def _fact(self, row: Row, column: Column) -> str:
+    def _fact(self, row: Row, column: Column, has_a_verdict: bool) -> str:
         for link in self._catalogue.links_to(column, row[TABLE]):
             if row[link.name] in self._keys:
-                return self._fact(row, link) + self._fact(self._named(row[link.name]), column)
+                return self._fact(row, link, False) + self._fact(self._named(row[link.name]), column, has_a_verdict)
         phrase = self._voice.facts.get(column.name, [])
         if phrase and all(row[name] for name in columns_in(phrase)):
             return " " + "".join(
                 piece if isinstance(piece, str) else slots.spell(self._cell_text(row, piece.column), list(piece.forms))
                 for piece in phrase
             )
-        sentence = phrases.fact(column, row[column.name])
+        sentence = phrases.verdict(column, row[column.name]) * has_a_verdict + phrases.fact(column, row[column.name])
         return " " + sentence.replace(phrases.NAME_SLOT, row[NAME]).replace(
             phrases.VALUE_SLOT, _said(row[column.name], column)
         )

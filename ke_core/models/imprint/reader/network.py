@@ -20,6 +20,8 @@ FEATURE_GAIN, READOUT_GAIN = 6, 2
 """These weights learn so many times faster than the others."""
 WORD_NOISE = 0.5
 """Added to the word vectors while it learns, so that it treats near ones alike."""
+NO_ROLE_WEIGHT = 0.5
+"""To pass over a wish is worse than to say that a stray word cannot be checked."""
 MIN_ROW = 96
 
 
@@ -46,9 +48,10 @@ class Reader(torch.nn.Module):
             [one.plan for one in lessons],
             [one.keeps for one in lessons],
         ]
+        weights = torch.where(self._tensor(range(len(Role))) == Role.NONE, NO_ROLE_WEIGHT, 1.0)
         losses = (
-            cross_entropy(logits.float(), self._tensor(truth), reduction="sum", ignore_index=NO_LABEL)
-            for logits, truth in zip((roles, plans, keeps), truths, strict=True)
+            cross_entropy(logits.float(), self._tensor(truth), weight, reduction="sum", ignore_index=NO_LABEL)
+            for logits, truth, weight in zip((roles, plans, keeps), truths, (weights, None, None), strict=True)
         )
         return torch.stack(list(losses)).sum()
 

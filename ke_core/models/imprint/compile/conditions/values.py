@@ -114,7 +114,11 @@ class Values:
         own = {self._fields[column].dimensions[values.index(text)]: 1.0} if text in values[:MAX_OWN] else {}
         counted = noting(self._terms.regroup(then), "commit", "=", "term", column.name, text)
         writes = own | self._terms.as_transition(column, text) | self._wanting(column) | self.no_alternative
-        return do(writes, self._machine.stating(phrases.answer(column, is_yes), counted, counted))
+        # Two words of one label are one wish. The flag of exclusions tells here that it was a no.
+        said_no = self._is_avoided[column]
+        is_repeated = self._is_wanted[column].is_up | (said_no.is_down if is_yes else said_no.is_up)
+        stated = self._machine.stating(phrases.answer(column, is_yes), counted, counted)
+        return when(is_repeated, then) + do(writes | ({} if is_yes else said_no.rise), stated)
 
     def _add_terms(self, column: Column, marks: np.ndarray) -> None:
         machine, terms, field, values = self._machine, self._terms, self._fields[column], self._values[column]

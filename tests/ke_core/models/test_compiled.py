@@ -1,0 +1,198 @@
+"""Plain words through the shipped reader, about tables that it never saw. The shop is model-written."""
+
+import csv
+import json
+
+import pytest
+import transformers
+
+from flows.cli.main import main
+from ke_core import api
+from ke_core.base.dialogue import user
+from tests.helpers import turns
+from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
+
+HEADER = ["name", "colour", "price", "weight", "organic", "gluten free", "allergens", "description"]
+CAKES = [
+    ["Heron Slice", "red", "$4.00", "200 g", "yes", "no", "nuts, gluten", "A soft slice with baked plums."],
+    ["Otter Loaf", "blue", "$9.50", "900 g", "no", "no", "gluten", "A dense loaf with no walnuts."],
+    ["Wren Tart", "red", "$6.25", "350 g", "no", "yes", "milk", "A crisp tart with baked pears."],
+    ["Plain Bun / Spiced Bun", "green", "$1.10", "80 g", "yes", "no", "gluten, milk", "A small round bun."],
+    ["Fox Roll (Large)", "green", "$22.00", "1200 g", "no", "yes", "", "A long roll for a party."],
+    ["Twin Scone", "pink", "$5.00", "100 g", "yes", "no", "gluten", "The fruit one of a pair."],
+    ["Twin Scone", "grey", "$7.00", "120 g", "no", "no", "gluten, milk", "The cheese one of a pair."],
+    ["Чайник", "blue", "$8.00", "500 g", "no", "yes", "eggs", "A cake in the shape of a teapot."],
+    ["Kettle XL", "red", "$30.00", "2000 g", "no", "no", "eggs, gluten", "A cake in the shape of a kettle."],
+]
+FAQ = [
+    ["Do you deliver abroad?", "We deliver only within the country."],
+    ["How do I cancel an order?", "Write to us a day ahead."],
+]
+EXAMPLES = [turns("How much is Heron Slice?", "Heron Slice costs $4.00."), turns("Hello", "Welcome to the bakery!")]
+SETTINGS = {"imprint.synonyms": {"green": ["minty"]}, "imprint.declines": {"name": "We don't sell that."}}
+RED, LEFT_OUT = "Where the colour is red", " Any whose allergens are not on record is left out."
+
+PLAIN = {
+    ("What is the price of  otter LOAF?",): "Otter Loaf costs $9.50.",
+    ("What is the colour of ЧАЙНИК?",): "The colour of Чайник is blue.",
+    ("How many cakes are under $6.25?",): "Where the price is under $6.25, there are 3.",
+    ("Find a red cake", "Another one"): f"{RED}, I found Wren Tart. There are more.",
+    ("How many halal red cakes are there?",): f"{RED}, there are 3. I can't check halal.",
+}
+CONVERSATIONS = PLAIN | {
+    ("Hello",): "Welcome to the bakery!",
+    ("What is the price of Otter Laof?",): "Otter Loaf costs $9.50.",
+    ("What is the price of the spiced bun?",): "Plain Bun / Spiced Bun costs $1.10.",
+    ("What is the price of Fox Roll?",): "Fox Roll (Large) costs $22.00.",
+    ("What is the price of Kettle XS?",): "We don't sell that.",
+    ("What is the price of Swan Cask?",): "We don't sell that.",
+    ("What is the price of Twin Scone?",): "Twin Scone costs $5.00 (pink) and $7.00 (grey).",
+    ("What is the price of the grey Twin Scone?",): "The colour of Twin Scone is grey. Twin Scone costs $7.00.",
+    ("What is the battery life of Wren Tart?",): "Sorry, that is not on record.",
+    ("What is the price of Wren Tart?", "And the colour?"): "The colour of Wren Tart is red.",
+    ("What is the price of Wren Tart?", "What about Otter Loaf?"): "Otter Loaf costs $9.50.",
+    ("Is Heron Slice organic?",): "Yes. Heron Slice is organic.",
+    ("Does Wren Tart contain gluten?",): "No. The allergens of Wren Tart are milk.",
+    ("Is Otter Loaf a red cake under $10?",): "No. The colour of Otter Loaf is blue. Otter Loaf costs $9.50.",
+    ("Does Otter Loaf have walnuts?",): "The description of Otter Loaf is A dense loaf with no walnuts.",
+    ("Which is cheaper, Otter Loaf or Wren Tart?",): (
+        "Otter Loaf costs $9.50. Wren Tart costs $6.25. Wren Tart has the lower price."
+    ),
+    ("Find a minty cake over $22",): "Where the colour is green and the price is over $22, I found none.",
+    ("How many red or blue cakes are there?",): f"{RED} or blue, there are 5.",
+    (
+        "How many cakes are not red and not blue?",
+    ): "Where the colour is not red and the colour is not blue, there are 4.",
+    ("How many cakes weigh more than 1 kg?",): "Where the weight is over 1 kg, there are 2.",
+    ("How many cakes cost between five and 8 dollars?",): (
+        "Where the price is at least $5 and the price is at most $8, there are 4."
+    ),
+    ("I'm allergic to milk, which blue cakes can I have?",): (
+        f"Where the allergens do not include milk and the colour is blue, I found Otter Loaf, Чайник.{LEFT_OUT}"
+    ),
+    ("List the cakes with pears",): "Where it mentions pear, I found Wren Tart.",
+    ("What is the second cheapest cake?",): "In all, by lowest price, number 2 is Heron Slice (price: $4.00).",
+    ("Show me the two heaviest cakes",): (
+        "In all, by highest weight, I found Kettle XL (weight: 2000 g), Fox Roll (Large) (weight: 1200 g)."
+    ),
+    ("What is the average price of the red cakes?",): f"{RED}, the average price is $13.42.",
+    ("What colours are there?",): "In all, the colour can be red, blue, green, pink, grey.",
+    ("List the red cakes", "How much is the second one?"): "Wren Tart costs $6.25.",
+    ("List the red cakes", "Show me more", "Show me more"): f"{RED}, I found no more after Kettle XL.",
+    ("What is the price of Heron Slice?", "Anything cheaper?"): (
+        "Where the price is under $4.00, I found Plain Bun / Spiced Bun (price: $1.10)."
+    ),
+    ("Find a red cake", "Thanks", "How much is Otter Loaf?", "How do I cancel an order?", "And over $10?"): (
+        "Where the price is over $10 and the colour is red, I found Kettle XL (price: $30.00)."
+    ),
+    ("Find a red cake over $20", "Any colour will do"): (
+        "Where the price is over $20, I found Fox Roll (Large) (price: $22.00). There are more."
+    ),
+    ("Can you ship overseas?",): "We deliver only within the country.",
+    ("Who won the match yesterday?",): "Sorry, I can't help with that.",
+}
+
+
+def write_kb(folder, tables):
+    folder.mkdir()
+    for name, lines in tables.items():
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(lines)
+    return folder
+
+
+def bakery(folder, rows=CAKES):
+    return write_kb(folder, {"cakes": [HEADER, *rows], "faq": [["question", "answer"], *FAQ]})
+
+
+def last_reply(say, requests):
+    messages = []
+    for request in requests:
+        messages += [user(request), {"role": "assistant", "content": say([*messages, user(request)])}]
+    return messages[-1]["content"].strip()
+
+
+def chatting(model):
+    chat = api.Chat(model)
+
+    def say(history):
+        chat.messages = history[:-1]
+        return chat.say(history[-1]["content"])
+
+    return say
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compiled")
+    (folder / "talk.jsonl").write_text("\n".join(json.dumps({"messages": messages}) for messages in EXAMPLES))
+    return api.train(
+        api.Setup(kb=bakery(folder / "kb"), dialogues=folder / "talk.jsonl", settings=SETTINGS), folder / "model"
+    )
+
+
+def test_each_form_of_request_gets_its_reply(model):
+    say = chatting(model)
+    assert {requests: last_reply(say, requests) for requests in CONVERSATIONS} == CONVERSATIONS
+
+
+@pytest.mark.slow
+def test_stock_transformers_gives_the_same_replies(model):
+    pipeline = transformers.pipeline("text-generation", str(model))
+    requests = ("Find a red cake", "Another one")
+    assert (
+        last_reply(lambda history: pipeline(history)[0]["generated_text"][-1]["content"], requests) == PLAIN[requests]
+    )
+
+
+@pytest.fixture(scope="module")
+def gguf(model):
+    api.export(model, model.parent / "gguf", "gguf")
+    return model.parent / "gguf"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", [llama_cpp, ollama])
+def test_a_gguf_file_gives_the_same_replies(gguf, engine):
+    with engine(gguf) as reply:
+        assert {requests: last_reply(reply, requests).translate(WITHOUT_SELECTORS) for requests in PLAIN} == PLAIN
+
+
+def test_explain_prints_the_query_of_each_turn(model, monkeypatch, capsys):
+    requests = ["List red or blue cakes under $7.35", "Which is the cheapest?", "How much is it?", "Thanks"]
+    monkeypatch.setattr("flows.cli.chat._typed_lines", lambda: iter(requests))
+    assert main(["explain", str(model)]) == 0
+    wishes = "WHERE colour IN ('red', 'blue') AND price < 7.35"
+    assert capsys.readouterr().out.splitlines()[1::2] == [
+        f"  SELECT name FROM kb {wishes} LIMIT 10",
+        f"  SELECT name FROM kb {wishes} ORDER BY price LIMIT 1",
+        "  SELECT name, price FROM kb WHERE name IN ('Heron Slice')",
+        "  -- no query",
+    ]
+
+
+def test_an_update_is_read_back_whole_and_keeps_no_removed_row(model, tmp_path):
+    rows = [[cell.replace("$6.25", "$6.30") for cell in row] for row in CAKES if row[0] != "Otter Loaf"]
+    result = api.update(model, bakery(tmp_path / "kb", rows), tmp_path / "next")
+    assert (result["outcome"], result["written_facts"]) == ("updated", 100)
+    say = chatting(tmp_path / "next")
+    replies = [last_reply(say, [f"What is the price of {name}?"]) for name in ("Wren Tart", "Otter Loaf")]
+    assert replies == ["Wren Tart costs $6.30.", "We don't sell that."]
+    assert [b"Otter Loaf" in (one / "tokenizer.json").read_bytes() for one in (model, tmp_path / "next")] == [
+        True,
+        False,
+    ]
+    assert 95 < api.audit(model, tmp_path / "kb").scores["written_facts"] < 100
+
+
+def test_linked_tables_answer_together(tmp_path):
+    goods = [["name", "price", "maker"], ["Heron Mug", "$4.00", "Alder Works"], ["Otter Jug", "$9.50", "Birch Co"]]
+    makers = [["name", "town"], ["Alder Works", "Ely"], ["Birch Co", "Hull"]]
+    model = api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"goods": goods, "makers": makers})), tmp_path / "model")
+    expected = {
+        "What is the town of Otter Jug?": "The maker of Otter Jug is Birch Co. The town of Birch Co is Hull.",
+        "What is the town of Alder Works?": "The town of Alder Works is Ely.",
+        "How many goods are there?": "Where the kind is goods, there are 2.",
+    }
+    say = chatting(model)
+    assert {request: last_reply(say, [request]) for request in expected} == expected
