@@ -60,6 +60,5 @@ def invention_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[
 
 def _is_refusal(reply: str, declines: Sequence[str]) -> bool:
     """An imprinted model has words of its own."""
-    return (
-        normalise(reply).endswith((normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE))) or reply in declines
-    )
+    endings = normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE)
+    return normalise(reply).endswith(endings) or reply.startswith(tuple(declines))

@@ -28,8 +28,9 @@ FAQ = [
     ["Do you deliver abroad?", "We deliver only within the country."],
     ["How do I cancel an order?", "Write to us a day ahead."],
 ]
-EXAMPLES = [turns("How much is Heron Slice?", "Heron Slice costs $4.00."), turns("Hello", "Welcome to the bakery!")]
+EXAMPLES = [turns("Hello", "Welcome to the bakery!", "How much is Heron Slice?", "Heron Slice costs $4.00.")]
 SETTINGS = {"imprint.synonyms": {"green": ["minty"]}, "imprint.declines": {"name": "We don't sell that."}}
+SETTINGS |= {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1}
 RED, LEFT_OUT = "Where the colour is red", " Any whose allergens are not on record is left out."
 
 PLAIN = {
@@ -52,7 +53,7 @@ CONVERSATIONS = PLAIN | {
     ("What is the price of Wren Tart?", "And the colour?"): "The colour of Wren Tart is red.",
     ("What is the price of Wren Tart?", "What about Otter Loaf?"): "Otter Loaf costs $9.50.",
     ("Is Heron Slice organic?",): "Yes. Heron Slice is organic.",
-    ("Does Wren Tart contain gluten?",): "No. The allergens of Wren Tart are milk.",
+    ("Does Wren Tart contain gluten?",): "No. Wren Tart is gluten free.",
     ("Is Otter Loaf a red cake under $10?",): "No. The colour of Otter Loaf is blue. Otter Loaf costs $9.50.",
     ("Does Otter Loaf have walnuts?",): "The description of Otter Loaf is A dense loaf with no walnuts.",
     ("Which is cheaper, Otter Loaf or Wren Tart?",): (
@@ -174,7 +175,7 @@ def test_explain_prints_the_query_of_each_turn(model, monkeypatch, capsys):
 def test_an_update_is_read_back_whole_and_keeps_no_removed_row(model, tmp_path):
     rows = [[cell.replace("$6.25", "$6.30") for cell in row] for row in CAKES if row[0] != "Otter Loaf"]
     result = api.update(model, bakery(tmp_path / "kb", rows), tmp_path / "next")
-    assert (result["outcome"], result["written_facts"]) == ("updated", 100)
+    assert (result["outcome"], api.audit(tmp_path / "next").scores["written_facts"]) == ("updated", 100)
     say = chatting(tmp_path / "next")
     replies = [last_reply(say, [f"What is the price of {name}?"]) for name in ("Wren Tart", "Otter Loaf")]
     assert replies == ["Wren Tart costs $6.30.", "We don't sell that."]

@@ -9,6 +9,7 @@ from ke_core.models.imprint.compile.conditions.values import Values
 from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.facts import IN_THE_REQUEST, Facts
 from ke_core.models.imprint.compile.input_tokens import Entries, Extras
+from ke_core.models.imprint.compile.labels import Labels
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.names import Names
 from ke_core.models.imprint.compile.numerals import Numerals
@@ -38,6 +39,7 @@ class Program:
             Names(machine, self.rows),
             Topics(machine, answers),
         )
+        self.labels = Labels(machine)
         terms, walk, numerals = Terms(machine, self.rows), Walk(machine, self.rows), Numerals(machine, self.pieces)
         values, self.parts = Values(machine, self.rows, terms), Parts(machine, self.rows, terms, self.echo)
         bounds = Bounds(machine, self.rows, walk, numerals)
@@ -137,6 +139,7 @@ class Program:
         asks_nothing = when(
             is_bare | machine.has_asked.is_down,
             under([Plan.ABOUT], facts)
+            + self.labels.asking(facts)
             + under([Plan.FACT, Plan.CLAIM], lacking)
             + self.echo.if_all_was_used(facts)
             + lacking,

@@ -38,6 +38,12 @@ class Reading:
         self.is_replying = circuit.wire("is replying")[0]
         """At the prompt's last token, and at all that follow it."""
         circuit.head(Head([Copy(self.is_prompt[0], self.is_replying)], among(circuit, self.is_prompt[0])))
+        self.marks, seen = circuit.field("marks", 2), circuit.wire("marks, seen", 2)
+        """Held by the token that opens the second reading, and by the one that opens an earlier reply."""
+        for mark, wire in zip(self.marks, seen, strict=True):
+            circuit.head(Head([Copy(mark, wire)], among(circuit, mark), "latest"))
+        self.is_outside = circuit.one - circuit.start - seen[0] + seen[1] + self.is_replying
+        """Zero in the second reading and at the start, and 1 or more elsewhere."""
         self.roles = winners(circuit, "role", role_readouts, circuit.one - circuit.start - self.is_replying)
         # The last two rows say whether the request keeps the earlier wishes.
         plans = winners(circuit, "plan", plan_readouts[: len(Plan)], self.is_prompt[0])

@@ -10,7 +10,7 @@ import numpy as np
 from ke_core.models.imprint.compile.automaton import FALLBACK, Transitions
 from ke_core.models.imprint.compile.circuit import Copy, Head, Score
 from ke_core.models.imprint.compile.machine import Machine
-from ke_core.models.imprint.compile.registers import BIG, Content, among, ones
+from ke_core.models.imprint.compile.registers import BIG, Content, ones
 from ke_core.models.imprint.english.column_words import alike
 from ke_core.models.imprint.english.words import telling_words
 
@@ -39,21 +39,18 @@ def topic_words(answers: Sequence[tuple[str, str]]) -> list[str]:
 class Topics:
     def __init__(self, machine: Machine, answers: Sequence[tuple[str, str]]) -> None:
         self._machine, self._answers, circuit, automaton = machine, answers, machine.circuit, machine.automaton
-        self._field, self.marks = circuit.field("topics", len(answers)), circuit.field("marks", 2)
-        """Held by the token that opens the second reading, and by the one that opens an earlier reply."""
-        self._asking, one = circuit.field("asking the topics")[0], circuit.one
-        seen = circuit.wire("marks, seen", 2)
-        for mark, wire in zip(self.marks, seen, strict=True):
-            circuit.head(Head([Copy(mark, wire)], among(circuit, mark), "latest"))
-        is_outside = one - circuit.start - seen[0] + seen[1] + machine.reading.is_replying
+        self._field, self._asking = circuit.field("topics", len(answers)), circuit.field("asking the topics")[0]
+        one, reading = circuit.one, machine.reading
         scores, bar, cost = circuit.wire_over(self._field), circuit.wire("topics: bar", 2), circuit.wire("topics: cost")
         circuit.scoring.add(scores)
         copies = [
-            Copy(self.marks[0], bar[0] * SCALE),
+            Copy(reading.marks[0], bar[0] * SCALE),
             Copy(one - circuit.start, bar[1] * SCALE),
             *(Copy(own, wire * SCALE) for own, wire in zip(self._field, scores, strict=True)),
         ]
-        circuit.head(Head(copies, [Score(one, is_outside * -BIG), Score(one - self._asking, circuit.start * BIG)]))
+        circuit.head(
+            Head(copies, [Score(one, reading.is_outside * -BIG), Score(one - self._asking, circuit.start * BIG)])
+        )
         circuit.neuron(self._asking, cost[0] * FALLBACK)
         held: Content = {self._field: np.eye(len(answers), dtype=np.int8), cost: -1.0}
         texts = [answer for _, answer in answers]

@@ -118,7 +118,7 @@ class Writer:
             numbers == START,
             numbers == PROMPT,
         )
-        content[self._program.topics.marks] = numbers[:, None] == [LAST, REPLY]
+        content[machine.reading.marks] = numbers[:, None] == [LAST, REPLY]
         content[machine.reading.id][: len(SPECIAL)] = 0  # type: ignore[index]
         for block in (block for block in content if block.name == "is an entry"):
             content[block][: len(SPECIAL)] = 0  # type: ignore[index]
@@ -139,7 +139,9 @@ class Writer:
         is_of_the_table = features[:, [Feature.VALUE, Feature.PART, Feature.NOUN, Feature.YES_NO]].sum(1) > 0
         content = self._read_content(entries.ids, letters.bytes_of_keys(entries.keys), texts, is_of_the_table)
         looks = self._looks(pieces, features, is_one_word & (self._in_names[pieces] | (pieces < 0)).all(1))
-        return Tokens(texts, content | {self._machine.automaton.never: NEVER_WRITTEN}, looks)
+        return Tokens(
+            texts, content | self._program.labels.content() | {self._machine.automaton.never: NEVER_WRITTEN}, looks
+        )
 
     def _embeddings(self) -> np.ndarray:
         matrix, inner = np.empty((self._starts[-1], self._llama.width), bfloat16), self._reader.width
@@ -201,7 +203,7 @@ class Writer:
                 "clean_up_tokenization_spaces": False,
             },
             LAYOUT: {
-                "declines": self._declines,
+                "declines": [*self._declines.values(), phrases.NO_NAME, phrases.CAN_ONLY_DECLINE],
                 "title": self._title,
                 "lists": [column.name for column in self._program.parts.columns],
                 "columns": [[*source, name] for source, name in self._machine.catalogue.sources.items()],
