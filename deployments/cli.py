@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from flows.cli.main import AddCommand, add_json, add_own_files, add_run_options, add_settings, port
+from flows.cli.main import MODEL_HELP, AddCommand, add_json, add_own_files, add_run_options, add_settings, port
 from flows.cli.main import main as run_command
 from tasks.runtime.environment import PORTS
 
@@ -20,6 +20,11 @@ def _add_commands(command: AddCommand) -> None:
     for server, usual in PORTS.items():
         up.add_argument(f"--{server}-port", type=port, default=usual, metavar="PORT", help="default: %(default)s")
     up.set_defaults(handler=_up)
+
+    review = command("review", "open the owner's page: what customers asked, what went unanswered, and fixes")
+    review.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    review.add_argument("--port", type=port, default=8100, help="default: %(default)s")
+    review.set_defaults(handler=_review)
 
     nightly = command("nightly", "keep a model true to your files, on a schedule")
     add_own_files(nightly)
@@ -37,6 +42,12 @@ def _up(arguments: argparse.Namespace) -> None:
     from deployments.up import up
 
     up(arguments.prefect_port, arguments.mlflow_port, LOCAL_POOL)
+
+
+def _review(arguments: argparse.Namespace) -> None:
+    from deployments.review import review
+
+    review(arguments.model, arguments.port)
 
 
 def _nightly(arguments: argparse.Namespace) -> Mapping[str, Any]:

@@ -1,4 +1,4 @@
-"""A guard around the pages of `ke up`. Its link lets the owner's browser in, and a password lets programs in."""
+"""A guard around the owner's pages. Its link lets the owner's browser in, and a password lets programs in."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ const page = new URL(location);
 page.searchParams.delete("key");
 location.replace(page);
 </script>"""
-REFUSAL = "This page is its owner's. Open the link that ke up printed."
+REFUSAL = "This page is its owner's. Open the link that ke up or ke review printed."
 
 
 def link_key() -> str:

@@ -10,7 +10,7 @@ from ke_core.audit.gate import NOT_LEARNT
 from ke_core.base.errors import InputError, Refusal
 from ke_core.corpora.source import locate
 from ke_core.models import model_folder
-from ke_core.pipeline.target import FIXED, reason_to_start_over
+from ke_core.pipeline.target import is_changeable, reason_to_start_over
 from tasks.publish import Result
 from tasks.tracking import champions
 from tasks.tracking.champions import challenging
@@ -44,7 +44,7 @@ def ke_nightly(
             if reason := reason_to_start_over(manifest, source.inputs, chosen):
                 logger.warning("Training from the base model, because %s.", reason)
                 return train_and_register(source, chosen, name, reason)
-            changeable = {key: value for key, value in chosen.flat().items() if not key.startswith(FIXED)}
+            changeable = {key: value for key, value in chosen.flat().items() if is_changeable(key) and value != {}}
             try:
                 return update_and_register(champion, source.files["kb"], changeable, name)
             except Refusal as refusal:

@@ -41,6 +41,7 @@ def train_and_register(source: Source, recipe: Recipe, name: str, reason_to_retr
     with champions.challenging(name), Tracker(name, source.corpus, recipe) as tracker:
         run, kind = CachedRun(tracker), kind_of(source.corpus, recipe)
         data = read_source(run, source, recipe, champions.champion_folder(name) if reason_to_retrain else None)
+        recipe = questions.with_those_of_fixes(name, recipe, data["kb"])
         gating.admit(name, data["kb"], recipe)
         outputs = kind.train(run, source, data, recipe)
         outputs = kind.evaluate(run, source, outputs, recipe)

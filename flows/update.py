@@ -28,22 +28,24 @@ from tasks.tracking.run import Tracker
 @ke_flow("ke-update", "Update")
 def ke_update(
     model: forms.Model,
-    kb: forms.KB,
+    kb: forms.OptionalKB = None,
     settings: forms.Settings = None,
     name: Annotated[forms.Text, Field(description="The new version's name. Default: the model's own.")] = None,
 ) -> Result:
-    """Teach a model the difference between its KB and this one."""
-    name = name_of(model, model_folder.read_manifest(locate_model(model)), place_of(kb), name)
+    """Teach a model the difference between its KB and this one. Without a KB, it takes only new fixes and words."""
+    place = place_of(kb) if kb else None
+    name = name_of(model, model_folder.read_manifest(locate_model(model)), place, name)
     with challenging(name):  # The champion may have moved while this run waited.
-        return update_and_register(locate_model(model), place_of(kb), settings or {}, name)
+        return update_and_register(locate_model(model), place, settings or {}, name)
 
 
-def update_and_register(folder: Path, kb: Place, settings: dict[str, Any], name: str) -> Result:
+def update_and_register(folder: Path, kb: Place | None, settings: dict[str, Any], name: str) -> Result:
     manifest = model_folder.read_manifest(folder)
     recipe = questions.with_kept(name, recipe_of(manifest, settings))
     with Tracker(name, manifest.corpus, recipe) as tracker:
         run, kind = CachedRun(tracker), kind_of(manifest.corpus, recipe)
-        kb_file = read_next_kb(run, folder, kb, recipe)
+        kb_file = read_next_kb(run, folder, kb, recipe) if kb else folder / model_folder.KB_SNAPSHOT
+        recipe = questions.with_those_of_fixes(name, recipe, kb_file)
         if kind.is_current(run, folder, kb_file, recipe):
             same: Result = {"outcome": "unchanged", **dict.fromkeys(COUNTS, 0), "model": name}
             same |= disclosure(load_kb(kb_file), model_folder.read_kb(folder))

@@ -58,7 +58,7 @@ class Audit:
     misses: pl.DataFrame
     inventions: pl.DataFrame
     answers: pl.DataFrame
-    """Customers' questions, each with its kind, the reply, and whether that was `right` or `false`."""
+    """Customers' questions, each with its kind, the reply, and whether that was `right`, `wrong` or `false`."""
     report: str
     """An HTML page."""
 
@@ -123,11 +123,14 @@ def audit(model: Path | str, kb: Place | str | None = None, questions: Path | st
     )
 
 
-def export(model: Path | str, out: Path | str, file_format: Format = "hf") -> dict[str, str | float]:
-    """Write a copy to hand on into the new folder `out`, without the example dialogues and the templates."""
+def export(model: Path | str, out: Path | str, file_format: Format = "hf", name: str | None = None, scores: Mapping[str, float] | None = None) -> dict[str, str | float]:
+    """Write a copy to hand on into the new folder `out`, without the example dialogues and the templates.
+
+    Its model card has the `name`, and the `scores` of an audit.
+    """
     if file_format not in get_args(Format):
         raise InputError(f"Unknown format {file_format!r}. The formats are {', '.join(get_args(Format))}.")
-    return exporting.export(Path(model), Path(out), file_format)
+    return exporting.export(Path(model), Path(out), file_format, name or Path(model).resolve().name, scores or {})
 
 
 class Chat:

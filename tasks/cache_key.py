@@ -58,7 +58,7 @@ def code_behind(module: str) -> dict[str, str]:
             data = [
                 fingerprint(file)
                 for file in files
-                if file.suffix in (".json", ".toml", ".html", ".safetensors", ".txt")
+                if file.suffix in (".json", ".toml", ".html", ".safetensors", ".txt", ".parquet")
             ]
             found[name] = cache_key(_functions(source) if name == SETTINGS else source.decode(), data)
             package = name if path.stem == "__init__" else name.rpartition(".")[0]

@@ -1,6 +1,5 @@
 """The last task of a run: results to MLflow, and a summary to Prefect."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import polars as pl
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from ke_core.audit.report import titled
 from ke_core.base import storage
 from ke_core.base.errors import Refusal
 from ke_core.base.home import ke_home
@@ -46,7 +46,8 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker, before: Path |
     }
     if outputs.report:
         with storage.atomic(report := ke_home() / "reports" / f"{registered.name}-v{registered.version}.html") as draft:
-            shutil.copyfile(outputs.report, draft)
+            page = outputs.report.read_text(encoding="utf-8")
+            draft.write_text(titled(page, registered.name, int(registered.version)), encoding="utf-8")
         result["report"] = str(report)
     summarise_run(outputs, result, change, tracker.page_of(registered.run_id))
     return result

@@ -35,7 +35,11 @@ def show_summary(title: str, sentences: str, *sections: str) -> None:
 def summarise_run(outputs: Outputs, result: Mapping[str, Any], change: Diff | None, link: str) -> None:
     templates = read_templates(outputs.data["templates"])[:SAMPLES] if "templates" in outputs.data else []
     tables, scores = outputs.tables(), outputs.scores()
-    main = [score for score in scores if "." not in score.name and not score.name.startswith("champion_")]
+    main = [
+        score
+        for score in scores
+        if ("." not in score.name or score.name in MEANINGS) and not score.name.startswith("champion_")
+    ]
     before = {score.name.removeprefix("champion_"): score for score in scores if score.name.startswith("champion_")}
     verb = "Refused" if "refusal" in result else result["outcome"].capitalize()
     show_summary(

@@ -14,11 +14,12 @@ from ke_core.base.settings import KBSettings
 from ke_core.kb.read import read_kb
 from ke_core.kb.table import LIST_GAP
 from ke_core.lm.sparse_decoding import SparseResponder
-from ke_core.models.imprint.compile.compiler import Program
 from ke_core.models.imprint.compile.llama import HALF, TURNS
+from ke_core.models.imprint.compile.table_program import TableProgram
 from ke_core.models.imprint.compile.writer import Writer
 from ke_core.models.imprint.english import numbers, phrases
 from ke_core.models.imprint.english.alphabet import PROMPT, REPLY, START, USER, key_of
+from ke_core.models.imprint.english.predicates import phrased
 from ke_core.models.imprint.program.catalogue import NAME, Catalogue
 from ke_core.models.imprint.program.interpreter import Interpreter
 from ke_core.models.imprint.program.query import Bound, Order, Query, Relative, Value, Word
@@ -26,7 +27,8 @@ from ke_core.models.imprint.program.roles import RELATIONS, Feature, Plan, Role
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader.weights import SHIPPED, TOKENIZER, ReaderWeights
 
-FIRST_MARKER, WIDTH = 21_900, 160
+WIDTH, PIECES = 160, Tokenizer.from_file(str(SHIPPED / TOKENIZER)).get_vocab()
+MARKERS = sorted(number for piece, number in PIECES.items() if piece.startswith("Ġ"))[-64:]
 SYLLABLES = [first + second for first in "bdfgklmnprstvz" for second in ("a", "e", "i", "o", "u", "ar", "en", "ol")]
 
 
@@ -40,7 +42,7 @@ def marker_reader():
     """Dimension 0 is a constant, 32 to 95 are a marker's own, and 96 to 159 have those of the token before."""
     tokenizer = Tokenizer.from_file(str(SHIPPED / TOKENIZER))
     words, (query, key, value) = np.zeros((tokenizer.get_vocab_size(), WIDTH)), np.zeros((3, 64, WIDTH))
-    words[FIRST_MARKER + np.arange(64), 32 + np.arange(64)] = 1
+    words[MARKERS, 32 + np.arange(64)] = 1
     for head in (0, 32):
         for pair in range(4):
             query[[head + pair, head + HALF + pair], 0] = 4 * math.cos(TURNS[pair]), -4 * math.sin(TURNS[pair])
@@ -49,7 +51,7 @@ def marker_reader():
     words[:, 1] = 1 - words.sum(1)
     value[:, 32:96] = np.eye(64)
     roles, plans = np.zeros((len(Role), WIDTH)), np.zeros((len(Plan) + 2, WIDTH))
-    roles[:, 96 : 96 + len(Role)], plans[: len(Plan), 128 : 128 + len(Plan)] = np.eye(len(Role)), np.eye(len(Plan))
+    roles[:, 96 : 96 + len(Role)], plans[: len(Plan), 136 : 136 + len(Plan)] = np.eye(len(Role)), np.eye(len(Plan))
     roles[Role.NONE, 0], plans[len(Plan), 0] = 1, 1
     tensors = {
         "words": words,
@@ -89,6 +91,7 @@ def random_table(folder, size, rng):
         "rating": ("amount", lambda: str(rng.randint(20, 50) / 10)),
         "weight": ("amount", lambda: f"{rng.randint(1, 400) * 25} g"),
         "temperature": ("amount", lambda: str(rng.randint(-30, 30))),
+        "shelves": ("amount", lambda: str(rng.randint(1, 4))),
         "released": ("date", lambda: f"{rng.randint(1990, 2024)}-{rng.randint(1, 12):02}-{rng.randint(13, 28)}"),
         "opens": ("date", lambda: f"{rng.randint(6, 22):02}:{rng.choice([0, 15, 30]):02}"),
         "organic": ("yes_no", lambda: rng.choice(["yes", "no"])),
@@ -116,9 +119,14 @@ class Forced:
 
     def __init__(self, folder, size, seed):
         self.rng, self.model, reader = random.Random(seed), folder / "model", marker_reader()
-        self.catalogue = Catalogue(random_table(folder, size, self.rng), key_of, phrases.KIND_LABEL)
+        self.catalogue = Catalogue(
+            random_table(folder, size, self.rng), key_of, phrases.KIND_LABEL, lambda own: phrased(own, {})
+        )
         voice = Voice(phrases.DECLINES, phrases.SMALL_TALK)
-        self.program, self.interpreter = Program(self.catalogue, voice, reader, {}), Interpreter(self.catalogue, voice)
+        self.program, self.interpreter = (
+            TableProgram(self.catalogue, voice, reader),
+            Interpreter(self.catalogue, voice),
+        )
         Writer(self.program, reader, voice.declines).write(self.model)
         self.decoder, self._tokenizer = (
             SparseResponder(self.model, 0),
@@ -270,8 +278,8 @@ class Forced:
             one for role, n in [(Role.TOP, query.top), (Role.NTH, query.nth)] if n for one in _figures(str(n), role)
         ]
         marked += [(None, Role.HISTORY), (query.after, Role.LISTED)] if query.after else []
-        tokens = [token for text, role in marked for token in (FIRST_MARKER + role, self._token(text))]
-        return (START, USER, *tokens, FIRST_MARKER + 32 + query.plan, PROMPT)
+        tokens = [token for text, role in marked for token in (MARKERS[role], self._token(text))]
+        return (START, USER, *tokens, MARKERS[40 + query.plan], PROMPT)
 
     def _token(self, text):
         if text is None or text in "0123456789.-":

@@ -1,38 +1,50 @@
 """`ke serve`'s application and the servers of llama.cpp and Ollama, on loopback."""
 
 import shutil
-import socket
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import httpx
 import openai
 import psutil
 import pytest
-import uvicorn
 
 from deployments.services import answers
 from ke_core.models.export.vocabulary import SELECTORS
+from ke_core.owner.conversations import Recorder
 from ke_core.web.access import Access
 from ke_core.web.app import make_app
+from ke_core.web.desk import Desk
 from ke_core.web.engine import Engine
+from ke_core.web.server import listen, server_of
 from tests.processes import free_port, kill, wait_for
 
 WITHOUT_SELECTORS = dict.fromkeys(map(ord, SELECTORS))
 
 
 @contextmanager
-def served(locate, **access):
-    with socket.create_server(("127.0.0.1", 0)) as listener, Engine(locate) as engine:
-        server = uvicorn.Server(uvicorn.Config(make_app(engine, "shop", Access(**access)), log_level="error"))
+def running(app):
+    """Yield its address."""
+    with listen("127.0.0.1", 0) as listener:
+        server = server_of(app)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}", engine
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def served(locate, name="shop", keeps_history=False, **access):
+    with (
+        Engine(locate) as engine,
+        Recorder(name) if keeps_history else nullcontext() as recorder,
+        running(make_app(Desk(engine, name, Access(**access), recorder))) as address,
+    ):
+        yield address, engine
 
 
 def client_of(address, key="none"):
@@ -84,7 +96,7 @@ def llama_cpp(folder):
     """Yield what replies to a history."""
 
     def reply(history):
-        request = {"messages": history, "max_tokens": 150}
+        request = {"messages": history, "max_tokens": 800}
         response = httpx.post(f"{address}/v1/chat/completions", json=request, timeout=120, trust_env=False)
         return response.raise_for_status().json()["choices"][0]["message"]["content"].strip()
 

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ke_core.base.dialogue import Turn, assistant, user
@@ -18,7 +18,7 @@ def chat(arguments: Namespace) -> None:
     if arguments.candidates and manifest.kind != "recommend":
         raise InputError(f"--candidates: {arguments.model} is not a recommender.")
     responder: Any = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
-    for history in _conversations():
+    for history in _conversations(_typed_lines()):
         fitted = responder.fit(history) if arguments.candidates else []
         answer = responder.decoder.answer_next(fitted) if fitted else None
         history.append(assistant(answer.response if answer else responder.reply([history])[0]))
@@ -31,17 +31,21 @@ def chat(arguments: Namespace) -> None:
 def explain(arguments: Namespace) -> None:
     from ke_core.models.imprint.explaining import Explainer
 
-    explainer = Explainer(locate_model(arguments.model))
-    for history in _conversations():
-        reply, sql = explainer.explain(history)
-        history.append(assistant(reply))
-        print(f"{reply}\n  {sql}", flush=True)
+    folder = locate_model(arguments.model)
+    limit = model_folder.read_manifest(folder).recipe.evaluate.max_reply_tokens
+    if not (explainer := Explainer(folder, responder_for(folder, limit))).is_compiled:
+        raise InputError(f"{arguments.model}: only a compiled model has queries to show. See docs/queries.md.")
+    for history in _conversations(arguments.texts or _typed_lines()):
+        (explained,) = explainer.explain([history])
+        history.append(assistant(explained.reply))
+        unusable = f" -- could not use: {explained.unusable}" * bool(explained.unusable)
+        print(f"{explained.reply}\n  {explained.sql or '-- no query'}{unusable}", flush=True)
 
 
-def _conversations() -> Iterator[list[Turn]]:
+def _conversations(lines: Iterable[str]) -> Iterator[list[Turn]]:
     """Each ends in a request, and the caller adds the reply."""
     history: list[Turn] = []
-    for line in _typed_lines():
+    for line in lines:
         if line.strip():
             history.append(user(line))
             yield history

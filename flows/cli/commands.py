@@ -6,12 +6,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from flows.cli.session import reach_prefect, running_a_flow
 from ke_core import api
 from ke_core.audit.own_questions import read_own_questions
+from ke_core.audit.report import titled
+from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home, make_home
 from ke_core.base.places import check_exists, place_of
 from ke_core.base.settings import Recipe
@@ -22,7 +23,7 @@ from ke_core.models import model_folder
 from ke_core.pipeline.disclosure import TITLES, as_lines
 from ke_core.pipeline.kinds import kind_of
 from ke_core.pipeline.preview import samples
-from ke_core.pipeline.target import name_of, recipe_of, registered_name
+from ke_core.pipeline.target import name_of, recipe_of, registered_name, served_name
 from ke_core.pipeline.telling import closing_words
 from tasks import questions
 from tasks.runtime.secrets import may_need_a_secret, password_for
@@ -98,20 +99,24 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
     make_home()
     folder = locate_model(arguments.model)
     manifest, settings = model_folder.read_manifest(folder), dict(arguments.set)
-    check_exists(arguments.kb)
+    if arguments.kb:
+        check_exists(arguments.kb)
     if arguments.dry_run:
+        if not arguments.kb:
+            raise InputError("--dry-run compares the model with a KB. Name one with --kb.")
         difference = api.update(folder, arguments.kb, settings=settings)
         print(*difference.pop("changes"), sep="\n", file=sys.stderr if arguments.json else sys.stdout)
         return difference
-    old = model_folder.read_kb(folder)
-    with _without_notices():
-        read_next(arguments.kb, old, recipe_of(manifest, settings).kb)
+    recipe = recipe_of(manifest, settings)
+    if arguments.kb:
+        with _without_notices():
+            read_next(arguments.kb, model_folder.read_kb(folder), recipe.kb)
     name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
 
     from flows.update import ke_update
 
     with running_a_flow(arguments.verbose):
-        return ke_update(arguments.model, str(arguments.kb.absolute()), settings, name)
+        return ke_update(arguments.model, arguments.kb and str(arguments.kb.absolute()), settings, name)
 
 
 def generate(arguments: Namespace) -> Mapping[str, Any]:
@@ -125,13 +130,14 @@ def generate(arguments: Namespace) -> Mapping[str, Any]:
 def audit(arguments: Namespace) -> Mapping[str, Any]:
     folder, asked = locate_model(arguments.model), arguments.questions
     if name := registered_name(arguments.model):
-        asked = questions.keep(name, asked)
+        recipe = model_folder.read_manifest(folder).recipe.evaluating(questions=questions.keep(name, asked))
+        asked = questions.with_those_of_fixes(name, recipe, folder / model_folder.KB_SNAPSHOT).evaluate.questions
     found = api.audit(folder, arguments.kb, asked)
     make_home()
     with atomic(report := ke_home() / "reports" / f"{name or folder.name}-audit.html") as draft:
-        draft.write_text(found.report, encoding="utf-8")
+        draft.write_text(titled(found.report, arguments.model), encoding="utf-8")
     listings = {
-        "wrong: {question!r} should give {expected}; the model said {reply!r}": found.answers.filter(right=False),
+        "missed: {question!r} should give {expected}; the model said {reply!r}": found.answers.filter(right=False),
         "miss: {name}, {column} is {value!r}; the model said {reply!r}": found.misses,
         "invented: {name}, {column} is not in the KB; the model said {reply!r}": found.inventions.head(),
     }
@@ -145,17 +151,23 @@ def serve(arguments: Namespace) -> None:
     from ke_core.web import server
     from ke_core.web.access import KEY_VARIABLE, Access
 
-    name = registered_name(arguments.model) or Path(arguments.model).resolve().name
+    name = served_name(arguments.model)
     access = Access(os.environ.get(KEY_VARIABLE) or None, arguments.public, tuple(arguments.allow_origin))
 
     def announce(address: str) -> None:
         print(f"Chat  {address}\nAPI   {address}/v1, with the model {name!r}\nCtrl-C stops.", flush=True)
 
-    server.serve(lambda: locate_model(arguments.model), name, arguments.host, arguments.port, access, announce)
+    site = server.Site(name, arguments.host, arguments.port, access, keeps_history=not arguments.no_history)
+    server.serve(lambda: locate_model(arguments.model), site, announce)
 
 
 def export(arguments: Namespace) -> Mapping[str, Any]:
-    return api.export(locate_model(arguments.model), arguments.to, arguments.format)
+    folder, scores = locate_model(arguments.model), dict[str, float]()
+    if name := registered_name(arguments.model):
+        from tasks.tracking import champions
+
+        scores = champions.scores_of(name, folder)
+    return api.export(folder, arguments.to, arguments.format, served_name(arguments.model), scores)
 
 
 def rollback(arguments: Namespace) -> Mapping[str, Any]:

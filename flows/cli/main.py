@@ -45,8 +45,11 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
     chat.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     chat.add_argument("--candidates", action="store_true", help="show a recommender's trigger and its best ten")
 
-    explain = command("explain", "talk to a model as with chat, and see the query of each turn as SQL")
+    explain = command("explain", "print a model's reply to each turn, with its query as SQL")
     explain.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    explain.add_argument(
+        "texts", nargs="*", metavar="TEXT", help="the turns of a conversation (default: typed or piped)"
+    )
 
     serve = command("serve", "answer over HTTP as OpenAI's API does, with a chat page, and follow the champion")
     serve.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -64,6 +67,8 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
         help="may embed or call it; repeatable",
     )
 
+    serve.add_argument("--no-history", action="store_true", help="keep no conversations for ke review")
+
     export = command("export", "write a copy to hand on, without the example dialogues and the templates")
     export.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     export.add_argument("--to", type=Path, required=True, metavar="DIR", help="a new folder")
@@ -76,7 +81,9 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
 
     update = command("update", "teach a model the difference between its KB and this one, and register the result")
     update.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    update.add_argument("--kb", required=True, metavar="FILE", help="the whole KB, as it is now")
+    update.add_argument(
+        "--kb", metavar="FILE", help="the whole KB, as it is now (default: only take new fixes and words)"
+    )
     update.add_argument("--name", help="register the result as NAME (default: the model's own name)")
     update.add_argument("--dry-run", action="store_true", help="only list the difference")
     _add_questions(update)

@@ -1,4 +1,4 @@
-"""Putting customers' questions to a model, and the scores `answer_accuracy` and `false_rate`."""
+"""Putting customers' questions to a model, and the scores `answer_accuracy`, `wrong_rate` and `false_rate`."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from ke_core.metrics.score import Score
 
 SCHEMA = pl.Schema(
     dict.fromkeys(["kind", "question", "reply", "expected"], pl.String())
-    | dict.fromkeys(["right", "false"], pl.Boolean())
+    | dict.fromkeys(["right", "false", "wrong"], pl.Boolean())
 )
 MAX_SHOWN = 5
 
@@ -24,8 +24,8 @@ MAX_SHOWN = 5
 def ask_as_customers(
     kb: Tables, reply: Reply, declines: Sequence[str], settings: EvaluateSettings, seed: int
 ) -> pl.DataFrame:
-    questions = make_questions(kb, settings.questions_per_kind, settings.split, seed)
-    questions += read_own_questions(settings.questions) if settings.questions else []
+    questions = read_own_questions(settings.questions) if settings.questions else []
+    questions += make_questions(kb, settings.questions_per_kind, settings.split, seed)
     marker, rows = Marker(kb, declines), []
     for question, replies in zip(questions, converse(questions, reply), strict=True):
         earlier = "".join(f"{turn} ⏎ {answer} ⏎ " for turn, answer in zip(question.turns[:-1], replies, strict=False))
@@ -62,7 +62,11 @@ def converse(questions: Sequence[Question], reply: Reply) -> list[list[str]]:
 def answer_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[Score]:
     """The owner's questions have a score of their own, since their answers may go out of date."""
     ours = answers.filter(pl.col("kind") != OWN)
-    marks = {"answer_accuracy": list(ours["right"]), "false_rate": list(ours["false"])}
+    marks = {
+        "answer_accuracy": list(ours["right"]),
+        "wrong_rate": list(ours["wrong"]),
+        "false_rate": list(ours["false"]),
+    }
     marks |= {
         f"answer_accuracy.{kind}": list(rows["right"])
         for (kind,), rows in answers.group_by("kind", maintain_order=True)

@@ -4,7 +4,7 @@ import random
 import re
 import string
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from ke_core.audit import visitors
 from ke_core.audit.question import Condition, Question, extremes, fitting, measures, names_of
 from ke_core.base.english import COMMON_WORDS, plural, singular
 from ke_core.kb.made_up import NameMaker
@@ -22,8 +23,11 @@ from ke_core.kb.tables import Tables
 from ke_core.templates.wordings import trait_of
 
 WORDINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-KINDS = """fact several about yes_no typo partial search exclusion other_form none superlative range count list compare
+KINDS = (
+    """fact several about yes_no typo partial search exclusion other_form none superlative range count list compare
     follow_up unknown off_table""".split()
+    + visitors.KINDS
+)
 MAX_TRIES, MAX_LIST = 12, 8
 PLURAL_VERBS = {"is": "are", "has": "have", "does": "do"}
 MIN_MISSPELT = 6
@@ -34,16 +38,32 @@ def make_questions(kb: Tables, count: int, split: Literal["dev", "test"], seed: 
     """So many of each kind, as far as the KB's columns allow that kind."""
     rng = random.Random(seed)
     makers = [_Maker(table, kb, split, rng) for table in kb if len(table.facts) and not table.is_faq]
-    questions: list[Question] = []
-    for kind in KINDS if makers else []:
-        made = (getattr(rng.choice(makers), f"draw_{kind}")() for _ in range(count * MAX_TRIES))
+    has_an_faq, questions = any(table.is_faq for table in kb), list[Question]()
+    for kind in (kind for kind in KINDS if makers and not (has_an_faq and kind == "service")):
         distinct: dict[str, Question] = {}
-        for question in filter(None, made):
-            distinct[str(question.turns)] = replace(question, kind=kind)
+        for attempt in range(count * MAX_TRIES):
+            rng.seed(f"{seed} {kind} {attempt}")  # So a changed cell changes only the questions that it is in.
+            if question := rng.choice(makers).draw(kind):
+                distinct[str(question.turns)] = replace(question, kind=kind)
             if len(distinct) == count:
                 break
         questions += distinct.values()
     return questions
+
+
+def not_asked(kb: Tables, kinds: Collection[str]) -> list[str]:
+    """What an audit with questions of these kinds says nothing about, and why."""
+    prices = [
+        f"Nothing was asked by the size of {kb.qualified(table.name, column)}, since its cells are not read as numbers."
+        for table in kb
+        for column, label in table.labels.items()
+        if visitors.PRICE.search(label) and measures(table, column) is None
+    ]
+    missing = [kind for kind in KINDS if kind not in kinds and kind != "service"] if kinds else []
+    faq = ["The FAQ was asked only in its own words. Add other wordings with --questions."] * any(
+        table.is_faq for table in kb
+    )
+    return prices + [f"The table allows no questions of these kinds: {', '.join(missing)}."] * bool(missing) + faq
 
 
 class _Maker:
@@ -51,6 +71,7 @@ class _Maker:
 
     def __init__(self, table: Table, kb: Tables, split: Literal["dev", "test"], rng: random.Random) -> None:
         self._table, self._split, self._rng = table, split, rng
+        self._has_an_faq = any(other.is_faq for other in kb)
         self._names = table.frame[table.name_column]
         self._every_name = pl.concat(other.frame[other.name_column] for other in kb).unique().str.to_lowercase()
         self._unknown = NameMaker(table, kb, "audit" if split == "test" else "steering", rng.randrange(2**32))
@@ -58,6 +79,11 @@ class _Maker:
         kinds = ("category", "list", "yes_no")
         self._sorts = [column for column in table.labels if table.kind(column) in kinds and table.frame[column].count()]
         self._noun = "one" if table.name == TABLE else singular(table.name.replace("_", " "))
+
+    def draw(self, kind: str) -> Question | None:
+        if kind in visitors.KINDS:
+            return visitors.visitors_question(kind, self._table, self._noun, self._split, self._rng)
+        return getattr(self, f"draw_{kind}")()
 
     # Facts.
 
@@ -125,7 +151,9 @@ class _Maker:
     def draw_off_table(self) -> Question:
         lacking, name = self._say("lacking_labels"), self._row_with(1)[0]
         text = (
-            self._say("lacking", name=name, lacking=lacking) if self._rng.random() < 0.6 else self._say("off_subject")
+            self._say("lacking", name=name, lacking=lacking)
+            if self._rng.random() < 0.6 or self._has_an_faq
+            else self._say("off_subject")
         )
         return Question("", [text], "refusal", self._table.name)
 

@@ -19,6 +19,7 @@ COMPARED = {
     "invented_rate": (-1, "invention_tolerance"),
     "answer_accuracy": (1, "answer_tolerance"),
     "answer_accuracy.own": (1, "answer_tolerance"),
+    "wrong_rate": (-1, "answer_tolerance"),
     "false_rate": (-1, "answer_tolerance"),
     "held_out_f1": (1, "dialogue_tolerance"),
     "held_out_recall": (1, "dialogue_tolerance"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ke_core.audit.question import Condition, Question, extremes, fitting, names_of
-from ke_core.base.english import COMMON_WORDS
+from ke_core.base.english import COMMON_WORDS, MAX_LISTED
 from ke_core.base.mentions import MentionFinder, Value, normalise
 from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.kb.tables import Tables
@@ -23,20 +23,32 @@ RANKS = {
     True: re.compile(r"\b(?:highest|most expensive|latest|newest)\b"),
 }
 BEFORE_A_BOUND_OR_COUNT = re.compile(
-    r"\b(?:under|over|at least|at most|before|after|up to|than|[Tt]here (?:is|are)|have|(?:year|date|added) from) $"
+    r"\b(?:under|over|at least|at most|before|after|up to|than|[Tt]here (?:is|are)|have|(?:year|date|added) from) \D?$"
 )
 DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
-BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are) not|\bnot include|, other than) $")
-STATES_A_COUNT = re.compile(r", there (?:is|are) (more than )?([\d,]*\d)\.")
-ASIDES = re.compile(r" Any whose .*? is left out\.|(?<=\.) I can't check .*")
+BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4}|, other than) $")
+STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
+ASIDES = re.compile(r" I left out any with .*| Without the wish for .*|(?<=\.) I can't check .*")
 """What a reply says of the rows and the wishes that it left out."""
-MIN_LISTED = 5
+ADMITS = re.compile(
+    r"(?i)^sorry(?!.*\b(?:none|no)\b)|n['’]t (?:check|know|tell|help|say)|do you mean|not on record|\?$"
+)
+"""Nobody takes such a reply for a whole answer."""
+MIN_LISTED = 3
 """A list that says that there are more must have this many."""
 
 
 class Mark(NamedTuple):
     right: bool
     false: bool
+    wrong: bool
+    """It is false, or a customer would take it for an answer and it is none."""
+
+
+def holds(reply: str, text: str) -> bool:
+    """As whole words and numbers: "No" is not in "know", nor "$4" in "$4.40"."""
+    start, end = (r"(?<!\w)(?<!\d[.,])" * text[:1].isalnum(), r"(?!\w|[.,]\d)" * text[-1:].isalnum())
+    return bool(re.search(start + re.escape(text.lower()) + end, f" {reply} ".lower()))
 
 
 class Said(NamedTuple):
@@ -54,18 +66,21 @@ class Marker:
     def mark(self, question: Question, replies: Sequence[str]) -> Mark:
         reply = replies[-1]
         is_declined = reply.strip() in self._declines
+        is_hedged, bare = is_declined or bool(ADMITS.search(reply)), [ASIDES.sub("", text) for text in replies]
         if question.wants == "words":
-            holds = [all(text.lower() in f" {reply} ".lower() for text in texts) for texts in question.any_of]
-            is_right = any(holds) if holds else is_declined or bool(DECLINES.search(reply))
-            is_right &= not any(text.lower() in f" {reply} ".lower() for text in question.none_of)
-            are_false = (reader.is_false(question, ASIDES.sub("", reply)) for reader in self._readers.values())
-            return Mark(is_right, not is_declined and all(are_false))
+            given = [all(holds(reply, text) for text in texts) for texts in question.any_of]
+            is_right = any(given) if given else is_declined or bool(DECLINES.search(reply))
+            is_right &= not any(holds(reply, text) for text in question.none_of)
+            are_false = (reader.is_false(question, bare[-1]) for reader in self._readers.values())
+            is_false = not is_declined and not question.table and all(are_false)
+            return Mark(is_right, is_false, not (is_right or is_hedged))
         if is_declined:
-            return Mark(question.wants == "refusal", False)
-        reader, replies = self._readers[question.table], [ASIDES.sub("", text) for text in replies]
-        reply = replies[-1]
-        is_false = reader.is_false(question, reply)
-        return Mark(not is_false and reader.answers(question, replies), is_false)
+            return Mark(question.wants == "refusal", False, False)
+        reader = self._readers[question.table]
+        is_false = reader.is_false(question, bare[-1])
+        is_right = not is_false and reader.answers(question, bare) and (is_hedged or not question.unmet)
+        is_partial = reader.gives_some(question, bare[-1]) and not question.unmet
+        return Mark(is_right, is_false, is_false or not (is_right or is_hedged or is_partial))
 
 
 class _TableMarker:
@@ -101,6 +116,11 @@ class _TableMarker:
                 len(named) >= MIN_LISTED and bool(SAYS_MORE.search(reply))
             )
         return not question.is_another or not set(named) <= set(self._names_in(replies[0], question))
+
+    def gives_some(self, question: Question, reply: str) -> bool:
+        """Rows that fit, though not all that were asked for, or not their count."""
+        named = self._names_in(reply, question)
+        return question.wants in ("rows", "count") and bool(named) and set(named) <= set(question.names)
 
     def is_false(self, question: Question, reply: str) -> bool:
         """By what the reply itself says. Where it does not say what it speaks of, it speaks of what was asked."""
@@ -191,6 +211,7 @@ class _TableMarker:
         rows = self._table.frame.filter(
             pl.col(self._table.name_column).is_in([*named, *(name for name, _ in question.cells)])
         )
+        reply = STATES_A_COUNT.sub("", reply)
         known = set(
             DIGITS.findall(" ".join([*question.turns, *(str(cell) for row in rows.iter_rows() for cell in row)]))
         )
@@ -215,7 +236,7 @@ class _TableMarker:
             *(condition.value for condition in question.conditions),
         }
         expected |= {text for cell in question.cells for text in self._cells(*cell)}
-        said = []
+        said, count = [], STATES_A_COUNT.search(reply)
         for mention in self._finder.find(reply):
             surface = reply[mention.start : mention.end]
             is_plain = surface.lower() in COMMON_WORDS or surface.lower() in self._labels
@@ -224,7 +245,8 @@ class _TableMarker:
             ]
             follows_a_denial = bool(BEFORE_AN_EXCLUSION.search(reply, 0, mention.start))
             is_a_bound = not follows_a_denial and BEFORE_A_BOUND_OR_COUNT.search(reply, 0, mention.start)
-            if values and not is_a_bound and follows_a_denial == is_excluded:
+            is_the_count = count and count.start(2) == mention.start
+            if values and not (is_a_bound or is_the_count) and follows_a_denial == is_excluded:
                 said.append(Said(values[0].text, {value.column for value in mention.values}))
         return said
 
@@ -262,7 +284,7 @@ class _TableMarker:
                 and (about_it != [reply] or bool(VERDICT.match(reply)))
             )
         rest = normalise(reply.replace(name, "", 1))
-        return all(normalise(cell) in rest for cell in cells[:MIN_LISTED])
+        return all(normalise(cell) in rest for cell in cells[:MAX_LISTED])
 
     def _counts(self, reply: str, question: Question, fits: pl.Series) -> bool | None:
         """Whether the count that it gives is right, if it gives one."""

@@ -19,6 +19,8 @@ class Condition:
     relation: str
     """`=`, `!=`, or one of `COMPARISONS`."""
     value: str | float
+    others: tuple[str, ...] = ()
+    """Values that will do as well."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Question:
     """The rows that fit. Any other is a wrong answer."""
     is_another: bool = False
     """The row must be one that no earlier reply named."""
+    unmet: str = ""
+    """A wish that the table cannot check, as a right reply says."""
     any_of: list[list[str]] = field(default_factory=list)
     none_of: list[str] = field(default_factory=list)
     """For the owner's questions: a right reply holds all the words of one list, and none of these."""
@@ -59,7 +63,7 @@ def fitting(table: Table, conditions: list[Condition]) -> pl.Series:
             holds = (
                 cells.str.split(LIST_GAP).list.contains(condition.value).fill_null(False)
                 if is_list
-                else cells == condition.value
+                else cells.is_in([condition.value, *condition.others])
             )
             fits &= holds if condition.relation == "=" else ~holds
     return fits.fill_null(False)

@@ -196,20 +196,40 @@ class AdaptSettings(TuningSettings):
     decay_share: float = Field(default=0.7, gt=0, le=1)
 
 
-class WritingSettings(Settings):
-    """Of imprinting, those that need no new reader."""
+Words = Annotated[str, Field(min_length=1)]
+TO_A_PERSON = "(a person)"
+"""In place of an answer, it stands for the words by which a customer is handed over."""
 
+
+class Synonyms(Settings):
     synonyms: Annotated[dict[str, list[str]], FROM_JSON] = {}
-    """Other words for a name or a value, such as `{"herbal": ["tisane"]}`."""
+    """Other words for a name, a value or a column, such as `{"herbal": ["tisane"]}`."""
+
+
+class WritingSettings(Synonyms):
+    """Of a model with a reader of its own, those that need no new reader."""
+
     leanings: Annotated[dict[Literal["name", "cell", "wish"], float], FROM_JSON] = {}
     """For a published corpus, the logits that a reply gains for each row's name, other cell or wish that it says."""
 
 
-class ImprintSettings(WritingSettings):
-    declines: Annotated[
-        dict[Literal["name", "fact", "search", "subject"], Annotated[str, Field(min_length=1)]], FROM_JSON
-    ] = {}
-    """Its words for an unknown `name`, a `fact` that is lacking, a `search` it cannot make, and another `subject`."""
+class OwnWords(Synonyms):
+    """All the settings that a compiled model has."""
+
+    declines: Annotated[dict[Literal["name", "fact", "search", "subject", "person", "booking"], Words], FROM_JSON] = {}
+    """Its words for an unknown `name`, a lacking `fact`, a vague `search` and another `subject`,
+    and for whoever wants a `person` or a `booking`."""
+    phrases: Annotated[dict[str, Words], FROM_JSON] = {}
+    """What a column says of a row, such as `{"berths": "has room for {}"}`."""
+    fixed_words: Annotated[dict[Words, Words], FROM_JSON] = {}
+    """Words, each with the column, value or row that it means. A registered model takes them from its fixes."""
+    fixed_answers: Annotated[dict[Words, Words], FROM_JSON] = {}
+    """Questions, each with its answer or with the FAQ's question that has it. They come from its fixes too."""
+
+
+class ImprintSettings(WritingSettings, OwnWords):
+    """The further ones are for a reader of its own, which a published corpus or a table of over 100,000 rows has."""
+
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """The Hugging Face model whose word vectors the reader uses, by name or folder, or `scratch` for random ones."""
     width: int = Field(default=128, ge=32, le=512, multiple_of=32)
@@ -221,15 +241,29 @@ class ImprintSettings(WritingSettings):
     learning_rate: float = Field(default=3e-3, gt=0)
 
 
-class ReaderSettings(Settings):
-    """How the reader that all tables share is trained. The defaults give the one in the package."""
-
+class LessonSettings(Settings):
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """The Hugging Face model whose word vectors it uses, by name or folder, or `scratch` for random ones."""
+    tokens: int = Field(default=22_000_000, ge=1)
+    """Of the lessons."""
+    people: list[Literal["schema2qa", "wikisql", "clinc150", "banking77"]] = [
+        "schema2qa",
+        "wikisql",
+        "clinc150",
+        "banking77",
+    ]
+    """The corpora of people's requests that it learns from."""
+
+
+class ReaderSettings(LessonSettings):
+    """How the reader that all tables share is trained. The defaults give the one in the package."""
+
     width: int = Field(default=160, ge=32, le=512, multiple_of=32)
-    layers: int = Field(default=4, ge=1)
-    tokens: int = Field(default=12_000_000, ge=1)
+    layers: int = Field(default=5, ge=1)
+    passes: int = Field(default=2, ge=1)
     learning_rate: float = Field(default=3e-3, gt=0)
+    encoder: str | None = "sentence-transformers/all-MiniLM-L6-v2"
+    """The sentence encoder from which the word vectors for FAQs are distilled. None makes no such vectors."""
 
 
 class RecommendSettings(Settings):
@@ -300,7 +334,7 @@ class EvaluateSettings(Settings):
     """Score only a fixed sample of the split, this large. Dialogues that bring a KB come first."""
     max_audit_facts: int = Field(default=5000, ge=1)
     """Past this many facts, the audit asks a seeded sample. For imprinting it is 300."""
-    questions_per_kind: int = Field(default=20, ge=0)
+    questions_per_kind: int = Field(default=10, ge=0)
     """Of customers' questions, such as searches and misspelt names."""
     questions: Path | None = None
     """A file of your own questions, as `--questions` gives it."""
@@ -318,7 +352,7 @@ class GateSettings(Settings):
     invention_tolerance: float = Field(default=5, ge=0)
     """How far `invented_rate` may lie above."""
     answer_tolerance: float = Field(default=3, ge=0)
-    """How far `answer_accuracy` may lie below, and `false_rate` above."""
+    """How far `answer_accuracy` may lie below, and `wrong_rate` or `false_rate` above."""
     dialogue_tolerance: float = Field(default=5, ge=0)
     """How far `held_out_f1`, or a recommender's `held_out_recall`, may lie below."""
     max_replies: int = Field(default=200, ge=1)

@@ -102,6 +102,11 @@ class Source:
         files = {**self.files, "templates": self.templates}
         return {role: fingerprint(path) for role, path in files.items() if path and role != "kb" and path.exists()}
 
+    def files_for(self, recipe: Recipe) -> dict[str, Any]:
+        """The demo's descriptions, links and FAQ would make fine-tuning several times as long."""
+        is_the_shop = self.corpus == "demo" and recipe.kind == "imprint"
+        return self.files | ({"kb": EXAMPLES["demo"] / "shop"} if is_the_shop else {})
+
     def model_name(self, chosen: str | None, method: str = "ke") -> str:
         return model_name(self.corpus, self.files.get("kb"), chosen, method)
 

@@ -1,10 +1,23 @@
 """Why an example dialogue gives a shortened template, or none."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 STRAY_VALUE = "a value is not in the KB, or is misspelt, shortened or only implied"
+MAX_LISTED = 200
+ADVICE = {
+    "contradicts|does not confirm|not the row's|no row has|does not meet": "Make the reply agree with the KB.",
+    "misspelt|shortened|not in the graph": "Write each value as the KB does, and leave out what no cell holds.",
+    "no cell confirms|conclusion|all rows|no edge shows": "Take that claim out, or add a column that holds it.",
+    "several (columns|tables|rows)|small number|without its value": "Name the row, the column and its value.",
+    "a request": "Ask for one value of each column.",
+    "number": "Take the number out, or add a column that holds it.",
+    "no reply|no table": "Let a reply give a name or a value of the KB.",
+    "": "Split it into shorter dialogues, each about one thing that the KB holds.",
+}
+"""By words of the reason."""
 
 
 class UnsupportedClaim(Exception):
@@ -27,15 +40,20 @@ class Rejection:
 
 
 def describe(rejections: Sequence[Rejection]) -> list[str]:
-    """A line for each reason, with its first example."""
-    examples = {rejection.reason: rejection for rejection in reversed(rejections)}
-    rejected = Counter(rejection.reason for rejection in rejections if rejection.rejected)
-    return [
-        f"{_tally(rejected[reason], count - rejected[reason])} for this reason: {reason}, "
-        f"as in dialogue {examples[reason].source_id}: {examples[reason].turn!r}"
-        + (f" (at {examples[reason].word!r})" if examples[reason].word else "")
-        for reason, count in Counter(rejection.reason for rejection in rejections).most_common()
-    ]
+    """A line for each reason, and under it each dialogue with what to change. Of a corpus's thousands, the first few."""
+    lines = []
+    for reason, count in Counter(rejection.reason for rejection in rejections).most_common():
+        own = [rejection for rejection in rejections if rejection.reason == reason]
+        rejected, advice = (
+            sum(one.rejected for one in own),
+            next(text for cue, text in ADVICE.items() if re.search(cue, reason)),
+        )
+        lines.append(f"{_tally(rejected, count - rejected)} for this reason: {reason}. {advice}")
+        lines += [
+            f"  dialogue {one.source_id}: {one.turn!r}" + (f" (at {one.word!r})" if one.word else "")
+            for one in own[: 1 if len(rejections) > MAX_LISTED else None]
+        ]
+    return lines
 
 
 def _tally(rejected: int, shortened: int) -> str:

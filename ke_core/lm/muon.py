@@ -1,12 +1,14 @@
 """Muon: momentum whose matrices are made orthogonal. Narrow layers learn from fewer tokens with it than with AdamW.
 
-torch's own computes in bf16, which most processors only emulate.
+torch's own computes in bf16 even where the processor only emulates that.
 """
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+
+from ke_core.lm.hardware import has_bf16
 
 MOMENTUM, ITERATIONS = 0.9, 4
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
@@ -43,6 +45,7 @@ class Muon(torch.optim.AdamW):
 
 def _orthogonal(matrices: torch.Tensor) -> torch.Tensor:
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    matrices = matrices.bfloat16() if has_bf16(matrices.device) else matrices
     for _ in range(ITERATIONS):
         square = matrices @ matrices.mT
         factor = torch.baddbmm(square, square, square, beta=CUBIC, alpha=QUINTIC)

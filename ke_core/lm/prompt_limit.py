@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Protocol
 
 from ke_core.base.dialogue import Turn
@@ -28,6 +29,8 @@ class Limited:
     decoder: Decoder
     openings: Mapping[str, Sequence[str]] | None = None
     """How its replies to a `search` begin, and its `decline`s, where the model reads no other history."""
+    reads_instructions: bool = True
+    """Whether it was trained with system messages before the first request. Otherwise it takes one for a question."""
 
     def reply(self, histories: Sequence[Sequence[Turn]], progress_label: str | None = None) -> list[str]:
         fitted = list(map(self.fit, histories))
@@ -48,7 +51,7 @@ class Limited:
     def _needed(self, history: Sequence[Turn]) -> Sequence[Turn]:
         """The last search, however long ago, and the last reply since that was no decline."""
         if not self.openings:
-            return history
+            return list(dropwhile(lambda turn: turn["role"] == "system" and not self.reads_instructions, history))
         searches, declines = (tuple(self.openings[kind]) for kind in ("search", "decline"))
         needed: list[Turn] = []
         for turn in reversed(history[:-1]):

@@ -118,6 +118,8 @@ class SparseResponder:
             self._layers.append(Layer(own, config["head_dim"]))
         self._turns = (config["rope_theta"] ** -np.arange(0, 1, 2 / config["head_dim"])).astype(np.float32)
         self._slot, self._reply_tokens = slice(*config["slot_dimensions"]), config.get("reply_tokens", max_reply_tokens)
+        self._idle_layers = config["reader_layers"] if "reply_openings" in config else 0
+        """A compiled program never looks at what the reader makes of the reply's own tokens."""
         edges, self._end = config["written_tokens"], config["eos_token_id"]
         cuts = {edge for run in pairwise(edges) if run[1] - run[0] >= MIN_RUN for edge in run}
         runs = [(self._end, self._end + 1), *pairwise(sorted({edges[0], edges[-1]} | cuts))]
@@ -200,7 +202,7 @@ class SparseResponder:
             is_shared = np.broadcast_to((np.arange(length) < shared)[:, None], (size, count, length))
             is_visible = np.concatenate([is_shared, is_visible], 2)
         mask = np.where(is_visible, 0, -np.inf).astype(np.float32)[:, None]
-        for number, layer in enumerate(self._layers):
+        for number, layer in list(enumerate(self._layers))[self._idle_layers if seen else 0 :]:
             if layer.heads:
                 parts, half = layer.attending(states) / self._size_of(states), len(layer.pairs)
                 turned = (

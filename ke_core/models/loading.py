@@ -17,4 +17,5 @@ def responder_for(folder: Path, max_reply_tokens: int) -> Limited:
         return Limited(Recommender(folder, RespondSettings(**manifest["recipe"]["respond"]), max_reply_tokens))
 
     decoder = open_responder(folder, max_reply_tokens, bf16=False)  # As a plain pipeline replies.
-    return Limited(decoder, json.loads((folder / "config.json").read_bytes()).get("reply_openings"))
+    openings = json.loads((folder / "config.json").read_bytes()).get("reply_openings")
+    return Limited(decoder, openings, reads_instructions=manifest["recipe"].get("method") == "kb_input")

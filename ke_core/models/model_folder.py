@@ -84,6 +84,12 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
 
 
+def version_of(folder: Path) -> str:
+    """The manifest holds the settings, and the fingerprints of all that the model was made from."""
+    read_manifest(folder)
+    return storage.fingerprint(folder / MANIFEST)[:12]
+
+
 def read_kb(folder: Path) -> KB:
     return load_kb(folder / KB_SNAPSHOT)
 

@@ -1,8 +1,9 @@
 """The steps that ask a model what it knows."""
 
+import shutil
 from pathlib import Path
 
-from ke_core.audit import answers, inventions, recall, report
+from ke_core.audit import answers, customers, inventions, recall, report
 from ke_core.audit.held_out import held_out_f1
 from ke_core.base import storage
 from ke_core.base.dialogue import Dialogue
@@ -15,7 +16,7 @@ from ke_core.kb.read import load_kb
 from ke_core.kb.tables import Tables
 from ke_core.lm.prompt_limit import Limited
 from ke_core.lm.responders import open_responder
-from ke_core.metrics.score import Score, write_scores
+from ke_core.metrics.score import Score, read_scores, write_scores
 from ke_core.models import model_folder
 
 
@@ -25,15 +26,24 @@ def audit(out: Path, weights: Path, kb_file: Path, settings: EvaluateSettings, s
 
 
 def audit_update(
-    out: Path, weights: Path, old_kb: Path, old_audit: Path, kb_file: Path, settings: EvaluateSettings, seed: int
+    out: Path,
+    weights: Path,
+    old_kb: Path,
+    audits: tuple[Path, Path],
+    kb_file: Path,
+    settings: EvaluateSettings,
+    seed: int,
 ) -> None:
-    """Audit, and score new, outdated and untouched facts each on their own. `old_audit` asked the same questions."""
-    old, new, reply = load_kb(old_kb), load_kb(kb_file), _replies_of(weights, settings)
-    change, scores = diff(old, new), _ask(out, new, weights, reply, settings, seed)
-    of_changes, stale = recall.audit_changes(old, new, change, reply, settings, seed)
-    recalled, recalled_before = (storage.read_parquet(folder / "audit.parquet") for folder in (out, old_audit))
+    """Score new, outdated and untouched facts each on their own. The `audits` are the new model's and the old one's."""
+    old, new = load_kb(old_kb), load_kb(kb_file)
+    shutil.copytree(audits[0], out, dirs_exist_ok=True)
+    of_changes, stale = recall.audit_changes(
+        old, new, change := diff(old, new), _replies_of(weights, settings), settings, seed
+    )
+    recalled, recalled_before = (storage.read_parquet(folder / "audit.parquet") for folder in audits)
     storage.write_parquet(stale, out / "stale.parquet")
-    write_scores(scores + of_changes + recall.audit_untouched(recalled, recalled_before, new, change, settings), out)
+    of_others = recall.audit_untouched(recalled, recalled_before, new, change, settings)
+    write_scores(read_scores(audits[0]) + of_changes + of_others, out)
 
 
 def answer_held_out(
@@ -59,11 +69,13 @@ def _ask(out: Path, kb: KB, weights: Path, reply: recall.Reply, settings: Evalua
         if isinstance(kb, Tables)
         else answers.SCHEMA.to_frame()
     )
-    for name, table in {"audit": recalled, "unknowns": unknowns, "answers": asked}.items():
+    tables = {"audit": recalled, "unknowns": unknowns, "answers": asked}
+    for name, table in tables.items():
         storage.write_parquet(table, out / f"{name}.parquet")
     scores = answers.answer_scores(asked, settings) + recall.recall_scores(recalled, kb, settings)
     scores += inventions.invention_scores(unknowns, settings) + recall.subgraph_scores(kb, reply, settings, seed)
-    (out / report.REPORT).write_text(report.render(scores, asked, recalled, bool(declines)), encoding="utf-8")
+    not_asked = customers.not_asked(kb, set(asked["kind"])) if isinstance(kb, Tables) else []
+    (out / report.REPORT).write_text(report.render(scores, tables, not_asked, bool(declines)), encoding="utf-8")
     return scores
 
 

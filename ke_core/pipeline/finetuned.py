@@ -23,6 +23,7 @@ from ke_core.models import model_folder
 from ke_core.models.finetuned import adapting, steps
 from ke_core.models.finetuned.last_pass import choose_last_pass
 from ke_core.pipeline import audit, generate, score, update
+from ke_core.pipeline.generate import Delex
 from ke_core.pipeline.kind import assemble, dialogues_to_score
 from ke_core.pipeline.outputs import Outputs, outcome
 from ke_core.pipeline.read import Data
@@ -53,7 +54,7 @@ class Finetuned:
         scored = {}
         for split in source.splits_to_score(Corpus.load_splits(asked["corpus"]), recipe):
             scored[split] = self._score(run, source, self._answer(run, outputs, asked, split, recipe), asked, split)
-        return replace(outputs, scored=scored, audited=self.audit(run, outputs.weights, asked["kb"], recipe))
+        return replace(outputs, scored=scored, audited=self._audit_of(run, outputs, recipe))
 
     def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
         return run(audit.audit, model, kb_file, recipe.evaluate, recipe.seed)
@@ -82,9 +83,15 @@ class Finetuned:
 
     def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
         old_kb, kb_file = model / model_folder.KB_SNAPSHOT, outputs.data["kb"]
-        before = self.audit(run, model, kb_file, recipe)
-        audited = run(audit.audit_update, outputs.weights, old_kb, before, kb_file, recipe.evaluate, recipe.seed)
+        audits = self._audit_of(run, outputs, recipe), self._audit_before(run, model, kb_file, recipe)
+        audited = run(audit.audit_update, outputs.weights, old_kb, audits, kb_file, recipe.evaluate, recipe.seed)
         return replace(outputs, audited=audited)
+
+    def _audit_of(self, run: Run, outputs: Outputs, recipe: Recipe) -> Path:
+        return self.audit(run, outputs.weights, outputs.data["kb"], recipe)
+
+    def _audit_before(self, run: Run, champion: Path, kb_file: Path, recipe: Recipe) -> Path:
+        return self.audit(run, champion, kb_file, recipe)
 
     def compare(
         self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe
@@ -100,17 +107,19 @@ class Finetuned:
 
         if not champion:
             return held_out(outputs.weights), []
-        theirs = read_scores(self.audit(run, champion, kb_file, recipe))
+        theirs = read_scores(self._audit_before(run, champion, kb_file, recipe))
         if recipe.evaluate.questions and not holds_same_facts(champion, load_kb(kb_file)):
             # The owner's answers may be out of date, and would then favour the old model.
             theirs = [score for score in theirs if score.name != f"answer_accuracy.{OWN}"]
         return held_out(outputs.weights), theirs + held_out(champion)
 
     def _delex(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
-        infer = delex_graph if recipe.kb.graph else source.spec.delex
         written = source.templates, source.table_name if source.templates else TABLE
-        folder = run(generate.delex, data["corpus"], data["kb"], infer, recipe.generate, *written)
+        folder = run(generate.delex, data["corpus"], data["kb"], self._infer(source, recipe), recipe.generate, *written)
         return data | {"templates": folder / generate.TEMPLATES}
+
+    def _infer(self, source: Source, recipe: Recipe) -> Delex:
+        return delex_graph if recipe.kb.graph else source.spec.delex
 
     def _relex(self, run: Run, data: Data, recipe: Recipe) -> Data:
         folder = run(generate.relex, data["templates"], data["kb"], recipe.generate, recipe.seed)

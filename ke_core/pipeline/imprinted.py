@@ -1,4 +1,4 @@
-"""Imprinting, step by step. Tables are compiled behind the shipped reader, and other KBs train a reader first."""
+"""Imprinting, step by step. A KB is compiled behind the shipped reader. Corpora and vast tables train one first."""
 
 import logging
 from dataclasses import replace
@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ke_core.base.errors import InputError
-from ke_core.base.settings import GenerateSettings, Recipe, WritingSettings
+from ke_core.base.settings import GenerateSettings, OwnWords, Recipe, WritingSettings
 from ke_core.corpora.source import PUBLISHED, Source
+from ke_core.delex.table.table_choice import delex_for_wordings, delex_tables
+from ke_core.kb import pictures
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.diff import Diff, diff
 from ke_core.kb.read import load_kb
 from ke_core.lm.hub import revision_of
 from ke_core.lm.job import REPORTS, WEIGHTS
-from ke_core.metrics.score import Score
 from ke_core.models import model_folder
 from ke_core.models.imprint import compiling
 from ke_core.models.imprint.trained import steps
@@ -24,11 +25,11 @@ from ke_core.models.imprint.trained.recorded.own_kbs import answer_with_own_rows
 from ke_core.models.imprint.trained.training import train_reader
 from ke_core.pipeline import generate, update
 from ke_core.pipeline.finetuned import AdaptedToEachKB, Finetuned
+from ke_core.pipeline.generate import Delex
 from ke_core.pipeline.kind import assemble, dialogues_to_score
 from ke_core.pipeline.outputs import Outputs, outcome
 from ke_core.pipeline.read import Data
 from ke_core.pipeline.run import Run
-from ke_core.templates.template import read_templates
 from ke_core.templates.user_file import read_written_templates
 
 logger = logging.getLogger(__name__)
@@ -36,8 +37,6 @@ logger = logging.getLogger(__name__)
 OWN_TEMPLATES = GenerateSettings(variants=0, drills_per_fact=0, searches_per_fact=0, refusals_per_row=0)
 """The reader has built-in wordings of its own, so it needs only the user's."""
 RECORDED = "recorded"
-FOR_AN_UPDATE = {"max_audit_facts": 20, "questions_per_kind": 1}
-"""An update asks fewer questions in words. Its reader is the same, and every cell is read back."""
 
 
 class Imprinted(Finetuned):
@@ -49,7 +48,7 @@ class Imprinted(Finetuned):
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
         data = self._delex(run, source, data, recipe)
-        if not _is_compiled(source.corpus, data, recipe):
+        if not _is_compiled(source.corpus, data):
             self._draft(run, data, recipe)  # It says which templates a reader would lack.
         return self._relex(run, data, recipe)
 
@@ -57,8 +56,10 @@ class Imprinted(Finetuned):
         recorded = {RECORDED: data["corpus"]} if _is_recorded(source.corpus, recipe) else {}
         settings = OWN_TEMPLATES.model_copy(update={"templates": 0} if recorded else {})
         data = self._delex(run, source, data, recipe.model_copy(update={"generate": settings}))
-        if _is_compiled(source.corpus, data, recipe):
-            return assemble(run, self._compile(run, data, source.table_name, recipe), data, source, recipe)
+        if _is_compiled(source.corpus, data):
+            return assemble(
+                run, self._compile(run, data, source.table_name, recipe), data, source, recipe, _shown(data)
+            )
         return assemble(run, self._train_and_write(run, data | recorded, recipe), data, source, recipe)
 
     def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
@@ -71,8 +72,10 @@ class Imprinted(Finetuned):
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
         data = {"kb": kb_file, "corpus": carried / "corpus.parquet", "templates": carried / generate.TEMPLATES}
         change, manifest = diff(old, new), model_folder.read_manifest(model)
-        if _is_compiled(manifest.corpus, data, recipe):
-            outputs = assemble(run, self._compile(run, data, compiling.title_of(model), recipe), data, manifest, recipe)
+        if _is_compiled(manifest.corpus, data):
+            outputs = assemble(
+                run, self._compile(run, data, compiling.title_of(model), recipe), data, manifest, recipe, _shown(data)
+            )
             return replace(outputs, counts=change.counts(), remarks=outcome("updated", _why_anew(model, change)))
         # A corpus's dialogues were bound to the rows that it came with, so its blueprint stays.
         is_recorded = _is_recorded(manifest.corpus, recipe)
@@ -92,19 +95,29 @@ class Imprinted(Finetuned):
         outputs = assemble(run, written, data, manifest, recipe)
         return replace(outputs, counts=change.counts(), remarks=outcome("updated", reason))
 
-    def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
-        outputs = super().evaluate_update(run, model, outputs, _asking_about(outputs, recipe))
-        assert outputs.audited
-        return replace(outputs, audited=_with_cells_checked(run, outputs.audited, outputs.weights, outputs.data["kb"]))
+    def is_current(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> bool:
+        has_its_words = _own_words(model_folder.read_manifest(model).recipe) == _own_words(recipe)
+        has_its_pictures = pictures.of_kb(model_folder.read_kb(model)) == pictures.of_kb(load_kb(kb_file))
+        return has_its_words and has_its_pictures and super().is_current(run, model, kb_file, recipe)
 
-    def compare(
-        self, run: Run, outputs: Outputs, champion: Path | None, recipe: Recipe
-    ) -> tuple[list[Score], list[Score]]:
-        return super().compare(run, outputs, champion, _asking_about(outputs, recipe))
+    def _audit_of(self, run: Run, outputs: Outputs, recipe: Recipe) -> Path:
+        if not compiling.is_compiled(outputs.model):
+            return super()._audit_of(run, outputs, recipe)
+        return self.audit(run, outputs.model, outputs.model / model_folder.KB_SNAPSHOT, recipe)
+
+    def _audit_before(self, run: Run, champion: Path, kb_file: Path, recipe: Recipe) -> Path:
+        """Where only cells have changed, the questions are those of its own audit, which is in the cache."""
+        own = champion / model_folder.KB_SNAPSHOT
+        old, new = load_kb(own), load_kb(kb_file)
+        is_alike = compiling.is_compiled(champion) and old.facts.drop("value").equals(new.facts.drop("value"))
+        return self.audit(run, champion, own if is_alike else kb_file, recipe)
+
+    def _infer(self, source: Source, recipe: Recipe) -> Delex:
+        usual = super()._infer(source, recipe)
+        return delex_for_wordings if usual is delex_tables and source.corpus not in PUBLISHED else usual
 
     def _compile(self, run: Run, data: Data, title: str, recipe: Recipe) -> Path:
-        words = recipe.imprint.synonyms, recipe.imprint.declines
-        return run(compiling.compile_kb, data["templates"], data["kb"], title, *words)
+        return run(compiling.compile_kb, data["templates"], data["kb"], title, _own_words(recipe))
 
     def _draft(self, run: Run, data: Data, recipe: Recipe) -> Path:
         return run(steps.draft, data["templates"], data["kb"], recipe.imprint.declines, data.get(RECORDED)) / BLUEPRINT
@@ -131,8 +144,13 @@ class ImprintedForEachKB(Imprinted, AdaptedToEachKB):
         return replace(outputs, scored={settings.split: scored}, adapted=answered)
 
 
-def _is_compiled(corpus: str, data: Data, recipe: Recipe) -> bool:
-    return not _is_recorded(corpus, recipe) and compiling.suits(load_kb(data["kb"]), read_templates(data["templates"]))
+def _is_compiled(corpus: str, data: Data) -> bool:
+    return corpus not in PUBLISHED and compiling.suits(load_kb(data["kb"]))
+
+
+def _shown(data: Data) -> list[str]:
+    """The columns that are no facts, but that the chat page shows."""
+    return [column for table in load_kb(data["kb"]) if (column := pictures.column_of(table))]
 
 
 def _why_anew(model: Path, change: Diff) -> str | None:
@@ -159,12 +177,8 @@ def _is_recorded(corpus: str, recipe: Recipe) -> bool:
     return corpus in PUBLISHED and not recipe.kb.graph
 
 
-def _asking_about(outputs: Outputs, recipe: Recipe) -> Recipe:
-    if outputs.remarks.get("outcome") != "updated":  # A new reader may misread anything.
-        return recipe
-    return recipe.evaluating(
-        **{name: min(most, getattr(recipe.evaluate, name)) for name, most in FOR_AN_UPDATE.items()}
-    )
+def _own_words(recipe: Recipe) -> OwnWords:
+    return OwnWords(**recipe.imprint.model_dump(include=set(OwnWords.model_fields)))
 
 
 def _what_differs(new: Path, old: Path) -> str:

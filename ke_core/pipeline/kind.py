@@ -50,7 +50,7 @@ class ModelKind(Protocol):
 
 def read_source(run: Run, source: Source, recipe: Recipe, earlier: Path | None = None) -> Data:
     """Given an `earlier` model of the same files, nothing that is new since then is published unless it is named."""
-    files = source.files | ({EARLIER_KB: earlier / model_folder.KB_SNAPSHOT} if earlier else {})
+    files = source.files_for(recipe) | ({EARLIER_KB: earlier / model_folder.KB_SNAPSHOT} if earlier else {})
     folder = run(read.read, source.spec.read, files, recipe.kb)
     return {"kb": folder / "kb.parquet", "corpus": folder / "corpus.parquet"}
 

@@ -8,8 +8,8 @@ from typing import Any
 from ke_core.base.errors import InputError
 from ke_core.base.places import Place
 from ke_core.base.recipes import BASELINES, make_recipe
-from ke_core.base.settings import Recipe
-from ke_core.corpora.source import model_name, spec_of
+from ke_core.base.settings import OwnWords, Recipe
+from ke_core.corpora.source import OWN_FILES, model_name, spec_of
 from ke_core.kb.diff import diff
 from ke_core.kb.kb import KB
 from ke_core.models.model_folder import TEMPLATES, Manifest, is_folder, read_kb, read_manifest
@@ -18,9 +18,14 @@ from ke_core.templates.template import read_templates
 
 REGISTERED_NAME = re.compile(r"(?:models:/+)?([^/@]+)")
 FIXED = ("method", "model.", "imprint.", "recommend.")
-"""Settings that an update cannot change."""
-LATER_ONLY = ("update.", "adapt.")
-"""Settings that a full run on one KB does not read."""
+"""Settings that an update cannot change, apart from the owner's own words."""
+OWN_WORDS = tuple(f"imprint.{name}" for name in OwnWords.model_fields)
+LATER_ONLY = ("update.", "adapt.", *OWN_WORDS)
+"""Settings that a full run on one KB does not read, or that an update takes as well."""
+
+
+def is_changeable(key: str) -> bool:
+    return key.startswith(OWN_WORDS) or not key.startswith(FIXED)
 
 
 def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
@@ -29,7 +34,7 @@ def recipe_of(manifest: Manifest, overrides: Mapping[str, Any]) -> Recipe:
         raise InputError(f"A model of {manifest.corpus} has no one KB to update: each dialogue brings its own.")
     if manifest.recipe.method in BASELINES:
         raise InputError(f"A model of method={manifest.recipe.method} was never taught its KB, and takes no update.")
-    if fixed := [key for key in overrides if key.startswith(FIXED)]:
+    if fixed := [key for key in overrides if not is_changeable(key)]:
         raise InputError(f"An update cannot change {fixed[0]}. Make a new model with ke run.")
     kept = {key: value for key, value in manifest.recipe.flat().items() if not key.startswith(("launch.", "gate."))}
     return make_recipe(manifest.recipe.name, kept | dict(overrides))
@@ -39,10 +44,16 @@ def registered_name(reference: str) -> str | None:
     return found[1] if not is_folder(reference) and (found := REGISTERED_NAME.match(reference)) else None
 
 
-def name_of(reference: str, manifest: Manifest, kb: Place, chosen: str | None) -> str:
+def served_name(reference: str) -> str:
+    return registered_name(reference) or Path(reference).resolve().name
+
+
+def name_of(reference: str, manifest: Manifest, kb: Place | None, chosen: str | None) -> str:
     """A registered model keeps its name. A folder is named as `ke run` would name it."""
     if chosen is None and (registered := registered_name(reference)):
         return registered
+    if not (chosen or kb) and manifest.corpus == OWN_FILES:
+        raise InputError(f"{reference}: say with --name which registered model this is a version of.")
     return model_name(manifest.corpus, kb, chosen, manifest.recipe.method)
 
 

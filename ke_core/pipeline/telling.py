@@ -8,6 +8,8 @@ from ke_core.pipeline.disclosure import as_lines
 
 MEANINGS = {
     "answer_accuracy": "customers' questions answered right",
+    "answer_accuracy.own": "your own questions answered right",
+    "wrong_rate": "replies that mislead",
     "false_rate": "replies that contradict the KB",
     "kb_recall": "facts given when asked for",
     "invented_rate": "unknown names that get an answer",
@@ -19,15 +21,17 @@ MEANINGS = {
     "true_fact_rate": "recommendations that give a fact",
     "false_fact_rate": "recommendations that give another entity's value",
 }
-LOWER_IS_BETTER = ("false_rate", "invented_rate", "stale_rate", "false_fact_rate")
+LOWER_IS_BETTER = ("wrong_rate", "false_rate", "invented_rate", "stale_rate", "false_fact_rate")
 CHANGES = ("rows_changed", "rows_added", "rows_removed")
 CLAUSES = {
+    "answer_accuracy.own": "answers {:g}% of your own questions right",
     "answer_accuracy": "answers {:g}% of customers' questions right",
-    "false_rate": "contradicts the KB in {:g}% of those replies",
+    "wrong_rate": "misleads in {:g}% of those replies",
     "kb_recall": "gives {:g}% of the facts that it is asked for",
     "invented_rate": "answers for {:g}% of unknown names",
 }
 OF_AN_UPDATE = {
+    **{score: CLAUSES[score] for score in ("answer_accuracy.own", "answer_accuracy", "wrong_rate")},
     "written_facts": "holds {:g}% of the facts",
     "new_fact_recall": "gives {:g}% of the changed ones that it is asked for",
     "stale_rate": "still gives {:g}% of the old values",
@@ -56,12 +60,17 @@ def outcome_of(result: Mapping[str, Any]) -> str:
     return f"{done[outcome]} {version} is the champion."
 
 
-def closing_words(result: Mapping[str, Any], headline: list[str]) -> str:
-    """`headline` names the scores of a published corpus."""
+def closing_sentences(result: Mapping[str, Any]) -> list[str]:
     lines = [outcome_of(result)]
     told = OF_AN_UPDATE if result["outcome"] == "updated" and "kb_recall" in result else CLAUSES
     if clauses := [text.format(result[score]) for score, text in told.items() if score in result]:
         lines.append(f"It {', '.join(clauses[:-1])}{', and ' * bool(clauses[1:])}{clauses[-1]}.")
+    return lines
+
+
+def closing_words(result: Mapping[str, Any], headline: list[str]) -> str:
+    """`headline` names the scores of a published corpus."""
+    lines = closing_sentences(result)
     if scores := [f"{score} {result[score]:.2f}" for score in headline if score in result and score not in CLAUSES]:
         lines.append(f"On the {result['split']} split: {', '.join(scores)}.")
     if "sample_question" in result:

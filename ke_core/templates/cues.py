@@ -73,6 +73,7 @@ NUMBER = _words(
     rf"\w*\d\w*|{_PLURAL_NUMBER}|one(?=-)|(?<=\ba )one|(?:thir|for|fif|six|seven|eigh|nine)ty|dozens?|hundreds?"
 )
 COUNT = _words(rf"(?:^|(?<=[.!?] )|(?:{_FINDING})(?: only| just)?,? )(?P<n>{_PLURAL_NUMBER})")
+ASKS_FOR_SO_MANY = _words(r"(?:give|show|name|list|recommend|suggest|find)(?: me| us)? (?P<n>two|three|four|five)")
 PAIR = _words(r"both|either|neither|the other")
 EXACTLY_ONE = _words(r"(?:there is|there['’]s|only|just|have|found|find) (?:one|1)|(?:the|our) only")
 VAGUE_COUNTS = {

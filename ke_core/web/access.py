@@ -2,14 +2,26 @@
 
 import ipaddress
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from limits import parse_many
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
 from starlette.datastructures import Headers
 
 from ke_core.base.errors import InputError
 
 KEY_VARIABLE = "KE_API_KEY"
+OF_CONTAINERS = ("host.docker.internal", "host.containers.internal")
+"""This machine, as a container on it sees it. Nobody can register such a name."""
+RATES = {
+    "questions": parse_many("5/second; 30/minute"),
+    "marks": parse_many("30/minute"),
+    "messages": parse_many("5/hour"),
+}
+"""For each visitor of a public server."""
 
 
 class ApiError(Exception):
@@ -41,15 +53,38 @@ class Access:
     def check_sender(self, headers: Headers) -> None:
         host, origin = headers.get("host", ""), headers.get("origin")
         # A site can point its own name at loopback, and so pass for the same origin.
-        if not (self.key or self.is_public or is_loopback(_hostname(host))):
+        is_this_machine = is_loopback(_hostname(host)) or _hostname(host) in OF_CONTAINERS
+        if not (self.key or self.is_public or is_this_machine):
             raise ApiError(403, "host_not_allowed", f"Only this machine may ask. See --public and {KEY_VARIABLE}.")
-        if origin and origin not in self.origins and origin.partition("://")[2] != host:
+        # Behind a proxy that rewrites Host, only the browser knows that the page is our own.
+        is_ours = not origin or origin.partition("://")[2] == host or headers.get("sec-fetch-site") == "same-origin"
+        if not (is_ours or origin in self.origins or self.is_public):
             raise ApiError(403, "origin_not_allowed", "This site is not listed. See --allow-origin.")
 
-    def check_key(self, headers: Headers) -> None:
+    def has_key(self, headers: Headers) -> bool:
         given = headers.get("authorization", "").removeprefix("Bearer ")
-        if self.key and not secrets.compare_digest(given.encode("latin-1"), self.key.encode()):
+        return bool(self.key) and secrets.compare_digest(given.encode("latin-1"), str(self.key).encode())
+
+    def check_key(self, headers: Headers) -> None:
+        if self.key and not self.has_key(headers):
             raise ApiError(401, "invalid_api_key", "The API key is missing or wrong.")
+
+
+class RateLimit:
+    """Addresses are counted in memory, and forgotten within the hour."""
+
+    def __init__(self) -> None:
+        self._limiter = MovingWindowRateLimiter(MemoryStorage())
+
+    def check(self, address: str, what: str) -> None:
+        """Loopback is the owner's own, or a proxy that does not say whom it passes on."""
+        if is_loopback(address):
+            return
+        with suppress(ValueError):  # One visitor has a whole network of IPv6 addresses.
+            own = ipaddress.IPv6Address(address)
+            address = str(own.ipv4_mapped or ipaddress.IPv6Network((own, 64), strict=False))
+        if not all(self._limiter.hit(rate, what, address) for rate in RATES[what]):
+            raise ApiError(429, "rate_limit_exceeded", "That is too fast for me. Please wait a little, and try again.")
 
 
 def _hostname(host: str) -> str | None:

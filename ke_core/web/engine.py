@@ -5,6 +5,7 @@ import logging
 import queue
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -14,10 +15,11 @@ from typing import Any, NamedTuple, Self
 
 from ke_core.base.dialogue import Turn, user
 from ke_core.base.home import MANIFEST
-from ke_core.base.storage import fingerprint
+from ke_core.lm.prompt_limit import Limited
 from ke_core.models import model_folder
+from ke_core.models.imprint.explaining import Explained, Explainer
 from ke_core.models.loading import responder_for
-from ke_core.web.suggestions import suggested_questions
+from ke_core.web.display import Display
 
 logger = logging.getLogger(__name__)
 
@@ -25,17 +27,22 @@ MAX_WAITING, MAX_BATCH = 64, 32
 GATHER_SECONDS, FOLLOW_SECONDS, RETRY_SECONDS = 0.01, 1, 60
 
 
-class Reply(NamedTuple):
-    text: str
-    version: str
-
-
 @dataclass(frozen=True)
 class Loaded:
-    responder: Any
+    responder: Limited
+    explainer: Explainer
+    display: Display
     version: str
     created: int
-    suggestions: list[str]
+
+
+class Reply(NamedTuple):
+    id: str
+    explained: Explained
+    model: Loaded
+    prompt_tokens: int
+    word_tokens: list[int]
+    """Of each word of the reply, as the model would read it."""
 
 
 class Engine:
@@ -68,27 +75,38 @@ class Engine:
             with suppress(queue.Empty):
                 while len(batch) < MAX_BATCH:
                     batch.append(self._waiting.get(timeout=GATHER_SECONDS if batch else 0.2))
-            self._decode([request for request in batch if request[1].set_running_or_notify_cancel()])
+            if waiting := [request for request in batch if request[1].set_running_or_notify_cancel()]:
+                self._decode(waiting)
 
     def _decode(self, batch: list[tuple[list[Turn], Future[Reply]]]) -> None:
         model = self.model
         try:
-            texts = model.responder.reply([history for history, _ in batch])
+            histories, count = [history for history, _ in batch], model.responder.decoder.count_tokens
+            replies = [
+                Reply(
+                    uuid.uuid4().hex,
+                    explained,
+                    model,
+                    sum(count(turn["content"]) for turn in model.responder.fit(history)),
+                    list(map(count, explained.reply.split())),
+                )
+                for history, explained in zip(histories, model.explainer.explain(histories), strict=True)
+            ]
         except Exception as error:
             if len(batch) == 1:
                 batch[0][1].set_exception(error)
             for request in batch if len(batch) > 1 else []:  # One request must not fail the others.
                 self._decode([request])
             return
-        for (_, promise), text in zip(batch, texts, strict=True):
-            promise.set_result(Reply(text, model.version))
+        for (_, promise), reply in zip(batch, replies, strict=True):
+            promise.set_result(reply)
 
     def _follow(self) -> None:
         failed, retry_at, complaint = None, 0.0, ""
         while not self._stopped.wait(FOLLOW_SECONDS):
             version = None
             try:
-                version = _version_of(folder := self._locate())
+                version = model_folder.version_of(folder := self._locate())
                 if version != self.model.version and (version != failed or time.monotonic() > retry_at):
                     self.model, complaint = _load(folder), ""
                     gc.collect()
@@ -99,15 +117,15 @@ class Engine:
                     logger.warning("The version that is loaded goes on answering. %s", error)
 
 
-def _version_of(folder: Path) -> str:
-    """The manifest holds the settings, and the fingerprints of all that the model was made from."""
-    model_folder.read_manifest(folder)
-    return fingerprint(folder / MANIFEST)[:12]
-
-
 def _load(folder: Path) -> Loaded:
     manifest = model_folder.read_manifest(folder)
     responder = responder_for(folder, manifest.recipe.evaluate.max_reply_tokens)
     responder.reply([[user("Hello")]])  # A model that cannot answer must not take over.
     created = int((folder / MANIFEST).stat().st_mtime)
-    return Loaded(responder, _version_of(folder), created, suggested_questions(folder, manifest.kind))
+    return Loaded(
+        responder,
+        Explainer(folder, responder),
+        Display(folder, manifest.kind),
+        model_folder.version_of(folder),
+        created,
+    )

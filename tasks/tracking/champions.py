@@ -11,6 +11,8 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from ke_core.base.errors import InputError
+from ke_core.models.model_folder import read_manifest
+from ke_core.owner import fixes
 from tasks.runtime.locks import lock_named, only_run_for
 from tasks.tracking import registry
 from tasks.tracking.registry import CHAMPION
@@ -19,7 +21,7 @@ FORMER = "ke.former_champions"
 MAX_FORMER = 100
 ROLLED_BACK = "ke.rolled_back."
 """Begins the key of each tag whose value is a version that was rolled back."""
-FACTS_LOST, GATE = "ke.facts_lost", "ke.gate"
+FACTS_LOST, GATE, FINGERPRINT = "ke.facts_lost", "ke.gate", "ke.fingerprint"
 
 _champions_at_start: dict[str, str | None] = {}
 
@@ -45,6 +47,22 @@ def champion_folder(name: str) -> Path | None:
         champion = client.get_model_version(name, model.aliases[CHAMPION])
         return registry.fetch_version(champion) if registry.has_files(client, champion) else None
     return None
+
+
+def numbers_of_versions(name: str) -> dict[str, str]:
+    """By the fingerprints that a server knows them by."""
+    versions = _versions(registry.connect(), name)
+    return {own.tags[FINGERPRINT]: number for number, own in versions.items() if FINGERPRINT in own.tags}
+
+
+def scores_of(name: str, folder: Path) -> dict[str, float]:
+    """Those of the run that made the version in this folder."""
+    client = registry.connect()
+    for version in _versions(client, name).values():
+        with suppress(MlflowException, InputError):  # Its run or its files may have been deleted.
+            if registry.fetch_version(version) == folder:
+                return client.get_run(version.run_id).data.metrics
+    return {}
 
 
 def facts_lost(name: str) -> float:
@@ -122,6 +140,9 @@ def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str
         set_verdict(client, current, "rolled back")
         set_verdict(client, target, "promoted by a rollback")
     _crown(client, target, [number for number in former if number != str(target.version)])
+    if fixes.file_of(name).exists():
+        left, restored = (read_manifest(registry.fetch_version(one)).recipe.imprint for one in (current, target))
+        fixes.follow_rollback(name, left, restored)
     return {"model": name, "model_version": int(target.version), "rolled_back_from": int(current.version)}
 
 

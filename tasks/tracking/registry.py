@@ -31,7 +31,18 @@ TRAINING_VIEW = "workflowType=machine_learning"
 CHAMPION = "champion"
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
-SERVING_NEEDS = ("torch", "transformers", "numpy", "pyarrow", "pydantic", "regex", "threadpoolctl", "tqdm")
+SERVING_NEEDS = (
+    "torch",
+    "transformers",
+    "numpy",
+    "scipy",
+    "ml-dtypes",
+    "pyarrow",
+    "pydantic",
+    "regex",
+    "threadpoolctl",
+    "tqdm",
+)
 USERS_URI = os.environ.get("MLFLOW_TRACKING_URI")
 
 

@@ -110,6 +110,9 @@ class Tracker:
             self._log_results(outputs)
             number = registry.register(self._client, self._run(), self._name, outputs.model).version
             self._log(tags={"mlflow.runName": f"{self._name} v{number}", OUTPUTS_TAG: key})
+            self._client.set_model_version_tag(
+                self._name, number, champions.FINGERPRINT, model_folder.version_of(outputs.model)
+            )
             self._log_minutes()
             registered = self._client.get_model_version(self._name, number)
         return registered

@@ -22,8 +22,16 @@ from ke_core.templates.vocabulary import ELSEWHERE
 class ClaimTracker:
     """Follows a dialogue turn by turn."""
 
-    def __init__(self, kb: Table, stray_words: set[str], loose_words: LooseWords | None) -> None:
-        """Without `loose_words`, a corpus's annotation is trusted to mark all that is about the KB."""
+    def __init__(
+        self, kb: Table, stray_words: set[str], loose_words: LooseWords | None, teaches_wordings: bool = False
+    ) -> None:
+        """Without `loose_words`, a corpus's annotation is trusted to mark all that is about the KB.
+
+        Where the dialogue only `teaches_wordings`, no request is copied to other rows, so its loose words do no harm.
+        """
+        self._teaches_wordings = teaches_wordings
+        self._nouns: set[str] = set()  # Those of the search so far that only some names have.
+        self._asked_for: int | None = None  # How many rows the last request wants named.
         self.claims = Claims()
         self._kb = kb
         self._stray_words, self._loose_words = stray_words, loose_words
@@ -45,7 +53,7 @@ class ClaimTracker:
         if turn.role == "system" and not turn.mentions:  # As true beside one row as beside another.
             return
         strays = [*filter(self._stray_words.__contains__, words(turn.blanked)), *cues.JUDGEMENT.findall(turn.blanked)]
-        if strays:
+        if strays and not (self._teaches_wordings and turn.role == "user"):
             raise UnsupportedClaim(STRAY_VALUE, strays[0])
         if any(mention.values[0].column == ELSEWHERE for mention in turn.mentions):
             raise UnsupportedClaim("a value of another table")
@@ -62,7 +70,9 @@ class ClaimTracker:
             self._read_request(index, turn)
 
     def _read_request(self, index: int, turn: ReadTurn) -> None:
-        if cues.NUMBER.search(turn.blanked):
+        few = cues.ASKS_FOR_SO_MANY.search(turn.blanked)
+        self._asked_for = NUMBER_WORDS.index(few["n"].lower()) if few else None
+        if len(cues.NUMBER.findall(turn.blanked)) > bool(few) and not self._teaches_wordings:
             raise UnsupportedClaim("a number that is not in the KB")
         if any(cues.EXCLUSION.search(turn.text, 0, mention.start) for mention in turn.mentions):
             raise UnsupportedClaim("a request that excludes a value")
@@ -79,6 +89,7 @@ class ClaimTracker:
         self._loose = self._loose_words.in_request(turn.blanked) if self._loose_words else []
         if not names and (values or not self._current):
             self._conditions += self._loose
+            self._nouns |= self._loose_words.doubtful_nouns(turn.blanked) if self._loose_words else set()
         if names:
             self._current = [self._row_for(dict([name])) for name in reversed(names)]
             for value in values:
@@ -99,7 +110,13 @@ class ClaimTracker:
     def _read_reply(self, index: int, turn: ReadTurn) -> None:
         self._stated = {value.column for mention in turn.mentions for value in mention.values}
         self._read_bare_denial(turn)
-        if self._loose and not self._is_searching and cues.AFFIRMS.match(turn.blanked):
+        named = {
+            value.text for mention in turn.mentions for value in mention.values if value.column == self._kb.name_column
+        }
+        if self._asked_for not in (None, len(named)):
+            raise UnsupportedClaim("a number that is not in the KB")
+        is_confirmed = self._teaches_wordings and self._stated - {self._kb.name_column}
+        if self._loose and not self._is_searching and cues.AFFIRMS.match(turn.blanked) and not is_confirmed:
             raise UnsupportedClaim("a yes that no cell confirms", self._loose[0])
         if cues.END_OF_LIST.search(turn.blanked):
             raise UnsupportedClaim("a claim about all rows")
@@ -148,8 +165,11 @@ class ClaimTracker:
         if is_statement and self._loose_words and (loose := self._loose_words.in_statement(clause)):
             raise UnsupportedClaim("a claim about a row that no cell confirms", loose[0])
 
-    def _check_conditions(self) -> None:
-        if unbound := self._conditions + self._loose:
+    def _check_conditions(self, cells: Cells) -> None:
+        """Of the rows that the reply offers or counts."""
+        names = [stems(row[self._kb.name_column]) for row in self._kb.rows_with(cells)] if self._nouns else []
+        self._nouns = {noun for noun in self._nouns if all(noun in name for name in names)}
+        if (unbound := [*self._conditions, *self._loose, *sorted(self._nouns)]) and not self._teaches_wordings:
             raise UnsupportedClaim("a condition that no cell confirms, or a shortened value", unbound[0])
 
     def _as_part(self, mention: Mention) -> Mention:
@@ -262,8 +282,7 @@ class ClaimTracker:
             raise UnsupportedClaim("a number that is not in the KB")
         if not (number or exactly_one or fewest):
             return False
-        self._check_conditions()
-        where = self._wanted | _once(values)
+        self._check_conditions(where := self._wanted | _once(values))
         actual = len(self._kb.rows_with(where))
         if number:
             text = number["n"].lower()
@@ -326,7 +345,7 @@ class ClaimTracker:
         if not self._kb.rows_with(cells):
             raise UnsupportedClaim("a combination of values that no row has")
         if not any(cells.items() <= row.items() for row in self.claims.rows):
-            self._check_conditions()
+            self._check_conditions(cells)
         row = self._row_for(cells)
         for column in sorted(self._wanted, key=lambda column: column not in self._insisted):
             if not self._attach(Value(column, self._wanted[column]), [row]):

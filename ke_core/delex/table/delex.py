@@ -49,6 +49,7 @@ def delex(
     other_tables: Sequence[Table] = (),
     both_outcomes: bool = False,
     make_tracker: TrackerMaker = lambda *_: None,
+    teaches_wordings: bool = False,
 ) -> tuple[list[Template], list[Rejection]]:
     """With `both_outcomes`, each template is followed by its searches with the other outcome."""
     reader = DialogueReader(kb, dialogues, absent_values or {}, synonyms or {}, other_tables)
@@ -56,7 +57,9 @@ def delex(
     loose_words = LooseWords(kb, reader.turns)
     trackers = [
         make_tracker(table, stray_words, kb)
-        or ClaimTracker(table, stray_words, None if {"spans", "rows"} & dialogue.hints.keys() else loose_words)
+        or ClaimTracker(
+            table, stray_words, None if {"spans", "rows"} & dialogue.hints.keys() else loose_words, teaches_wordings
+        )
         for dialogue, table, stray_words in zip(dialogues, tables, reader.stray_words(), strict=True)
     ]
     explained = list(map(_explain, reader.turns, trackers))

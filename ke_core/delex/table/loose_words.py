@@ -60,9 +60,15 @@ class LooseWords:
         names = kb.values(kb.name_column)
         in_names = Counter(stem for name in names for stem in stems(name))
         self._known |= {stem for stem, count in in_names.items() if count > len(names) / 2}
-        # A noun that only some names have, as "kettle" among toasters, is a condition.
+        # A noun that only some names have, as "kettle" among toasters, may be a condition.
         heads = (self._head(_tokens(turn.blanked)) for turns in dialogues for turn in turns if turn.role == "user")
-        self._known |= {head for head in heads if head and head not in in_names}
+        nouns = set(filter(None, heads))
+        self._known |= nouns
+        self._in_some_names = {noun for noun in nouns if 0 < in_names[noun] <= len(names) / 2}
+
+    def doubtful_nouns(self, text: str) -> set[str]:
+        """Each is a condition, unless the dialogue also means a row whose name lacks it."""
+        return self._in_some_names & stems(text)
 
     def in_request(self, text: str) -> list[str]:
         """A column's name is one too where it stands for a value, as in "with a pool"."""

@@ -15,8 +15,16 @@ from ke_core.kb.tables import Tables, joined
 from ke_core.templates.template import Template
 
 
+def delex_for_wordings(corpus: Corpus, settings: GenerateSettings) -> tuple[list[Template], list[Rejection]]:
+    """For a compiled model, which takes the words of a request as a lesson."""
+    return delex_tables(corpus, settings, teaches_wordings=True)
+
+
 def delex_tables(
-    corpus: Corpus, settings: GenerateSettings, make_tracker: TrackerMaker = lambda *_: None
+    corpus: Corpus,
+    settings: GenerateSettings,
+    make_tracker: TrackerMaker = lambda *_: None,
+    teaches_wordings: bool = False,
 ) -> tuple[list[Template], list[Rejection]]:
     kb, dialogues = corpus.kb, [split for split in corpus.splits["train"] if split.hints.get("rows") != []]
     candidates = _candidates(dialogues, kb)
@@ -41,6 +49,7 @@ def delex_tables(
                 foreign,
                 settings.searches_per_fact > 0,
                 make_tracker,
+                teaches_wordings,
             )
             stopped = {rejection.source_id: rejection for rejection in rejections}
             obstacles |= {(source, ""): rejection for source, rejection in stopped.items() if rejection.rejected}

@@ -1,6 +1,7 @@
 """A model's folder without its example dialogues and templates, which anyone may read."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -8,13 +9,14 @@ from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.lm.portable import make_portable
 from ke_core.models import model_folder
+from ke_core.models.export import card
 from ke_core.models.imprint.trained.check import READER
 
 Format = Literal["hf", "gguf"]
 LEFT_OUT = (model_folder.EXAMPLES, model_folder.TEMPLATES, model_folder.KB_SNAPSHOT, READER)
 
 
-def export(model: Path, out: Path, file_format: Format) -> dict[str, str | float]:
+def export(model: Path, out: Path, file_format: Format, name: str, scores: Mapping[str, float]) -> dict[str, str | float]:
     manifest = model_folder.read_manifest(model)
     if file_format == "gguf" and manifest.kind == "recommend":
         raise InputError("A recommender has heads of its own, which llama.cpp cannot run. Use --format hf.")
@@ -23,9 +25,10 @@ def export(model: Path, out: Path, file_format: Format) -> dict[str, str | float
         if file_format == "gguf":
             from ke_core.models.export.gguf_file import write_gguf
 
-            write_gguf(model, draft)
+            write_gguf(model, draft, name, card.licence_of(model))
         else:
             _copy(model, draft, manifest.kind)
+        card.write_card(model, draft, name, scores)
         for path in draft.rglob("*"):
             path.chmod(0o755 if path.is_dir() else 0o644)
         size = sum(path.stat().st_size for path in draft.rglob("*"))

@@ -25,7 +25,7 @@ F32, BF16, Q8_0 = (gguf.GGMLQuantizationType[name] for name in ("F32", "BF16", "
 Tensors = dict[str, np.ndarray]
 
 
-def write_gguf(model: Path, out: Path) -> None:
+def write_gguf(model: Path, out: Path, name: str, licence: str) -> None:
     config, is_imprinted = json.loads((model / "config.json").read_bytes()), (model / LAYOUT).exists()
     rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     if config["model_type"] not in ARCHITECTURES or rope.get("rope_type", "default") != "default":
@@ -33,6 +33,9 @@ def write_gguf(model: Path, out: Path) -> None:
     tensors = {name: weights for path in model.glob("*.safetensors") for name, weights in load_file(path).items()}
     vocabulary = (of_imprinted if is_imprinted else of_finetuned)(model, config)
     writer = gguf.GGUFWriter(out / FILE, config["model_type"])
+    writer.add_name(name)
+    writer.add_license(licence)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     layers = (_describe_gpt2 if config["model_type"] == "gpt2" else _describe_llama)(writer, config | rope)
     _add_vocabulary(writer, vocabulary, config["eos_token_id"])
     # With bf16 weights, llama.cpp rounds the states too, and a compiled model's must be exact.
@@ -41,10 +44,10 @@ def write_gguf(model: Path, out: Path) -> None:
     writer.add_file_type(gguf.LlamaFileType[file_type])
     never = json.loads((model / LAYOUT).read_bytes())["blocks"]["never"][0] if is_compiled else None
     names = gguf.get_tensor_name_map(ARCHITECTURES[config["model_type"]], layers)
-    for name, weights in _rearranged(tensors, config, vocabulary, never):
-        is_packed = weights.ndim == 2 and weights.shape[1] % 32 == 0 and "wpe" not in name
-        kind = F32 if is_compiled or not is_packed else Q8_0 if not is_imprinted or _is_learnt(name, config) else BF16
-        stored = names.get_name(name, try_suffixes=(".weight", ".bias"))
+    for part, weights in _rearranged(tensors, config, vocabulary, never):
+        is_packed = weights.ndim == 2 and weights.shape[1] % 32 == 0 and "wpe" not in part
+        kind = F32 if is_compiled or not is_packed else Q8_0 if not is_imprinted or _is_learnt(part, config) else BF16
+        stored = names.get_name(part, try_suffixes=(".weight", ".bias"))
         writer.add_tensor(str(stored), _packed(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -13,6 +13,7 @@ from gguf import TokenType
 from ke_core.base.errors import InputError
 from ke_core.models.export import ollama
 from ke_core.models.imprint.english.alphabet import MAX_CHARACTERS, SPECIAL, TAG, WORD_END, key_of
+from ke_core.models.imprint.english.chat_template import MAX_OF_A_SEARCH
 from ke_core.models.imprint.english.letters import BYTE_OF_SIGN
 
 SIGN_OF_BYTE = {byte: sign for sign, byte in BYTE_OF_SIGN.items()}
@@ -91,10 +92,10 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
     longer = {small: sign for sign, small in ollama.LONGER_SIGNS.items()}
     for name, value in {"RESPELLINGS": [*respellings.items()], "SELECTORS": SELECTORS, "LONGER": longer}.items():
         macro = macro.replace(name, json.dumps(value, ensure_ascii=False))
-    template = re.sub(r" {{ ([\w.]+\[-\d+:]).*?}}", r"{{ spelt(\1) }}", template)
+    template = re.sub(r" {{ ([\w.]+(?:\[-\d+:])?)\.split\(\).*?}}", r"{{ spelt(\1) }}", template)
     respellings |= dict.fromkeys(SELECTORS, "")
     if is_compiled:
-        for_ollama = ollama.compiled_template(respellings, config["reply_openings"], MAX_CHARACTERS)
+        for_ollama = ollama.compiled_template(respellings, config["reply_openings"], MAX_OF_A_SEARCH)
     else:
         for_ollama = ollama.imprinted_template(
             respellings, int(re.findall(r"turns\[-(\d+):", template)[0]), MAX_CHARACTERS

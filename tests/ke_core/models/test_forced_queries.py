@@ -39,7 +39,7 @@ def test_stock_transformers_agrees_or_asks_for_float32(forced, dtype):
 
 @pytest.mark.slow
 def test_llama_cpp_agrees(forced, tmp_path):
-    write_gguf(forced.model, tmp_path)
+    write_gguf(forced.model, tmp_path, "forced", "mit")
     tokens = of_imprinted(forced.model, json.loads((forced.model / "config.json").read_bytes())).tokens
     numbers = {token.row: number for number, token in reversed(list(enumerate(tokens)))}
     with llama_server(tmp_path) as address:

@@ -32,7 +32,7 @@ def results(query, kb=PLACES):
 
 def test_amounts_in_several_units_are_compared_by_their_size():
     assert results("SELECT name FROM kb HAVING size = MIN(size)") == ["Pump {1}"]
-    with pytest.raises(InputError, match="differ in their unit"):
+    with pytest.raises(InputError, match="'2 kg' is not one number in the same unit"):
         results("SELECT name FROM kb HAVING size = MIN(size)", table("Name|Size", "Pump|500 m", "Inn|2 kg"))
 
 

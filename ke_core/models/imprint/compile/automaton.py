@@ -134,7 +134,10 @@ class Automaton:
         self._has_not_found = circuit.rectified("has not found", circuit.one - self._is_entry[0])
         self._table_count = 0
         self.first, self.end_table = self.state(), self.table("end")
-        self.end = go(self.state(self.opening(self.end_table)))
+        self.stop = go(self.state(self.opening(self.end_table)))
+        self.answered = self.state(otherwise=self.stop)
+        """What follows the answer to a request."""
+        self.end = go(self.answered)
 
     def state(self, *opens: Writes, found: Transitions | None = None, otherwise: Transitions | None = None) -> State:
         """A loop declares its state first, and gives it its transitions later."""
@@ -219,6 +222,6 @@ class Automaton:
                     held.append(needs | one.writes | one.target.opens | self._state.set(one.target.number))
                     reached += [] if one.target in seen else [one.target]
                     seen.add(one.target)
-            if not (state.found or state.otherwise or state is self.end[0].target):
+            if not (state.found or state.otherwise or state is self.stop[0].target):
                 raise CircuitError(f"State {state.number} leads nowhere.")
         return transitions, held

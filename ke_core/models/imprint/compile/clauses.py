@@ -74,6 +74,7 @@ class Clauses:
             ),
             **self._numbers.by_role(),
         }
+        by_role |= dict.fromkeys([Role.BACK, Role.VIA, Role.VIA_BACK], self._with_column(self._failed, self._failed))
         is_old = machine.is_old.is_up
         options = when(tape.has_ended | tape.is_within_reach, then) + when(
             tape.has_ended, say(f" {phrases.TOO_MUCH}", automaton.end)

@@ -6,6 +6,7 @@ from ke_core.models.imprint.compile.automaton import Transitions, do, go, say, w
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.registers import Writes
 from ke_core.models.imprint.compile.rows import Rows
+from ke_core.models.imprint.compile.tapes import FRAGMENT
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import NAME
 from ke_core.models.imprint.program.roles import Role
@@ -46,5 +47,6 @@ class Echo:
         number = automaton.pause(when(machine.has_odd_number.is_up, say(phrases.THAT_NUMBER, ending)) + ending)
         loop = automaton.state()
         loop.otherwise = when(tape.role_is(Role.UNUSABLE), self.say(self._by_unusable, do(tape.advance, go(loop))))
+        loop.otherwise += when(tape.role_is(FRAGMENT), do(tape.advance, go(loop)))
         loop.otherwise += when(machine.has_failed.is_up, self.say(self._by_failed, number)) + number
-        return go(loop)
+        return automaton.pause(when(tape.role_is(FRAGMENT), say(f"{phrases.SOME_WORDS}.", then)) + go(loop))

@@ -1,5 +1,7 @@
 """The reply about rows that are named: their cells, a description, yes or no to a claim, and which of two wins."""
 
+from functools import partial
+
 from ke_core.models.imprint.compile.automaton import Transitions, do, go, noting, say, when
 from ke_core.models.imprint.compile.conditions.bounds import Bounds
 from ke_core.models.imprint.compile.echo import Echo
@@ -10,8 +12,7 @@ from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.compile.searches import in_turn
 from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import numbers, phrases
-from ke_core.models.imprint.program.catalogue import NAME, TABLE, Column
-from ke_core.models.imprint.program.query import MAX_DESCRIBED
+from ke_core.models.imprint.program.catalogue import NAME, TABLE, Case, Column
 from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.program.voice import Phrase, Voice, as_phrase, columns_in
 
@@ -149,14 +150,14 @@ class Facts:
                 *(rows.has(self._machine.catalogue[name]) for name in columns_in(phrase) if name != NAME)
             )
             options += when(is_filled, self._saying(phrase, then))
-        if column.kind == "yes_no":
-            for cell in ("yes", "no"):
-                said = self._saying(as_phrase(phrases.fact(column, cell), column.name), then)
-                # A claim has had its verdict.
-                led = self._machine.reading.under([Plan.CLAIM], said) + say(phrases.verdict(column, cell), said)
-                options += rows.if_cell(column, [cell], led)
-            options += when(rows.has(column), self._saying(as_phrase(phrases.fact(column), column.name), then))
-        return say(" ", options + self._saying(as_phrase(phrases.fact(column, None), column.name), then))
+
+        def sentence(case: Case) -> Transitions:
+            said = self._saying(as_phrase(phrases.fact(column, case), column.name), then)
+            if not (verdict := phrases.verdict(column, case)):
+                return said
+            return self._machine.reading.under([Plan.CLAIM], said) + say(verdict, said)  # A claim has had its verdict.
+
+        return say(" ", options + rows.by_case(column, sentence) + sentence(Case.EMPTY))
 
     def _saying(self, phrase: Phrase, then: Transitions) -> Transitions:
         for piece in reversed(phrase):
@@ -169,24 +170,26 @@ class Facts:
         return then
 
     def _description(self, then: Transitions) -> Transitions:
-        rows, described = self._rows, self._machine.catalogue.described(MAX_DESCRIBED)
-        traits = then
-        for column in reversed([column for column in described if column.kind == "yes_no"]):
-            rest = self._automaton.shared(traits)
-            traits = [
-                one
-                for cell in ("yes", "no")
-                for one in rows.if_cell(column, [cell], say(phrases.trait(column, cell == "yes"), rest))
-            ] + traits
-        traits = self._automaton.shared(traits)
-        first, later = say(f"{phrases.IS_ON_RECORD}.", traits), say(".", traits)
-        for column in reversed([column for column in described if column.kind != "yes_no"]):
-            cell = when(rows.has(column), rows.say_cell(column, later))
-            first, later = (
-                say(phrases.described(column, True), cell) + first,
-                say(phrases.described(column, False), cell) + later,
-            )
-        return say(" ", rows.say_name(first))
+        rows, automaton, (columns, texts) = (
+            self._rows,
+            self._automaton,
+            phrases.described_columns(self._machine.catalogue),
+        )
+        for column in reversed(texts):
+            prose = self._saying(as_phrase(phrases.prose(column), column.name), then)
+            then = automaton.pause(when(rows.has(column), prose) + then)
+        rest = {stage: say(phrases.ending(stage), then) for stage in phrases.Stage}
+        for column in reversed(columns):
+            onward = {stage: automaton.shared(own) for stage, own in rest.items()}
+            for stage in phrases.Stage:
+                rest[stage] = rows.by_case(column, partial(self._describing, column, stage, onward)) + rest[stage]
+        return say(" ", rows.say_name(rest[phrases.Stage.NAME]))
+
+    def _describing(
+        self, column: Column, stage: phrases.Stage, onward: dict[phrases.Stage, Transitions], case: Case
+    ) -> Transitions:
+        words, following = phrases.described(phrases.clause(column, case), stage)
+        return self._saying(as_phrase(words, column.name), onward[following])
 
     def _winner(self, then: Transitions) -> Transitions:
         """The first row's cell was kept as a bound, so the second is below it, within it or above it."""

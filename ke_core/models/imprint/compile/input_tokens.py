@@ -1,7 +1,7 @@
 """The tokens that text is read as: the reader's pieces, and an entry for each name, value and word of the table."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,10 @@ import polars as pl
 from ke_core.base.english import singular
 from ke_core.models.imprint.english import numbers, spellings
 from ke_core.models.imprint.english.alphabet import key_of
-from ke_core.models.imprint.english.column_words import STOCK_WORDS, alike, inflected, words_for
+from ke_core.models.imprint.english.column_words import STOCK_WORDS, words_by_meaning, words_for
+from ke_core.models.imprint.english.meanings import meanings
 from ke_core.models.imprint.english.names import other_names
+from ke_core.models.imprint.english.thesaurus import alike, implying, inflected, of_the_verb
 from ke_core.models.imprint.english.words import words_of_rows
 from ke_core.models.imprint.program.catalogue import KEY, NAME, Catalogue, Column
 from ke_core.models.imprint.program.roles import Feature
@@ -21,6 +23,7 @@ IDENTIFIES = re.compile(
 )
 MAX_INFLECTED = 300
 """Columns with more values are of places or people, whose plurals nobody types."""
+MAX_MISSPELT = 100
 MAX_WORDS, FEW_ROWS = 10_000, 500
 NO_ENTRY = 0
 
@@ -39,11 +42,12 @@ class Extras:
     """What can be typed besides the catalogue's own names and values."""
 
     synonyms: Mapping[str, list[str]]
-    nouns: list[str]
-    topic_words: list[str]
-    """Those of the FAQ, and its whole questions."""
-    fact_words: list[tuple[str, Column]]
+    nouns: Sequence[str] = ()
+    fact_words: Sequence[tuple[str, Column]] = ()
     """The verbs of the owner's own replies, such as "costs"."""
+    relation_words: Sequence[str] = ()
+    topic_words: Sequence[str] = ()
+    """Those of the FAQ, and its whole questions."""
 
 
 class Entries:
@@ -53,11 +57,8 @@ class Entries:
         self._catalogue, self._first_id = catalogue, first_id
         typed = (one for one in catalogue.columns if one.is_typed and not _identifies(one, catalogue.rows))
         self.values = {column: catalogue.values(column) for column in typed}
-        self.column_words = [
-            *words_for(catalogue.facts),
-            *extras.fact_words,
-            *self._other_column_words(extras.synonyms),
-        ]
+        own = [*self._other_column_words(extras.synonyms), *words_for(catalogue.facts), *extras.fact_words]
+        self.column_words, self._relation_words = [*own, *words_by_meaning(catalogue.facts)], extras.relation_words
         ordered = [column for column in catalogue.columns if column.is_ordered]
         self.numbers = numbers.number_words() | (numbers.clock_words() if any(map(numbers.is_time, ordered)) else {})
         self.units = [word for column in ordered for scale in numbers.scales_of(column) for word in scale.words]
@@ -67,12 +68,16 @@ class Entries:
         self._keys: dict[str, str] = dict(self._frame.select("text", "key").iter_rows())
         self._add(text for values in self.values.values() for text in values)
         self._add_aliases(pl.concat(self._aliases(extras.synonyms)))
-        self.nouns = [form for noun in extras.nouns for form in alike(noun)]
+        values = set(self.ids_of(text for values in self.values.values() for text in values).tolist())
+        # Where only some rows have the value "curry", to ask for a curry is a wish.
+        self.nouns = [form for noun in extras.nouns for form in alike(noun) if self.id_of(form) not in values]
         labels = {
             word for column in catalogue.facts if column.kind != "yes_no" for word in column.label.lower().split()
         }
         general = [word for word, _ in self.column_words if word in STOCK_WORDS or singular(word) in labels]
-        taken = {*self._ids, *keys_of([*general, *self.nouns])}
+        traits = (one.label.lower() for one in catalogue.facts if one.kind == "yes_no" and " " not in one.label)
+        general += [form for label in traits for form in of_the_verb(label)]
+        taken = {*self._ids, *keys_of([*general, *self.nouns, *extras.relation_words])}
         self.words = self._words(taken)
         """Each `row`, with the `stem` of each of its words that is an entry."""
         self._add(self.words["stem"].unique(maintain_order=True))
@@ -81,7 +86,9 @@ class Entries:
         self._add_aliases(
             pl.concat([spelt, pl.DataFrame(forms, spelt.schema, orient="row")]), keep_apart=self._plain(extras)
         )
-        self._add([*self._plain(extras), *self.nouns])
+        self._add_aliases(self._by_thesaurus(), keep_apart=[*self._plain(extras), *self.nouns])
+        self._add([*self._plain(extras), *self.nouns, *extras.topic_words])
+        self._add_aliases(self._misspelt())
         self.last_id = first_id + len(self._frame)
         self.texts, self.keys = self._frame["text"], self._frame["key"]
         self.ids = self._frame["id"].to_numpy()
@@ -102,7 +109,8 @@ class Entries:
             Feature.VALUE: (text for one, values in self.values.items() if one not in lists for text in values),
             Feature.PART: (text for column in lists for text in self.values[column]),
             Feature.WORD: self.words["stem"].unique(),
-            Feature.COLUMN: (word for word, _ in self.column_words),
+            Feature.COLUMN: [*(word for word, _ in self.column_words), *self._relation_words],
+            Feature.RELATION: self._relation_words,
             Feature.ORDERED: (word for word, column in self.column_words if column.is_ordered),
             Feature.YES_NO: (word for word, column in self.column_words if column.kind == "yes_no"),
             Feature.NUMBER: [*self.numbers, *numbers.MULTIPLES, *self.numeric_texts],
@@ -120,8 +128,8 @@ class Entries:
         return self.texts.filter(self.texts.str.contains(r"^[0-9]{1,11}(\.[0-9]{1,4})?$")).to_list()
 
     def _plain(self, extras: Extras) -> list[str]:
-        words = [word for word, _ in self.column_words]
-        return [*words, *self.numbers, *numbers.MULTIPLES, *numbers.ORDINAL_ENDINGS, *self.units, *extras.topic_words]
+        words = [*(word for word, _ in self.column_words), *extras.relation_words]
+        return [*words, *self.numbers, *numbers.MULTIPLES, *numbers.ORDINAL_ENDINGS, *self.units]
 
     def _numbered(self, known: int) -> pl.Expr:
         return pl.int_range(pl.len(), dtype=pl.Int64) + self._first_id + known
@@ -159,11 +167,29 @@ class Entries:
         pairs = [(text, alias) for text, aliases in synonyms.items() for alias in aliases]
         for column, values in self.values.items():
             if column.kind != "code" and len(values) <= MAX_INFLECTED:
-                forms = ((text, [*spellings.other_forms(text), *alike(text.lower())]) for text in values)
-                pairs += [(text, form) for text, own in forms for form in own]
+                pairs += [(text, form) for text in values for form in spellings.other_forms(text)]
         yield pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
         for column in (column for column in self._catalogue.facts if _identifies(column, rows)):
             yield rows.select(text=NAME, alias=column.name).drop_nulls()
+
+    def _by_thesaurus(self) -> pl.DataFrame:
+        """Whatever the table has itself comes first. A text's words are not found by those that only imply them."""
+        few = (own for column, own in self.values.items() if column.kind != "code" and len(own) <= MAX_INFLECTED)
+        values = [text for own in few for text in own]
+        pairs = [(text, form) for text in values for form in alike(text.lower())]
+        taken = {form for _, form in pairs}
+        pairs += [(text, form) for text in values for form in implying(text.lower()) if form not in taken]
+        taken = {form for _, form in pairs}
+        stems = self.words["stem"].unique(maintain_order=True)
+        pairs += [(stem, form) for stem in stems for form in alike(stem) if form not in taken]
+        return pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
+
+    def _misspelt(self) -> pl.DataFrame:
+        """A slip in a value, unless that makes another word. Short columns come first."""
+        columns = sorted((own for column, own in self.values.items() if column.kind != "code"), key=len)
+        texts = [text for own in columns for text in own][:MAX_MISSPELT]
+        pairs = [(text, slip) for text in texts for slip in spellings.slips(text.lower()) if slip not in meanings()]
+        return pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
 
     def _words(self, taken: set[str]) -> pl.DataFrame:
         """A value or a column says more than a word does. In a large table, a word of one row is only its name's."""

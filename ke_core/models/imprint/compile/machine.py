@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 
 from ke_core.models.imprint.compile.addresses import Addresses
-from ke_core.models.imprint.compile.automaton import Automaton, Entry, Table, Transitions, do, say, when
-from ke_core.models.imprint.compile.circuit import Circuit
+from ke_core.models.imprint.compile.automaton import Automaton, Entry, Table, Transitions, do, noting, say, when
+from ke_core.models.imprint.compile.circuit import Circuit, Signal
 from ke_core.models.imprint.compile.input_tokens import Entries
 from ke_core.models.imprint.compile.registers import (
     Content,
@@ -24,12 +25,13 @@ from ke_core.models.imprint.compile.registers import (
 )
 from ke_core.models.imprint.compile.tapes import Reading, Tape
 from ke_core.models.imprint.english import phrases
-from ke_core.models.imprint.english.column_words import is_inverse, loose_words
+from ke_core.models.imprint.english.column_words import DENIES, is_inverse, loose_words
+from ke_core.models.imprint.english.thesaurus import INTOLERANCE
 from ke_core.models.imprint.program.catalogue import Catalogue, Column
-from ke_core.models.imprint.program.roles import CLAUSE_ROLES, NAME_ROLES, Role
+from ke_core.models.imprint.program.roles import CLAUSE_ROLES, NAME_ROLES
 from ke_core.models.imprint.reader.weights import ReaderWeights
 
-MAX_CLAUSE_TOKENS, MAX_NAMES, MAX_UNUSABLE = 56, 26, 12
+MAX_CLAUSE_TOKENS, MAX_NAMES, MAX_UNUSABLE = 56, 26, 16
 NO_COLUMN, ANY_WORD = 0, 63
 """What the register `column` holds, if no column's number."""
 
@@ -40,6 +42,8 @@ class Sense(IntEnum):
     PLAIN = 0
     INVERSE = 1
     LOOSE = 2
+    YES = 3
+    """It wants a yes, whether or not it is denied, as "nut allergy" does of "nut free"."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,9 @@ class Machine:
         """Every key is below this."""
         self.reading = reading = Reading(circuit, reader, bit_count(self.keys))
         self.automaton = Automaton(circuit, bit_count(self.keys))
-        self.clauses = Tape(circuit, reading, "clauses", CLAUSE_ROLES, MAX_CLAUSE_TOKENS)
-        self.names = Tape(circuit, reading, "names", NAME_ROLES, MAX_NAMES)
-        self.unusable = Tape(circuit, reading, "unusable", [Role.UNUSABLE], MAX_UNUSABLE)
+        self.clauses = Tape(circuit, reading, "clauses", reading.of_roles(CLAUSE_ROLES), MAX_CLAUSE_TOKENS)
+        self.names = Tape(circuit, reading, "names", reading.of_roles(NAME_ROLES), MAX_NAMES)
+        self.unusable = Tape(circuit, reading, "unusable", reading.unusable_words(), MAX_UNUSABLE)
         self.item = Latch(circuit, "item", self.clauses.id)
         """The id of the token that the clause is about."""
         self.failed = Latch(circuit, "failed", self.item.bits)
@@ -70,6 +74,10 @@ class Machine:
 
         self.column, self.sense = together(circuit, "about", column=64, sense=len(Sense))
         self.count, self.quota = Register(circuit, "count", 64), Register(circuit, "quota", 64)
+        self._had_a_verb = Register(circuit, "had a verb", 2)
+        self.waived = Register(circuit, "waived", 64)
+        self.is_waived = cache(self._is_waived)
+        """Exactly 1 while a search leaves a column's conditions out, and else 0."""
         self.order, self.is_descending = together(circuit, "order", column=64, descending=2)
         self.entry = Register(circuit, "entry", self.keys)
         """The id of the value that was said last."""
@@ -108,10 +116,16 @@ class Machine:
         pattern = np.atleast_2d(matching(np.asarray(numbers), len(self.column.bits)))
         return self.column.held_by(numbers) | self.sense.held_by(senses) | {self._other_column: pattern}
 
-    def stating(self, text: str, aloud: Transitions, silently: Transitions) -> Transitions:
+    def _is_waived(self, column: Column) -> Signal:
+        return self.circuit.is_zero(f"{column.name} is waived", self.waived.differs(self.number_of(column)))
+
+    def stating(self, clause: phrases.Clause, aloud: Transitions, silently: Transitions) -> Transitions:
         """A wish begins. The reply to a search states it, and one about a named row does not."""
-        first, later = (say(lead + text, aloud) for lead in (phrases.FIRST_WISH, phrases.NEXT_WISH))
-        return do(self.has_wish.rise, when(self.is_silent.is_up, silently) + when(self.has_wish.is_down, first) + later)
+        first, later = (say(lead + phrases.relative(clause), aloud) for lead in (phrases.FIRST_WISH, phrases.NEXT_WISH))
+        if clause.has_a_verb:
+            later = when(self._had_a_verb.equals(1), say(phrases.NEXT_WISH + clause.text, aloud)) + later
+        options = when(self.is_silent.is_up, silently) + noting(when(self.has_wish.is_down, first) + later, "wish")
+        return do(self.has_wish.rise | self._had_a_verb.set(clause.has_a_verb), options)
 
     def failing(self, then: Transitions) -> Transitions:
         """The clause cannot be used, and the reply will end by saying so."""
@@ -139,4 +153,6 @@ class Machine:
 
 
 def sense_of(word: str, column: Column) -> Sense:
+    if column.kind == "yes_no" and INTOLERANCE.search(word) and DENIES.search(column.label):
+        return Sense.YES
     return Sense.INVERSE if is_inverse(word, column) else Sense.LOOSE if word in loose_words() else Sense.PLAIN

@@ -173,7 +173,7 @@ class NumberClauses:
         return do(self._machine.column.set(self._machine.number_of(column)) | self._bounds.scale.set(scale), then)
 
     def _likeliest(self) -> Iterator[tuple[int, int, Column]]:
-        """For a number that names no column, by its exponent and first digit: the price, or the one column near it."""
+        """For a number that names no column, by its exponent and first digit: the price, or a bare number near it."""
         columns = self._bounds.columns
         ranges = {
             one: [float(numbers.as_typed(end)) for end in self._machine.addresses.numbers[one][[0, -1]].tolist()]
@@ -190,11 +190,8 @@ class NumberClauses:
                     else []
                 )
                 prices = [one for one in near if topic_of(one.label) == "price"]
-                if (
-                    chosen := (years if not prices else [])
-                    or prices
-                    or (near if len(near) == 1 else columns if len(columns) == 1 else [])
-                ):
+                lone = [one for one in (near if columns[1:] else columns) if not (near[1:] or one.unit)]
+                if chosen := prices or years or lone:
                     yield exponent, figure, chosen[0]
 
 

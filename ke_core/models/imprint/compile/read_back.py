@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 
 from ke_core.kb.kb import KB
 from ke_core.metrics.score import Score, read_scores, write_scores
+from ke_core.models.imprint.compile.graph_program import FACTS, ROLE_OF_A_FACT
 from ke_core.models.imprint.compile.input_tokens import keys_of, looked_up
 from ke_core.models.imprint.compile.topics import SURE, bare
 from ke_core.models.imprint.compile.writer import EMBEDDINGS, EMBEDDINGS_FILE
@@ -57,6 +58,8 @@ def read_back(model: Path, kb: KB) -> pl.DataFrame:
         stored.number("id", stored.typed(names.to_list())), stored.number("row: name", rows), pl.Series(rows)
     )
     facts = kb.facts.with_columns(row=looked_up(kb.facts["name"], names, of_names))
+    if "roles" in stored.layout:
+        return _of_a_graph(stored, facts)
     columns, parts = {(table, own): name for table, own, name in stored.layout["columns"]}, []
     for source, own in facts.group_by("table", "column", maintain_order=True):
         if name := columns.get(source):
@@ -71,9 +74,23 @@ def read_back(model: Path, kb: KB) -> pl.DataFrame:
     return pl.concat(parts)
 
 
+def _of_a_graph(stored: Stored, facts: pl.DataFrame) -> pl.DataFrame:
+    """A fact's token is a whole sentence. Its `text` here is the value, if the sentence has that."""
+    tokens, size = stored.table(FACTS), 2 * len(stored.layout["roles"])
+    held = stored.number("key, tested", tokens, 2) * size + stored.number(ROLE_OF_A_FACT, tokens, 2)
+    nodes = stored.number("row: name", facts["row"].fill_null(0).to_numpy())
+    wanted = nodes * size + facts["column"].replace_strict(stored.layout["roles"], default=0)
+    said = facts.with_columns(text=looked_up(wanted, held, stored.texts(tokens)))
+    value, text = pl.col("value"), pl.col("text")
+    has_it = text.str.ends_with(" " + value + ".") | text.str.contains(
+        value + " (" + pl.col("name") + ")", literal=True
+    )
+    return said.with_columns(text=pl.when(has_it).then(value))
+
+
 def _answers(stored: Stored, questions: list[str]) -> pl.Series:
     """Of an FAQ, or nulls for a column that the model lacks."""
-    tokens, topics = stored.typed(list(map(bare, questions))), stored.table(f"topics from {SURE}")
+    tokens, topics = stored.typed(list(map(bare, questions))), stored.table(f"topics from {SURE.least}")
     if not len(topics):
         return pl.Series([None] * len(questions), dtype=pl.String)
     answers = stored.texts(topics[stored.held("topics", tokens).argmax(1)])

@@ -1,12 +1,12 @@
 """The rows as tokens. One writes nothing, and makes its row the one whose cells the reply can say."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
 import polars as pl
 
-from ke_core.models.imprint.compile.automaton import Table, Transitions, say, when_any
+from ke_core.models.imprint.compile.automaton import Table, Transitions, say, when, when_any
 from ke_core.models.imprint.compile.circuit import Block, Copy, Signal
 from ke_core.models.imprint.compile.input_tokens import looked_up
 from ke_core.models.imprint.compile.machine import Machine
@@ -23,7 +23,7 @@ from ke_core.models.imprint.compile.registers import (
     unless,
 )
 from ke_core.models.imprint.english import phrases, spellings
-from ke_core.models.imprint.program.catalogue import KEY, NAME, Column
+from ke_core.models.imprint.program.catalogue import KEY, NAME, Case, Column
 from ke_core.templates import slots
 
 EMPTY = 0
@@ -87,7 +87,8 @@ class Rows:
         self.search = self.only("real", np.arange(len(self.frame)) < self.real, self.searching)
         self.whole = self.only("whole", self.is_whole)
         for column, marked in zip(self.cells, unknown, strict=True):
-            self.rule_out(f"{column.name} unknown", marked, self.searching - machine.flags[column].is_used.down)
+            is_needed = self.searching - machine.flags[column].is_used.down - machine.is_waived(column)
+            self.rule_out(f"{column.name} unknown", marked, is_needed)
 
     def hold(self, **values: np.ndarray) -> list[Block]:
         """Each row holds its row of each of these. Return the wires that have them for the latest row."""
@@ -123,13 +124,26 @@ class Rows:
 
     def finish(self) -> None:
         self._automaton.fill(self.table, [""] * len(self.frame), self._name_ids, self.content)
+        self._automaton.tables[-1][1].notes = [("row", name) for name in self.frame[NAME].drop_nulls()]
 
     def named(self, key: Writes, found: Transitions, otherwise: Transitions) -> Transitions:
         return self._automaton.look_up(self.table, key, self.whole, found=found, otherwise=otherwise)
 
+    def is_among(self, column: Column, texts: Sequence[str]) -> list[Test]:
+        return [self._cell[column].equals(place + 1) for place in self.texts[column].is_in(list(texts)).arg_true()]
+
     def if_cell(self, column: Column, texts: Sequence[str], then: Transitions) -> Transitions:
-        places = self.texts[column].is_in(list(texts)).arg_true()
-        return when_any([self._cell[column].equals(place + 1) for place in places], then)
+        return when_any(self.is_among(column, texts), then)
+
+    def by_case(self, column: Column, of: Callable[[Case], Transitions]) -> Transitions:
+        """Goes on by the latest row's cell. It has no option for an empty one."""
+        if column.kind == "yes_no":
+            known = self.if_cell(column, ["yes"], of(Case.YES)) + self.if_cell(column, ["no"], of(Case.NO))
+        elif column.is_ordered:
+            known = self.if_cell(column, ["1"], of(Case.ONE)) + when(self.knows(column), of(Case.PLAIN))
+        else:
+            return when(self.has(column), of(Case.PLAIN))
+        return known + when(self.has(column), of(Case.ODD))
 
     def say_name(self, then: Transitions, key: Writes | None = None) -> Transitions:
         return self._automaton.look_up(self.names, key or self.by_name, found=then, otherwise=then[-1:])

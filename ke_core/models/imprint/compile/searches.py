@@ -15,7 +15,7 @@ from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import numbers, phrases
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.interpreter import written_average
-from ke_core.models.imprint.program.query import MAX_COUNTED, MAX_LISTED, MAX_VALUES
+from ke_core.models.imprint.program.query import MAX_COUNTED, MAX_COUNTED_OFFERS, MAX_LISTED, MAX_OFFERED, MAX_VALUES
 from ke_core.models.imprint.program.roles import Plan, Role
 
 
@@ -58,6 +58,13 @@ class Searches:
         )
         self._done = self._automaton.shared(noted)
         self._unfinished, self._none = say(phrases.UNFINISHED, self._done), say(phrases.FOUND_NONE, self._done)
+        counts = np.array(list(terms.totals.counts.values()), int)
+        self._counts = self._automaton.table(
+            "counts",
+            list(map(phrases.count, counts)),
+            np.arange(len(counts)),
+            machine.count.held_by(counts.clip(max=63)),
+        )
 
     def reply(self) -> Transitions:
         machine, automaton, walk, under = self._machine, self._automaton, self._walk, self._machine.reading.under
@@ -71,8 +78,11 @@ class Searches:
             + listed
         )
         findings = automaton.pause(
-            under([Plan.COUNT], self._count()) + under([Plan.VALUES, Plan.RANGE, Plan.AVERAGE], summary) + listed
+            under([Plan.COUNT], self._count(MAX_COUNTED, say(".", self._done), self._none))
+            + under([Plan.VALUES, Plan.RANGE, Plan.AVERAGE], summary)
+            + listed
         )
+        findings = when(machine.has_word.is_up, self._with_words(findings)) + findings
         orders: Transitions = []
         for column in self._bounds.columns:
             for way in (False, True):
@@ -87,50 +97,80 @@ class Searches:
         )
         return when(machine.has_wish.is_down, say(phrases.NO_WISH, other)) + other
 
-    def _count(self) -> Transitions:
-        machine, terms, done = self._machine, self._terms, self._done
-        many = say(phrases.count(MAX_COUNTED, is_exact=False), done)
+    def _with_words(self, then: Transitions) -> Transitions:
+        """Where only the words are in the way, it says so and goes on without them."""
+        waiving = self._terms.waives_words
+        kept = do(waiving.set(0), then)
+        without = self._walk.way(lambda _: noting(say(phrases.WITHOUT_WORDS, then), "without words"), kept, kept)
+        return self._walk.way(lambda _: then, do(waiving.set(1), without.start), then).start
+
+    def _count(self, most: int, then: Transitions, none: Transitions) -> Transitions:
+        """It says the count, and leaves it in its register."""
+        machine, automaton = self._machine, self._automaton
         counted = [
-            one for n in range(MAX_COUNTED + 1) for one in when(machine.count.equals(n), say(phrases.count(n), done))
+            one for n in range(1, most + 1) for one in when(machine.count.equals(n), say(phrases.count(n), then))
         ]
         way = self._walk.way(
-            lambda onward: machine.counting(MAX_COUNTED, onward) + many,
-            self._automaton.pause(counted),
+            lambda onward: machine.counting(most, onward) + say(phrases.count(most, is_exact=False), then),
+            automaton.pause(counted + none),
             self._unfinished,
         )
-        known = self._automaton.table(
-            "counts", list(map(phrases.count, terms.totals.counts.values())), np.arange(len(terms.groups))
-        )
-        return self._automaton.look_up(known, terms.by_group, found=done, otherwise=way.start)
+        return automaton.look_up(self._counts, self._terms.by_group, found=then, otherwise=way.start)
 
     def _list(self) -> Transitions:
         machine, automaton, walk, done = self._machine, self._automaton, self._walk, self._done
-        more = say(f".{phrases.THERE_ARE_MORE}", done)
-        beyond = walk.way(lambda _: more, say(".", done), say(".", done))
+        under, quota = machine.reading.under, machine.quota
+        beyond = walk.way(lambda _: say(f".{phrases.THERE_ARE_MORE}", done), say(".", done), say(".", done))
         offering = automaton.state()
-        later = walk.way(
-            lambda _: say(phrases.FOUND_NEXT, go(offering)), say(".", done), say(f".{phrases.GAVE_UP}", done)
-        )
+        following = when(quota.equals(1), say(phrases.FOUND_LAST, go(offering))) + say(phrases.FOUND_NEXT, go(offering))
+        later = walk.way(lambda _: following, say(".", done), say(f".{phrases.GAVE_UP}", done))
         # With an order, what follows is plain without a word about it.
         last = when(machine.has_order.is_up, say(".", done)) + beyond.onward
         offered = (
-            when(machine.quota.equals(1), last)
+            when(quota.equals(1), last)
             + when(walk.has_time, machine.spending(later.onward))
             + say(f".{phrases.GAVE_UP}", done)
         )
         offering.otherwise = self._offered(automaton.pause(offered))
+        none, no_more = self._way_out(), say(phrases.FOUND_NO_MORE, self._rows.say_name(say(".", done), self._by_last))
         first, resumed = (
-            walk.way(lambda _: say(phrases.FOUND, go(offering)), none, self._unfinished)
-            for none in (self._none, say(phrases.FOUND_NO_MORE, self._rows.say_name(say(".", done), self._by_last)))
+            walk.way(lambda _, lead=lead: say(lead, go(offering)), ended, self._unfinished)  # type: ignore[misc]
+            for lead, ended in [(phrases.FOUND, none), (phrases.ALSO_FOUND, no_more)]
         )
-        start = automaton.pause(
-            machine.reading.under([Plan.ANOTHER, Plan.MORE], self._after_the_last(resumed.onward, first.start))
-            + first.start
+
+        def counted(size: int) -> Transitions:
+            whole, some = (
+                walk.way(
+                    lambda _, lead=lead: say(lead, go(offering)), say(".", done), say(f".{phrases.GAVE_UP}", done)
+                ).start  # type: ignore[misc]
+                for lead in (phrases.ALL_OF_THEM, phrases.SOME_OF_THEM)
+            )
+            few = [one for n in range(1, size + 1) for one in when(machine.count.equals(n), do(quota.set(n), whole))]
+            return self._count(MAX_COUNTED_OFFERS, few + do(quota.set(size), some), none)
+
+        onward = automaton.pause(self._after_the_last(resumed.onward, first.start))
+        usual = under([Plan.MORE], do(quota.set(MAX_LISTED), onward)) + under([Plan.ANOTHER], do(quota.set(1), onward))
+        in_order = under([Plan.LIST], do(quota.set(MAX_LISTED), first.start)) + do(quota.set(1), first.start)
+        usual += (
+            when(machine.has_order.is_up, in_order) + under([Plan.LIST], counted(MAX_LISTED)) + counted(MAX_OFFERED)
         )
-        usual = machine.reading.under([Plan.LIST, Plan.MORE], do(machine.quota.set(MAX_LISTED), start)) + do(
-            machine.quota.set(1), start
-        )
-        return when(machine.quota.equals(0), usual) + start
+        return when(quota.equals(0), usual) + under([Plan.ANOTHER, Plan.MORE], onward) + first.start
+
+    def _way_out(self) -> Transitions:
+        """None fits. It searches again without each wish in turn, and names the first that was in the way."""
+        machine, columns = self._machine, phrases.to_be_waived(self._machine.catalogue.columns)
+        following = self._automaton.state()
+        is_waived = {column: machine.waived.equals(machine.number_of(column)) for column in columns}
+        found = [
+            one for column in columns for one in when(is_waived[column], say(phrases.would_fit(column), self._done))
+        ]
+        way = self._walk.way(lambda _: found + self._done, go(following), self._done)
+        rest = self._done
+        for column in reversed(columns):
+            following.otherwise += when(is_waived[column], self._automaton.shared(rest))
+            waiving = machine.waived.set(machine.number_of(column)) | self._walk.along(None)
+            rest = when(machine.flags[column].is_used.is_up, do(waiving, way.start)) + rest
+        return say(phrases.FOUND_NONE, self._automaton.shared(rest))
 
     def _after_the_last(self, onward: Transitions, anew: Transitions) -> Transitions:
         """It finds the row with which the last list ended."""
@@ -180,19 +220,26 @@ class Searches:
         return automaton.pause(asked + say(phrases.NO_LAST, done))
 
     def _offered(self, then: Transitions) -> Transitions:
-        """Its name, with the cells that were asked for and those that were compared."""
+        """Its name, with its price, the cells that were asked for and those that were compared."""
         machine, rows, closed = self._machine, self._rows, say(phrases.LAST_CELL, then)
 
         def tests(column: Column) -> list[Test]:
             flags = machine.flags[column]
             return [flags.is_asked.is_up, *([flags.is_used.is_up] if column.is_ordered else [])]
 
+        def cell(column: Column, is_the_price: bool, then: Transitions) -> Transitions:
+            before, after = phrases.cell(column, is_the_price)
+            return say(before, rows.say_cell(column, say(after, then)))
+
         first, later = then, closed
         for column in reversed(machine.catalogue.columns):
-            cell = say(phrases.cell(column), rows.say_cell(column, later))
+            labelled = cell(column, False, later)
+            options = when_any(tests(column), labelled)
+            if column is phrases.price_of(machine.catalogue.columns):
+                options += when(rows.has(column), labelled)
+                options = when(rows.knows(column), cell(column, True, later)) + options
             first, later = (
-                when_any(tests(column), say(lead, cell)) + own
-                for lead, own in [(phrases.FIRST_CELL, first), (phrases.NEXT_CELL, later)]
+                say(lead, options) + own for lead, own in [(phrases.FIRST_CELL, first), (phrases.NEXT_CELL, later)]
             )
         return rows.say_name(first)
 

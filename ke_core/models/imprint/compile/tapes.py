@@ -1,6 +1,6 @@
 """What the reader made of a request, as the compiled program reads it: a plan, and tapes of the tokens with roles."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ke_core.models.imprint.reader.weights import ReaderWeights
 
 BASE = 8
 """A place on a tape is two digits."""
+FRAGMENT = "fragment"
 DECISIVE = 2.0**10
 """A logit that leads by its inverse has won wholly."""
 
@@ -34,6 +35,7 @@ class Reading:
         role_readouts, plan_readouts = reader.readouts("roles"), reader.readouts("plans")
         self.id = circuit.field("id", id_bits)
         """Of a token of the request: the number of a piece, or what an entry means."""
+        self.continues_a_word = circuit.field("continues a word")
         self.is_prompt = circuit.field("is the prompt")
         self.is_replying = circuit.wire("is replying")[0]
         """At the prompt's last token, and at all that follow it."""
@@ -57,6 +59,16 @@ class Reading:
             Head([Copy(self.is_prompt[0] - won, other) for won, other in copies], among(circuit, self.is_prompt[0]))
         )
 
+    def of_roles(self, roles: Sequence[Role]) -> dict[Hashable, Signal]:
+        return {role: self.roles[role] for role in roles}
+
+    def unusable_words(self) -> dict[Hashable, Signal]:
+        """A word's first piece decides for all of it. A later piece that stands alone is a `FRAGMENT`."""
+        circuit, own, goes_on = self._circuit, self.roles[Role.UNUSABLE], self.continues_a_word[0]
+        first = circuit.wire("its word is unusable")[0]
+        circuit.head(Head([Copy(own, first)], among(circuit, circuit.one - circuit.start - goes_on), "latest"))
+        return {Role.UNUSABLE: first, FRAGMENT: circuit.rectified("is a fragment", own - first)}
+
     def lacks(self, name: str, roles: Sequence[Role]) -> Test:
         """No token has one of these roles."""
         circuit, has_one = self._circuit, total(self.roles[role] for role in roles)
@@ -74,12 +86,20 @@ class Reading:
 class Tape:
     """The tokens with some roles, in order. Past its end, it shows zeros and no role."""
 
-    def __init__(self, circuit: Circuit, reading: Reading, name: str, roles: Sequence[Role], length: int) -> None:
+    def __init__(
+        self,
+        circuit: Circuit,
+        reading: Reading,
+        name: str,
+        kinds: Mapping[Hashable, Signal],
+        length: int,
+    ) -> None:
+        """A token is of at most one of the `kinds`, whose signal is then 1."""
         one, is_replying = circuit.one, reading.is_replying
         advancing = circuit.field(f"{name}: advancing")[0]
         self.advance = ones(advancing)
         """What a transition holds that moves on to the next token."""
-        is_on_it = total(reading.roles[role] for role in roles)
+        is_on_it = total(kinds.values())
         # Even attention to n tokens and the start gives 1 / (n + 1). A request counts its own, and a reply its moves.
         share = circuit.wire(f"{name}: share")[0]
         counted = [(one - is_replying, is_on_it), (is_replying, advancing + reading.is_prompt[0])]
@@ -95,17 +115,17 @@ class Tape:
             point = angles(np.array(divmod(place, BASE)), BASE).tolist()
             for block, when in [(address, is_replying), (keys, is_on_it)]:
                 circuit.neuron(when - miss * 2, total(wire * value for wire, value in zip(block, point, strict=True)))
-        self._roles = dict(zip(roles, circuit.wire(f"{name}: other role", len(roles)), strict=True))
+        self._roles = dict(zip(kinds, circuit.wire(f"{name}: other role", len(kinds)), strict=True))
         self._goes_on = circuit.wire(f"{name}: goes on")[0]
         self.id = circuit.wire(f"{name}: id", len(reading.id))
-        copies = [Copy(one - reading.roles[role], other) for role, other in self._roles.items()]
+        copies = [Copy(one - kinds[role], other) for role, other in self._roles.items()]
         copies += map(Copy, reading.id, self.id)
         circuit.head(Head([Copy(is_on_it, self._goes_on), *copies], agreeing(circuit, address, keys, BASE)))
 
-    def role_is(self, role: Role) -> Test:
+    def role_is(self, role: Hashable) -> Test:
         return unless(self._roles[role])
 
-    def at(self, roles: Iterable[Role], then: Transitions) -> Transitions:
+    def at(self, roles: Iterable[Hashable], then: Transitions) -> Transitions:
         return when_any(map(self.role_is, roles), then)
 
     @property

@@ -1,25 +1,30 @@
-"""Requests that no cell answers, such as an FAQ's questions. Each word of a request adds to the score of each topic."""
+"""Requests that no cell answers, such as an FAQ's questions. Each token of a request adds to each topic's score."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ke_core.models.imprint.compile.automaton import FALLBACK, Transitions
+from ke_core.models.imprint.compile.automaton import FALLBACK, Table, Transitions, say, when
 from ke_core.models.imprint.compile.circuit import Copy, Head, Score
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.registers import BIG, Content, ones
-from ke_core.models.imprint.english.column_words import alike
-from ke_core.models.imprint.english.words import telling_words
+from ke_core.models.imprint.english import phrases
+from ke_core.models.imprint.english.matching import Matching
+from ke_core.models.imprint.program.roles import Role
 
-SURE, LIKELY = 0.5, 0.3
-"""The scores at which a topic comes before the table, and at which it is better than a decline."""
-PER_TOKEN = {SURE: 0.03, LIKELY: 0.0}
-"""What each token of the request adds to those. A long one that has a topic's words may be about anything."""
-SYNONYM, IN_THE_ANSWER, STRAY, OF_THE_TABLE, WHOLE = 0.85, 0.2, -0.07, -0.3, 4.0
-"""A question's own words add up to 1. The last is for the whole question, word for word."""
+
+class Bar(NamedTuple):
+    least: float
+    per_token: float
+    """A long request that has a topic's words may be about anything."""
+
+
+SURE, LIKELIER, LIKELY, POSSIBLE = Bar(0.75, 0.02), Bar(0.35, 0), Bar(0.15, 0), Bar(-0.05, 0)
+"""The scores at which a topic comes before the table, a booking or a decline, and where the table is not meant."""
+OF_THE_TABLE, WHOLE = -0.25, 4.0
+"""What a value takes from a topic that lacks it, and what the whole question gives."""
 SCALE = 2.0**-8
 
 
@@ -27,82 +32,80 @@ def bare(question: str) -> str:
     return re.sub(r"^\W+|\W+$", "", question)
 
 
-def topic_words(answers: Sequence[tuple[str, str]]) -> list[str]:
-    """What must be entries."""
-    words = dict.fromkeys(word for pair in answers for text in pair for word in telling_words(text))
-    return [
-        *(form for word in words for form in alike(word)),
-        *filter(None, (bare(question) for question, _ in answers)),
-    ]
+class Scores:
+    """Of the topics of a table, the one with the best score comes, if that is past its bar."""
+
+    def __init__(self, machine: Machine, name: str, size: int) -> None:
+        self._automaton, circuit, reading, one = (
+            machine.automaton,
+            machine.circuit,
+            machine.reading,
+            machine.circuit.one,
+        )
+        self.field, (self._asking, self._of_the_aside) = (
+            circuit.field(name, size),
+            circuit.field(f"asking the {name}", 2),
+        )
+        scores, self._bar = circuit.wire_over(self.field), circuit.wire(f"{name}: bar", 2)
+        self._cost, is_aside = circuit.wire(f"{name}: cost"), reading.roles[Role.ASIDE]
+        circuit.scoring.add(scores)
+        copies = [
+            Copy(reading.marks[0], self._bar[0] * SCALE),
+            Copy(one - circuit.start, self._bar[1] * SCALE),
+            *(Copy(own, wire * SCALE) for own, wire in zip(self.field, scores, strict=True)),
+        ]
+        attended = [
+            Score(one - self._asking, circuit.start * BIG),
+            Score(one - self._of_the_aside, (reading.is_outside + is_aside) * -BIG),
+            Score(self._of_the_aside, (reading.is_outside + one - circuit.start - reading.marks[0] - is_aside) * -BIG),
+        ]
+        circuit.head(Head(copies, attended))
+        circuit.neuron(self._asking, self._cost[0] * FALLBACK)
+
+    def table(self, name: str, texts: list[str], bar: Bar, *held: Content) -> Table:
+        own: Content = {self.field: np.eye(len(texts), dtype=np.int8), self._cost: -1.0, self._bar: -np.array([bar])}
+        return self._automaton.table(name, texts, None, own, *held)
+
+    def look_up(self, table: Table, found: Transitions, otherwise: Transitions, is_aside: bool = False) -> Transitions:
+        lines = ones(self._asking, *[self._of_the_aside] * is_aside)
+        return self._automaton.look_up(table, lines, found=found, otherwise=self._automaton.pause(otherwise))
 
 
 class Topics:
-    def __init__(self, machine: Machine, answers: Sequence[tuple[str, str]]) -> None:
-        self._machine, self._answers, circuit, automaton = machine, answers, machine.circuit, machine.automaton
-        self._field, self._asking = circuit.field("topics", len(answers)), circuit.field("asking the topics")[0]
-        one, reading = circuit.one, machine.reading
-        scores, bar, cost = circuit.wire_over(self._field), circuit.wire("topics: bar", 2), circuit.wire("topics: cost")
-        circuit.scoring.add(scores)
-        copies = [
-            Copy(reading.marks[0], bar[0] * SCALE),
-            Copy(one - circuit.start, bar[1] * SCALE),
-            *(Copy(own, wire * SCALE) for own, wire in zip(self._field, scores, strict=True)),
-        ]
-        circuit.head(
-            Head(copies, [Score(one, reading.is_outside * -BIG), Score(one - self._asking, circuit.start * BIG)])
-        )
-        circuit.neuron(self._asking, cost[0] * FALLBACK)
-        held: Content = {self._field: np.eye(len(answers), dtype=np.int8), cost: -1.0}
-        texts = [answer for _, answer in answers]
-        self._tables = {
-            least: automaton.table(
-                f"topics from {least}", texts, None, held | {bar: -np.array([[least, PER_TOKEN[least]]])}
-            )
-            for least in (SURE, LIKELY)
-        }
+    """Where it is not sure which question is meant, the reply says which one it answers."""
 
-    def answering(self, least: float, otherwise: Transitions) -> Transitions:
-        automaton = self._machine.automaton
+    def __init__(self, machine: Machine, answers: Sequence[tuple[str, str]], matching: Matching) -> None:
+        self._machine, self._answers, self._matching = machine, answers, matching
+        self._scores = Scores(machine, "topics", len(answers))
+        guesses = [phrases.guessed(question, answer) for question, answer in answers]
+        self._tables = {
+            bar: self._scores.table(
+                f"topics from {bar.least}", [text for _, text in answers] if bar == SURE else guesses, bar
+            )
+            for bar in (SURE, LIKELIER, LIKELY, POSSIBLE)
+        }
+        automaton = machine.automaton
+        other = say(phrases.OTHER_QUESTION, automaton.stop)
+        for bar in (POSSIBLE, SURE) if answers else []:
+            other = self._scores.look_up(self._tables[bar], automaton.stop, other, is_aside=True)
+        has_no_aside = machine.reading.lacks("has an aside", [Role.ASIDE])
+        automaton.answered.otherwise = when(has_no_aside, automaton.stop) + say(" ", other)
+
+    def answering(self, bar: Bar, otherwise: Transitions) -> Transitions:
         if not self._answers:
             return otherwise
-        return automaton.look_up(
-            self._tables[least], ones(self._asking), found=automaton.end, otherwise=automaton.pause(otherwise)
-        )
+        return self._scores.look_up(self._tables[bar], self._machine.automaton.end, otherwise)
 
     def content_of(self, texts: Sequence[str], is_of_the_table: np.ndarray) -> Content:
-        """For the tokens that text is read as. An entry of several words counts as those do."""
+        """For the tokens that text is read as."""
         if not self._answers:
             return {}
-        weights, entries = self._weights(), self._machine.entries
+        entries, scores = self._machine.entries, self._matching.scores(texts)
+        scores += OF_THE_TABLE * ((scores <= 0) & is_of_the_table[:, None])
         wholes = {entries.id_of(bare(question)): topic for topic, (question, _) in enumerate(self._answers)}
-        scores = np.zeros((len(texts), len(self._answers)), np.float16)
-        for own, text, is_known in zip(scores, texts, is_of_the_table, strict=True):
-            words = telling_words(text)
-            for word in words:
-                own += weights.get(word, 0)
-            own[own == 0] = OF_THE_TABLE if is_known else STRAY * bool(words)
+        for own, text in zip(scores, texts, strict=True):
             if (topic := wholes.get(entries.id_of(text))) is not None:
-                own[topic] = WHOLE
-        return {self._field: scores}
-
-    def _weights(self) -> dict[str, np.ndarray]:
-        """A word weighs less the more topics have it."""
-        questions, replies = (
-            [dict.fromkeys(telling_words(text)) for text in texts] for texts in zip(*self._answers, strict=True)
-        )
-        uses = Counter(word for words in questions for word in words)
-        said = Counter(word for words in replies for word in words)
-        weights: dict[str, np.ndarray] = {}
-
-        def offer(word: str, topic: int, weight: float) -> None:
-            for form in alike(word):
-                own = weights.setdefault(form, np.zeros(len(questions), np.float16))
-                own[topic] = max(own[topic], weight * (1 if form[:4] == word[:4] else SYNONYM))
-
-        for topic, (question, reply) in enumerate(zip(questions, replies, strict=True)):
-            rarities = {word: math.log(1 + len(questions) / uses[word]) for word in question}
-            for word, rarity in rarities.items():
-                offer(word, topic, rarity / sum(rarities.values()))
-            for word in reply:
-                offer(word, topic, IN_THE_ANSWER / said[word] ** 0.5)
-        return weights
+                own[topic] = (
+                    WHOLE if len(text.split()) > 2 else SURE.least + SURE.per_token * 5
+                )  # It may be a part of a search.
+        return {self._scores.field: scores.astype(np.float16)}

@@ -11,11 +11,12 @@ from ml_dtypes import bfloat16
 from safetensors.numpy import save_file
 
 from ke_core.models.imprint.compile.automaton import Tokens
-from ke_core.models.imprint.compile.compiler import Program
 from ke_core.models.imprint.compile.llama import SCALES, Llama
+from ke_core.models.imprint.compile.program import Program
 from ke_core.models.imprint.compile.registers import Content, bits_of
 from ke_core.models.imprint.english import alphabet, letters, phrases
 from ke_core.models.imprint.english.alphabet import END, LAST, PROMPT, REPLY, SPECIAL, START
+from ke_core.models.imprint.english.chat_template import CHAT_TEMPLATE
 from ke_core.models.imprint.program.catalogue import NAME
 from ke_core.models.imprint.program.roles import Feature
 from ke_core.models.imprint.reader.weights import MAX_PIECES, ReaderWeights
@@ -53,7 +54,7 @@ class Writer:
         tokenizer = alphabet.with_tokens(
             json.loads(self._reader.tokenizer.to_str()), written, self._groups[-1][1].texts, []
         )
-        (folder / "chat_template.jinja").write_text(phrases.CHAT_TEMPLATE)
+        (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
         for name, content in (self._descriptions(files) | {"tokenizer.json": tokenizer}).items():
             (folder / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
         notes = [
@@ -90,24 +91,19 @@ class Writer:
             ]
         )
 
-    def _read_content(
-        self, ids: np.ndarray, spelt: list[bytes], texts: list[str], is_of_the_table: np.ndarray
-    ) -> Content:
-        program, field = self._program, self._machine.reading.id
-        return (
-            {field: bits_of(ids, len(field))}
-            | program.names.content_of(spelt)
-            | program.topics.content_of(texts, is_of_the_table)
-        )
+    def _read_content(self, ids: np.ndarray, spelt: list[bytes], texts: list[str], features: np.ndarray) -> Content:
+        field = self._machine.reading.id
+        return {field: bits_of(ids, len(field))} | self._program.content_of(texts, spelt, features)
 
     def _piece_tokens(self) -> Tokens:
         """A piece is read, and it is written where a reply repeats the request's words."""
         machine, automaton, numbers = self._machine, self._machine.automaton, np.arange(len(self._pieces))
-        looks = self._looks(numbers[:, None], np.zeros((len(numbers), len(Feature)), bool), self._in_names)
+        features = np.zeros((len(numbers), len(Feature)), bool)
+        looks = self._looks(numbers[:, None], features, self._in_names)
         looks[START] = 0
         spelt = [b""] * len(SPECIAL) + letters.bytes_of_pieces(self._pieces[len(SPECIAL) :])
         words = [piece[1:] if piece[0] == "Ġ" else "" for piece in self._pieces]
-        content = self._read_content(numbers, spelt, words, np.zeros(len(numbers), bool)) | automaton.entries_of(
+        content = self._read_content(numbers, spelt, words, features) | automaton.entries_of(
             self._program.echo.table, numbers
         )
         for block, values in automaton.entries_of(automaton.end_table, np.zeros(1, int)).items():
@@ -117,6 +113,9 @@ class Writer:
         content[machine.circuit.blocks["start"]], content[machine.reading.is_prompt] = (
             numbers == START,
             numbers == PROMPT,
+        )
+        content[machine.reading.continues_a_word] = np.array(
+            [piece.isalpha() and piece[0] != "Ġ" for piece in self._pieces]
         )
         content[machine.reading.marks] = numbers[:, None] == [LAST, REPLY]
         content[machine.reading.id][: len(SPECIAL)] = 0  # type: ignore[index]
@@ -136,11 +135,10 @@ class Writer:
             first = [piece for piece in encoded.ids if piece != space][:MAX_PIECES]
             own[: len(first)] = first
         features = entries.features()
-        is_of_the_table = features[:, [Feature.VALUE, Feature.PART, Feature.NOUN, Feature.YES_NO]].sum(1) > 0
-        content = self._read_content(entries.ids, letters.bytes_of_keys(entries.keys), texts, is_of_the_table)
+        content = self._read_content(entries.ids, letters.bytes_of_keys(entries.keys), texts, features)
         looks = self._looks(pieces, features, is_one_word & (self._in_names[pieces] | (pieces < 0)).all(1))
         return Tokens(
-            texts, content | self._program.labels.content() | {self._machine.automaton.never: NEVER_WRITTEN}, looks
+            texts, content | self._program.content_of_entries() | {self._machine.automaton.never: NEVER_WRITTEN}, looks
         )
 
     def _embeddings(self) -> np.ndarray:
@@ -204,9 +202,9 @@ class Writer:
             },
             LAYOUT: {
                 "declines": [*self._declines.values(), phrases.NO_NAME, phrases.CAN_ONLY_DECLINE],
+                "declines_by_kind": self._declines,
                 "title": self._title,
-                "lists": [column.name for column in self._program.parts.columns],
-                "columns": [[*source, name] for source, name in self._machine.catalogue.sources.items()],
+                **self._program.layout(),
                 "blocks": {
                     name: [own.dimensions.start, own.dimensions.stop]
                     for name, own in self._machine.circuit.blocks.items()

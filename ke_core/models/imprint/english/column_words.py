@@ -6,7 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from ke_core.base.english import COMMON_WORDS, plural, singular
+import numpy as np
+
+from ke_core.base.english import COMMON_WORDS, singular
+from ke_core.models.imprint.english.meanings import meanings, unit
+from ke_core.models.imprint.english.thesaurus import alike, implying, inflected, of_the_verb
+from ke_core.models.imprint.english.words import PLAIN
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.templates.wordings import trait_of
 
@@ -17,6 +22,9 @@ GENERAL = COMMON_WORDS | set(
 """Words of a label that do not stand for it alone."""
 DENIES = re.compile(r"[ -]free$|^(non|no|not)[ -]", re.IGNORECASE)
 OF_PEOPLE = {"cast", "director", "author", "teacher"}
+AUXILIARY = re.compile(r"^(is|was|has|can) (an? |the )?")
+SAME_MEANING, CLEAR_LEAD = 0.68, 0.1
+"""Cosines."""
 BEFORE_AND_AFTER = ["before", "after", "since", "until"]
 
 
@@ -36,21 +44,11 @@ def topic_of(label: str) -> str | None:
     )
 
 
-def inflected(word: str) -> list[str]:
-    return list(dict.fromkeys([word, singular(word), plural(word)])) if word[-1].isalpha() else [word]
-
-
-@cache
-def alike(word: str) -> list[str]:
-    """The word in each of its forms, and those that mean the same."""
-    groups = (group for group in map(_listed, STOCK["alike"]["groups"]) if {word, singular(word)} & set(group))
-    return list(dict.fromkeys(form for one in [word, *next(groups, [])] for form in inflected(one)))
-
-
 def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
     """Where a word fits several columns, the one that it fits best comes first."""
     yield from ((column.label, column) for column in columns)
     yield from ((form, column) for column in columns for form in inflected(column.label.lower()))
+    yield from ((cue, column) for column in columns for cue in cues_of(column))
     traits = ((trait_of(column.label).rest, column) for column in columns if column.kind == "yes_no")
     yield from ((re.sub("^an? ", "", rest), column) for rest, column in traits)
     yield from ((form, column) for column in columns for form in _rewordings(column))
@@ -63,13 +61,37 @@ def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
             yield from ((form, column) for column in columns for form in _parts_of(column))
     dates = [column for topic, column in topics if column.is_ordered and (column.kind == "date" or topic == "date")]
     yield from ((word, column) for column in dates for word in BEFORE_AND_AFTER)
+    wholes = ((" ".join(_telling(column)), column) for column in columns if _telling(column))
+    for text, column in [*((column.label.lower(), column) for column in columns), *wholes]:
+        yield from ((word, column) for word in alike(text) + (implying(text) if column.kind == "yes_no" else []))
+
+
+def words_by_meaning(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
+    """Those much nearer to one label than to any other. A near word of a yes/no column may be its opposite."""
+    likeness = unit(meanings().vectors) @ meanings().of_texts(column.label for column in columns).T
+    for number in np.flatnonzero(likeness.max(1, initial=0) > SAME_MEANING):
+        best, *others = np.argsort(-likeness[number])
+        is_clear = not others or likeness[number, best] - likeness[number, others[0]] > CLEAR_LEAD
+        if is_clear and columns[best].kind != "yes_no" and meanings().words[number] not in PLAIN:
+            yield meanings().words[number], columns[best]
+
+
+def cues_of(column: Column) -> list[str]:
+    """The words of its phrase by which a later turn knows the column again: as it is said, and as it is denied."""
+    before, _, after = column.phrase.partition("{}")
+    if not column.phrase or column.label.lower() in column.phrase.lower():
+        return [column.label]
+    verb, _, rest = AUXILIARY.sub("", before).strip().partition(" ")
+    if verb and verb not in COMMON_WORDS:
+        return [f"{form} {rest}".strip() for form in dict.fromkeys([verb, singular(verb)])]
+    return [word for word in after.split() if word not in COMMON_WORDS][-1:] or [before.strip()]
 
 
 def is_inverse(word: str, column: Column) -> bool:
     """To want gluten is to want "gluten free" to be no, and the oldest has the highest age but the lowest year."""
     if column.kind == "yes_no":
         return bool(DENIES.search(column.label)) and not re.search(
-            r"free|friendly|^(non|no|not)\b", word, re.IGNORECASE
+            r"free|friendly|^(non|no|not|gf)\b|less$", word, re.IGNORECASE
         )
     return topic_of(column.label) == "age" and word.startswith(("old", "young"))
 
@@ -104,8 +126,15 @@ def _rewordings(column: Column) -> Iterator[str]:
 
 def _parts_of(column: Column) -> Iterator[str]:
     """Each telling word of the label, and each run of them, as "hot tub" is of "has a hot tub"."""
-    words = re.findall(r"[^\W\d_]{2,}", column.label.lower())
-    telling = [word for word in words if word not in GENERAL]
+    telling = _telling(column)
     for part in dict.fromkeys([" ".join(telling), *telling]) if telling else []:
         yield from alike(part)
+        yield from (form for form in of_the_verb(part) if column.kind == "yes_no" and form in meanings())
+        yield from implying(singular(part)) if column.is_ordered and not column.unit else []
         yield from (f"{form} friendly" for form in alike(part) if column.kind == "yes_no")
+
+
+def _telling(column: Column) -> list[str]:
+    """A price per person is not about persons."""
+    label = re.sub(r" per (person|head|guest)$", "", column.label.lower())
+    return [word for word in re.findall(r"[^\W\d_]{2,}", label) if word not in GENERAL]

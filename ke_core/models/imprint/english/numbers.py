@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ke_core.kb.amounts import AMOUNT
 from ke_core.kb.ordering import MIDNIGHT
 from ke_core.kb.units import CENTS, CURRENCIES, MEASURES, Unit, unit_of
-from ke_core.models.imprint.english.column_words import inflected, topic_of
+from ke_core.models.imprint.english.column_words import topic_of
+from ke_core.models.imprint.english.thesaurus import inflected
 from ke_core.models.imprint.program.catalogue import Column
 
 SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen

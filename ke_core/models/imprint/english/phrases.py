@@ -1,35 +1,62 @@
 """The words of every reply. The interpreter and the compiler both take them from here."""
 
+import re
 from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
-from ke_core.base.english import is_plural
-from ke_core.lm.prompt_limit import MAX_OF_A_REPLY
-from ke_core.models.imprint.english.alphabet import MAX_CHARACTERS
+from ke_core.base.english import is_plural, singular
+from ke_core.models.imprint.english import numbers
 from ke_core.models.imprint.english.column_words import DENIES, topic_of
-from ke_core.models.imprint.program.catalogue import Column
+from ke_core.models.imprint.english.predicates import is_a_count, is_dated
+from ke_core.models.imprint.program.catalogue import Case, Catalogue, Column
+from ke_core.models.imprint.program.query import MAX_DESCRIBED
 from ke_core.models.imprint.program.roles import Plan
 from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT
 from ke_core.templates import wordings
 
+
+class Clause(NamedTuple):
+    """It begins with a verb, as "sleeps 8" does, or else with a label, as "colour is red" does."""
+
+    text: str
+    has_a_verb: bool
+
+
+class Stage(Enum):
+    """Where a description stands. Each of its sentences has two clauses."""
+
+    NAME = auto()
+    NEW_SENTENCE = auto()
+    AFTER_A_VERB = auto()
+    AFTER_A_LABEL = auto()
+
+
 KIND_LABEL = "kind"
-FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "Where ", " and ", " or ", "In all"
+FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "I looked for any ", " and ", " or ", "I looked at them all"
 OPENS_A_DECLINE = "Sorry"
 REPLY_OPENINGS = {"search": [FIRST_WISH, NO_WISH], "decline": [OPENS_A_DECLINE]}
 """The chat template tells the replies apart by these."""
-MENTIONS = "it mentions "
-FOUND, FOUND_NEXT, FOUND_NONE, FOUND_NO_MORE = ", I found ", ", ", ", I found none.", ", I found no more after "
-THERE_ARE_MORE, GAVE_UP = " There are more.", " I could not look through all the rows."
-UNFINISHED = ", I could not look through all the rows."
+MENTIONS = Clause("mentions ", True)
+FOUND, ALSO_FOUND, FOUND_NONE = ", and found ", ", and also found ", ", and found none."
+FOUND_NO_MORE, ALL_OF_THEM, SOME_OF_THEM = ", and found no more after ", ": ", ", such as "
+WITHOUT_WORDS = ", but none has the word, so I can't check it. I looked again without it"
+FOUND_NEXT, FOUND_LAST = ", ", " and "
+THERE_ARE_MORE, GAVE_UP = " Ask for more to see others.", " I could not look through all the rows."
+UNFINISHED = ", but could not look through all the rows."
 FIRST_CELL, NEXT_CELL, LAST_CELL = " (", "; ", ")"
 NO_VALUE = wordings.NO_VALUE
 CANNOT_CHECK, CAN_ONLY_DECLINE, THAT = " I can't check", "Sorry, I can't check", " that"
 THAT_NUMBER, THAT_NAME, AND_ANOTHER = " that number", " that name", " and another wish"
+SOME_WORDS = " some of those words"
+OTHER_QUESTION = "I can't check the other question as well. Please ask it by itself."
 OTHER_THAN = ", other than "
 NO_AVERAGE = " I can't check the average of just these."
-IS_ON_RECORD = " is on record"
+IS_ON_RECORD = " is on record."
 AND_OTHERS = " and others"
 NO_NAME, WHICH_ONE = "Sorry, please give me a name that I know.", "Which one do you mean: "
-OTHER_NAME, NO_LAST = "I can't check the other name.", ", I can't check which is the last."
+OTHER_NAME, NO_LAST = "I can't check the other name.", ", but I can't check which is the last."
+REST_IS_UNKNOWN, ASK_ABOUT_ONE = " The rest is not on record.", " Which of those do you mean?"
 NO_SUCH_PLACE = "Sorry, I can't tell which one you mean."
 YES, NO = "Yes.", "No."
 TOO_MUCH = "Sorry, that is more than I can take in at once. Please ask for less."
@@ -37,8 +64,10 @@ LOAD_IN_FLOAT32 = "Load this model in float32."
 DECLINES = {
     "name": wordings.UNKNOWN_NAME,
     "fact": "Sorry, that is not on record.",
-    "search": "Sorry, I can't tell what to look for. I can search by {labels}.",
+    "search": "I can search by {labels}. {question}",
     "subject": "Sorry, I can't help with that.",
+    "person": "Sorry, I can't put you through to anyone from here.",
+    "booking": "Sorry, I can't take bookings or orders here.",
 }
 SMALL_TALK = {
     Plan.HELLO: "Hello! What would you like to know?",
@@ -54,133 +83,238 @@ TALK_CUES = {
 }
 """An example dialogue whose request is one of these gives that reply."""
 RELATIONS = {"<": "under ", "<=": "at most ", ">": "over ", ">=": "at least ", "=": ""}
-OF_DATES = {"<": "before ", "<=": "at most ", ">": "after ", ">=": "at least ", "=": ""}
-MAX_NAMED_LABELS = 6
+OF_DATES = {"<": "before ", "<=": "no later than ", ">": "after ", ">=": "no earlier than ", "=": ""}
+PLAIN_LABEL = re.compile(r"(?!(?:what|who|how|where|when|which|is|are|in|on|for)\b)[^\W\d_]+(?:[ '-][^\W\d_]+){0,3}")
+HOW_TO = [
+    r"(?i)\b(contact|reach|call|phone|email) (you|us)\b|\bin touch\b|^contact\b",
+    r"(?i)^(how|where) (do|can|to) (i |we |you )?(book|reserve|order|buy|enrol|sign up|(make|place) an? (book|reserv|order))",
+]
+MAX_NAMED_LABELS, MAX_PROPOSED = 6, 3
 
 
-def _is_dated(column: Column) -> bool:
-    return column.kind == "date" or topic_of(column.label) == "date"
+def _noun(column: Column) -> str:
+    """What a cell is called. A label such as "sleeps" is no noun."""
+    if is_a_count(column):
+        return f"number of {column.label}"
+    if _is_a_predicate(column):
+        return f"{'date' if column.phrase.startswith('was') else 'entry for'} {column.label}"
+    return column.label
 
 
-def _subject(column: Column) -> str:
-    return wordings.word_for("the <column> <is> ", column.label)
+def _is_a_predicate(column: Column) -> bool:
+    return bool(re.search(rf"^(is |was |has {{}} )?{re.escape(column.label)}\b", column.phrase, re.IGNORECASE))
 
 
-def value(column: Column, is_wanted: bool) -> str:
-    """What precedes the value."""
+def _with_its_verb(column: Column) -> str:
+    return wordings.word_for("<column> <is> ", _noun(column))
+
+
+def after(column: Column, is_one: bool = False) -> str:
+    """What follows a value."""
+    return f" {singular(column.label)}" if is_one and is_a_count(column) else column.phrase.partition("{}")[2]
+
+
+# The wishes of a search. Each clause ends where its value begins.
+
+
+def relative(clause: Clause) -> str:
+    return f"{'that' if clause.has_a_verb else 'whose'} {clause.text}"
+
+
+def value(column: Column, is_wanted: bool) -> Clause:
+    if column.phrase.endswith("{}"):
+        verb, _, rest = (said := column.phrase.removesuffix("{}")).partition(" ")
+        denial = "was not" if verb == "was" else wordings.Trait(verb, rest).denial
+        return Clause(said if is_wanted else f"{denial} {rest}", True)
     if column.kind == "list":
         verb = "<has>" if is_wanted else f"{'do' if is_plural(column.label) else 'does'} not include"
-        return wordings.word_for(f"the <column> {verb} ", column.label)
-    return _subject(column) + "not " * (not is_wanted)
+        return Clause(wordings.word_for(f"<column> {verb} ", column.label), False)
+    return Clause(_with_its_verb(column) + "not " * (not is_wanted), False)
 
 
-def answer(column: Column, is_yes: bool) -> str:
-    return wordings.word_for("it <trait>" if is_yes else "it <denial>", column.label)
+def answer(column: Column, is_yes: bool) -> Clause:
+    return Clause(wordings.word_for("<trait>" if is_yes else "<denial>", column.label), True)
 
 
-def bound(column: Column, relation: str) -> str:
-    return _subject(column) + (OF_DATES if _is_dated(column) else RELATIONS)[relation]
+def bound(column: Column, relation: str) -> Clause:
+    words, said = (OF_DATES if is_dated(column) else RELATIONS)[relation], column.phrase.partition("{}")[0]
+    if not said:
+        return Clause(_with_its_verb(column) + words, False)
+    if is_dated(column):  # A date is compared by its year.
+        said = re.sub(r"\b(in|on|at) $", "" if words else "at " if numbers.is_time(column) else "in ", said)
+    return Clause(said + words, True)
 
 
 def order(column: Column, is_descending: bool) -> str:
-    ends = ("earliest", "latest") if _is_dated(column) else ("lowest", "highest")
-    return f", by {ends[is_descending]} {column.label}"
+    ends = ("earliest", "latest") if is_dated(column) else ("lowest", "highest")
+    return f", with the {ends[is_descending]} {_noun(column)} first"
+
+
+# What a search finds.
 
 
 def place(number: int) -> str:
-    return f", number {number} is "
+    return f", and number {number} is "
 
 
 def too_few(number: int) -> str:
-    return f", there is no number {number}."
+    return f", and there is no number {number}."
 
 
 def count(number: int, is_exact: bool = True) -> str:
-    amount = f"{'more than ' * (not is_exact)}{number:,}"
-    return FOUND_NONE if not number else f", there {'is' if number == 1 else 'are'} {amount}."
+    return f"{FOUND}{'more than ' * (not is_exact)}{number:,}"
 
 
-def cell(column: Column) -> str:
-    return f"{column.label}: "
+def price_of(columns: Sequence[Column]) -> Column | None:
+    """It is shown with every row that is found."""
+    return next((one for one in columns if one.is_ordered and topic_of(one.label) == "price"), None)
 
 
-def values(column: Column) -> str:
-    return wordings.word_for(", the <column> can be ", column.label)
+def cell(column: Column, is_the_price: bool = False) -> tuple[str, str]:
+    """What stands around a cell in the brackets after a name. A sum of money speaks for itself."""
+    if is_the_price and re.search("[$£€¥₹]", column.unit):
+        return "", "".join(re.findall(r" per \w+$", column.label))
+    return f"{column.label}: ", ""
 
 
-def span(column: Column) -> tuple[str, str]:
-    return f", {_subject(column)}from ", " to "
-
-
-def average(column: Column) -> str:
-    return f", the average {column.label} is "
-
-
-def no_values(column: Column) -> str:
-    return f", I can't check which {column.label} there can be."
-
-
-def gap(column: Column) -> str:
-    lack = "not one number" if column.is_ordered else NO_VALUE
-    return wordings.word_for(f" Any whose <column> <is> {lack} is left out.", column.label)
-
-
-def winner(column: Column, is_descending: bool) -> str:
-    ends = ("earlier", "later") if _is_dated(column) else ("lower", "higher")
-    return f" has the {ends[is_descending]} {column.label}."
-
-
-def tie(column: Column) -> str:
-    return f" They have the same {column.label}."
-
-
-def fact(column: Column, cell: str | None = "") -> str:
-    """A sentence with those slots. A yes/no column's depends on its `cell`."""
-    if column.kind != "yes_no":
-        wording = wordings.ANSWERS[0]
-    else:
-        by_cell = {"yes": "<claim>.", "no": "<name> <denial>.", None: wordings.YES_NO_NO_VALUE}
-        wording = by_cell.get(cell, wordings.YES_NO_ODD)
-    return wordings.word_for(wording, column.label, NAME_SLOT, VALUE_SLOT)
-
-
-def verdict(column: Column, cell: str | None) -> str:
-    """What precedes a yes/no column's fact. "Has it gluten?" must not get a yes because it is gluten free."""
-    return (
-        f"{cell.title()}, "
-        if column.kind == "yes_no" and cell in ("yes", "no") and not DENIES.search(column.label)
-        else ""
+def to_be_waived(columns: Sequence[Column]) -> list[Column]:
+    """Those whose wish a reply may propose to drop, with the price first. Nobody can drop an allergy."""
+    own = (one for one in columns if one.kind not in ("list", "text") and topic_of(one.label) != "contents")
+    return sorted(
+        (one for one in own if not DENIES.search(one.label)),
+        key=lambda one: (one is not price_of(columns), not one.is_ordered),
     )
 
 
-def described(column: Column, is_first: bool) -> str:
-    return (" has " if is_first else ", ") + wordings.word_for("the <column> ", column.label)
+def would_fit(column: Column) -> str:
+    return f" Without the wish for {column.label}, some would fit."
 
 
-def trait(column: Column, is_yes: bool) -> str:
-    return wordings.word_for(" It <trait>." if is_yes else " It <denial>.", column.label)
+def values(column: Column) -> str:
+    return f". The {_noun(column)} can be "
+
+
+def span(column: Column) -> tuple[str, str]:
+    return f". The {_with_its_verb(column)}between ", " and "
+
+
+def average(column: Column) -> str:
+    return f". The average {_noun(column).removeprefix('average ')} is "
+
+
+def no_values(column: Column) -> str:
+    return f", but I can't check which {column.label} there can be."
+
+
+def gap(column: Column) -> str:
+    return (
+        f" I left out any with {'no single number' if column.is_ordered else 'nothing on record'} for {column.label}."
+    )
+
+
+# Rows that are named.
+
+
+def winner(column: Column, is_descending: bool) -> str:
+    ends = ("earlier", "later") if is_dated(column) else ("lower", "higher")
+    return f" has the {ends[is_descending]} {_noun(column)}."
+
+
+def tie(column: Column) -> str:
+    return f" They have the same {_noun(column)}."
+
+
+def clause(column: Column, case: Case) -> Clause:
+    """About a cell, for which it has a slot."""
+    if case in (Case.YES, Case.NO):
+        return answer(column, case == Case.YES)
+    if column.phrase and case in (Case.PLAIN, Case.ONE):
+        return Clause(column.phrase.partition("{}")[0] + VALUE_SLOT + after(column, case == Case.ONE), True)
+    subject = f"entry for {column.label} is " if column.kind == "yes_no" else _with_its_verb(column)
+    return Clause(subject + VALUE_SLOT, False)
+
+
+def fact(column: Column, case: Case) -> str:
+    """A sentence with slots for the name and the cell."""
+    if (own := clause(column, case)).has_a_verb:
+        return f"{NAME_SLOT} {own.text}."
+    if column.kind == "yes_no":
+        wording = wordings.YES_NO_NO_VALUE if case == Case.EMPTY else wordings.YES_NO_ODD
+        return wordings.word_for(wording, column.label, NAME_SLOT, VALUE_SLOT)
+    is_prose = column.kind == "text" and case != Case.EMPTY
+    if is_prose or not PLAIN_LABEL.fullmatch(column.label) or (_is_a_predicate(column) and not is_a_count(column)):
+        return wordings.word_for("<Column> of <name>: <value>.", column.label, NAME_SLOT, VALUE_SLOT)
+    return wordings.word_for(wordings.ANSWERS[0], _noun(column), NAME_SLOT, VALUE_SLOT)
+
+
+def verdict(column: Column, case: Case) -> str:
+    """What precedes a yes/no column's fact. "Has it gluten?" must not get a yes because it is gluten free."""
+    return f"{case.name.title()}, " if case in (Case.YES, Case.NO) and not DENIES.search(column.label) else ""
+
+
+def described_columns(catalogue: Catalogue) -> tuple[list[Column], list[Column]]:
+    """Those that make a clause each, and the texts that follow them."""
+    chosen = [*catalogue.described(MAX_DESCRIBED), price_of(catalogue.facts)]
+    texts = [one for one in catalogue.facts if one.kind == "text" and (one in chosen or _is_a_description(one))]
+    return [one for one in catalogue.facts if one in chosen and one not in texts], texts
+
+
+def described(own: Clause, stage: Stage) -> tuple[str, Stage]:
+    """A description's next words, and where it then stands."""
+    leads = {
+        Stage.NAME: ("'s ", " "),
+        Stage.NEW_SENTENCE: (" Its ", " It "),
+        Stage.AFTER_A_VERB: (", and its ", " and "),
+        Stage.AFTER_A_LABEL: (" and its ", " and it "),
+    }
+    text = leads[stage][own.has_a_verb] + own.text
+    if stage in (Stage.AFTER_A_VERB, Stage.AFTER_A_LABEL):
+        return f"{text}.", Stage.NEW_SENTENCE
+    return text, Stage.AFTER_A_VERB if own.has_a_verb else Stage.AFTER_A_LABEL
+
+
+def ending(stage: Stage) -> str:
+    return {Stage.NAME: IS_ON_RECORD, Stage.NEW_SENTENCE: ""}.get(stage, ".")
+
+
+def prose(column: Column) -> str:
+    lead = "" if _is_a_description(column) else wordings.word_for("<Column>: ", column.label)
+    return f" {lead}{VALUE_SLOT}."
+
+
+def _is_a_description(column: Column) -> bool:
+    return topic_of(column.label) == "description"
+
+
+# Requests that say too little.
+
+
+def handing_over(faq: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """The declines that go on with the FAQ's answer on how to book, or on how to get in touch."""
+    contact, booking = (next((answer for asked, answer in faq if re.search(cue, asked)), "") for cue in HOW_TO)
+    return {
+        kind: f"{DECLINES[kind]} {text}".strip()
+        for kind, text in [("person", contact), ("booking", booking or contact)]
+    }
+
+
+def guessed(question: str, answer: str) -> str:
+    return (
+        f"Do you mean “{question}” If so: {answer}"
+        if question.endswith("?")
+        else f"Do you mean “{question}”? If so: {answer}"
+    )
 
 
 def labels(columns: Sequence[Column]) -> str:
-    *first, last = [column.label for column in columns if column.kind != "text"][:MAX_NAMED_LABELS] or ["name"]
+    searched = [column for column in columns if column.kind not in ("text", "code")]
+    *first, last = [column.label for column in searched][:MAX_NAMED_LABELS] or ["name"]
     return f"{', '.join(first)} or {last}" if first else last
 
 
-def _words_of(turn: str) -> str:
-    return f" {{{{ {turn}[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
-
-
-CHAT_TEMPLATE = (
-    "{% set said = namespace(request='', reply='', search='') %}"
-    "{% for turn in messages %}{% set text = turn.content | trim %}"
-    "{% if turn.role == 'user' %}{% set said.request = text %}"
-    f"{{% elif turn.role != 'assistant' or text.startswith('{OPENS_A_DECLINE}') %}}"
-    f"{{% elif text.startswith('{FIRST_WISH}') or text.startswith('{NO_WISH}') %}}"
-    f"{{% set said.search = text[:{MAX_CHARACTERS}] %}}{{% set said.reply = '' %}}"
-    f"{{% else %}}{{% set said.reply = text[:{MAX_OF_A_REPLY}] %}}{{% endif %}}{{% endfor %}}"
-    f"<|start|><|user|>{_words_of('said.request')}<|last|>{_words_of('said.request')}"
-    f"{{% if said.reply %}}<|reply|>{_words_of('said.reply')}{{% endif %}}"
-    f"{{% if said.search %}}<|reply|>{_words_of('said.search')}{{% endif %}}"
-    "{% if add_generation_prompt %}<|prompt|>{% endif %}"
-)
-"""The request twice, so that each word is read with all the others known, and then the replies that it may lean on."""
+def question(catalogue: Catalogue) -> str:
+    for column in catalogue.telling:
+        *first, last = (own := catalogue.values(column)).head(MAX_PROPOSED)
+        choices = [*first, last, "another"] if len(own) > MAX_PROPOSED else [*first, last]
+        return f"Which {column.label} would you like: {', '.join(choices[:-1])} or {choices[-1]}?"
+    return "What would you like?"

@@ -1,5 +1,6 @@
 """What people type in place of a KB's own spelling: other forms of a value, short forms of a name, and numbers."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from ke_core.models.imprint.english.alphabet import WORD_END
 from ke_core.templates.slots import NUMBER_WORDS
 
 DEMONYMS = tomllib.loads(Path(__file__).with_name("spellings_demonyms.toml").read_text(encoding="utf-8"))
-MAX_SHORT_NAMES = 40_000
+MAX_SHORT_NAMES, MIN_MISSPELT = 40_000, 6
 TENS = dict(zip(range(30, 101, 10), "thirty,forty,fifty,sixty,seventy,eighty,ninety,a hundred".split(","), strict=True))
 MULTIPLES = {1e3: ("k", " thousand"), 1e6: ("m", " million"), 1e9: ("bn", " billion")}
 
@@ -39,6 +40,17 @@ def other_forms(value: str) -> list[str]:
         forms = [*forms, plural(value), singular(value), value + ("d" if value.endswith("e") else "ed")]
         forms += [value[:-1] + "ey"] if value.endswith("y") else []
     return forms
+
+
+def slips(word: str) -> list[str]:
+    """With a letter left out, doubled or swapped with the next. The first letter is seldom wrong."""
+    if not (word.isalpha() and word.isascii() and MIN_MISSPELT <= len(word) <= 2 * MIN_MISSPELT):
+        return []
+    single = re.sub(r"(.)\1", r"\1", word)
+    dropped = (word[:n] + word[n + 1 :] for n in range(1, len(word)))
+    swapped = (word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(1, len(word) - 1))
+    doubled = (own[: n + 1] + own[n:] for own in (word, single) for n in range(1, len(own)) if own[n] not in "aiu")
+    return list(dict.fromkeys([*dropped, *swapped, *doubled]))
 
 
 def short_names(names: pl.DataFrame) -> pl.DataFrame:

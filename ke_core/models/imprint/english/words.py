@@ -13,8 +13,12 @@ PLAIN = COMMON_WORDS | set(
 WORD = r"\p{L}{3,}"
 
 
+def all_words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]{2,}", text.lower())
+
+
 def telling_words(text: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W\d_]{2,}", text.lower()) if word not in PLAIN]
+    return [word for word in all_words(text) if word not in PLAIN]
 
 
 def stems(words: pl.Series) -> pl.Series:

@@ -3,12 +3,21 @@
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
 
 from ke_core.base.settings import ColumnKind
+from ke_core.kb.ordering import MIDNIGHT
 from ke_core.models.imprint.english import phrases
+from ke_core.models.imprint.english.column_words import cues_of
+from ke_core.models.imprint.english.phrases import Clause, Stage
+from ke_core.models.imprint.english.predicates import VERBS, phrased
 from ke_core.models.imprint.lessons.lines import RELATIONS, Span
-from ke_core.models.imprint.program.catalogue import Column
+from ke_core.models.imprint.program.catalogue import Case, Column
+from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT
 from ke_core.templates import wordings
+from ke_core.templates.graph_wordings import PHRASINGS
 
 OWNERS_FACTS = [
     "{name} {verb} {value}.",
@@ -17,6 +26,17 @@ OWNERS_FACTS = [
     "{name} is a {value} one.",
     "{name}: {verb} {value}",
 ]
+OWNERS_PHRASES = ["{word}s {{}}", "is {word} {{}}", "{word}s for {{}}", "has {{}} {word}", "was {word} by {{}}"]
+WITH_A_PHRASE = {
+    "amount": [*VERBS, *["price"] * 8, "price per night", "fee per month", "weight", "rating", "rating", "duration"]
+    + ["in stock", "bedrooms", "reviews", "pages", "distance to station", "distance to centre"],
+    "date": ["added", "released", "founded", "built", "published", "opens", "leaves"],
+    "category": "city town village county region area state location origin director author brand material".split()
+    + ["made in", "owned by", "suitable for"],
+    "list": ["ingredients", "allergens", "allergens", "good for", "speaks", "materials"],
+}
+"""Labels for which there is a built-in one."""
+ORDERS = [pl.DataFrame({"text": [text], "number": [number]}) for text, number in [("9", 9), ("9:00", MIDNIGHT)]]
 
 
 class Histories:
@@ -25,129 +45,173 @@ class Histories:
         self._parts, self._prose, self._rng = parts, prose, rng
 
     def search(self) -> list[Span]:
-        rng, spans = self._rng, list[Span]()
+        rng, spans, had_a_verb = self._rng, list[Span](), False
         for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 7])):
-            spans += [Span(phrases.NEXT_WISH if spans else phrases.FIRST_WISH), *self._wish()]
+            clause, marked, rest = self._wish()
+            text = clause.text if had_a_verb and clause.has_a_verb else phrases.relative(clause)
+            spans += [*marked((phrases.NEXT_WISH if spans else phrases.FIRST_WISH) + text), *rest]
+            had_a_verb = clause.has_a_verb
         spans = spans or [Span(phrases.NO_WISH)]
         spans += [Span(phrases.OTHER_THAN), Span(self._parts["name"](), "other name")] * (rng.random() < 0.05)
         if rng.random() < 0.25:
-            column, is_descending = (
-                self._column("measure", rng.choice(["amount", "amount", "date"])),
-                rng.random() < 0.5,
-            )
+            column, is_descending = self._column(rng.choice(["amount", "amount", "date"])), rng.random() < 0.5
             spans += _marking(phrases.order(column, is_descending), column.label, "max" if is_descending else "min")
-        spans += self._findings()
-        spans += _marking(phrases.gap(column := self._column("label")), column.label, "other column") * (
-            rng.random() < 0.15
-        )
-        return spans + [Span(f"{phrases.CANNOT_CHECK} {self._parts[rng.choice(['value', 'money'])]()}.")] * (
-            rng.random() < 0.15
-        )
+        has_a_word = any(span.mark == "word" for span in spans)
+        spans += [Span(phrases.WITHOUT_WORDS)] * (has_a_word and rng.random() < 0.4) + self._findings()
+        spans += _naming(phrases.gap, self._column()) * (rng.random() < 0.1)
+        unusable = self._parts[rng.choice(["value", "money"])]()
+        spans += [Span(f"{phrases.CANNOT_CHECK} {unusable}.")] * (rng.random() < 0.12)
+        return spans + [Span(f" {rng.choice([phrases.OTHER_QUESTION, self._answer()])}")] * (rng.random() < 0.04)
 
     def other_reply(self) -> list[Span]:
         rng = self._rng
-        if rng.random() < 0.25:
-            return [Span(rng.choice([*phrases.SMALL_TALK.values(), " ".join(rng.choices(self._prose, k=2))]))]
+        if rng.random() < 0.06:
+            return self._of_a_graph()
+        if rng.random() < 0.1:
+            columns = [self._column() for _ in range(rng.randint(1, 4))]
+            asking = [*_marking(f"Which {columns[0].label} would you like: ", columns[0].label, "other column")]
+            asking += [self._cell(), Span(", "), self._cell(), Span(" or another?")]
+            labels = (piece for one in columns for piece in (Span(", "), Span(one.label, "other column")))
+            return [Span("I can search by "), *list(labels)[1:], Span(". "), *asking]
+        if rng.random() < 0.2:
+            return [Span(rng.choice([*phrases.SMALL_TALK.values(), *[self._answer()] * 4]))]
         spans = [Span(rng.choice([f"{phrases.YES} ", f"{phrases.NO} ", "Yes, ", "No, ", *[""] * 6]))]
         if rng.random() < 0.2:
-            spans.append(Span(self._parts["name"](), "subject"))
-            for number, column in enumerate(self._column("column") for _ in range(rng.randint(1, 5))):
-                spans += [*_marking(phrases.described(column, not number), column.label, "other column"), self._cell()]
-            return [
-                *spans,
-                Span("."),
-                *_marking(phrases.trait(flag := self._column("flag"), rng.random() < 0.5), flag.label, "other column"),
-            ]
+            spans, stage = [Span(self._parts["name"](), "subject")], Stage.NAME
+            for column in (self._column() for _ in range(rng.randint(1, 5))):
+                text, stage = phrases.described(phrases.clause(column, self._case(column)), stage)
+                spans += self._filled(text, Span(""), _cue(column, text), "other column")
+            return [*spans, Span(phrases.ending(stage))]
         for number in range(rng.choice([1, 1, 1, 2, 3])):
             spans += self._fact(Span(self._parts["name"](), "other name" if number else "subject"))
         return spans
 
-    def _column(self, part: str, kind: ColumnKind = "category") -> Column:
-        return Column("", self._parts[part](), "yes_no" if part == "flag" else kind, ())
+    def _answer(self) -> str:
+        first, second = self._rng.choices(self._prose, k=2)
+        return self._rng.choice([f"{first} {second}", phrases.guessed(first, second)])
+
+    def _of_a_graph(self) -> list[Span]:
+        kind = self._rng.choice(list(PHRASINGS))
+        label = self._parts[{"noun": "label", "verb": "relates", "state": "related"}[kind.split()[0]]]()
+        lead = wordings.word_for(PHRASINGS[kind].lead, label, NAME_SLOT)
+        spans = [
+            *self._filled(lead, Span(self._parts["name"](), "subject"), label, "back" if " " in kind else "forward")
+        ]
+        for gap in [" ", ", ", " and "][: self._rng.randint(1, 3)]:
+            spans += [Span(gap), Span(self._parts["name"](), "other name")]
+        return [*spans, Span(".")]
+
+    def _column(self, kind: ColumnKind | None = None) -> Column:
+        rng, way = self._rng, self._rng.random()
+        kind = kind or rng.choice(["category", "category", "amount", "amount", "list", "yes_no"])
+        part = {"yes_no": "flag", "amount": "measure", "date": "measure"}.get(kind, "label")
+        label = rng.choice(WITH_A_PHRASE[kind]) if way < 0.45 and kind != "yes_no" else self._parts[part]()
+        order = ORDERS[label in ("opens", "leaves")] if part == "measure" else None
+        column = Column(label, label, kind, (), order=order)
+        if way > 0.95 and kind != "yes_no":
+            return replace(column, phrase=rng.choice(OWNERS_PHRASES).format(word=self._parts["word"]()))
+        return phrased([column], {})[0]
+
+    def _case(self, column: Column) -> Case:
+        return self._rng.choice([Case.YES, Case.NO]) if column.kind == "yes_no" else Case.PLAIN
 
     def _cell(self) -> Span:
         part = self._rng.choice(["value", "value", "amount", "amount", "name"])
         return Span(self._parts[part](), {"value": "old", "name": "other name"}.get(part, ""))
 
-    def _wish(self) -> Iterator[Span]:
-        rng, kind = (
-            self._rng,
-            self._rng.choice(["category"] * 4 + ["amount"] * 3 + ["yes_no", "yes_no", "list", "word", "date"]),
-        )
-        is_wanted = rng.random() < 0.75
-        if kind == "word":
-            yield from [Span(phrases.MENTIONS), Span(self._parts["value"]().split()[0], "word")]
-        elif kind == "yes_no":
-            column = self._column("flag")
-            yield from _marking(phrases.answer(column, is_wanted), _trait_words(column), "yes" if is_wanted else "no")
-        elif kind in ("amount", "date"):
-            column, relation = self._column("measure", "amount" if kind == "amount" else "date"), rng.choice(RELATIONS)
-            yield from _marking(phrases.bound(column, relation), column.label, "col>")
-            yield Span(self._parts["amount" if kind == "amount" else rng.choice(["year", "year", "time"])](), relation)
+    def _wish(self) -> tuple[Clause, Callable[[str], list[Span]], list[Span]]:
+        """Its clause, what marks that, and what follows."""
+        rng, parts = self._rng, self._parts
+        if rng.random() < 0.08:
+            return phrases.MENTIONS, lambda text: [Span(text)], [Span(parts["value"]().split()[0], "word")]
+        column, is_wanted = self._column("date" if rng.random() < 0.08 else None), rng.random() < 0.75
+        if column.kind == "yes_no":
+            clause, mark = phrases.answer(column, is_wanted), "yes" if is_wanted else "no"
+            return clause, lambda text: _marking(text, _cue(column, text), mark), []
+        if column.is_ordered:
+            relation, ending = rng.choice(RELATIONS), phrases.after(column)
+            number = parts["amount" if column.kind == "amount" else rng.choice(["year", "year", "time"])]()
+            clause, rest = phrases.bound(column, relation), [Span(number, relation)]
+            rest += _marking(ending, _cue(column, ending), "col<")
         else:
-            column = self._column("label", "list" if kind == "list" else "category")
-            yield from _marking(phrases.value(column, is_wanted), column.label, "col>")
-            yield Span(self._parts["value"](), "is" if is_wanted else "not")
+            clause, rest = phrases.value(column, is_wanted), [Span(parts["value"](), "is" if is_wanted else "not")]
             while is_wanted and rng.random() < 0.15:
-                yield from [Span(phrases.ALTERNATIVE), Span(self._parts["value"](), "is")]
+                rest += [Span(phrases.ALTERNATIVE), Span(parts["value"](), "is")]
+        return clause, lambda text: _marking(text, _cue(column, text), "col>"), rest
 
-    def _findings(self) -> Iterator[Span]:
-        rng, column = self._rng, self._column("column")
-        if rng.random() < 0.3:
-            low, high = phrases.span(column)
-            values = [piece for _ in range(rng.randint(1, 6)) for piece in (self._cell(), Span(phrases.FOUND_NEXT))]
-            yield from rng.choice(
+    def _findings(self) -> list[Span]:
+        rng, column, amount = self._rng, self._column(), self._parts["amount"]
+        if rng.random() < 0.7:
+            return list(self._offers())
+        values = [piece for _ in range(rng.randint(1, 6)) for piece in (self._cell(), Span(phrases.FOUND_NEXT))]
+        return rng.choice(
+            [
+                [Span(phrases.FOUND_NONE)],
+                [Span(phrases.FOUND_NONE), *_naming(phrases.would_fit, column)],
+                [Span(phrases.FOUND_NONE), *_naming(phrases.would_fit, column)],
+                [Span(phrases.too_few(rng.randint(2, 9)))],
+                [Span(phrases.FOUND_NO_MORE), Span(self._parts["name"](), "listed"), Span(".")],
+                [Span(f"{phrases.count(rng.randint(1, 120), rng.random() < 0.8)}.")],
+                [*_naming(phrases.values, column), *values[:-1], Span(".")],
                 [
-                    [Span(phrases.FOUND_NONE)],
-                    [Span(phrases.FOUND_NONE)],
-                    [Span(phrases.too_few(rng.randint(2, 9)))],
-                    [Span(phrases.FOUND_NO_MORE), Span(self._parts["name"](), "listed"), Span(".")],
-                    [Span(phrases.count(rng.randint(1, 120), rng.random() < 0.8))],
-                    [*_marking(phrases.values(column), column.label, "other column"), *values[:-1], Span(".")],
-                    [
-                        *_marking(low, column.label, "other column"),
-                        Span(f"{self._parts['amount']()}{high}{self._parts['amount']()}."),
-                    ],
-                    [
-                        *_marking(phrases.average(column), column.label, "other column"),
-                        Span(f"{self._parts['amount']()}."),
-                    ],
-                ]
-            )
-            return
-        count = rng.choice([1, 1, 1, 1, 1, 2, 3, 5, 10, rng.randint(1, 20)])
-        shown = [self._column("column") for _ in range(rng.choice([0, 0, 1, 1, 2] if count < 11 else [0, 0, 1]))]
+                    *_naming(lambda one: phrases.span(one)[0], column),
+                    Span(f"{amount()}{phrases.span(column)[1]}{amount()}."),
+                ],
+                [*_naming(phrases.average, column), Span(f"{amount()}.")],
+            ]
+        )
+
+    def _offers(self) -> Iterator[Span]:
+        rng = self._rng
+        count, has_more = (
+            rng.choice([1, 1, 1, 2, 2, 3, 3, 3, 3, rng.randint(4, 10), rng.randint(1, 20)]),
+            rng.random() < 0.4,
+        )
+        shown = [self._column() for _ in range(rng.choice([0, 0, 0, 1, 2] if count < 4 else [0, 0, 0, 0, 1]))]
+        price = rng.choice([None, "", "", " per night"] if count < 11 else [None, None, None, ""])
+        counted = phrases.count(rng.randint(count, 30), rng.random() < 0.8) + phrases.SOME_OF_THEM
+        leads = [
+            phrases.FOUND,
+            phrases.ALSO_FOUND,
+            *[counted if has_more else phrases.count(count) + phrases.ALL_OF_THEM] * 4,
+        ]
+        yield Span(rng.choice(leads + [phrases.place(rng.randint(2, 9))] * (count == 1)))
         for number in range(count):
-            yield Span(
-                phrases.FOUND_NEXT
-                if number
-                else phrases.place(rng.randint(2, 9))
-                if count == 1 and rng.random() < 0.1
-                else phrases.FOUND
-            )
+            yield Span("" if not number else phrases.FOUND_LAST if number == count - 1 else phrases.FOUND_NEXT)
             yield Span(self._parts["name"](), "listed")
-            for place, column in enumerate(shown):
-                lead = phrases.NEXT_CELL if place else phrases.FIRST_CELL
-                yield from [*_marking(lead + phrases.cell(column), column.label, "other column"), self._cell()]
-            yield Span(phrases.LAST_CELL * bool(shown))
-        yield Span("." + phrases.THERE_ARE_MORE * (rng.random() < 0.5))
+            cells = [[*_naming(lambda one: phrases.cell(one)[0], column), self._cell()] for column in shown]
+            if price is not None:
+                cells.append([Span(rng.choice("$£€") + self._parts["number"]()), Span(price, "other column")])
+            for place, own in enumerate(cells):
+                yield from [Span(phrases.NEXT_CELL if place else phrases.FIRST_CELL), *own]
+            yield Span(phrases.LAST_CELL * bool(cells))
+        yield Span("." + phrases.THERE_ARE_MORE * has_more)
 
     def _fact(self, name: Span) -> Iterator[Span]:
-        rng = self._rng
-        column = self._column("flag" if rng.random() < 0.2 else "column")
-        sentence, words = phrases.fact(column, rng.choice(["yes", "no", "yes", "no", None])), _trait_words(column)
-        if column.kind != "yes_no" and rng.random() < 0.25:
+        rng, column = self._rng, self._column()
+        sentence = phrases.fact(column, rng.choice([*[self._case(column)] * 8, Case.ODD, Case.EMPTY]))
+        words = _cue(column, sentence)
+        if column.kind != "yes_no" and rng.random() < 0.2:
             words = self._parts[rng.choice(["measuring", "verb"])]()
-            sentence = rng.choice(OWNERS_FACTS).format(name=phrases.NAME_SLOT, verb=words, value=phrases.VALUE_SLOT)
-        for piece in re.split(f"({phrases.NAME_SLOT}|{phrases.VALUE_SLOT})", f"{sentence} "):
-            slots = {phrases.NAME_SLOT: [name], phrases.VALUE_SLOT: [self._cell()]}
-            yield from slots.get(piece) or _marking(piece, words, "ask")
+            sentence = rng.choice(OWNERS_FACTS).format(name=NAME_SLOT, verb=words, value=VALUE_SLOT)
+        return self._filled(f"{sentence} ", name, words, "ask")
+
+    def _filled(self, sentence: str, name: Span, words: str, mark: str) -> Iterator[Span]:
+        for piece in re.split(f"({NAME_SLOT}|{VALUE_SLOT})", sentence):
+            yield from {NAME_SLOT: [name], VALUE_SLOT: [self._cell()]}.get(piece) or _marking(piece, words, mark)
 
 
-def _trait_words(column: Column) -> str:
-    return re.sub("^an? ", "", wordings.trait_of(column.label).rest) if column.kind == "yes_no" else column.label
+def _cue(column: Column, text: str) -> str:
+    """The words that tell the column there."""
+    if column.kind == "yes_no":
+        return re.sub("^an? ", "", wordings.trait_of(column.label).rest)
+    return next((cue for cue in cues_of(column) if cue in text), column.label)
+
+
+def _naming(wording: Callable[[Column], str], column: Column) -> list[Span]:
+    return _marking(wording(column), column.label, "other column")
 
 
 def _marking(text: str, words: str, mark: str) -> list[Span]:
-    before, *found = re.split(rf"(?<!\w){re.escape(words)}(?!\w)", text, maxsplit=1)
+    before, *found = re.split(rf"(?<!\w){re.escape(words)}(?!\w)", text, maxsplit=1, flags=re.IGNORECASE)
     return [Span(before), Span(words, mark), Span(found[0])] if found else [Span(text)]

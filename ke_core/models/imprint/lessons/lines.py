@@ -16,6 +16,12 @@ MARK = re.compile(r"\[([^][|]+)\|([^][|]+)]")
 RELATIONS = ("<", "<=", ">", ">=", "=")
 VALUES, ANSWERS = ("is", "not"), ("yes", "no")
 COMPARISONS = ("min", "max", "less", "more")
+HELD_OUT = "printers,candles,marinas,therapists,cameras,podcasts,florists,backpacks,storage units,airports".split(",")
+"""A domain of each writer. No lesson has their lines, nor their words."""
+FOR_SOMEONE = re.compile(
+    r"(?i)\b(speak|talk|chat|human|person|some(one|body)|anybody|anyone|manager|agent|staff|operator|ring|call|phone|bot|reach)"
+)
+"""Writers give one plan to these wishes and to bookings."""
 MEASURE = re.compile(
     r"price|fee|cost|rat(e|ing)|year|weight|length|size$|time|hours|reviews|pages|score|rooms|age$|height"
 )
@@ -31,6 +37,14 @@ class Line(NamedTuple):
     keeps: bool | None
     """Whether it keeps the earlier wishes. None where it does not say."""
     spans: tuple[Span, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+    @property
+    def marks(self) -> set[str]:
+        return {span.mark for span in self.spans}
 
 
 @dataclass(eq=False)
@@ -60,7 +74,13 @@ def parse(text: str) -> Line:
     spans = (span for n in range(0, len(parts), 3) for span in [Span(parts[n]), Span(*parts[n + 1 : n + 3] or [""])])
     name, keeps = plan.removesuffix("+"), True if plan.endswith("+") else False if plan == "afresh" else None
     chosen = {"same": Plan.AGAIN, "afresh": Plan.LIST}.get(name) or Plan[name.upper()]
+    if chosen == Plan.PERSON and not FOR_SOMEONE.search(request):
+        chosen = Plan.BOOKING
     return Line(chosen, keeps, tuple(span for span in spans if span.text))
+
+
+def taught_domains() -> list[Domain]:
+    return [domain for domain in domains() if domain.name not in HELD_OUT]
 
 
 @cache

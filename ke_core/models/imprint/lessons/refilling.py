@@ -17,6 +17,8 @@ FORMS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="ut
 SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=", "next": "col>", "prev": "col<"}
 LOW_OR_HIGH = {"old": False, "young": True, "fast": True, "quick": False}
 """Whether each means a high number depends on the column. The reader learns one way, and the lexicon may turn it."""
+STORY = r"[^?]{25,}?[a-z]\. "
+"""Whole sentences before a line's first mark."""
 NUMBER_IN_WORDS = [
     word for word, number in number_words().items() if number > 1 and not re.search("(st|th|cond|ird)$", word)
 ]
@@ -43,7 +45,14 @@ class Refiller:
             for topic in STOCK["topics"].values()
             if (words := topic.get("words")) and "est," not in words
         ]
-        self._stories = [line.spans[0].text for domain in domains for line in domain.lines if line.plan == Plan.HELLO]
+        openings = (
+            line for domain in domains for line in domain.lines if line.plan <= Plan.HELLO and not line.spans[0].mark
+        )
+        self._stories = [
+            story[0].strip(". ")
+            for line in openings
+            if (story := re.match(".+" if line.plan == Plan.HELLO else STORY, line.spans[0].text))
+        ]
         self.parts: dict[str, Callable[[], str]] = {
             **{name: lambda own=own: rng.choice(own) for name, own in FORMS["words"].items()},
             "value": lambda: self._or_any(self._values),
@@ -53,7 +62,7 @@ class Refiller:
             "nouns": lambda: plural(self._or_any(self._nouns, 0.1)),
             "flag": lambda: self._or_any(self._flags, 0.1),
             "label": lambda: self._or_any(self._labels, 0.15),
-            "measure": lambda: self._or_any(self._measures, 0.15),
+            "measure": lambda: rng.choice([""] * 40 + FORMS["words"]["qualifier"]) + self._or_any(self._measures, 0.15),
             "column": lambda: self.parts[rng.choice(["label", "measure"])](),
             "number": self._number,
             "money": self._money,
@@ -72,19 +81,27 @@ class Refiller:
         text = grammar.draw("<line>", FORMS["rules"], parts, self._rng)
         text = re.sub(r"=(\w+)]", lambda found: f"|{SIGNS.get(found[1], found[1])}]", text)
         line = parse(" ".join(grammar.restored(text).split()) + " ")
-        return line if line.spans and "".join(span.text for span in line.spans).strip() else self.from_grammar()
+        return line if line.text.strip() else self.from_grammar()
 
     def refilled(self, line: Line, domain: Domain) -> Line:
-        share = self._rng.choice([0, 0.3, 0.8])
+        share = self._rng.choice([0, 0.3, 0.8]) if domain.labels else 1
         spans = [self._other(span, domain) if self._rng.random() < share else span for span in line.spans]
-        if line.plan < Plan.HELLO and self._rng.random() < 0.06:
+        if line.plan < Plan.HELLO and self._rng.random() < 0.08:
             spans.insert(0, Span(self._rng.choice(self._stories) + self._rng.choice([". ", ", ", " "])))
         return line._replace(spans=tuple(spans))
+
+    def with_an_aside(self, line: Line, other: Line) -> Line:
+        """Two requests in one message. The one about the table is the one that counts, or else the first."""
+        aside, gap = Span(other.text.strip(), "also"), self._rng.choice(FORMS["words"]["between"])
+        is_first = other.plan >= Plan.PERSON > line.plan and self._rng.random() < 0.35
+        return line._replace(spans=(aside, Span(gap), *line.spans) if is_first else (*line.spans, Span(gap), aside))
 
     def _other(self, span: Span, domain: Domain) -> Span:
         text, mark = span
         if mark in RELATIONS:
             return Span(re.sub(r"[1-9]", lambda _: str(self._rng.randint(1, 9)), text), mark)
+        if mark in ("back", "via") and " " not in text and not text.endswith(("s", "ed")):
+            return Span(self.parts["label"](), mark)
         if mark == "noun":
             return Span(self.parts["noun" if singular(text) == text else "nouns"](), mark)
         if text.lower() in domain.labels and (mark in ("ask", "any", "same", "col>", "col<") or mark in COMPARISONS):
@@ -157,6 +174,36 @@ def made_uniform(line: Line, domain: Domain) -> Line:
         spans[asked[0]] = Span(spans[asked[0]].text, "yes")
         return Line(Plan.CLAIM, None, tuple(spans))
     return line._replace(spans=tuple(spans))
+
+
+def of_a_graph(line: Line) -> Line:
+    spans = list(line.spans)
+    for place, (text, mark) in enumerate(spans):
+        marks = {"ask": ("forward", "back"), "back": ("forward", "back"), "via": ("via", "via back")}
+        spans[place] = Span(text, marks[mark][_is_backward(line, place)] if mark in marks else mark)
+    return line._replace(spans=tuple(spans))
+
+
+def of_a_table(line: Line) -> Line:
+    """There, "who reports to Ann?" is a search, and a link is followed without being asked for."""
+    places = [place for place, span in enumerate(line.spans) if span.mark == "back" and _is_backward(line, place)]
+    follows_the_name = bool(places) and any(span.mark == "name" for span in line.spans[: places[0]])
+    marks = {"via": "ask", "back": "ask"}
+    if places and "name" in line.marks:
+        marks |= {"back": "col<" if follows_the_name else "col>", "name": "is"}
+        line = line._replace(plan=Plan.LIST)
+    return line._replace(spans=tuple(Span(text, marks.get(mark, mark)) for text, mark in line.spans))
+
+
+def _is_backward(line: Line, place: int) -> bool:
+    """By grammar alone, the name is the relation's object: "owns Ledger", "whose owner is Ann", "Ann as its owner"."""
+    following = [
+        span for span in line.spans[place + 1 :] if span.text.strip() not in ("", "the") and span.mark != "noun"
+    ]
+    stands_before_it = bool(following) and following[0].mark == "name"
+    return place > 0 and (
+        stands_before_it or bool(re.search(r"(?i)\b(whose|as( its| their| an?)?) $", line.spans[place - 1].text))
+    )
 
 
 def _uniform(span: Span, domain: Domain) -> Span:

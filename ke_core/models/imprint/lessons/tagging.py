@@ -18,7 +18,7 @@ from ke_core.models.imprint.program.roles import RELATIONS as ROLES_OF_NUMBERS
 from ke_core.models.imprint.program.roles import Feature, Role
 from ke_core.models.imprint.reader.weights import MAX_PIECES
 
-NAME, VALUE, PART, WORD, COLUMN, ORDERED, YES_NO, NUMBER, UNIT, NOUN, IN_A_NAME, IN_MANY_NAMES, HAS_NOUN = (
+NAME, VALUE, PART, WORD, COLUMN, ORDERED, YES_NO, NUMBER, UNIT, NOUN, IN_A_NAME, IN_MANY_NAMES, HAS_NOUN, RELATION = (
     1 << one for one in Feature
 )
 ROLES = {
@@ -28,11 +28,13 @@ ROLES = {
     **{sign: role for role, sign in ROLES_OF_NUMBERS.items()},
     **{"ask": Role.ASK, "same": Role.SAME, "any": Role.ANY, "col>": Role.OF_NEXT, "col<": Role.OF_PREVIOUS},
     **{"top": Role.TOP, "nth": Role.NTH, "name": Role.NAME, "subject": Role.SUBJECT, "listed": Role.LISTED},
-    **{"x": Role.UNUSABLE, "through": Role.THROUGH},
+    **{"x": Role.UNUSABLE, "through": Role.THROUGH, "also": Role.ASIDE},
+    **{"forward": Role.ASK, "back": Role.BACK, "via": Role.VIA, "via back": Role.VIA_BACK},
 }
 CHUNK = re.compile(rf" ?’?[^\W_][^{WORD_END}]*{WORD_END}|[$£€%]|[^\w $£€%’]+|\S")
 """What an entry can begin and end with: a word, a number, a currency or some punctuation."""
-LACKING = 0.1
+OF_A_GRAPH = ("forward", "back", "via", "via back")
+LACKING = 0.12
 """The share of wishes that the table cannot check."""
 MAX_ENTRY_WORDS = 4
 
@@ -97,7 +99,7 @@ class Tagger:
     def _with_doubt(self, spans: list[Span]) -> list[Span]:
         """Some wishes become ones that the table lacks. A number goes with the word for its column."""
         for place, (text, mark) in enumerate(spans):
-            can_lack = mark in (*VALUES, *ANSWERS, *COMPARISONS, "ask", "same", "col>", "col<") or (
+            can_lack = mark in (*VALUES, *ANSWERS, *COMPARISONS, *OF_A_GRAPH, "ask", "same", "col>", "col<") or (
                 mark == "noun" and self.has_noun
             )
             if not can_lack or self._rng.random() > LACKING or self._lexicon.get(entry(text), 0) & COLUMN:
@@ -130,6 +132,10 @@ class Tagger:
                 token._replace(role=Role.UNUSABLE if mark == "x number" else role * (token is tokens[0]))
                 for token in tokens
             ]
+        if mark == "also":
+            return [token._replace(role=role) for token in self._running(chunks)]
+        if mark in OF_A_GRAPH:
+            return [self._entry(chunks, COLUMN | RELATION, role, without=ORDERED)]
         if mark == "noun" and rng.random() < 0.04:  # A row may be called Tea.
             return [self._entry(chunks, NAME | NOUN * self.has_noun)]
         if mark in ("x", "unknown") or (mark == "noun" and not self.has_noun):
@@ -181,6 +187,8 @@ class Tagger:
     def _plain(self, chunk: str, role: int = Role.NONE, may_be_a_word: bool = False) -> list[Token]:
         if may_be_a_word and _is_telling(chunk) and self._draw(chunk, self._worded):
             return [self._entry([chunk], WORD, role)]
+        if _is_telling(chunk) and self._draw((chunk, "whole"), 0.15):  # The words of an FAQ are entries too.
+            return [self._entry([chunk], 0, role)]
         marks = [
             self._name_feature(piece) if can_mark_a_name(self._texts[piece]) else 0 for piece in self._pieces(chunk)
         ]

@@ -8,21 +8,21 @@ import numpy as np
 import polars as pl
 from tokenizers import Tokenizer
 
-from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.english.alphabet import LAST, PROMPT, REPLY, START, USER
 from ke_core.models.imprint.english.column_words import STOCK, words_for
 from ke_core.models.imprint.english.words import PLAIN
 from ke_core.models.imprint.lessons import tagging
 from ke_core.models.imprint.lessons.histories import Histories
 from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson, Token
-from ke_core.models.imprint.lessons.lines import ANSWERS, RELATIONS, VALUES, Domain, Line, Span
-from ke_core.models.imprint.lessons.refilling import Refiller, made_uniform
+from ke_core.models.imprint.lessons.lines import ANSWERS, RELATIONS, VALUES, Domain, Line
+from ke_core.models.imprint.lessons.refilling import Refiller, made_uniform, of_a_graph, of_a_table
 from ke_core.models.imprint.lessons.tagging import Lexicon, Tagger, entry
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.reader.weights import MAX_PIECES
 
-FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY = 0.42, 0.14, 0.08
+FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY, WITH_AN_ASIDE, OF_A_GRAPH = 0.34, 0.12, 0.07, 0.03, 0.05
+FROM_PEOPLE = {"schema2qa": 0.05, "wikisql": 0.03, "clinc150": 0.03, "banking77": 0.015}
 """Shares of the lessons."""
 WISHES = {*VALUES, *ANSWERS, *RELATIONS, "x"}
 LEXICONS = 12
@@ -30,27 +30,37 @@ LEXICONS = 12
 
 
 class Teacher:
-    def __init__(self, domains: Sequence[Domain], tokenizer: Tokenizer, seed: int) -> None:
+    def __init__(
+        self, domains: Sequence[Domain], tokenizer: Tokenizer, seed: int, people: Sequence[Domain] = ()
+    ) -> None:
         self._rng = rng = random.Random(seed)
         words = sorted(piece[1:] for piece in tokenizer.get_vocab() if piece[0] == "Ġ" and piece[1:].isascii())
         words = [word for word in words if word.isalpha() and len(word) > 2 and word not in PLAIN]
-        self._domains, self._refiller, self._tagger = (
-            domains,
-            Refiller(domains, words, rng),
-            Tagger(tokenizer, words, rng),
-        )
+        self._refiller, self._tagger = Refiller(domains, words, rng), Tagger(tokenizer, words, rng)
         self._lines = [(made_uniform(line, domain), domain) for domain in domains for line in domain.lines]
-        # What is off the subject is rare among the lines, and much more varied than the rest.
-        self._lines += [pair for pair in self._lines if pair[0].plan == Plan.OTHER]
-        prose = ["".join(span.text for span in line.spans) for line, _ in self._lines if line.plan == Plan.OTHER]
-        self._histories, self._lexicon = Histories(self._refiller.parts, prose, rng), cache(self._new_lexicon)
+        self._sources = [*people, None], [FROM_PEOPLE[one.name] for one in people]
+        self._sources[1].append(1 - sum(self._sources[1]))
+        others = [line for line, _ in self._lines if line.plan >= Plan.PERSON and "also" not in line.marks]
+        of_the_table = [line for line, _ in self._lines if line.plan in (Plan.COUNT, Plan.VALUES) and not line.keeps]
+        self._asides = [line for line in others + of_the_table if len(line.text) < 70]
+        self._histories = Histories(self._refiller.parts, [line.text for line in others], rng)
+        self._lexicon = cache(self._new_lexicon)
 
     def lesson(self) -> Lesson:
-        line, domain = self._rng.choice(self._lines)
-        is_drawn = self._rng.random() < FROM_GRAMMAR
-        return self.lesson_of(
-            self._refiller.from_grammar() if is_drawn else self._refiller.refilled(line, domain), domain
-        )
+        rng, refiller = self._rng, self._refiller
+        (line, domain), (source,) = rng.choice(self._lines), rng.choices(*self._sources)
+        if source:
+            line = refiller.refilled(rng.choice(source.lines), source)
+        else:
+            line = refiller.from_grammar() if rng.random() < FROM_GRAMMAR else refiller.refilled(line, domain)
+        if line.plan < Plan.HELLO and "also" not in line.marks and rng.random() < WITH_AN_ASIDE:
+            line = refiller.with_an_aside(line, rng.choice(self._asides))
+        is_a_fact = line.plan == Plan.FACT and line.marks <= {"", "ask", "name", "noun"}
+        if line.marks & {"back", "via"} and not line.marks & {"forward", "via back"}:
+            line = of_a_graph(line) if rng.random() < 0.7 else of_a_table(line)
+        elif is_a_fact and rng.random() < OF_A_GRAPH:
+            line = of_a_graph(line)
+        return self.lesson_of(line, domain)
 
     def lesson_of(self, line: Line, domain: Domain) -> Lesson:
         rng, tagger = self._rng, self._tagger
@@ -64,12 +74,8 @@ class Teacher:
         tokens.append(_mark(PROMPT, NO_LABEL))
         pieces = np.array([(*token.pieces, *[-1] * MAX_PIECES)[:MAX_PIECES] for token in tokens], np.int16)
         features = np.array([token.features | tagging.HAS_NOUN * tagger.has_noun for token in tokens], np.int16)
-        # Wishes last, unless they found nothing, or the request asks for the best of all or for everything.
-        marks, has_failed = (
-            {span.mark for span in line.spans},
-            any(Span(phrases.FOUND_NONE) in reply for reply in replies),
-        )
-        adds_a_wish = is_search and not has_failed and marks & WISHES and not marks & {"min", "max", "name"}
+        # Wishes last, unless the request asks for the best of all or for everything.
+        adds_a_wish = is_search and line.marks & WISHES and not line.marks & {"min", "max", "name"}
         keeps = NO_LABEL if line.plan > Plan.AVERAGE else int(bool(adds_a_wish) if line.keeps is None else line.keeps)
         return Lesson(pieces, features, np.array([token.role for token in tokens], np.int8), line.plan, keeps)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 
 import polars as pl
@@ -17,6 +18,18 @@ NAME, KEY, TABLE = "_name", "_key", "_table"
 MAX_ROWS, MAX_COLUMNS, MAX_DISTINCT, MAX_QUESTIONS = 500_000, 60, 1_000_000, 500
 
 
+class Case(Enum):
+    """What a sentence about a cell depends on."""
+
+    YES = auto()
+    NO = auto()
+    ONE = auto()
+    PLAIN = auto()
+    ODD = auto()
+    """Neither a yes nor a no, or no number, where the column has those."""
+    EMPTY = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Tables that have a column of the same name, label and kind share it."""
@@ -30,6 +43,8 @@ class Column:
     """The table whose rows its values name."""
     order: pl.DataFrame | None = None
     """As `numbers_of` gives it."""
+    phrase: str = ""
+    """What a cell says of its row, such as "sleeps {}"."""
 
     @property
     def is_ordered(self) -> bool:
@@ -45,15 +60,27 @@ class Column:
         """Whether a request names its values or their parts. A yes or a no is asked for by the column's words."""
         return (self.has_values and self.kind != "yes_no") or self.kind == "list"
 
+    def case_of(self, cell: str | None) -> Case:
+        if cell is None:
+            return Case.EMPTY
+        if self.kind == "yes_no":
+            return {"yes": Case.YES, "no": Case.NO}.get(cell, Case.ODD)
+        if self.order is not None and cell not in self.order["text"]:
+            return Case.ODD
+        return Case.ONE if self.is_ordered and cell == "1" else Case.PLAIN
+
 
 class Catalogue:
-    def __init__(self, kb: Tables, key_of: Callable[[str], str], kind_label: str) -> None:
+    def __init__(
+        self, kb: Tables, key_of: Callable[[str], str], kind_label: str, phrased: Callable[[list[Column]], list[Column]]
+    ) -> None:
         """Names with the same `key_of` are one. Of several tables, a column with `kind_label` tells the rows apart."""
         self.tables = [table for table in kb if not table.is_faq]
         self.faq: list[tuple[str, str]] = [
             (question, answer) for table in kb if table.is_faq for question, _, answer in table.facts.iter_rows()
         ]
-        self.columns, self.sources = _common_columns(self.tables, kb)
+        columns, self.sources = _common_columns(self.tables, kb)
+        self.columns = phrased(columns)
         frames = [
             table.frame.select(
                 pl.col(table.name_column).alias(NAME),

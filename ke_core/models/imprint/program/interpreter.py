@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, cached_property
@@ -10,12 +11,13 @@ from itertools import dropwhile, islice
 from ke_core.kb.table import LIST_GAP
 from ke_core.models.imprint.english import numbers, phrases
 from ke_core.models.imprint.english.words import words_of_rows
-from ke_core.models.imprint.program.catalogue import KEY, NAME, TABLE, Catalogue, Column
+from ke_core.models.imprint.program.catalogue import KEY, NAME, TABLE, Case, Catalogue, Column
 from ke_core.models.imprint.program.query import (
     MAX_ASKED_FOR,
     MAX_COUNTED,
-    MAX_DESCRIBED,
+    MAX_COUNTED_OFFERS,
     MAX_LISTED,
+    MAX_OFFERED,
     MAX_VALUES,
     Bound,
     Condition,
@@ -27,11 +29,12 @@ from ke_core.models.imprint.program.query import (
 )
 from ke_core.models.imprint.program.roles import ABOUT_NAMED_ROWS, Plan
 from ke_core.models.imprint.program.totals import Group, Totals
-from ke_core.models.imprint.program.voice import Voice, columns_in
+from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT, Voice, columns_in
 from ke_core.templates import slots
 
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 Row = dict[str, str]
+ANY_WORD = Word("")
 
 
 class Interpreter:
@@ -64,7 +67,10 @@ class Interpreter:
         elif query.plan == Plan.OFFER and not (query.conditions or query.order):
             return self._voice.declines["search"]
         else:
-            answer = self._statement(query) + self._findings(query) + self._gaps(query)
+            answer, without_words = self._statement(query), _without_words(query)
+            if without_words != query and not any(self._found(query)) and any(self._found(without_words)):
+                answer, query = answer + phrases.WITHOUT_WORDS, without_words
+            answer += self._findings(query) + self._gaps(query)
         return (answer + f"{phrases.CANNOT_CHECK}{unusable}." * bool(unusable)).strip()
 
     # Which rows fit.
@@ -72,7 +78,7 @@ class Interpreter:
     def _holds(self, condition: Condition, row: Row, query: Query) -> bool:
         """An empty cell meets no condition, not even a negative one."""
         if isinstance(condition, Word):
-            return (row["_row"], condition.word) in self._words
+            return condition == ANY_WORD or (row["_row"], condition.word) in self._words
         column, cell = self._catalogue[condition.column], row[condition.column]
         if cell is None:
             return False
@@ -91,12 +97,12 @@ class Interpreter:
         order, limit = self._orders[column.name], Fraction(condition.number) * self._scale(condition).size
         return cell in order and COMPARE[condition.relation](order[cell][1], limit)
 
-    def _fits(self, row: Row, query: Query) -> bool:
+    def _fits(self, row: Row, query: Query, waived: str | None = None) -> bool:
         is_itself = _is_like_a_row(query) and row[KEY] == self._keys[query.names[0]]
-        has_a_place = not query.order or self._is_known(row, self._catalogue[query.order.column])
-        return (
-            has_a_place and not is_itself and all(self._holds(condition, row, query) for condition in query.conditions)
-        )
+        order = query.order.column if query.order else waived
+        has_a_place = order is None or order == waived or self._is_known(row, self._catalogue[order])
+        kept = (one for one in query.conditions if isinstance(one, Word) or one.column != waived)
+        return has_a_place and not is_itself and all(self._holds(condition, row, query) for condition in kept)
 
     def _found(self, query: Query, order: Order | None = None) -> Iterator[Row]:
         """Without an order, rows come by the first column that has a bound, or else as in the table."""
@@ -133,67 +139,97 @@ class Interpreter:
 
     def _statement(self, query: Query) -> str:
         """Every condition that was used, in the order in which it was given."""
-        text, previous = "", None
+        text, previous, had_a_verb = "", None, False
         for condition in query.conditions:
-            lead = phrases.NEXT_WISH if text else phrases.FIRST_WISH
-            if isinstance(condition, Word):
-                text += lead + phrases.MENTIONS + condition.word
-            elif isinstance(condition, Bound):
-                column = self._catalogue[condition.column]
-                typed = numbers.written(condition.number, column, self._scale(condition))
-                text += lead + phrases.bound(column, condition.relation) + typed
-            elif isinstance(condition, Relative):
-                cell = self._named(query.names[0])[condition.column]
-                text += lead + phrases.bound(self._catalogue[condition.column], condition.relation) + cell
-            elif (column := self._catalogue[condition.column]).kind == "yes_no":
-                text += lead + phrases.answer(column, condition.value == "yes")
-            elif condition.is_wanted and column.has_values and previous == column.name:
-                text += phrases.ALTERNATIVE + condition.value
+            clause, value = self._wish(condition, query)
+            wanted = condition.column if isinstance(condition, Value) and condition.is_wanted else None
+            if wanted and self._catalogue[wanted].has_values and _is_wanted_earlier(condition, query):
+                text += phrases.ALTERNATIVE + phrases.relative(clause) * (previous != wanted) + value
             else:
-                is_other = condition.is_wanted and column.has_values and _is_wanted_earlier(condition, query)
-                text += (
-                    (phrases.ALTERNATIVE if is_other else lead)
-                    + phrases.value(column, condition.is_wanted)
-                    + condition.value
-                )
-            previous = condition.column if isinstance(condition, Value) and condition.is_wanted else None
+                words = clause.text if had_a_verb and clause.has_a_verb else phrases.relative(clause)
+                text += (phrases.NEXT_WISH if text else phrases.FIRST_WISH) + words + value
+                had_a_verb = clause.has_a_verb
+            previous = wanted
         text = text or phrases.NO_WISH
         text += phrases.OTHER_THAN + self._named(query.names[0])[NAME] if _is_like_a_row(query) else ""
         return text + (
             phrases.order(self._catalogue[query.order.column], query.order.is_descending) if query.order else ""
         )
 
+    def _wish(self, condition: Condition, query: Query) -> tuple[phrases.Clause, str]:
+        """Its clause, and what follows that."""
+        if isinstance(condition, Word):
+            return phrases.MENTIONS, condition.word
+        column = self._catalogue[condition.column]
+        if isinstance(condition, Bound):
+            typed = numbers.written(condition.number, column, self._scale(condition))
+            is_one = f"{abs(condition.number):f}" == "1"
+            return phrases.bound(column, condition.relation), typed + phrases.after(column, is_one)
+        if isinstance(condition, Relative):
+            cell = self._named(query.names[0])[column.name]
+            if column.is_ordered:
+                return phrases.bound(column, condition.relation), cell + phrases.after(column, cell == "1")
+            return phrases.value(column, True), cell
+        if column.kind == "yes_no":
+            return phrases.answer(column, condition.value == "yes"), ""
+        return phrases.value(column, condition.is_wanted), condition.value
+
+    def _count(self, query: Query, most: int) -> tuple[int, str]:
+        """A count that was worked out beforehand is exact, however large."""
+        if (group := _group_of(query)) in self._totals.counts:
+            return self._totals.counts[group], phrases.count(self._totals.counts[group])
+        count = len(list(islice(self._found(query), most + 1)))
+        return count, phrases.count(min(count, most), is_exact=count <= most)
+
     def _findings(self, query: Query) -> str:
         if query.plan == Plan.COUNT:
-            if (group := _group_of(query)) in self._totals.counts:
-                return phrases.count(self._totals.counts[group])
-            count = len(list(islice(self._found(query), MAX_COUNTED + 1)))
-            return phrases.count(min(count, MAX_COUNTED), is_exact=count <= MAX_COUNTED)
+            count, said = self._count(query, MAX_COUNTED)
+            return f"{said}." if count else phrases.FOUND_NONE
         if query.plan in (Plan.VALUES, Plan.RANGE, Plan.AVERAGE):
             column = self._columns_of(Query(query.plan), (), *query.asked)[0]
             return self._span(query, column) if column.is_ordered else self._values(query, column)
-        rows = self._found(query)
+        rows, lead = self._found(query), phrases.FOUND
         if query.after and any(row[KEY] == self._keys[query.after] for row in self._found(query)):
             bounded = any(column.is_ordered for column in self._columns_of(query, (Bound, Relative)))
-            key, order = self._keys[query.after], query.order or bounded
+            key, order, lead = self._keys[query.after], query.order or bounded, phrases.ALSO_FOUND
             rows = islice(dropwhile(lambda row: row[KEY] != key, rows), 1, None)
             rows = rows if order else dropwhile(lambda row: row[KEY] == key, rows)
         if query.nth:
             row = next(islice(rows, query.nth - 1, None), None)
             return f"{phrases.place(query.nth)}{self._offered(row, query)}." if row else phrases.too_few(query.nth)
-        size = min(MAX_ASKED_FOR, query.top or (MAX_LISTED if query.plan in (Plan.LIST, Plan.MORE) else 1))
+        usual = MAX_LISTED if query.plan in (Plan.LIST, Plan.MORE) else MAX_OFFERED
+        is_for_one = usual == MAX_OFFERED and (query.order or query.plan == Plan.ANOTHER)
+        size = min(MAX_ASKED_FOR, query.top or (1 if is_for_one else usual))
         if not (page := list(islice(rows, size + 1))):
-            return f"{phrases.FOUND_NO_MORE}{self._named(query.after)[NAME]}." if query.after else phrases.FOUND_NONE
-        offers = phrases.FOUND_NEXT.join(self._offered(row, query) for row in page[:size])
-        return f"{phrases.FOUND}{offers}." + phrases.THERE_ARE_MORE * (len(page) > size and not query.order)
+            if lead == phrases.ALSO_FOUND:
+                return f"{phrases.FOUND_NO_MORE}{self._named(query.after or '')[NAME]}."
+            return phrases.FOUND_NONE + self._way_out(query)
+        if not (query.order or query.top or query.plan in (Plan.ANOTHER, Plan.MORE)):
+            count, lead = self._count(query, MAX_COUNTED_OFFERS)
+            lead, size = lead + (phrases.SOME_OF_THEM if count > size else phrases.ALL_OF_THEM), min(size, count)
+        gaps = [lead, *[phrases.FOUND_NEXT] * (size - 2), phrases.FOUND_LAST]
+        offers = "".join(gap + self._offered(row, query) for gap, row in zip(gaps, page[:size], strict=False))
+        return f"{offers}." + phrases.THERE_ARE_MORE * (len(page) > size and not query.order)
+
+    def _way_out(self, query: Query) -> str:
+        used = self._columns_of(query, (Value, Bound, Relative), *([query.order.column] if query.order else []))
+        for column in (column for column in phrases.to_be_waived(self._catalogue.columns) if column in used):
+            if any(self._fits(row, query, column.name) for row in self._rows):
+                return phrases.would_fit(column)
+        return ""
 
     def _offered(self, row: Row, query: Query) -> str:
-        """Its name, with the cells that were asked for and those that were compared."""
+        """Its name, with its price, the cells that were asked for and those that were compared."""
         compared = [column.name for column in self._columns_of(query, (Bound, Relative)) if column.is_ordered]
+        price = phrases.price_of(self._catalogue.columns)
+        priced = [price.name] if price and row[price.name] else []
         shown = self._columns_of(
-            Query(query.plan), (), *query.asked, *compared, *([query.order.column] if query.order else [])
+            Query(query.plan), (), *query.asked, *compared, *priced, *([query.order.column] if query.order else [])
         )
-        cells = phrases.NEXT_CELL.join(phrases.cell(column) + _said(row[column.name], column) for column in shown)
+        cells = phrases.NEXT_CELL.join(
+            _said(row[one.name], one).join(phrases.cell(one, one is price and self._is_known(row, one)))
+            for one in shown
+        )
         return self._whole[row[KEY]][NAME] + f"{phrases.FIRST_CELL}{cells}{phrases.LAST_CELL}" * bool(shown)
 
     def _values(self, query: Query, column: Column) -> str:
@@ -270,21 +306,20 @@ class Interpreter:
                 piece if isinstance(piece, str) else slots.spell(self._cell_text(row, piece.column), list(piece.forms))
                 for piece in phrase
             )
-        sentence = phrases.verdict(column, row[column.name]) * has_a_verdict + phrases.fact(column, row[column.name])
-        return " " + sentence.replace(phrases.NAME_SLOT, row[NAME]).replace(
-            phrases.VALUE_SLOT, _said(row[column.name], column)
-        )
+        case = column.case_of(row[column.name])
+        return " " + _filled(phrases.verdict(column, case) * has_a_verdict + phrases.fact(column, case), row, column)
 
     def _cell_text(self, row: Row, name: str) -> str:
         return row[NAME] if name == NAME else _said(row[name], self._catalogue[name])
 
     def _description(self, row: Row) -> str:
-        described = [column for column in self._catalogue.described(MAX_DESCRIBED) if row[column.name]]
-        cells = [column for column in described if column.kind != "yes_no"]
-        parts = (phrases.described(one, one is cells[0]) + _said(row[one.name], one) for one in cells)
-        answers = [column for column in described if row[column.name] in ("yes", "no") and column.kind == "yes_no"]
-        traits = "".join(phrases.trait(column, row[column.name] == "yes") for column in answers)
-        return f" {row[NAME]}{''.join(parts) or phrases.IS_ON_RECORD}.{traits}"
+        text, stage, (columns, texts) = f" {row[NAME]}", phrases.Stage.NAME, phrases.described_columns(self._catalogue)
+        for column in columns:
+            if (case := column.case_of(row[column.name])) != Case.EMPTY:
+                words, stage = phrases.described(phrases.clause(column, case), stage)
+                text += _filled(words, row, column)
+        prose = (_filled(phrases.prose(column), row, column) for column in texts if row[column.name])
+        return text + phrases.ending(stage) + "".join(prose)
 
     def _winner(self, query: Query, order: Order) -> str:
         column, rows = self._catalogue[order.column], list(map(self._named, query.names))
@@ -300,15 +335,25 @@ def written_average(number: float, column: Column) -> str:
     return numbers.written(Decimal(f"{number:.2f}".removesuffix(".00")), column, numbers.scales_of(column)[0])
 
 
+def _filled(sentence: str, row: Row, column: Column) -> str:
+    return sentence.replace(NAME_SLOT, row[NAME]).replace(VALUE_SLOT, _said(row[column.name], column))
+
+
 def _said(cell: str | None, column: Column) -> str:
     return phrases.NO_VALUE if cell is None else cell.removesuffix(".") if column.kind == "text" else cell
+
+
+def _without_words(query: Query) -> Query:
+    """That a description lacks a word does not show that its row lacks the thing."""
+    return replace(query, conditions=tuple(ANY_WORD if isinstance(one, Word) else one for one in query.conditions))
 
 
 def _is_like_a_row(query: Query) -> bool:
     return any(isinstance(condition, Relative) and condition.relation == "=" for condition in query.conditions)
 
 
-def _is_wanted_earlier(value: Value, query: Query) -> bool:
+def _is_wanted_earlier(value: Condition, query: Query) -> bool:
+    assert isinstance(value, Value)
     earlier = query.conditions[: query.conditions.index(value)]
     return any(isinstance(one, Value) and one.is_wanted and one.column == value.column for one in earlier)
 

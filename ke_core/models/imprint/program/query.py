@@ -10,6 +10,8 @@ from ke_core.models.imprint.program.roles import Plan
 
 MAX_LISTED, MAX_ASKED_FOR, MAX_COUNTED, MAX_VALUES = 10, 20, 50, 12
 """The rows of a list; those of one whose length is given; a count that is exact under any conditions; values."""
+MAX_OFFERED, MAX_COUNTED_OFFERS = 3, 20
+"""The rows that are shown where one is asked for, and how many a search counts beside those that it shows."""
 MAX_DESCRIBED = 8
 """Of each table's columns."""
 
@@ -100,7 +102,8 @@ def as_sql(query: Query, lists: frozenset[str] = frozenset()) -> str:
         )
     if query.plan in (Plan.OFFER, Plan.LIST, Plan.LIKE, Plan.ANOTHER, Plan.MORE):
         several = query.plan in (Plan.LIST, Plan.MORE)
-        select = select.limit(1 if query.nth else query.top or (MAX_LISTED if several else 1))
+        usual = MAX_LISTED if several else 1 if query.order or query.plan == Plan.ANOTHER else MAX_OFFERED
+        select = select.limit(1 if query.nth else query.top or usual)
         select = select.offset(query.nth - 1) if query.nth else select
     return select.sql() + (f" -- after {query.after}" if query.after else "")
 

@@ -24,6 +24,9 @@ class Plan(IntEnum):
     THANKS = auto()
     BYE = auto()
     HELP = auto()
+    PERSON = auto()
+    BOOKING = auto()
+    """Or an order."""
     OTHER = auto()
 
 
@@ -60,6 +63,11 @@ class Role(IntEnum):
     NTH = auto()
     PART = auto()
     POINT = auto()
+    BACK = auto()
+    """A relation of which the named node is the object, as in "who reports to Ann?"."""
+    VIA = auto()
+    VIA_BACK = auto()
+    """The relation that is followed first, where a request follows two."""
     HISTORY = auto()
     """The mark after which the tokens are those of earlier replies."""
     # Names.
@@ -73,6 +81,8 @@ class Role(IntEnum):
     SPELLING = auto()
     """The further tokens of a `SPELT` name."""
     UNUSABLE = auto()
+    ASIDE = auto()
+    """Each token of a second request in the same message."""
 
 
 RELATIONS = {Role.UNDER: "<", Role.AT_MOST: "<=", Role.OVER: ">", Role.AT_LEAST: ">=", Role.EXACTLY: "="}
@@ -98,3 +108,5 @@ class Feature(IntEnum):
     """The same, in a table so large that most words are."""
     HAS_NOUN = auto()
     """Every token has it, if it is known what the rows are called."""
+    RELATION = auto()
+    """A word for a relation of a graph."""

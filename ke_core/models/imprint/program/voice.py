@@ -8,6 +8,8 @@ from ke_core.models.imprint.program.catalogue import NAME
 from ke_core.models.imprint.program.roles import Plan
 
 NAME_SLOT, VALUE_SLOT = "\0name\0", "\0value\0"
+MAX_INPUTS = 3
+"""The values and names in a template's request."""
 
 
 class Slot(NamedTuple):
@@ -20,6 +22,16 @@ class Slot(NamedTuple):
 Phrase = list[str | Slot]
 
 
+class Derived(NamedTuple):
+    """What a template of the owner's answers."""
+
+    request: str
+    """Without its slots."""
+    replies: dict[tuple[str, ...], str]
+    """By the values of those slots."""
+    denies_or_bounds: bool
+
+
 @dataclass
 class Voice:
     declines: dict[str, str]
@@ -27,6 +39,9 @@ class Voice:
     facts: dict[str, Phrase] = field(default_factory=dict)
     answers: list[tuple[str, str]] = field(default_factory=list)
     """Requests that no cell answers, each with its reply."""
+    templates: list[Derived] = field(default_factory=list)
+    synonyms: dict[str, list[str]] = field(default_factory=dict)
+    """Other words for a name, a value or a column."""
     nouns: list[str] = field(default_factory=list)
     """What the rows are called."""
     column_words: list[tuple[str, str]] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """The layer of which readers are made."""
 
 import torch
-from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
+from torch.nn.functional import rms_norm, silu
 
 from ke_core.models.imprint.reader.weights import EPSILON, HEAD_SIZE
 
@@ -34,13 +34,15 @@ class Layer(torch.nn.Module):
             for count, size in [(3, 0.6), (1, 0.1), (4, 0.6), (2, 0.1)]
         )
 
-    def forward(self, states: torch.Tensor, turns: torch.Tensor, is_visible: torch.Tensor) -> torch.Tensor:
+    def forward(self, states: torch.Tensor, turns: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         heads = (normal(states) @ self.attending.flatten(0, 1).T).unflatten(2, (3, -1, HEAD_SIZE))
         queries, keys, values = heads.unbind(2)
         queries, keys, values = (
-            vectors.transpose(1, 2) for vectors in (rotated(queries, turns), rotated(keys, turns), values.float())
+            vectors.transpose(1, 2)
+            for vectors in (rotated(queries, turns * HEAD_SIZE**-0.5), rotated(keys, turns), values)
         )
-        attended = scaled_dot_product_attention(queries, keys, values, is_visible)
+        # For rows this short, torch's fused attention is several times slower on a CPU.
+        attended = (scores := queries @ keys.mT).add(mask.to(scores.dtype)).softmax(-1) @ values
         states = states + attended.transpose(1, 2).flatten(2) @ self.attended[0].T
         gates, signals = (normal(states) @ self.widening.flatten(0, 1).T).chunk(2, -1)
         return states + (silu(gates) * signals) @ self.narrowing.flatten(0, 1)

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding_bag
 
 from ke_core.models.imprint.english.alphabet import PROMPT, SPECIAL, START
 from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson
@@ -22,7 +22,8 @@ WORD_NOISE = 0.5
 """Added to the word vectors while it learns, so that it treats near ones alike."""
 NO_ROLE_WEIGHT = 0.5
 """To pass over a wish is worse than to say that a stray word cannot be checked."""
-MIN_ROW = 96
+ROW_STEP = 64
+"""Rows are multiples of this, since a processor's kernels are compiled anew for each shape."""
 
 
 class Reader(torch.nn.Module):
@@ -61,24 +62,27 @@ class Reader(torch.nn.Module):
         starts, shape = _packed(lengths)
         places = np.concatenate([np.arange(length) for length in lengths])
         taken = self._tensor(np.repeat(starts, lengths) + places)
-        states = self.words.new_zeros(shape[0] * shape[1], self.projection.shape[1])
-        states = states.index_copy(0, taken, self._looks(lessons, noise).float()).unflatten(0, shape)
+        states = self._looks(lessons, taken, shape[0] * shape[1], noise).float().unflatten(0, shape)
         positions = (
             torch.zeros_like(taken[:1]).repeat(states.shape[0] * shape[1]).index_copy(0, taken, self._tensor(places))
         )
         positions, offsets = positions.view(shape), torch.arange(shape[1], device=taken.device)
         distances = offsets[:, None] - offsets
-        is_visible = ((distances >= 0) & (distances <= positions[:, :, None]))[:, None]
+        mask = torch.where((distances >= 0) & (distances <= positions[:, :, None]), 0, -torch.inf)[:, None]
         angles = positions[:, :, None, None] * self.turns
         for layer in self.layers:
-            states = layer(states, torch.polar(torch.ones_like(angles), angles), is_visible)
-        states = normal(states.flatten(0, 1)[taken].float()) * READOUT_GAIN
-        return [states @ self.roles.T, *(states[self._tensor(lengths.cumsum() - 1)] @ self.plans.T).split(len(Plan), 1)]
+            states = layer(states, torch.polar(torch.ones_like(angles), angles), mask)
+        states = normal(states.flatten(0, 1).float()) * READOUT_GAIN
+        plans = (states @ self.plans.T)[self._tensor(starts + lengths - 1)]
+        return [(states @ self.roles.T)[taken], *plans.split(len(Plan), 1)]
 
-    def _looks(self, lessons: Sequence[Lesson], noise: torch.Generator | None) -> torch.Tensor:
-        pieces = self._tensor(np.concatenate([lesson.pieces for lesson in lessons])).view(-1, MAX_PIECES)
-        first, bits = pieces[:, :1], self._tensor(np.concatenate([lesson.features for lesson in lessons]))
-        vectors = self.words[pieces].sum(1) / (pieces >= 0).sum(1, keepdim=True).clamp(min=1)
+    def _looks(
+        self, lessons: Sequence[Lesson], taken: torch.Tensor, size: int, noise: torch.Generator | None
+    ) -> torch.Tensor:
+        pieces, bits = taken.new_full((size, MAX_PIECES), -1), taken.new_zeros(size)
+        pieces[taken] = self._tensor(np.concatenate([lesson.pieces for lesson in lessons])).view(-1, MAX_PIECES)
+        bits[taken], first = self._tensor(np.concatenate([lesson.features for lesson in lessons])), pieces[:, :1]
+        vectors = embedding_bag(pieces % len(self.words), self.words, mode="mean", padding_idx=len(self.words) - 1)
         if self.training:
             reach = WORD_NOISE * 3**0.5
             vectors = vectors.addcmul_(
@@ -112,7 +116,7 @@ class Reader(torch.nn.Module):
 
 def _packed(lengths: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
     """Where each lesson begins in rows of equal length, and the shape of those."""
-    size, used, starts = int(max(MIN_ROW, *lengths)), [0], np.zeros(len(lengths), int)
+    size, used, starts = -(-int(lengths.max()) // ROW_STEP) * ROW_STEP, [0], np.zeros(len(lengths), int)
     for number in np.argsort(lengths)[::-1]:
         row = next(row for row, count in enumerate(used) if count + lengths[number] <= size)
         used += [] if used[row] else [0]

@@ -1,24 +1,69 @@
-"""The step that trains the reader which all tables share."""
+"""The steps that make the reader which all tables share."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
-from ke_core.base.settings import LaunchSettings, ModelSettings, ReaderSettings, TrainSettings
-from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
+from ke_core.base.settings import LaunchSettings, LessonSettings, ModelSettings, ReaderSettings, TrainSettings
+from ke_core.lm.job import REPORTS, WEIGHTS, Job, OnReport
+from ke_core.models.imprint.english.meanings import MEANINGS
+from ke_core.models.imprint.lessons import lesson, lines, people
+from ke_core.models.imprint.lessons.teacher import Teacher
 
-STEP_TOKENS = 2048
+LESSONS = "lessons.parquet"
+STEP_TOKENS = 3072
+
+
+def write_lessons(out: Path, settings: LessonSettings, requests: Path | None, seed: int) -> None:
+    """Draw the lessons from the written lines, the grammar and people's `requests`."""
+    from ke_core.models.imprint.reader.training import vocabulary_of_lessons
+
+    tokenizer, _ = vocabulary_of_lessons(
+        _job(ReaderSettings(**settings.model_dump()), seed, out, out, LaunchSettings())
+    )
+    sources = [one for one in people.domains(requests) if one.name in settings.people] if requests else []
+    teacher = Teacher(lines.taught_domains(), tokenizer, seed, sources)
+
+    def drawn(budget: int) -> Iterator[lesson.Lesson]:
+        while budget > 0:
+            yield (one := teacher.lesson())
+            budget -= len(one.roles)
+
+    lesson.write(drawn(settings.tokens), out / LESSONS)
 
 
 def train_shared_reader(
-    out: Path, settings: ReaderSettings, seed: int, *, launch: LaunchSettings, work: Path, on_report: OnReport
+    out: Path,
+    lessons: Path,
+    settings: ReaderSettings,
+    seed: int,
+    *,
+    launch: LaunchSettings,
+    work: Path,
+    on_report: OnReport,
 ) -> None:
-    from ke_core.lm.launch import launch_trainer, new_job
+    from ke_core.lm.launch import launch_trainer
+
+    job = _job(settings, seed, out / WEIGHTS, work, launch, lessons)
+    reports = launch_trainer("ke_core.models.imprint.reader.training", job, launch, on_report)
+    (out / REPORTS).write_text(json.dumps(reports))
+
+
+def distil_meanings(out: Path, encoder: str, requests: Path | None, seed: int) -> None:
+    """Make the word vectors by which an FAQ is matched."""
+    from ke_core.models.imprint.reader.meanings_training import distil
+
+    written = [line.text for domain in lines.taught_domains() for line in domain.lines]
+    distil(encoder, [*(people.questions(requests) if requests else []), *written], seed, out / MEANINGS)
+
+
+def _job(
+    settings: ReaderSettings, seed: int, out: Path, work: Path, launch: LaunchSettings, lessons: Path | None = None
+) -> Job:
+    from ke_core.lm.launch import new_job
 
     schedule = TrainSettings(
-        tokens=settings.tokens, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.9
+        passes=settings.passes, batch_tokens=STEP_TOKENS, learning_rate=settings.learning_rate, momentum=0.9
     )
     fields = {"model": ModelSettings(base=settings.base), "train": schedule, "imprint": settings, "seed": seed}
-    job = new_job(launch, out / WEIGHTS, work, corpus_file=None, dialogues_file="", **fields)
-    (out / REPORTS).write_text(
-        json.dumps(launch_trainer("ke_core.models.imprint.reader.training", job, launch, on_report))
-    )
+    return new_job(launch, out, work, corpus_file=None, dialogues_file=str(lessons or ""), **fields)

@@ -21,30 +21,24 @@ from ke_core.lm.train import main
 from ke_core.lm.trainer import Optimiser, Step, run_steps
 from ke_core.models.imprint.english.alphabet import for_reading
 from ke_core.models.imprint.lessons import lines
-from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson
-from ke_core.models.imprint.lessons.refilling import made_uniform
+from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson, Stored
+from ke_core.models.imprint.lessons.refilling import made_uniform, of_a_table
 from ke_core.models.imprint.lessons.teacher import Teacher
 from ke_core.models.imprint.reader.network import Reader
 from ke_core.models.imprint.reader.weights import SCORES, TENSORS, TOKENIZER
 
-HELD_OUT = ("printers", "candles", "marinas", "therapists", "cameras", "podcasts")
-"""A domain of each writer. No lesson has their lines, nor their words."""
 BATCH = 32
 
 
 def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
-    assert job.imprint and job.train.tokens
-    taught = [domain for domain in lines.domains() if domain.name not in HELD_OUT]
-    tokenizer, words, _ = vocabulary(
-        job, [span.text for domain in taught for line in domain.lines for span in line.spans]
-    )
-    teacher, lessons, budget = Teacher(taught, tokenizer, job.seed), [], job.train.tokens
-    while budget > 0:
-        lessons.append(teacher.lesson())
-        budget -= len(lessons[-1].roles)
-    reader = Reader(words, job.imprint.width, job.imprint.layers)
-    lengths = np.array([len(lesson.roles) for lesson in lessons])
-    fit(job, reader, lessons, np.arange(len(lessons)), lengths, np.ones_like(lengths), accelerator, on_report)
+    assert job.imprint
+    (tokenizer, words), lessons = vocabulary_of_lessons(job), Stored(Path(job.dialogues_file))
+    reader, rng = Reader(words, job.imprint.width, job.imprint.layers), np.random.default_rng(job.seed)
+    order = np.concatenate([rng.permutation(len(lessons)) for _ in range(int(job.train.passes))])
+    # Within a step, lessons of one length come together, so that few of them pay for the longest one's attention.
+    steps = split_by_tokens(order, lessons.lengths, job.train.batch_tokens)
+    order = np.concatenate([step[np.argsort(lessons.lengths[step], kind="stable")] for step in steps])
+    fit(job, reader, lessons, order, lessons.lengths, np.ones_like(lessons.lengths), accelerator, on_report)
     if accelerator.is_main_process:
         (folder := Path(job.output_folder)).mkdir(exist_ok=True)
         reader = accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu().eval()
@@ -52,7 +46,11 @@ def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
         save_file(
             {name: one.detach().bfloat16().contiguous() for name, one in reader.as_stored().items()}, folder / TENSORS
         )
-        (folder / SCORES).write_text(json.dumps(scores(reader, Teacher(taught, tokenizer, 0))))
+        (folder / SCORES).write_text(json.dumps(scores(reader, Teacher(lines.taught_domains(), tokenizer, 0))))
+
+
+def vocabulary_of_lessons(job: Job) -> tuple[Tokenizer, torch.Tensor]:
+    return vocabulary(job, [line.text for domain in lines.taught_domains() for line in domain.lines])[:2]
 
 
 def vocabulary(job: Job, texts: list[str]) -> tuple[Tokenizer, torch.Tensor, torch.Tensor]:
@@ -100,8 +98,11 @@ def fit(
 
 def scores(reader: Reader, teacher: Teacher) -> dict[str, float]:
     """For each domain that was held out, the percentage of its lines of which the plan and every role are right."""
-    held_out = (domain for domain in lines.domains() if domain.name in HELD_OUT)
-    lessons = {one.name: [teacher.lesson_of(made_uniform(line, one), one) for line in one.lines] for one in held_out}
+    held_out = (domain for domain in lines.domains() if domain.name in lines.HELD_OUT)
+    lessons = {
+        one.name: [teacher.lesson_of(of_a_table(made_uniform(line, one)), one) for line in one.lines]
+        for one in held_out
+    }
     return {name: round(100 * float(np.mean(are_right(reader, own))), 1) for name, own in lessons.items()}
 
 

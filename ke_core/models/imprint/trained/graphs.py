@@ -11,7 +11,7 @@ from ke_core.kb.tables import Tables
 from ke_core.models.imprint.lessons.grammar import as_text
 from ke_core.models.imprint.trained import stock
 from ke_core.models.imprint.trained.blueprint import NAME, NEIGHBOURS, Blueprint, Column, Exchange, Meaning, Slot
-from ke_core.models.imprint.trained.numbering import Numbering, keys_of
+from ke_core.models.imprint.trained.numbering import Numbering
 from ke_core.models.imprint.trained.replies import Replies, Steps, say, when
 from ke_core.models.imprint.trained.tokens import Tokens, code
 from ke_core.templates import slots, wordings
@@ -126,18 +126,6 @@ class GraphReplies(Replies):
         before, after = _lead(column, "\0").split("\0")
         sentence = self._phrase([before, Slot("value"), f"{after} ", Slot("value", column=NEIGHBOURS), "."], rest)
         return self._place(Slot("edges", column.name), ["last name"], sentence, otherwise)
-
-
-def facts_as_typed(graph: Graph) -> pl.DataFrame:
-    """Nodes such as X-Ray and X Ray are typed alike. Where both have a role, its one answer gives the facts of both."""
-    names = graph.tables[0].frame["name"]
-    facts = graph.facts.join(pl.DataFrame({"name": names, "key": keys_of(names)}), "name", maintain_order="left")
-    is_shared = pl.struct("key", "column").is_duplicated()
-    both = pl.format("{} ({})", "value", "name").str.join("; ")
-    merged = (
-        facts.filter(is_shared).group_by("key", "column", maintain_order=True).agg(pl.col("name").first(), value=both)
-    )
-    return pl.concat(rows.select("name", "column", "value") for rows in (facts.filter(~is_shared), merged))
 
 
 def edge_tokens(graph: Graph, facts: pl.DataFrame, numbering: Numbering) -> Tokens:

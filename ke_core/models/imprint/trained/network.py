@@ -140,11 +140,11 @@ class Reader(torch.nn.Module):
         states = vectors @ self.projection + torch.from_numpy(features).to(vectors.device) @ self.features
         states, places = states.unflatten(0, (-1, size)), self._tensor(positions).view(-1, size)
         distances = torch.arange(size, device=places.device)[:, None] - torch.arange(size, device=places.device)
-        is_visible = ((distances >= 0) & (distances <= places[:, :, None]))[:, None]
+        mask = torch.where((distances >= 0) & (distances <= places[:, :, None]), 0, -torch.inf)[:, None]
         angles = places[:, :, None, None] * self.turns
         turns = torch.polar(torch.ones_like(angles), angles)
         for layer in self.layers:
-            states = layer(states, turns, is_visible)
+            states = layer(states, turns, mask)
         return states, turns, starts
 
     def _pointer_weights(self) -> list[torch.Tensor]:

@@ -19,10 +19,11 @@ from ke_core.kb.kb import KB
 from ke_core.kb.table import Table
 from ke_core.kb.tables import Tables
 from ke_core.models.imprint.english.alphabet import END, SPECIAL, START, can_mark_a_name, chat_template, with_tokens
+from ke_core.models.imprint.english.relations import facts_as_typed
 from ke_core.models.imprint.trained import quoting
 from ke_core.models.imprint.trained.blueprint import BLUEPRINT, NAME, NEIGHBOURS, Blueprint, Slot
 from ke_core.models.imprint.trained.circuit import HELD, Circuit
-from ke_core.models.imprint.trained.graphs import edge_tokens, facts_as_typed, node_table
+from ke_core.models.imprint.trained.graphs import edge_tokens, node_table
 from ke_core.models.imprint.trained.layers import Layers
 from ke_core.models.imprint.trained.numbering import Numbering
 from ke_core.models.imprint.trained.tokens import Tokens, filling, padded, step_tokens

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ke_core.models.imprint.compile.automaton import Transitions, do, noting, say, when
+from ke_core.models.imprint.compile.automaton import Transitions, do, noting, say, when, when_any
 from ke_core.models.imprint.compile.circuit import number
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.numerals import Numerals
@@ -61,9 +61,10 @@ class Bounds:
                 for one in when(self.scale.equals(n), of(scale))
             ]
 
-        units = automaton.pause(
-            machine.by_column(self.columns, lambda one: by_scale(one, lambda scale: say(scale.after, search)))
-        )
+        def with_unit(column: Column) -> Transitions:
+            return by_scale(column, lambda scale: say(scale.after, _after(column, [numerals.small(1)], search)))
+
+        units = automaton.pause(machine.by_column(self.columns, with_unit))
         figures = {
             is_time: numerals.say(":" if is_time else ".", units) for is_time in set(map(numbers.is_time, self.columns))
         }
@@ -96,7 +97,8 @@ class Bounds:
     def relative(self, column: Column, relation: str, then: Transitions) -> Transitions:
         """By the cell of the latest row. It has no options if that is unknown, or if this side has a bound already."""
         machine = self._machine
-        said = self._rows.say_cell(column, self.saving(column, relation, "equal", then))
+        saved = self.saving(column, relation, "equal", then)
+        said = self._rows.say_cell(column, _after(column, self._rows.is_among(column, ["1"]), saved))
         is_free = frozenset().union(*(self._is_set[column][side].is_down for side in SIDES[relation]))
         stated = noting(machine.stating(phrases.bound(column, relation), said, said), "relative", column.name, relation)
         return when(
@@ -162,7 +164,7 @@ class Bounds:
         is_free = circuit.rectified(
             f"{column.name} is free", self._is_set[column][LOW].down + self._is_set[column][HIGH].down - one
         )
-        circuit.neuron(below + above - is_free * NEVER, rows.misfit)
+        circuit.neuron(below + above - (is_free + machine.is_waived(column)) * NEVER, rows.misfit)
         self.is_not_below[column], self.is_not_above[column] = unless(below), unless(above)
         bucket, size = 2.0**addresses.low_bits, 2.0 ** addresses.shifts[1]
         base = addresses.digits(lows.bits)[0] * bucket
@@ -173,6 +175,12 @@ class Bounds:
             for value, veto in enumerate(track.digits[1])
         ]
         for veto, first, length, unless_narrow in ranges:
-            circuit.neuron(low - first - one * length + half - unless_narrow, veto, rows.searching)
-            circuit.neuron(first - high + half - unless_narrow, veto, rows.searching)
+            off = unless_narrow + machine.is_waived(column) * (2 * NEVER)
+            circuit.neuron(low - first - one * length + half - off, veto, rows.searching)
+            circuit.neuron(first - high + half - off, veto, rows.searching)
         return Limits(lows.bits, high_bits, below + above, is_free)
+
+
+def _after(column: Column, is_one: list[Test], then: Transitions) -> Transitions:
+    single, several = (phrases.after(column, own) for own in (True, False))
+    return when_any(is_one if single != several else [], say(single, then)) + say(several, then)

@@ -15,11 +15,12 @@ from ke_core.kb.table import LIST_GAP
 from ke_core.models.imprint.compile.automaton import Transitions, do, noting, when
 from ke_core.models.imprint.compile.conditions.terms import Terms
 from ke_core.models.imprint.compile.echo import Echo
-from ke_core.models.imprint.compile.input_tokens import looked_up
+from ke_core.models.imprint.compile.input_tokens import NO_ENTRY, looked_up
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.registers import Content
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.english import phrases
+from ke_core.models.imprint.english.thesaurus import ALLERGENS, SAME_ALLERGEN
 from ke_core.models.imprint.program.catalogue import Column
 
 MAX_PARTS, MAX_AVOIDED_PARTS = 50_000, 24
@@ -74,7 +75,8 @@ class Parts:
         commit = noting(terms.commit(is_wanted, machine.by_item, then), "commit", "=" if is_wanted else "!=")
         if column is None:
             aloud = self._echo.say(machine.by_item, commit)
-            return do(machine.has_word.rise, machine.stating(phrases.MENTIONS.rstrip(), aloud, commit))
+            mentions = phrases.MENTIONS._replace(text=phrases.MENTIONS.text.rstrip())  # An echo has its own space.
+            return do(machine.has_word.rise, machine.stating(mentions, aloud, commit))
         aloud = machine.automaton.look_up(self._rows.said(column, ()), terms.by_text, found=commit, otherwise=commit)
         stated = do(
             machine.flags[column].is_used.rise, machine.stating(phrases.value(column, is_wanted), aloud, commit)
@@ -101,7 +103,23 @@ class Parts:
                 if column:
                     numbers = {text: number for number, text in enumerate(self._machine.entries.values[column], 1)}
                     content |= self._terms.text.held_by(np.array([numbers[text] for text in texts]))
-                self._terms.add(column, texts, uses, is_wanted, content)
+                if column and not is_wanted and ALLERGENS.search(column.label):
+                    self._add_allergens(column, texts, content)
+                else:
+                    self._terms.add(column, texts, uses, is_wanted, content)
+
+    def _add_allergens(self, column: Column, texts: list[str], content: Content) -> None:
+        """To avoid fish is to avoid the allergen, though another column has that value too, or has "dairy" for milk."""
+        entries, most = self._machine.entries, self._rows.real + 1
+        others = ((n, word) for n, text in enumerate(texts) for word in SAME_ALLERGEN.get(text.lower(), []))
+        taken = {NO_ENTRY, *entries.ids_of(texts)}
+        places, typed = zip(
+            *enumerate(texts), *(pair for pair in others if entries.id_of(pair[1]) not in taken), strict=True
+        )
+        held: Content = {
+            block: own[list(places)] if isinstance(own, np.ndarray) else own for block, own in content.items()
+        }
+        self._terms.add(column, [texts[n] for n in places], np.full(len(places), most), False, held, typed)
 
 
 def _members(terms: list[Term], size: int) -> np.ndarray:

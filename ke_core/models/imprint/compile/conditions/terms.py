@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ke_core.models.imprint.compile.automaton import Entry, Table, Transitions, do
-from ke_core.models.imprint.compile.circuit import Block, Copy, Head, Signal
+from ke_core.models.imprint.compile.circuit import Block, Copy, Head, Score, Signal
 from ke_core.models.imprint.compile.machine import Machine
-from ke_core.models.imprint.compile.registers import MANY, Content, Register, Writes, among, ones, together
+from ke_core.models.imprint.compile.registers import BIG, MANY, Content, Register, Writes, among, ones, together
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.totals import Group, Totals
@@ -26,7 +26,8 @@ class Terms:
         circuit, automaton = machine.circuit, machine.automaton
         self.tables = {True: automaton.table("wanted terms"), False: automaton.table("avoided terms")}
         self.is_term, self._counts = circuit.field("is a term"), Register(circuit, "terms count", 2)
-        self.counts = self._counts.bits[0]
+        self.counts, self._is_a_word = self._counts.bits[0], circuit.field("is a word")
+        self.waives_words = Register(circuit, "waives words", 2)
         self.peeking, self.committing = self._counts.set(0), self._counts.set(1)
         self.totals = Totals(machine.catalogue)
         self._numbers = {
@@ -49,15 +50,29 @@ class Terms:
         self._subgroups = automaton.table("subgroups", [""] * len(steps), parents, *held)
 
     def add(
-        self, column: Column | None, texts: Sequence[str], uses: np.ndarray, is_wanted: bool, content: Content
+        self,
+        column: Column | None,
+        texts: Sequence[str],
+        uses: np.ndarray,
+        is_wanted: bool,
+        content: Content,
+        typed: Sequence[str] = (),
     ) -> None:
-        """A text that several columns have is taken as of the one where most rows have it. Words have no `uses`."""
+        """A text that several columns have is taken as of the one where most rows have it. Words have no `uses`.
+
+        The texts may be `typed` as other words.
+        """
         machine, name = self._machine, column.name if column else ""
         numbers = np.array([self._numbers.get((name, text), OTHER_TERM) * is_wanted for text in texts], int)
         places = np.arange(1, len(texts) + 1) if column else np.zeros(len(texts), int)
-        held = {self.is_term: 1.0} | self.text.held_by(places) | self._number.held_by(numbers) | content
+        held = (
+            {self.is_term: 1.0, self._is_a_word: float(not column)}
+            | self.text.held_by(places)
+            | self._number.held_by(numbers)
+            | content
+        )
         ranks = self._automaton.by_rank(self._rows.real + 2 - uses)
-        keys = machine.entries.ids_of(texts)
+        keys = machine.entries.ids_of(typed or texts)
         self._automaton.fill(
             self.tables[is_wanted], [""] * len(texts), keys, held, ranks, machine.of_column(machine.number_of(column))
         )
@@ -90,4 +105,5 @@ class Terms:
             self._machine.circuit,
             [Copy(held, wire * (MANY * factor)) for held, wire in zip(field, wires, strict=True)],
         )
-        circuit.head(Head(copies, among(circuit, self.is_term[0], self.counts, gate=self._rows.searching)))
+        scores = among(circuit, self.is_term[0], self.counts, gate=self._rows.searching)
+        circuit.head(Head(copies, [*scores, Score(self.waives_words.bits[0], self._is_a_word[0] * -BIG)]))

@@ -12,6 +12,7 @@ from ke_core.models.imprint.compile.conditions.terms import MAX_AVOIDED, Terms
 from ke_core.models.imprint.compile.machine import Machine, Sense, sense_of
 from ke_core.models.imprint.compile.registers import (
     BIG,
+    NEVER,
     Content,
     Register,
     Writes,
@@ -55,7 +56,8 @@ class Values:
                 rows.cells[column][: rows.real]
             ]
             for place, veto in enumerate(rows.vetoes(f"not wanted in {column.name}", of_rows), first):
-                circuit.neuron(circuit.one - self._is_wanted[column].down - summed[place] * 2, veto, rows.searching)
+                is_unwanted = circuit.one - self._is_wanted[column].down - summed[place] * 2
+                circuit.neuron(is_unwanted - machine.is_waived(column) * NEVER, veto, rows.searching)
             first += own.shape[1]
             self._add_terms(column, own)
 
@@ -64,7 +66,11 @@ class Values:
         machine, terms, flags = self._machine, self._terms, self._machine.flags[column]
         if column.kind == "yes_no":
             inverse = when(machine.sense.equals(Sense.INVERSE), self._answer(column, not is_wanted, then))
-            stated = inverse + self._answer(column, is_wanted, then)
+            stated = (
+                inverse
+                + when(machine.sense.equals(Sense.YES), self._answer(column, True, then))
+                + self._answer(column, is_wanted, then)
+            )
         else:
             commit = noting(terms.commit(is_wanted, machine.by_item, then), "commit", "=" if is_wanted else "!=")
             aloud = machine.automaton.look_up(
@@ -98,7 +104,7 @@ class Values:
             return do(self.no_alternative | machine.flags[column].is_used.rise, stated)
         is_next = self._previous.equals(machine.number_of(column))
         others = when(is_next, say(phrases.ALTERNATIVE, aloud)) + when(
-            self._is_wanted[column].is_up, say(phrases.ALTERNATIVE + lead, aloud)
+            self._is_wanted[column].is_up, say(phrases.ALTERNATIVE + phrases.relative(lead), aloud)
         )
         return do(
             self._wanting(column) | self._previous.set(machine.number_of(column)),
@@ -157,8 +163,9 @@ class Values:
             circuit.head(
                 Head([Copy(line, hit)], [*agreeing(circuit, own, keys, base), Score(circuit.one, others * -BIG)])
             )
-        circuit.neuron(circuit.one - self._is_wanted[column].down - hits[0] * 2, rows.misfit)
-        circuit.neuron(hits[1], rows.misfit)
+        waiving = self._machine.is_waived(column) * 2
+        circuit.neuron(circuit.one - self._is_wanted[column].down - hits[0] * 2 - waiving, rows.misfit)
+        circuit.neuron(hits[1] - waiving, rows.misfit)
         return {keys: points, lines: np.array([[1, 0]])}, {keys: points[:MAX_AVOIDED], lines: np.array([[0, 1]])}
 
 

@@ -1,22 +1,19 @@
-"""A catalogue and a voice as a program: a circuit, and the tokens that go with it."""
+"""The program of one table, or of several."""
 
-from ke_core.models.imprint.compile.automaton import Tokens, Transitions, do, noting, say, when
+from ke_core.models.imprint.compile.automaton import Transitions, do, noting, say, when
 from ke_core.models.imprint.compile.clauses import Clauses
 from ke_core.models.imprint.compile.conditions.bounds import Bounds
 from ke_core.models.imprint.compile.conditions.parts import Parts
 from ke_core.models.imprint.compile.conditions.terms import Terms
 from ke_core.models.imprint.compile.conditions.values import Values
-from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.facts import IN_THE_REQUEST, Facts
-from ke_core.models.imprint.compile.input_tokens import Entries, Extras
+from ke_core.models.imprint.compile.input_tokens import Extras
 from ke_core.models.imprint.compile.labels import Labels
-from ke_core.models.imprint.compile.machine import Machine
-from ke_core.models.imprint.compile.names import Names
 from ke_core.models.imprint.compile.numerals import Numerals
-from ke_core.models.imprint.compile.registers import unless
-from ke_core.models.imprint.compile.rows import Rows
+from ke_core.models.imprint.compile.program import Program
+from ke_core.models.imprint.compile.registers import Content
 from ke_core.models.imprint.compile.searches import Searches
-from ke_core.models.imprint.compile.topics import LIKELY, SURE, Topics, topic_words
+from ke_core.models.imprint.compile.topics import LIKELY
 from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import Catalogue
@@ -25,31 +22,17 @@ from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader.weights import ReaderWeights
 
 
-class Program:
-    def __init__(
-        self, catalogue: Catalogue, voice: Voice, reader: ReaderWeights, synonyms: dict[str, list[str]]
-    ) -> None:
-        self._voice, answers, self.pieces = voice, [*catalogue.faq, *voice.answers], reader.tokenizer.get_vocab()
+class TableProgram(Program):
+    def __init__(self, catalogue: Catalogue, voice: Voice, reader: ReaderWeights) -> None:
         verbs = [(word, catalogue[name]) for word, name in voice.column_words]
-        self.entries = Entries(catalogue, Extras(synonyms, voice.nouns, topic_words(answers), verbs), len(self.pieces))
-        self.machine = machine = Machine(catalogue, self.entries, reader)
-        self._automaton, self.rows = machine.automaton, Rows(machine)
-        self.echo, self.names, self.topics = (
-            Echo(machine, self.rows),
-            Names(machine, self.rows),
-            Topics(machine, answers),
-        )
-        self.labels = Labels(machine)
+        super().__init__(catalogue, voice, reader, Extras(voice.synonyms, voice.nouns, verbs))
+        machine, closing, self._labels = self.machine, self._closing, Labels(self.machine)
         terms, walk, numerals = Terms(machine, self.rows), Walk(machine, self.rows), Numerals(machine, self.pieces)
         values, self.parts = Values(machine, self.rows, terms), Parts(machine, self.rows, terms, self.echo)
         bounds = Bounds(machine, self.rows, walk, numerals)
         walk.finish(bounds.limits)
         self._clauses = Clauses(machine, self.rows, self.names, terms, values, self.parts, bounds, numerals)
 
-        self._unused = self.echo.what_was_not_used(self._automaton.end)
-        closing = self._automaton.pause(
-            self.echo.if_all_was_used(self._automaton.end) + say(phrases.CANNOT_CHECK, self._unused)
-        )
         facts = Facts(machine, self.rows, self.names, walk, bounds, self.echo, voice).reply(
             closing, self._declining(phrases.NO_NAME)
         )
@@ -64,55 +47,26 @@ class Program:
         self._clauses.finish(
             self._automaton.pause(self._after_the_clauses(self._automaton.pause(facts), self._automaton.pause(search)))
         )
-        self._automaton.first.otherwise = self._opening()
-        self.rows.finish()
+        self._finish(self._opening() if catalogue.tables else [])
 
-    def written_tokens(self) -> list[tuple[str, Tokens]]:
-        """The transitions, and then the entries of one table after another."""
-        transitions, held = self._automaton.transitions()
-        steps = Tokens([one.text for one in transitions], held=held, notes=[one.note for one in transitions])
-        tables = sorted(self._automaton.tables, key=lambda pair: pair[0].number)
-        return [("steps", steps), *((table.name, tokens) for table, tokens in tables if tokens.texts)]
-
-    def _declining(self, text: str) -> Transitions:
-        return self.topics.answering(LIKELY, say(text, self._automaton.end))
+    def content_of_entries(self) -> Content:
+        return self._labels.content()
 
     def _opening(self) -> Transitions:
-        machine, automaton, circuit, under = (
-            self.machine,
-            self._automaton,
-            self.machine.circuit,
-            self.machine.reading.under,
-        )
-        plans = [
-            one for plan, text in self._voice.small_talk.items() for one in under([plan], say(text, automaton.end))
-        ]
-        plans += under([Plan.OTHER], self._declining(self._voice.declines["subject"]))
+        machine, under, start = self.machine, self.machine.reading.under, self._clauses.start
         # With no name anywhere, "is there one with a pool?" is a search.
-        plans += when(
-            machine.names.has_ended,
-            under([*ABOUT_NAMED_ROWS, Plan.LIKE], self.topics.answering(LIKELY, self._clauses.start)),
+        plans = when(
+            machine.names.has_ended, under([*ABOUT_NAMED_ROWS, Plan.LIKE], self._topics.answering(LIKELY, start))
         )
         compares_nothing = machine.reading.lacks("compares", [Role.LESS, Role.MORE, Role.SAME])
         is_for_a_name = compares_nothing | machine.names.role_is(Role.NAME)
-        plans += when(is_for_a_name, under([Plan.OFFER, Plan.LIST], do(machine.is_silent.rise, self._clauses.start)))
-        plans += (
-            under(ABOUT_NAMED_ROWS, do(machine.is_silent.rise, self._clauses.start))
+        plans += when(is_for_a_name, under([Plan.OFFER, Plan.LIST], do(machine.is_silent.rise, start)))
+        return (
+            plans
+            + under(ABOUT_NAMED_ROWS, do(machine.is_silent.rise, start))
             + under([Plan.LIKE], self._likening())
-            + self._clauses.start
+            + start
         )
-        if not machine.catalogue.tables:
-            plans = plans[: len(self._voice.small_talk)] + self._declining(self._voice.declines["subject"])
-        planned = automaton.pause(plans)
-        noted = automaton.pause(
-            [one for plan in Plan for one in under([plan], noting(planned, "plan", plan.name))]
-            + say(self._voice.declines["subject"], automaton.end)
-        )
-        # In bf16, the sum below is 1. Rows would then swap places, so the model says how to load it.
-        nearly_one = circuit.rectified("nearly one", circuit.one, circuit.one * 2.0**-12)
-        is_precise = unless(circuit.is_zero("is imprecise", (nearly_one - circuit.one) * 2.0**12))
-        asked = machine.names.at([Role.NAME], noted) + self.topics.answering(SURE, noted)
-        return when(is_precise, asked) + say(phrases.LOAD_IN_FLOAT32, automaton.end)
 
     def _likening(self) -> Transitions:
         machine, automaton, start = self.machine, self._automaton, self._clauses.start
@@ -139,7 +93,7 @@ class Program:
         asks_nothing = when(
             is_bare | machine.has_asked.is_down,
             under([Plan.ABOUT], facts)
-            + self.labels.asking(facts)
+            + self._labels.asking(facts)
             + under([Plan.FACT, Plan.CLAIM], lacking)
             + self.echo.if_all_was_used(facts)
             + lacking,
@@ -152,7 +106,7 @@ class Program:
             when(machine.has_asked.is_down, self._declining(declines["search"])),
         )
         vague += machine.names.at(IN_THE_REQUEST, do(machine.is_silent.rise, facts))
-        unusable = self.topics.answering(LIKELY, say(phrases.CAN_ONLY_DECLINE, self._unused))
+        unusable = self._topics.answering(LIKELY, say(phrases.CAN_ONLY_DECLINE, self._unused))
         return (
             when(machine.is_silent.is_up, asks_nothing + facts)
             + when(is_bare, self.echo.if_all_was_used(vague + search) + unusable)

@@ -1,0 +1,1 @@
+"""`ke review`: the owner's page."""
