@@ -123,7 +123,13 @@ def audit(model: Path | str, kb: Place | str | None = None, questions: Path | st
     )
 
 
-def export(model: Path | str, out: Path | str, file_format: Format = "hf", name: str | None = None, scores: Mapping[str, float] | None = None) -> dict[str, str | float]:
+def export(
+    model: Path | str,
+    out: Path | str,
+    file_format: Format = "hf",
+    name: str | None = None,
+    scores: Mapping[str, float] | None = None,
+) -> dict[str, str | float]:
     """Write a copy to hand on into the new folder `out`, without the example dialogues and the templates.
 
     Its model card has the `name`, and the `scores` of an audit.

@@ -83,6 +83,6 @@ def _expected(question: Question, kb: Tables) -> str:
         return "; ".join(
             f"{name}: {rows.filter(names == name)[column][0]}" for name, column in question.cells[:MAX_SHOWN]
         )
-    choices = question.names or [" + ".join(texts) for texts in question.any_of]
+    choices = [" + ".join(texts) for texts in question.any_of] or question.names
     shown = (", " if question.wants == "rows" else " or ").join(choices[:MAX_SHOWN]) + " …" * (len(choices) > MAX_SHOWN)
     return shown or "(none, or a refusal)"

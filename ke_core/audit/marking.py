@@ -12,6 +12,7 @@ from ke_core.base.mentions import MentionFinder, Value, normalise
 from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.kb.tables import Tables
 from ke_core.templates.slots import NUMBER_WORDS
+from ke_core.templates.wordings import trait_of
 
 DECLINES = re.compile(r"\b(?:sorry|no|not|none|nothing|cannot|unable|\w+n['’]t)\b", re.IGNORECASE)
 DENIES = re.compile(r"\b(?:none|nothing|(?:have|found|is|are) no|n['’]t (?:have|find) any)\b", re.IGNORECASE)
@@ -168,11 +169,7 @@ class _TableMarker:
         kept = [
             condition
             for condition in question.conditions
-            if (
-                self._table.label(condition.column) in reply
-                and (condition.relation != "=" or self._table.kind(condition.column) == "yes_no")
-            )
-            or any(item.text == condition.value for item in values)
+            if (self._is_stated(condition, reply)) or any(item.text == condition.value for item in values)
         ]
         unasked = [item for item in values if all(item.text != condition.value for condition in kept)]
         for item in unasked:
@@ -191,6 +188,17 @@ class _TableMarker:
                 if kept or "in all" in reply.lower() or "lowest" in reply or "highest" in reply
                 else question.conditions,
             )
+        ]
+
+    def _is_stated(self, condition: Condition, reply: str) -> bool:
+        """A bound, or a yes or a no. A reply may give its column by a verb."""
+        label = self._table.label(condition.column)
+        if self._table.kind(condition.column) == "yes_no":
+            return trait_of(label).rest in reply
+        if isinstance(condition.value, str):
+            return condition.relation != "=" and holds(reply, condition.value)
+        return label in reply or condition.value in [
+            float(text) for text in re.findall(r"\d+(?:\.\d+)?", reply.replace(",", ""))
         ]
 
     def _are_wrong(self, question: Question, reply: str, named: list[str], fits: pl.Series) -> bool:
@@ -224,7 +232,7 @@ class _TableMarker:
         if not (verdict := VERDICT.match(reply)) or not question.cells:
             return False
         name, column = question.cells[0]
-        if self._table.kind(column) == "yes_no" and self._table.label(column).split()[-1] in reply:
+        if self._table.kind(column) == "yes_no" and trait_of(self._table.label(column)).rest.split()[-1] in reply:
             return verdict[1].lower() not in self._cells(named[0] if named else name, column)
         return question.verdict is not None and question.verdict != (verdict[1].lower() == "yes")
 
@@ -276,7 +284,9 @@ class _TableMarker:
         cells = list(dict.fromkeys(self._cells(name, column)))
         if self._table.kind(column) == "yes_no" and len(cells) == 1:
             about_it = [
-                part for part in re.split(r"(?<=[.;]) ", reply) if self._table.label(column).split()[-1] in part
+                part
+                for part in re.split(r"(?<=[.;]) ", reply)
+                if trait_of(self._table.label(column)).rest.split()[-1] in part
             ] or [reply]
             return (
                 bool(DECLINES.search(about_it[0].replace(name, ""))) == (cells[0] == "no")

@@ -197,6 +197,7 @@ class AdaptSettings(TuningSettings):
 
 
 Words = Annotated[str, Field(min_length=1)]
+Decline = Literal["name", "fact", "search", "subject", "person", "booking"]
 TO_A_PERSON = "(a person)"
 """In place of an answer, it stands for the words by which a customer is handed over."""
 
@@ -216,7 +217,7 @@ class WritingSettings(Synonyms):
 class OwnWords(Synonyms):
     """All the settings that a compiled model has."""
 
-    declines: Annotated[dict[Literal["name", "fact", "search", "subject", "person", "booking"], Words], FROM_JSON] = {}
+    declines: Annotated[dict[Decline, Words], FROM_JSON] = {}
     """Its words for an unknown `name`, a lacking `fact`, a vague `search` and another `subject`,
     and for whoever wants a `person` or a `booking`."""
     phrases: Annotated[dict[str, Words], FROM_JSON] = {}

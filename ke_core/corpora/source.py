@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ke_core.corpora.kb_input import read_corpus
 from ke_core.corpora.multiwoz import multiwoz
 from ke_core.corpora.names import CORPORA
 from ke_core.corpora.smd import smd
-from ke_core.corpora.spec import CorpusSpec, download_missing, how_to_get
+from ke_core.corpora.spec import CorpusSpec, RemoteFile, download_missing, how_to_get
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import TABLE
 
@@ -164,6 +164,10 @@ def _corpus_folder(corpus: str, data: Path | None) -> Path:
         if not all((data / file.name).is_file() for file in files):
             raise InputError(f"{data}: {corpus} is incomplete. {how_to_get(files, data)}")
         return data
-    folder = Path(os.environ.get("KE_DATA") or ke_home() / "data").expanduser() / corpus
+    return downloaded(corpus, files)
+
+
+def downloaded(name: str, files: Sequence[RemoteFile]) -> Path:
+    folder = Path(os.environ.get("KE_DATA") or ke_home() / "data").expanduser() / name
     download_missing(files, folder)
     return folder

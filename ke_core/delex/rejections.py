@@ -40,7 +40,7 @@ class Rejection:
 
 
 def describe(rejections: Sequence[Rejection]) -> list[str]:
-    """A line for each reason, and under it each dialogue with what to change. Of a corpus's thousands, the first few."""
+    """Each reason with what to change, and under it each dialogue. Of a corpus's thousands, only the first."""
     lines = []
     for reason, count in Counter(rejection.reason for rejection in rejections).most_common():
         own = [rejection for rejection in rejections if rejection.reason == reason]

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 
+import polars as pl
 import regex
 
 from ke_core.base.errors import InputError
@@ -188,7 +189,7 @@ def _filled_down(titles: Cells, rows: Grid, origin: str) -> Grid:
     if not (1 < len(groups) == len(set(groups)) <= len(rows) / 2):
         return rows
     notes.warn("odd", f"{origin}: an empty {titles[0]} is read as the one above it.")
-    above = accumulate([cells[0] or "" for _, cells in rows], lambda last, cell: cell or last)
+    above = pl.Series([cells[0] or None for _, cells in rows], dtype=pl.String).forward_fill().fill_null("")
     return [(place, [group, *cells[1:]]) for group, (place, cells) in zip(above, rows, strict=True)]
 
 

@@ -38,8 +38,8 @@ def findings(database: sqlite3.Connection) -> dict[str, Any]:
         for kind, (column, test) in LACKS.items()
     }
     # Beside max(), SQLite takes the other columns from the latest row.
-    missed = f"""SELECT question, earlier, reply, query, outcome, unusable, version, max(time) AS time, count(*) AS count,
-        sum(helpful IS 0) AS disliked FROM turns WHERE {MISSED}
+    missed = f"""SELECT question, earlier, reply, query, outcome, unusable, version, max(time) AS time,
+        count(*) AS count, sum(helpful IS 0) AS disliked FROM turns WHERE {MISSED}
         GROUP BY lower(question) ORDER BY count DESC, time DESC LIMIT {MAX_QUESTIONS}"""
     messages = f"SELECT * FROM messages ORDER BY time DESC LIMIT {MAX_MESSAGES}"
     return {
@@ -52,7 +52,11 @@ def findings(database: sqlite3.Connection) -> dict[str, Any]:
 
 def _by_meaning(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The commonest question that is left begins a group, and takes in all that are like it."""
-    vectors, is_left, groups = meanings().of_texts(turn["question"] for turn in turns), np.ones(len(turns), bool), []
+    vectors, is_left, groups = (
+        meanings().of_texts(turn["question"] for turn in turns),
+        np.ones(len(turns), bool),
+        list[dict[str, Any]](),
+    )
     for first in range(len(turns)):
         if is_left[first]:
             is_alike = is_left & ((vectors @ vectors[first] > SAME_MEANING) | (np.arange(len(turns)) == first))

@@ -15,8 +15,9 @@ from ke_core.kb.tables import Tables
 from ke_core.owner.files import folder_of, read_yaml, write_yaml
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
-COMMENT = f"""Each has `words` and what each `means`, or a `question` and its `answer`. An answer may be a question of the FAQ,
-# or "{TO_A_PERSON}". `ke update NAME` takes in what you change here."""
+COMMENT = f"""Each has `words` and what each `means`, or a `question` and its `answer`.
+# An answer may be a question of the FAQ, or "{TO_A_PERSON}".
+# `ke update NAME` takes in what you change here."""
 
 
 class Fix(Settings):

@@ -90,7 +90,7 @@ def openai_routes(desk: Desk) -> APIRouter:
 
 
 def _cut(reply: Reply, most: int | None, stops: list[str]) -> tuple[str, int, bool]:
-    """The text, its tokens, and whether `most` ended it. It ends with a whole word, since half a price would mislead."""
+    """The text, its tokens, and whether `most` ended it. No word is cut, since half a price would mislead."""
     text = reply.explained.reply
     text = text[: min((text.find(stop) for stop in stops if stop and stop in text), default=len(text))]
     words, size = WORD.findall(text), 0
@@ -138,7 +138,8 @@ def _response(reply: Reply, name: str, most: int | None) -> dict[str, Any]:
 
 
 def _events(whole: dict[str, Any]) -> Iterator[str]:
-    (item,), begun = whole["output"], whole | {"status": "in_progress", "output": [], "usage": None}
+    begun: dict[str, Any] = whole | {"status": "in_progress", "output": [], "usage": None}
+    (item,) = whole["output"]
     (part,), place = item["content"], {"item_id": item["id"], "output_index": 0, "content_index": 0}
     events: list[tuple[str, dict[str, Any]]] = [
         ("created", {"response": begun}),
@@ -152,4 +153,5 @@ def _events(whole: dict[str, Any]) -> Iterator[str]:
         (whole["status"], {"response": whole}),
     ]
     for number, (kind, fields) in enumerate(events):
-        yield f"event: response.{kind}\ndata: {json.dumps({'type': f'response.{kind}', 'sequence_number': number, **fields})}\n\n"
+        event = {"type": f"response.{kind}", "sequence_number": number, **fields}
+        yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"

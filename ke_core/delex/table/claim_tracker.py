@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
+from ke_core.base.english import singular
 from ke_core.base.mentions import Mention, Value, words
 from ke_core.delex.rejections import STRAY_VALUE, UnsupportedClaim
 from ke_core.delex.table.claims import Claims, Count, Search, Span
@@ -52,7 +53,9 @@ class ClaimTracker:
     def read(self, index: int, turn: ReadTurn) -> None:
         if turn.role == "system" and not turn.mentions:  # As true beside one row as beside another.
             return
-        strays = [*filter(self._stray_words.__contains__, words(turn.blanked)), *cues.JUDGEMENT.findall(turn.blanked)]
+        nouns = self._loose_words.doubtful_nouns(turn.blanked) if self._loose_words else set()  # Checked as conditions.
+        strays = [word for word in words(turn.blanked) if word in self._stray_words and singular(word) not in nouns]
+        strays += cues.JUDGEMENT.findall(turn.blanked)
         if strays and not (self._teaches_wordings and turn.role == "user"):
             raise UnsupportedClaim(STRAY_VALUE, strays[0])
         if any(mention.values[0].column == ELSEWHERE for mention in turn.mentions):
@@ -167,7 +170,7 @@ class ClaimTracker:
 
     def _check_conditions(self, cells: Cells) -> None:
         """Of the rows that the reply offers or counts."""
-        names = [stems(row[self._kb.name_column]) for row in self._kb.rows_with(cells)] if self._nouns else []
+        names = [stems(row[self._kb.name_column] or "") for row in self._kb.rows_with(cells)] if self._nouns else []
         self._nouns = {noun for noun in self._nouns if all(noun in name for name in names)}
         if (unbound := [*self._conditions, *self._loose, *sorted(self._nouns)]) and not self._teaches_wordings:
             raise UnsupportedClaim("a condition that no cell confirms, or a shortened value", unbound[0])

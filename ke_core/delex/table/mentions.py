@@ -141,6 +141,7 @@ class DialogueReader:
             word for word in spoken if names_label(stems(word), " ".join(kb.labels.values()))
         }
         self._ordinary |= set(words(kb.name_column)) | self._words_in_many_names()
+        self._ordinary |= {word for column in kb.identifying_columns for word in self._words_in_every_cell(column)}
         self._never_safe = {word for table in self._tables for word in words_for_hidden_values(table, synonyms)}
         # "Three suppliers" are not three of this table's rows.
         for word in stems(" ".join(table.name for table in other_tables)) - stems(kb.name):
@@ -165,6 +166,7 @@ class DialogueReader:
             column
             for column in self._kb.fact_columns
             if column not in self._kb.identifying_columns or column in self._kb.list_columns
+            if self._kb.kind(column) != "text"
         ]
         kind_words = {word for column in kinds for word in self._column_words(column)}
         unmatched = [{word for turn in turns for word in words(turn.blanked)} - self._ordinary for turns in self.turns]
@@ -204,9 +206,15 @@ class DialogueReader:
         many = {stem for stem, count in counts.items() if count > min(max(3, rows / 5), max(1, rows / 2))}
         return many | set(map(plural, many))
 
+    def _words_in_every_cell(self, column: str) -> set[str]:
+        """The site's name in each link is as right for one row as for another."""
+        cells = self._kb.values(column)
+        shared = set.intersection(*map(stems, cells)) if len(cells) > 1 else set()
+        return shared | set(map(plural, shared))
+
     def _row_words(self, turns: list[ReadTurn]) -> set[str]:
         """The words of the names, addresses and such of the rows that a dialogue points at."""
-        columns = self._kb.identifying_columns
+        columns = {column for column in self._kb.identifying_columns if self._kb.kind(column) != "text"}
         values = {value for turn in turns for mention in turn.mentions for value in mention.values}
         rows = [row for value in values if value.column in columns for row in self._kb.rows_with(dict([value]))]
         return {word for row in rows for column in columns for word in words(row[column] or "")}

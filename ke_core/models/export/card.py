@@ -9,7 +9,12 @@ from ke_core.models import model_folder
 from ke_core.models.imprint.compile.writer import NOTES_FILE
 
 APACHE = Path(__file__).with_name("card_apache-2.0.txt")
-LICENCES = {"HuggingFaceTB/SmolLM2": "apache-2.0", "distilbert/": "apache-2.0", "openai-community/gpt2": "mit", "scratch": "mit"}
+LICENCES = {
+    "HuggingFaceTB/SmolLM2": "apache-2.0",
+    "distilbert/": "apache-2.0",
+    "openai-community/gpt2": "mit",
+    "scratch": "mit",
+}
 """Of base models, by how their names begin."""
 READERS_BASE = "HuggingFaceTB/SmolLM2-135M"
 OF_THE_READER = """Its reader was trained by KE Flows (MIT) on model-written lines, and on these requests by people:
@@ -49,7 +54,10 @@ def write_card(model: Path, out: Path, name: str, scores: Mapping[str, float]) -
     ]
     if (model / model_folder.KB_SNAPSHOT).exists():
         kb = model_folder.read_kb(model)
-        parts += ["## What it knows", f"{len(kb.facts):,} facts, in these columns: {_text(', '.join(kb.fact_columns))}."]
+        parts += [
+            "## What it knows",
+            f"{len(kb.facts):,} facts, in these columns: {_text(', '.join(kb.fact_columns))}.",
+        ]
     if rows := [f"| {title} | {scores[key]:g}% |" for key, title in SCORES.items() if key in scores]:
         parts += ["## The audit", "\n".join(["| Score | Value |", "|---|---|", *rows])]
         parts += ["The audit's questions are model-written wordings, filled from the knowledge base."]

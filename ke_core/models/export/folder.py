@@ -16,7 +16,9 @@ Format = Literal["hf", "gguf"]
 LEFT_OUT = (model_folder.EXAMPLES, model_folder.TEMPLATES, model_folder.KB_SNAPSHOT, READER)
 
 
-def export(model: Path, out: Path, file_format: Format, name: str, scores: Mapping[str, float]) -> dict[str, str | float]:
+def export(
+    model: Path, out: Path, file_format: Format, name: str, scores: Mapping[str, float]
+) -> dict[str, str | float]:
     manifest = model_folder.read_manifest(model)
     if file_format == "gguf" and manifest.kind == "recommend":
         raise InputError("A recommender has heads of its own, which llama.cpp cannot run. Use --format hf.")

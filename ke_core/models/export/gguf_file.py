@@ -37,7 +37,7 @@ def write_gguf(model: Path, out: Path, name: str, licence: str) -> None:
     writer.add_license(licence)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     layers = (_describe_gpt2 if config["model_type"] == "gpt2" else _describe_llama)(writer, config | rope)
-    _add_vocabulary(writer, vocabulary, config["eos_token_id"])
+    _add_vocabulary(writer, vocabulary, [token.row for token in vocabulary.tokens].index(config["eos_token_id"]))
     # With bf16 weights, llama.cpp rounds the states too, and a compiled model's must be exact.
     is_compiled = "reply_openings" in config
     file_type = "ALL_F32" if is_compiled else "MOSTLY_BF16" if is_imprinted else "MOSTLY_Q8_0"

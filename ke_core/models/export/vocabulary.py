@@ -68,7 +68,7 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
     is_compiled = "reply_openings" in config
     first_written = config["written_tokens"][is_compiled]
     texts = sorted(stored["model"]["vocab"], key=stored["model"]["vocab"].get)
-    tokens = [Token(text, TokenType.CONTROL, row) for row, text in enumerate(SPECIAL)]
+    tokens = [Token(text, TokenType.CONTROL, row or config["eos_token_id"]) for row, text in enumerate(SPECIAL)]
     merges = [" ".join(pair).translate(UPPER_CASE) for pair in stored["model"]["merges"]]
     for row, text in enumerate(texts[len(SPECIAL) : first_written], len(SPECIAL)):
         if text not in string.ascii_uppercase:
@@ -78,12 +78,12 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
     digits = {digit + END_LETTER for digit in string.digits}  # It splits a letter from a digit before it merges.
     tokens = [token._replace(kind=TokenType.USER_DEFINED) if token.text in digits else token for token in tokens]
     tokens.append(Token(END_LETTER, TokenType.NORMAL, texts.index("Ġ")))
-    for added in stored["added_tokens"][len(SPECIAL) :]:
+    for added in (added for added in stored["added_tokens"] if added["content"] not in SPECIAL):
         text = added["content"]
         spelt = key_of(text[1:]).translate(UPPER_CASE).replace(WORD_END, END_LETTER) if added["normalized"] else text
         tokens.append(Token(spelt, TokenType.USER_DEFINED, added["id"]))
     tokens = list({token.text: token for token in tokens}.values())
-    tokens = [token._replace(is_only_read=is_compiled and token.row >= len(SPECIAL)) for token in tokens]
+    tokens = [token._replace(is_only_read=is_compiled and token.kind != TokenType.CONTROL) for token in tokens]
     spelt = [text.partition(TAG)[0] for text in texts]
     spelt[first_written:] = map(_as_bytes, spelt[first_written:])
     written = _written(spelt, config["written_tokens"][0], {token.text for token in tokens})

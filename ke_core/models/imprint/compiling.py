@@ -48,15 +48,16 @@ def compile_kb(out: Path, templates: Path, kb_file: Path, title: str, words: Own
     """Compile the KB into the weights. `title` is what its owner calls it."""
     kb, reader, examples = load_kb(kb_file), weights.load(), read_templates(templates)
     program: Program
+    declines = {str(kind): text for kind, text in words.declines.items()}
     if isinstance(kb, Graph):
         nodes = Catalogue(Tables(kb.tables), key_of, phrases.KIND_LABEL, list)
-        voice = plain_voice(words.declines, phrases.labels([]), phrases.question(nodes))
+        voice = plain_voice(declines, phrases.labels([]), phrases.question(nodes))
         learn_talk(examples, voice)
         program = GraphProgram(kb, nodes, _with_own(words, voice, nodes), reader, examples)
     else:
         assert isinstance(kb, Tables)
         catalogue = Catalogue(kb, key_of, phrases.KIND_LABEL, partial(phrased, own=words.phrases))
-        voice = voice_of(catalogue, examples, kb, words.declines, title)
+        voice = voice_of(catalogue, examples, kb, declines, title)
         program = TableProgram(catalogue, _with_own(words, voice, catalogue), reader)
     Writer(program, reader, voice.declines, title).write(out / WEIGHTS)
     (out / REPORTS).write_text("[]")

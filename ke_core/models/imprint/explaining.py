@@ -43,6 +43,7 @@ OF_WORDS: dict[Outcome, str] = {
     "partly": phrases.CANNOT_CHECK,
     "not on record": rf"{wordings.NO_VALUE}\.$",
 }
+NO_QUERY = Query(Plan.OTHER)
 UNUSABLE = re.compile(r"(?:^Sorry,|\.) I can't check (?!the other )(.+?)\.(?: |$)")
 
 
@@ -50,7 +51,7 @@ UNUSABLE = re.compile(r"(?:^Sorry,|\.) I can't check (?!the other )(.+?)\.(?: |$
 class Explained:
     reply: str
     outcome: Outcome
-    query: Query = Query(Plan.OTHER)
+    query: Query = NO_QUERY
     sql: str = ""
     unusable: str = ""
     """The words that it could not use."""

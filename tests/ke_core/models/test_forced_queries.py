@@ -27,12 +27,14 @@ def test_replies_equal_the_interpreters(tmp_path, rows, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_stock_transformers_agrees_or_asks_for_float32(forced, dtype):
     model, queries = transformers.AutoModelForCausalLM.from_pretrained(forced.model, dtype=dtype), forced.sample(2)
     for query in queries:
         prompt = forced.prompt(query)
-        tokens = model.generate(torch.tensor([prompt]), do_sample=True, temperature=0.8)[0, len(prompt) :].tolist()
+        tokens = model.generate(torch.tensor([prompt]), do_sample=dtype != torch.float16, temperature=0.8)[
+            0, len(prompt) :
+        ].tolist()
         expected = forced.interpreter.reply(query) if dtype == torch.float32 else phrases.LOAD_IN_FLOAT32
         assert forced.decoder.text_of(tokens) == expected
 

@@ -11,7 +11,7 @@ from ke_core.models.imprint.compile.conditions.values import Values
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.registers import Latch, Test, unless
 from ke_core.models.imprint.compile.rows import Rows
-from ke_core.models.imprint.compile.walk import Walk
+from ke_core.models.imprint.compile.walk import Walk, Way
 from ke_core.models.imprint.english import numbers, phrases
 from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.interpreter import written_average
@@ -133,18 +133,16 @@ class Searches:
         )
         offering.otherwise = self._offered(automaton.pause(offered))
         none, no_more = self._way_out(), say(phrases.FOUND_NO_MORE, self._rows.say_name(say(".", done), self._by_last))
-        first, resumed = (
-            walk.way(lambda _, lead=lead: say(lead, go(offering)), ended, self._unfinished)  # type: ignore[misc]
-            for lead, ended in [(phrases.FOUND, none), (phrases.ALSO_FOUND, no_more)]
-        )
+
+        def finding(lead: str, ended: Transitions, given_up: Transitions) -> Way:
+            return walk.way(lambda _: say(lead, go(offering)), ended, given_up)
+
+        first = finding(phrases.FOUND, none, self._unfinished)
+        resumed = finding(phrases.ALSO_FOUND, no_more, self._unfinished)
 
         def counted(size: int) -> Transitions:
-            whole, some = (
-                walk.way(
-                    lambda _, lead=lead: say(lead, go(offering)), say(".", done), say(f".{phrases.GAVE_UP}", done)
-                ).start  # type: ignore[misc]
-                for lead in (phrases.ALL_OF_THEM, phrases.SOME_OF_THEM)
-            )
+            leads = phrases.ALL_OF_THEM, phrases.SOME_OF_THEM
+            whole, some = (finding(lead, say(".", done), say(f".{phrases.GAVE_UP}", done)).start for lead in leads)
             few = [one for n in range(1, size + 1) for one in when(machine.count.equals(n), do(quota.set(n), whole))]
             return self._count(MAX_COUNTED_OFFERS, few + do(quota.set(size), some), none)
 

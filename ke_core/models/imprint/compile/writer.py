@@ -54,6 +54,7 @@ class Writer:
         tokenizer = alphabet.with_tokens(
             json.loads(self._reader.tokenizer.to_str()), written, self._groups[-1][1].texts, []
         )
+        tokenizer = _with_a_last_resort(tokenizer, self._starts[-1])
         (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
         for name, content in (self._descriptions(files) | {"tokenizer.json": tokenizer}).items():
             (folder / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
@@ -142,7 +143,7 @@ class Writer:
         )
 
     def _embeddings(self) -> np.ndarray:
-        matrix, inner = np.empty((self._starts[-1], self._llama.width), bfloat16), self._reader.width
+        matrix, inner = np.empty((self._starts[-1] + 1, self._llama.width), bfloat16), self._reader.width
         for first, (_, tokens) in zip(self._starts, self._groups, strict=False):
             count = len(tokens.texts)
             content = [
@@ -168,16 +169,17 @@ class Writer:
                 )
         own = self._llama.start_embedding()
         matrix[START, list(own)] = list(own.values())
+        matrix[-1], matrix[END] = matrix[END], matrix[PROMPT]
         return matrix
 
     def _descriptions(self, files: dict[str, str]) -> dict[str, Any]:
         ends, slot = (
-            {"bos_token_id": START, "eos_token_id": END, "pad_token_id": END},
+            {"bos_token_id": START, "eos_token_id": self._starts[-1], "pad_token_id": self._starts[-1]},
             self._machine.automaton.table_mismatches.dimensions,
         )
         # Most processors are slower in the bf16 that is stored.
         config = self._llama.config() | {
-            "vocab_size": self._starts[-1],
+            "vocab_size": self._starts[-1] + 1,
             "dtype": "float32",
             "reader_layers": self._reader.layers,
         }
@@ -190,7 +192,12 @@ class Writer:
         spans = [(name, self._starts[place : place + 2]) for place, (name, _) in enumerate(self._groups)]
         return {
             "config.json": config | ends,
-            "generation_config.json": {"do_sample": False, "max_new_tokens": MAX_REPLY_TOKENS, **ends},
+            "generation_config.json": {
+                "do_sample": False,
+                "max_new_tokens": MAX_REPLY_TOKENS,
+                **ends,
+                "eos_token_id": [self._starts[-1], END],
+            },
             "model.safetensors.index.json": {"metadata": {}, "weight_map": files},
             "tokenizer_config.json": {
                 "tokenizer_class": "PreTrainedTokenizerFast",
@@ -212,3 +219,13 @@ class Writer:
                 "tokens": dict(spans),
             },
         }
+
+
+def _with_a_last_resort(tokenizer: dict[str, Any], last: int) -> dict[str, Any]:
+    """In float16 every logit is NaN, and the first token then wins. So that one says why, and the end comes `last`."""
+    (end, *added), vocabulary = tokenizer["added_tokens"], dict(tokenizer["model"]["vocab"])
+    vocabulary[f"{phrases.LOAD_IN_FLOAT32}{alphabet.TAG}{END}{alphabet.TAG}"] = vocabulary.pop(end["content"])
+    return tokenizer | {
+        "model": tokenizer["model"] | {"vocab": vocabulary},
+        "added_tokens": [*added, end | {"id": last}],
+    }

@@ -118,7 +118,8 @@ def _derived(template: Template, catalogue: Catalogue, kb: Tables) -> Iterator[D
             yield Derived(words, replies, bool(cues.NEGATION.search(words) or re.search(r"\d", words)))
         elif len(results):
             logger.warning(
-                "Template %s cannot be imprinted: %r needs words of its own, and up to %d slots for all the names and values that its reply depends on, but none for a number.",
+                "Template %s cannot be imprinted: %r needs words of its own, and up to %d slots for all the names "
+                "and values that its reply depends on, but none for a number.",
                 template.template_id,
                 request["content"],
                 MAX_INPUTS,

@@ -87,7 +87,8 @@ OF_DATES = {"<": "before ", "<=": "no later than ", ">": "after ", ">=": "no ear
 PLAIN_LABEL = re.compile(r"(?!(?:what|who|how|where|when|which|is|are|in|on|for)\b)[^\W\d_]+(?:[ '-][^\W\d_]+){0,3}")
 HOW_TO = [
     r"(?i)\b(contact|reach|call|phone|email) (you|us)\b|\bin touch\b|^contact\b",
-    r"(?i)^(how|where) (do|can|to) (i |we |you )?(book|reserve|order|buy|enrol|sign up|(make|place) an? (book|reserv|order))",
+    r"(?i)^(how|where) (do|can|to) (i |we |you )?"
+    r"(book|reserve|order|buy|enrol|sign up|(make|place) an? (book|reserv|order))",
 ]
 MAX_NAMED_LABELS, MAX_PROPOSED = 6, 3
 

@@ -29,7 +29,8 @@ OF_VALUES = {
     r"brand|maker|manufacturer": "is made by {}",
     r"materials?": "is made of {}",
     r"ingredients|allergens": "contains {}",
-    r"((?:\w+ed|made|sold|built|grown|written|run|good|best|suitable|ideal|available|compatible) (?:by|in|for|with|of|at))": r"is \1 {}",
+    r"((?:\w+ed|made|sold|built|grown|written|run|good|best|suitable|ideal|available|compatible)"
+    r" (?:by|in|for|with|of|at))": r"is \1 {}",
 }
 PARTICIPLE = re.compile(r"(\w{2,}ed|built|born|made|sold)(?: (?:in|on|at))?")
 UNCOUNTED = re.compile(r"\b(hours|minutes|days|years|months|sales|earnings|savings|takings|of|per|in)\b|[^\w ]")

@@ -102,7 +102,7 @@ def facts_as_typed(graph: Graph) -> pl.DataFrame:
 
 
 def sentences(graph: Graph) -> pl.DataFrame:
-    """For each `name` and role, which is its `column`, the `text` of the answer, and the `other` node if it has just one."""
+    """For each `name` and role, which is its `column`: the answer's `text`, and the `other` node if there is one."""
     leads = {
         role: wordings.word_for(PHRASINGS[kind].lead, label, "\0").split("\0")
         for role in graph.roles

@@ -18,7 +18,7 @@ SAME_ALLERGEN = {"milk": ["dairy", "lactose"], "dairy": ["milk", "lactose"], "gl
 @cache
 def _groups(sign: str) -> dict[str, list[str]]:
     """A word of several lines has the words of them all, but no line leads on to another."""
-    groups = defaultdict(list)
+    groups: dict[str, list[str]] = defaultdict(list)
     for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()[1:]:
         head, is_signed, rest = line.replace("-", " ").partition(f" {sign} ")
         group = [head, *(one for one in rest.split(", ") if _is_safe(one, head))]

@@ -28,14 +28,21 @@ OWNERS_FACTS = [
 ]
 OWNERS_PHRASES = ["{word}s {{}}", "is {word} {{}}", "{word}s for {{}}", "has {{}} {word}", "was {word} by {{}}"]
 WITH_A_PHRASE = {
-    "amount": [*VERBS, *["price"] * 8, "price per night", "fee per month", "weight", "rating", "rating", "duration"]
-    + ["in stock", "bedrooms", "reviews", "pages", "distance to station", "distance to centre"],
+    "amount": [
+        *VERBS,
+        *["price"] * 8,
+        *"price per night,fee per month,weight,rating,rating,duration,in stock,bedrooms,reviews,pages".split(","),
+        *["distance to station", "distance to centre"],
+    ],
     "date": ["added", "released", "founded", "built", "published", "opens", "leaves"],
-    "category": "city town village county region area state location origin director author brand material".split()
-    + ["made in", "owned by", "suitable for"],
+    "category": [
+        *"city town village county region area state location origin director author brand material".split(),
+        *["made in", "owned by", "suitable for"],
+    ],
     "list": ["ingredients", "allergens", "allergens", "good for", "speaks", "materials"],
 }
 """Labels for which there is a built-in one."""
+KINDS: list[ColumnKind] = ["category", "category", "amount", "amount", "list", "yes_no"]
 ORDERS = [pl.DataFrame({"text": [text], "number": [number]}) for text, number in [("9", 9), ("9:00", MIDNIGHT)]]
 
 
@@ -101,9 +108,9 @@ class Histories:
             spans += [Span(gap), Span(self._parts["name"](), "other name")]
         return [*spans, Span(".")]
 
-    def _column(self, kind: ColumnKind | None = None) -> Column:
+    def _column(self, wanted: ColumnKind | None = None) -> Column:
         rng, way = self._rng, self._rng.random()
-        kind = kind or rng.choice(["category", "category", "amount", "amount", "list", "yes_no"])
+        kind = wanted or rng.choice(KINDS)
         part = {"yes_no": "flag", "amount": "measure", "date": "measure"}.get(kind, "label")
         label = rng.choice(WITH_A_PHRASE[kind]) if way < 0.45 and kind != "yes_no" else self._parts[part]()
         order = ORDERS[label in ("opens", "leaves")] if part == "measure" else None

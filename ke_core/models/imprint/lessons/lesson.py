@@ -11,12 +11,10 @@ import pyarrow.parquet as pq
 
 NO_LABEL = -100
 SCHEMA = pa.schema(
-    dict(
-        pieces=pa.list_(pa.int16()),
-        features=pa.list_(pa.int16()),
-        roles=pa.list_(pa.int8()),
-        plan=pa.int8(),
-        keeps=pa.int8(),
+    zip(
+        ["pieces", "features", "roles", "plan", "keeps"],
+        [*map(pa.list_, [pa.int16(), pa.int16(), pa.int8()]), pa.int8(), pa.int8()],
+        strict=True,
     )
 )
 ROW_GROUP = 20_000

@@ -38,10 +38,10 @@ def distil(encoder: str, texts: Sequence[str], seed: int, file: Path) -> None:
     optimiser, generator = torch.optim.SGD([vectors], 0.03), torch.Generator().manual_seed(seed)
     for _ in range(PASSES):
         for batch in torch.randperm(len(bags), generator=generator).split(BATCH):
-            own = [bags[number] for number in batch.tolist()]
-            offsets = torch.tensor([0, *map(len, own[:-1])]).cumsum(0)
+            chosen = [bags[number] for number in batch.tolist()]
+            offsets = torch.tensor([0, *map(len, chosen[:-1])]).cumsum(0)
             sums = embedding_bag(
-                torch.tensor([n for bag in own for n in bag]), vectors, offsets, mode="sum", sparse=True
+                torch.tensor([n for bag in chosen for n in bag]), vectors, offsets, mode="sum", sparse=True
             )
             optimiser.zero_grad()
             (-cosine_similarity(sums, targets[batch]).sum()).backward()
