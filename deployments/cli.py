@@ -12,10 +12,10 @@ LOCAL_POOL = "ke-local"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run_command(argv, _add_commands)
+    return run_command(argv, add_commands)
 
 
-def _add_commands(command: AddCommand) -> None:
+def add_commands(command: AddCommand) -> None:
     up = command("up", "start the Prefect server, the MLflow server and the deployments, until Ctrl-C")
     for server, usual in PORTS.items():
         up.add_argument(f"--{server}-port", type=port, default=usual, metavar="PORT", help="default: %(default)s")

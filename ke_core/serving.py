@@ -54,7 +54,7 @@ def history_of(messages: Sequence[Message]) -> list[Turn]:
     """What follows the last request is an instruction for other models."""
     spoken = [place for place, message in enumerate(messages) if message.role in ("user", "assistant")]
     if not spoken or messages[spoken[-1]].role != "user" or not messages[spoken[-1]].text.strip():
-        raise InputError("The last message must be the user's, and have some text.")
+        raise InputError("The last message must be the user's, and have some text. The model reads text only.")
     return [
         {"role": message.role if message.role in ("user", "assistant") else "system", "content": message.text}
         for message in messages[: spoken[-1] + 1][-LIMITS["messages"] :]

@@ -36,7 +36,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = int(os.environ.get("PMS", 120_000))
 SLOW_FILES = {"test_api", "test_format_1", "test_format_2", "test_launch", "test_learning", "test_mishaps", "test_up"}
 
 
@@ -158,7 +158,7 @@ def page():
     loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", loopback_only])
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page = browser.new_context(viewport={"width": 1280, "height": 900}, ignore_https_errors=True).new_page()
         page.set_default_timeout(PATIENCE_MS)
         expect.set_options(timeout=PATIENCE_MS)
         yield page
@@ -201,3 +201,17 @@ def ke_here(prefect_server, capsys):
 
     yield run
     registry.mlflow.set_tracking_uri(None)
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("KE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def shop_model(tmp_path_factory):
+    """The demo, with default settings."""
+    from ke_core import api
+
+    return api.train(api.Setup("demo"), tmp_path_factory.mktemp("shop") / "model")

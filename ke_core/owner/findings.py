@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ke_core.base.english import singular
 from ke_core.models.imprint.english.meanings import meanings
+from ke_core.models.imprint.english.words import all_words
 
 MISSED = "helpful = 0 OR outcome != 'answered' AND helpful IS NULL"
 MAX_QUESTIONS, MAX_GROUPS, MAX_EXAMPLES, MAX_LACKS, MAX_MESSAGES = 1500, 100, 8, 15, 200
-SAME_MEANING = 0.75
+SAME_MEANING = 0.72
 """A cosine."""
 LACKS = {
     "products": ("question", "outcome = 'unknown name'"),
@@ -52,14 +54,19 @@ def findings(database: sqlite3.Connection) -> dict[str, Any]:
 
 def _by_meaning(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The commonest question that is left begins a group, and takes in all that are like it."""
-    vectors, is_left, groups = (
-        meanings().of_texts(turn["question"] for turn in turns),
-        np.ones(len(turns), bool),
-        list[dict[str, Any]](),
+    vectors = meanings().of_texts(turn["question"] for turn in turns)
+    # A word that has no vector is a rare one, and so tells most.
+    rare = np.array(
+        [
+            " ".join(sorted({singular(word) for word in all_words(turn["question"]) if word not in meanings()}))
+            for turn in turns
+        ]
     )
+    is_left, groups = np.ones(len(turns), bool), list[dict[str, Any]]()
     for first in range(len(turns)):
         if is_left[first]:
-            is_alike = is_left & ((vectors @ vectors[first] > SAME_MEANING) | (np.arange(len(turns)) == first))
+            is_alike = is_left & (vectors @ vectors[first] > SAME_MEANING) & (rare == rare[first])
+            is_alike[first] = True
             own, is_left = [turns[number] for number in np.flatnonzero(is_alike)], is_left & ~is_alike
             groups.append({"count": sum(turn["count"] for turn in own), "turns": own[:MAX_EXAMPLES]})
     return sorted(groups, key=lambda group: -group["count"])[:MAX_GROUPS]

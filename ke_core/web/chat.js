@@ -7,13 +7,14 @@ const byId = (id) => document.getElementById(id);
 const isFramed = window !== window.top;
 let site = { questions: [] }, turns = stored(), isWaiting = false;
 
-// A browser may refuse storage to a frame, and the chat then lasts as long as the page.
+// Browsers may refuse storage to another site's frame, so there the widget keeps the conversation.
 function stored() {
-  try { return JSON.parse(sessionStorage.getItem(STORE)) ?? []; } catch { return []; }
+  try { return (!isFramed && JSON.parse(sessionStorage.getItem(STORE))) || []; } catch { return []; }
 }
 
 function store() {
-  try { sessionStorage.setItem(STORE, JSON.stringify(turns)); } catch { /* See above. */ }
+  if (isFramed) return parent.postMessage({ keTurns: JSON.stringify(turns) }, "*");
+  try { sessionStorage.setItem(STORE, JSON.stringify(turns)); } catch { /* The chat then lasts as long as the page. */ }
 }
 
 async function call(path, body) {
@@ -172,7 +173,13 @@ byId("embedding").hidden = isFramed || !["localhost", "127.0.0.1", "[::1]"].incl
 byId("snippet").textContent = `<script src="${new URL("widget.js", location.href)}" defer></script>`;
 if (isFramed) {
   addEventListener("keydown", (event) => event.key === "Escape" && parent.postMessage("ke-close", "*"));
-  addEventListener("message", (event) => event.source === parent && event.data === "ke-focus" && byId("question").focus());
+  addEventListener("message", ({ source, data }) => {
+    if (source !== parent) return;
+    if (data === "ke-focus") byId("question").focus();
+    if (!data?.keTurns) return;
+    turns = JSON.parse(data.keTurns);
+    start();
+  });
   parent.postMessage("ke-ready", "*");
 }
 start();

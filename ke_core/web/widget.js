@@ -1,6 +1,6 @@
 // A button in the corner of another site's page, which opens the chat in a frame.
 (() => {
-  const PATIENCE_MS = 8000, STORE = "ke-chat-open";
+  const PATIENCE_MS = 8000, STORE = "ke-chat-open", TURNS = "ke-chat-turns";
   const page = new URL(`.?site=${encodeURIComponent(location.origin)}`, document.currentScript.src);
   const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
   const frame = make("iframe", { title: "Chat" }), status = make("p", { role: "status" }), panel = make("div", { hidden: true });
@@ -44,6 +44,10 @@
   addEventListener("message", ({ source, data }) => {
     if (source !== frame.contentWindow) return;
     if (data === "ke-close") show(false);
+    try {
+      if (data?.keTurns) sessionStorage.setItem(TURNS, data.keTurns);
+      if (data === "ke-ready") source.postMessage({ keTurns: sessionStorage.getItem(TURNS) }, page.origin);
+    } catch { /* The chat then lasts as long as the page. */ }
     if (data !== "ke-ready") return;
     clearTimeout(timer);
     [isReady, frame.hidden, status.textContent] = [true, false, ""];

@@ -22,6 +22,7 @@ from ke_core.base.dialogue import assistant, user
 from ke_core.base.english import COMMON_WORDS
 from ke_core.base.mentions import words
 from ke_core.base.settings import EvaluateSettings
+from ke_core.lm.hardware import has_bf16
 from ke_core.models import model_folder
 from ke_core.models.loading import responder_for
 
@@ -48,14 +49,14 @@ EXAMPLES = {
 class Index:
     """Rows by their words, of which the rare ones count most. A word that no row has is taken for its nearest."""
 
-    def __init__(self, table):
-        rows = table.frame.select(table.spoken_columns).rows()
+    def __init__(self, tables):
         self._lines, self._rows = [], defaultdict(set)
-        for number, (name, *cells) in enumerate(rows):
-            facts = (f"{label}: {cell}" for label, cell in zip(table.labels.values(), cells, strict=True) if cell)
-            self._lines.append(" | ".join([name, *facts]))
-            for word in words(" ".join(filter(None, [name, *cells]))):
-                self._rows[word].add(number)
+        for table in tables:
+            for name, *cells in table.frame.select(table.spoken_columns).rows():
+                facts = (f"{label}: {cell}" for label, cell in zip(table.labels.values(), cells, strict=True) if cell)
+                for word in words(" ".join(filter(None, [name, *cells]))):
+                    self._rows[word].add(len(self._lines))
+                self._lines.append(" | ".join([name, *facts]))
 
     def best(self, history):
         scores = defaultdict(float)
@@ -69,26 +70,35 @@ class Index:
         return "\n".join(self._lines[row] for row in ranked[:ROWS_SHOWN])
 
 
-class Retriever:
-    def __init__(self, table, name):
-        self._index, self._tokenizer = Index(table), AutoTokenizer.from_pretrained(name)
-        self._model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-        self._opening = [{"role": "system", "content": INSTRUCTION}]
-        for question, answer in EXAMPLES.items():
-            self._opening += [user(f"Rows:\n{SHOP}\nQuestion: {question}"), assistant(answer)]
+class Prompted:
+    def __init__(self, name, opening):
+        self._tokenizer, self._opening = AutoTokenizer.from_pretrained(name), opening
+        self._model = AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.bfloat16 if has_bf16(torch.device("cpu")) else torch.float32
+        )
         with torch.no_grad():  # The examples are read once, as a server would cache them.
             self._cache = self._model(**self._encoded(self._opening, False), use_cache=True).cache
 
     def _encoded(self, messages, is_open):
         return self._tokenizer.apply_chat_template(messages, add_generation_prompt=is_open, return_tensors="pt")
 
-    def reply(self, histories):
-        (history,) = histories
-        request = user(f"Rows:\n{self._index.best(history)}\nQuestion: {history[-1]['content']}")
-        prompt = self._encoded([*self._opening, *history[:-1], request], True)
+    def written(self, messages):
+        prompt = self._encoded([*self._opening, *messages], True)
         options = {"cache": copy.deepcopy(self._cache), "max_new_tokens": MAX_REPLY_TOKENS, "do_sample": False}
         written = self._model.generate(**prompt, **options)[0, prompt["input_ids"].shape[1] :]
-        return [self._tokenizer.decode(written, skip_special_tokens=True).strip()]
+        return self._tokenizer.decode(written, skip_special_tokens=True).strip()
+
+
+class Retriever(Prompted):
+    def __init__(self, tables, name):
+        self._index, opening = Index(tables), [{"role": "system", "content": INSTRUCTION}]
+        for question, answer in EXAMPLES.items():
+            opening += [user(f"Rows:\n{SHOP}\nQuestion: {question}"), assistant(answer)]
+        super().__init__(name, opening)
+
+    def reply(self, histories, _=None):
+        requests = (user(f"Rows:\n{self._index.best(one)}\nQuestion: {one[-1]['content']}") for one in histories)
+        return [self.written([*one[:-1], request]) for one, request in zip(histories, requests, strict=True)]
 
 
 def measured(responder, kb, declines, settings):
@@ -102,7 +112,7 @@ def measured(responder, kb, declines, settings):
 
     answers = ask_as_customers(kb, lambda *given: list(reply(*given)), declines, settings, seed=0)
     scores = {score.name: [score.value, score.low, score.high] for score in answer_scores(answers, settings)}
-    shown = {name: scores[name] for name in ("answer_accuracy", "false_rate", "answer_accuracy.own") if name in scores}
+    shown = {name: scores[name] for name in ("answer_accuracy", "wrong_rate", "answer_accuracy.own") if name in scores}
     return answers, shown | {"questions": len(answers), "reply_seconds": round(statistics.median(times), 3)}
 
 
@@ -119,7 +129,7 @@ def main():
     declines = model_folder.declines_of(arguments.model)
     results = {"model": measured(responder_for(arguments.model, 150), kb, declines, settings)[1]}
     if arguments.baseline != "none":
-        answers, results["retrieval"] = measured(Retriever(kb.only, arguments.baseline), kb, [], settings)
+        answers, results["retrieval"] = measured(Retriever(list(kb), arguments.baseline), kb, [], settings)
         if arguments.replies:
             answers.write_csv(arguments.replies)
     print(json.dumps(results))

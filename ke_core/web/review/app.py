@@ -15,6 +15,7 @@ from ke_core.base.errors import InputError
 from ke_core.models import model_folder
 from ke_core.owner import conversations, findings, fixes, look
 from ke_core.owner.files import first_fault
+from ke_core.owner.fixes import Fix
 from ke_core.serving import Form
 from ke_core.web.http import json_of, new_app, page
 from ke_core.web.review.trial import Trial, why_no_fixes
@@ -24,7 +25,7 @@ MAX_CHOICES = 30
 
 
 class Draft(BaseModel):
-    fixes: list[fixes.Fix] = Field(max_length=500)
+    fixes: list[Fix] = Field(max_length=500)
     turns: list[str] = Field(default=[], max_length=20)
 
 
@@ -78,7 +79,7 @@ class Review:
                 fixes.write_fixes(self.name, before)
                 raise
 
-    def _checked(self, own: Sequence[fixes.Fix]) -> Sequence[fixes.Fix]:
+    def _checked(self, own: Sequence[Fix]) -> Sequence[Fix]:
         """An old fix may outlive its row, but a new one must mean something."""
         known, old = fixes.meanings_in(model_folder.read_kb(self.locate())), fixes.read_fixes(self.name)
         if unknown := [fix.means for fix in own if fix.words and fix.means not in known and fix not in old]:

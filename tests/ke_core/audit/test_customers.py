@@ -3,6 +3,7 @@
 import random
 import re
 
+import polars as pl
 import pytest
 
 from ke_core import api
@@ -49,7 +50,11 @@ NONE = Question(
     conditions=[Condition("colour", "=", "blue"), Condition("origin", "=", "Chile")],
 )
 UNKNOWN = Question("unknown", ["Swan Vase?"], "refusal", "kb")
-RIGHT, WRONG, FALSE = (True, False), (False, False), (False, True)
+RIGHT, HARMLESS, WRONG, FALSE = (True, False, False), (False, False, False), (False, False, True), (False, True, True)
+
+
+def own(answer):
+    return Question("own", ["Well?"], "words", any_of=[[answer]])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,7 @@ RIGHT, WRONG, FALSE = (True, False), (False, False), (False, True)
         (PRICE, "Heron Mug costs $4.75.", FALSE),
         (PRICE, "Otter Jug costs $9.50.", WRONG),
         (PRICE, "Heron Mug costs $4.00 and is blue.", FALSE),
-        (PRICE, "I don't know that name.", WRONG),
+        (PRICE, "I don't know that name.", HARMLESS),
         (IS_BLUE, "No. Heron Mug is red.", RIGHT),
         (IS_BLUE, "Yes. Heron Mug is red.", FALSE),
         (ORGANIC, "No, Otter Jug is not organic.", RIGHT),
@@ -71,7 +76,15 @@ RIGHT, WRONG, FALSE = (True, False), (False, False), (False, True)
         (OFFER, "Otter Jug is blue.", WRONG),
         (OFFER, "Sorry, we have no red ones.", FALSE),
         (LIST, "These are red: Heron Mug, Wren Bowl.", RIGHT),
-        (LIST, "Heron Mug is red.", WRONG),
+        (LIST, "Heron Mug is red.", HARMLESS),
+        (OFFER, "I looked at them all, and found 3, such as Otter Jug. I can't check red.", HARMLESS),
+        (UNDER, "I looked for anything that costs under $5, and found 1: Heron Mug ($4.00).", RIGHT),
+        (UNDER, "I looked at them all, and found 3, such as Wren Bowl ($6.25).", WRONG),
+        (COUNT, "I looked for anything whose colour is red, and found 2.", WRONG),
+        (COUNT, "I looked for anything whose colour is red and that comes from Peru, and found 2.", FALSE),
+        (own("No"), "I don't know that name.", HARMLESS),
+        (own("$4"), "Ask about $4.40.", WRONG),
+        (own("$4"), "It is $4.", RIGHT),
         (UNDER, "One whose price is $4.00 is Otter Jug.", FALSE),
         (UNDER, "I found Heron Mug, at $4.00.", RIGHT),
         (CHEAPEST, "Heron Mug has the lowest price of the red ones: $4.00.", RIGHT),
@@ -99,9 +112,13 @@ def test_the_demo_gets_every_kind_and_a_seed_repeats_them(demo):
 def test_a_model_that_only_declines_gets_only_the_refusals(demo):
     settings = EvaluateSettings(questions_per_kind=3)
     answers = ask_as_customers(demo.kb, lambda asked, _: ["Sorry, I can't say."] * len(asked), [], settings, 0)
-    assert set(answers.filter("right")["kind"]) == {"none", "unknown", "off_table"}
+    assert set(answers.filter("right")["kind"]) == {"none", "unknown", "off_table", "service"}
     scores = {score.name: score.value for score in answer_scores(answers, settings)}
-    assert (scores["answer_accuracy"], scores["false_rate"]) == (16.67, 0)
+    assert [scores[name] for name in ("answer_accuracy", "wrong_rate", "false_rate")] == [
+        round(400 / len(KINDS), 2),
+        0,
+        0,
+    ]
 
 
 def test_no_lesson_has_a_wording_of_the_audit(demo):
@@ -157,6 +174,9 @@ def test_bad_questions_get_a_message(tmp_path, name, text, message):
 def test_the_report_shows_a_miss_as_text_with_its_advice(demo):
     settings = EvaluateSettings(questions_per_kind=1)
     answers = ask_as_customers(demo.kb, lambda asked, _: ["<script>1</script>"] * len(asked), [], settings, 0)
-    page = report.render(answer_scores(answers, settings), answers, SCHEMA.to_frame(), True)
+    invented = pl.DataFrame({"question": ["Swan Vase?"], "reply": ["It costs $4."], "invented": [True]})
+    asked = {"answers": answers, "audit": SCHEMA.to_frame(), "unknowns": invented}
+    page = report.titled(report.render(answer_scores(answers, settings), asked, ["a rank by price"], True), "teas", 3)
     assert ("<script>" in page, page.count("&lt;script&gt;1")) == (False, len(KINDS))
-    assert "imprint.synonyms" in page
+    for words in ("teas, version 3", "ke review teas", "It costs $4.", "a rank by price", "of replies mislead"):
+        assert words in page

@@ -8,7 +8,7 @@ import transformers
 
 from flows.cli.main import main
 from ke_core import api
-from ke_core.base.dialogue import user
+from tests.chatting import chatting, last_reply
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
 
@@ -104,23 +104,6 @@ def write_kb(folder, tables):
 
 def bakery(folder, rows=CAKES):
     return write_kb(folder, {"cakes": [HEADER, *rows], "faq": [["question", "answer"], *FAQ]})
-
-
-def last_reply(say, requests):
-    messages = []
-    for request in requests:
-        messages += [user(request), {"role": "assistant", "content": say([*messages, user(request)])}]
-    return messages[-1]["content"].strip()
-
-
-def chatting(model):
-    chat = api.Chat(model)
-
-    def say(history):
-        chat.messages = history[:-1]
-        return chat.say(history[-1]["content"])
-
-    return say
 
 
 @pytest.fixture(scope="module")

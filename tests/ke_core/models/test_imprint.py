@@ -1,4 +1,4 @@
-"""A tiny reader, trained from scratch and on no row, answers about any rows that are written into it.
+"""A table that is too large to compile gets a reader of its own. Here that is a tiny one, and any table is too large.
 
 The shop, its makers and its dialogue are model-written.
 """
@@ -66,6 +66,13 @@ def write_kb(folder, rows):
         with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows(lines)
     return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def nothing_compiled():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ke_core.models.imprint.compiling.MAX_ROWS", 0)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
-"""A tiny reader answers about a graph that it never saw. The graphs are model-written."""
+"""A graph is compiled, and asked through the shipped reader. The graphs are model-written."""
 
 import pytest
 
 from ke_core import api
+from tests.chatting import chatting, last_reply
 
 pytestmark = pytest.mark.slow
 
@@ -33,16 +34,12 @@ PATHS = {
 def test_edges_are_followed_from_either_end_and_one_after_another(tmp_path):
     for name, triples in {"seen": SEEN, "unseen": "\n".join(UNSEEN)}.items():
         (tmp_path / f"{name}.csv").write_text(f"subject,relation,object\n{triples}", encoding="utf-8")
-    settings = {"kb.graph": True, "method": "imprint", "imprint.tokens": 800_000}
-    first = api.train(api.Setup(kb=tmp_path / "seen.csv", recipe="tiny", settings=settings), tmp_path / "first")
+    first = api.train(api.Setup(kb=tmp_path / "seen.csv", settings={"kb.graph": True}), tmp_path / "first")
     assert api.update(first, tmp_path / "unseen.csv", tmp_path / "model")["outcome"] == "updated"
-    chat, found = api.Chat(tmp_path / "model"), {}
-    for requests in CONVERSATIONS:
-        chat.messages.clear()
-        found[requests] = [chat.say(request) for request in requests][-1]
-    # So small a reader may decline one, and miss the second edge of some paths. Which depends on the processor.
-    missed = [reply for requests, reply in found.items() if reply != CONVERSATIONS[requests]]
-    assert missed in ([], ["Sorry, that is not on record."]), found
-    assert any(api.Chat(tmp_path / "model").say(request) == reply for request, reply in PATHS.items())
+    say, expected = (
+        chatting(tmp_path / "model"),
+        CONVERSATIONS | {(request,): reply for request, reply in PATHS.items()},
+    )
+    assert {requests: last_reply(say, requests) for requests in expected} == expected
     assert api.audit(tmp_path / "model").scores["written_facts"] == 100
     assert api.audit(tmp_path / "model", tmp_path / "seen.csv").scores["written_facts"] == 0

@@ -8,15 +8,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from ke_core.audit.customers import WORDINGS
+from ke_core.audit import customers, visitors
 from ke_core.models.imprint.english.alphabet import LAST, USER
+from ke_core.models.imprint.english.meanings import MEANINGS
 from ke_core.models.imprint.lessons import lines
 from ke_core.models.imprint.lessons.refilling import FORMS
 from ke_core.models.imprint.lessons.tagging import ROLES, Tagger
 from ke_core.models.imprint.lessons.teacher import Teacher
 from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.reader import weights
-from ke_core.models.imprint.reader.training import HELD_OUT
 
 
 def test_the_written_lines_are_many_and_have_only_known_marks():
@@ -25,7 +25,7 @@ def test_the_written_lines_are_many_and_have_only_known_marks():
     assert (len(domains) >= 60, len(written) >= 10_000) == (True, True)
     assert {span.mark for line in written for span in line.spans} <= {*ROLES, "", "noun", "old"}
     assert {line.plan for line in written} == set(Plan)
-    assert set(HELD_OUT) < {domain.name for domain in domains}
+    assert set(lines.HELD_OUT) < {domain.name for domain in domains}
 
 
 def test_no_lesson_has_a_wording_of_the_audit():
@@ -34,7 +34,7 @@ def test_no_lesson_has_a_wording_of_the_audit():
 
     written = (span.text for domain in lines.domains() for line in domain.lines for span in line.spans)
     taught = "|".join(map(words, [*written, *re.split(r"[|(){}<>\[\]]", json.dumps(FORMS))]))
-    runs = {words(run) for run in re.split(r'{[^}]*}|"', json.dumps(WORDINGS))}
+    runs = {words(run) for run in re.split(r'{[^}]*}|"', json.dumps([customers.WORDINGS, visitors.WORDINGS]))}
     long_runs = [run for run in runs if len(run.split()) > 5]
     assert len(long_runs) > 10
     assert [run for run in long_runs if run in taught] == []
@@ -43,7 +43,7 @@ def test_no_lesson_has_a_wording_of_the_audit():
 def test_lessons_are_seeded_read_a_request_twice_and_teach_every_role():
     tokenizer = weights.load().tokenizer
     lessons, again = (
-        [teacher.lesson() for _ in range(1500)]
+        [teacher.lesson() for _ in range(4000)]
         for teacher in (Teacher(lines.domains(), tokenizer, 0) for _ in range(2))
     )
     assert all(np.array_equal(one.pieces, other.pieces) for one, other in zip(lessons, again, strict=True))
@@ -69,4 +69,9 @@ def test_a_number_is_tagged_part_by_part(text, roles):
 
 
 def test_the_shipped_reader_is_small():
-    assert sum((weights.SHIPPED / name).stat().st_size for name in (weights.TENSORS, weights.TOKENIZER)) < 15e6
+    files = [
+        weights.SHIPPED / weights.TENSORS,
+        weights.SHIPPED / weights.TOKENIZER,
+        *weights.SHIPPED.parent.rglob(MEANINGS),
+    ]
+    assert 10e6 < sum(file.stat().st_size for file in files) < 15e6

@@ -18,4 +18,7 @@ def test_the_most_columns_are_all_asked_for_and_searched_by(tmp_path):
     chat, last = api.Chat(api.train(api.Setup(kb=tmp_path / "wide.csv"), tmp_path / "model")), labels[-1]
     value, count = cells[last][0], cells[last].count(cells[last][0])
     assert chat.say(f"What is the {last} of Crate Bo?") == f"The {last} of Crate Bo is {value}."
-    assert chat.say(f"How many have the {last} {value}?") == f"Where the {last} is {value}, there are {count}."
+    assert (
+        chat.say(f"How many have the {last} {value}?")
+        == f"I looked for anything whose {last} is {value}, and found {count}."
+    )

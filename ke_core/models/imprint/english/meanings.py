@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ke_core.base.english import singular
 from ke_core.models.imprint.english.words import all_words
 
 MEANINGS = "meanings.parquet"
@@ -24,11 +25,14 @@ class Meanings:
         self._numbers = {word: number for number, word in enumerate(self.words)}
 
     def __contains__(self, word: str) -> bool:
-        return word in self._numbers
+        return self._number_of(word) >= 0
+
+    def _number_of(self, word: str) -> int:
+        return self._numbers[word] if word in self._numbers else self._numbers.get(singular(word), -1)
 
     def of_words(self, words: Iterable[str]) -> np.ndarray:
         """An unknown one has zeros."""
-        numbers = np.array([self._numbers.get(word, -1) for word in words], int)
+        numbers = np.array([self._number_of(word) for word in words], int)
         return self.vectors[numbers] * (numbers >= 0)[:, None]
 
     def of_texts(self, texts: Iterable[str]) -> np.ndarray:

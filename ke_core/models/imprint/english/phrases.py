@@ -33,7 +33,7 @@ class Stage(Enum):
 
 
 KIND_LABEL = "kind"
-FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "I looked for any ", " and ", " or ", "I looked at them all"
+FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "I looked for anything ", " and ", " or ", "I looked at them all"
 OPENS_A_DECLINE = "Sorry"
 REPLY_OPENINGS = {"search": [FIRST_WISH, NO_WISH], "decline": [OPENS_A_DECLINE]}
 """The chat template tells the replies apart by these."""

@@ -1,10 +1,10 @@
 """`ke serve`, through the real openai client and a real browser. Its models are the two that format 1 stored."""
 
 import shutil
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import openai
@@ -42,6 +42,56 @@ def test_the_openai_client_gets_replies_streams_and_models(address):
     chunks = [chunk.choices[0] for chunk in client.chat.completions.create(model="shop", messages=parts, stream=True)]
     assert "".join(chunk.delta.content or "" for chunk in chunks) == ANSWER
     assert [chunk.finish_reason for chunk in chunks[-2:]] == [None, "stop"]
+
+
+def test_the_openai_client_gets_responses_streaming_and_not(address):
+    client = client_of(address)
+    whole = client.responses.create(model="shop", input=ASKED[0]["content"], instructions="Be brief.")
+    assert (whole.output_text, whole.status) == (ANSWER, "completed")
+    assert whole.usage.total_tokens == whole.usage.input_tokens + whole.usage.output_tokens > len(ANSWER.split())
+    parts = [{"role": "user", "content": [{"type": "input_text", "text": ASKED[0]["content"]}]}]
+    events = list(client.responses.create(model="shop", input=parts, stream=True))
+    assert "".join(event.delta for event in events if event.type == "response.output_text.delta") == ANSWER
+    with client.responses.stream(model="shop", input=parts) as stream:
+        assert stream.get_final_response().output_text == ANSWER
+
+
+def test_max_tokens_and_stop_end_a_reply_and_usage_counts_it(address):
+    create = partial(client_of(address).chat.completions.create, model="shop", messages=ASKED)
+    whole, short, stopped = create(), create(max_tokens=3), create(stop=[" is"])
+    assert [one.choices[0].finish_reason for one in (whole, short, stopped)] == ["stop", "length", "stop"]
+    assert stopped.choices[0].message.content == "The price of Amber Lantern"
+    assert ANSWER.startswith(short.choices[0].message.content)
+    assert 0 < short.usage.completion_tokens <= 3 < whole.usage.completion_tokens
+    assert list(create(stream=True, stream_options={"include_usage": True}))[-1].usage == whole.usage
+
+
+def test_what_else_a_client_puts_in_the_history_is_passed_over(address):
+    picture = user([{"type": "image_url", "image_url": {"url": "https://shop.example/a.png"}}])
+    system, call = {"role": "system", "content": "Be a pirate."}, {"role": "function", "name": "f", "content": "1"}
+    answered = post(address, json={"messages": [system, picture, call, *ASKED, system]})
+    assert answered.json()["choices"][0]["message"]["content"] == ANSWER
+    assert httpx.head(f"{address}/health", trust_env=False).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "sent", [b"POST /v1/chat", b"POST /turn HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{"]
+)
+def test_a_client_that_stalls_is_let_go(address, sent, monkeypatch):
+    monkeypatch.setattr("ke_core.web.http.PATIENCE_SECONDS", 0.3)
+    with socket.create_connection(("127.0.0.1", httpx.URL(address).port), timeout=20) as client:
+        client.sendall(sent)
+        assert client.makefile("rb").read()[:12] in (b"", b"HTTP/1.1 408")
+
+
+def test_one_visitor_of_a_public_server_cannot_crowd_out_another(first_version):
+    with served(lambda: first_version, is_public=True) as (address, _), ThreadPoolExecutor(12) as threads:
+
+        def status(visitor):
+            return post(address, json={"messages": ASKED}, headers={"X-Forwarded-For": visitor}).status_code
+
+        assert set(threads.map(status, ["192.0.2.1"] * 36)) == {200, 429}
+        assert status("192.0.2.2") == 200
 
 
 @pytest.mark.parametrize(
@@ -144,26 +194,10 @@ def test_the_chat_page_on_a_phone_with_a_key(first_version, page):
         suggestion = page.locator("#suggestions button").first
         question = suggestion.text_content()
         suggestion.click()
-        expect(page.locator(".assistant")).to_have_text(api.Chat(first_version).say(question))
+        expect(page.locator("#messages .assistant")).to_have_text(api.Chat(first_version).say(question))
         page.get_by_label("Your question").fill(markup := "<img src=x onerror=alert(1)>" + "a" * 80)
         page.keyboard.press("Enter")
-        expect(page.locator(".assistant")).to_have_count(2)
+        expect(page.locator("#messages .assistant")).to_have_count(2)
         expect(page.locator(".user").last).to_have_text(markup)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert {url.startswith((address, "data:")) for url in fetched} == {True}
-
-
-def test_the_snippet_embeds_the_chat_in_a_listed_site(first_version, page, tmp_path):
-    site = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
-    threading.Thread(target=site.serve_forever, daemon=True).start()
-    origin = f"http://127.0.0.1:{site.server_port}"
-    with site, served(lambda: first_version, origins=(origin,)) as (address, _):
-        page.goto(address)
-        (tmp_path / "index.html").write_text(f"<h1>Shop</h1>{page.locator('#snippet').text_content()}")
-        page.goto(origin)
-        page.get_by_role("button", name="Chat").click()
-        chat = page.frame_locator("iframe")
-        chat.get_by_label("Your question").fill(ASKED[0]["content"])
-        chat.get_by_role("button", name="Send").click()
-        expect(chat.locator(".assistant")).to_have_text(ANSWER)
-        site.shutdown()

@@ -1,0 +1,21 @@
+"""Conversations with a model."""
+
+from ke_core import api
+from ke_core.base.dialogue import user
+
+
+def last_reply(say, requests):
+    messages = []
+    for request in requests:
+        messages += [user(request), {"role": "assistant", "content": say([*messages, user(request)])}]
+    return messages[-1]["content"].strip()
+
+
+def chatting(model):
+    chat = api.Chat(model)
+
+    def say(history):
+        chat.messages = history[:-1]
+        return chat.say(history[-1]["content"])
+
+    return say
