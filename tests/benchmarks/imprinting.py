@@ -7,10 +7,7 @@ import argparse
 import json
 import os
 import random
-import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -31,19 +28,11 @@ SHOWN = [
     "invented_rate",
     "written_facts",
     "answer_accuracy",
+    "wrong_rate",
     "false_rate",
     "stale_rate",
     "untouched_fact_recall",
 ]
-WRITE = """
-import pathlib, resource, sys, time
-from ke_core.base.settings import WritingSettings
-from ke_core.models.imprint.trained.steps import write_kb
-model, out = map(pathlib.Path, sys.argv[1:])
-started = time.perf_counter()
-write_kb(out, model / "reader", None, model / "templates.parquet", model / "kb.parquet", WritingSettings())
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
-"""
 
 
 def made_up_rows(count, columns=7):
@@ -106,23 +95,15 @@ def on_a_table(scratch, path):
 
 
 def at_size(scratch):
-    """The reader is trained beside the smallest table, and the others are written into it."""
-    figures, rows = {}, made_up_rows(200_000)
-    for count in (10_000, 100_000, 200_000):
+    figures, rows = {}, made_up_rows(100_000)
+    for count in (1000, 10_000, 100_000):
         rows.head(count).write_csv(path := scratch / "trips.csv")
-        model = scratch / f"trips-{count}"
-        api.update(scratch / "trips-10000", path, model) if figures else api.train(api.Setup(kb=path), model)
-        with tempfile.TemporaryDirectory(dir=scratch) as out:
-            taken, gigabytes = subprocess.check_output([sys.executable, "-c", WRITE, model, out]).split()
-            copying = seconds(partial(shutil.copytree, model, Path(out, "copy")))
+        taken = seconds(partial(api.train, api.Setup(kb=path), model := scratch / f"trips-{count}"))
         figures[count] = {
-            "write_seconds": round(float(taken), 1),
-            "copy_seconds": round(copying, 1),
-            "gigabytes": round(float(gigabytes), 1),
+            "seconds": round(taken, 1),
             "megabytes": megabytes(model),
+            "reply_seconds": reply_seconds(model),
         }
-    scores = api.audit(scratch / "trips-100000").scores
-    figures[100_000] |= {key: scores[key] for key in SHOWN if key in scores}
     return figures
 
 

@@ -5,6 +5,7 @@ It needs the registered model `demo`, which `ke run demo` makes, and adds versio
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -91,9 +92,10 @@ def throughput(_):
 def change_price(client, folder):
     """The seconds from saving a price until the server gives it."""
     price = f"${time.time() % 9 + 20:.2f}"
-    (folder / "kb.csv").write_text((EXAMPLES["demo"] / "kb.csv").read_text().replace("$9.80", price))
+    shutil.copytree(EXAMPLES["demo"] / "shop", folder, dirs_exist_ok=True)
+    (folder / "kb.csv").write_text((folder / "kb.csv").read_text().replace("$9.80", price))
     started = time.perf_counter()
-    updated = ke("update", "demo", "--kb", folder / "kb.csv")
+    updated = ke("update", "demo", "--kb", folder)
     assert updated.returncode == 0, updated.stderr
     wait_for(lambda: price in ask(client, PRICE)[-1])
     return round(time.perf_counter() - started, 1)
