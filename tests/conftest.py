@@ -36,7 +36,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-PATIENCE_MS = int(os.environ.get("PMS", 120_000))
+PATIENCE_MS = 120_000
 SLOW_FILES = {"test_api", "test_format_1", "test_format_2", "test_launch", "test_learning", "test_mishaps", "test_up"}
 
 
