@@ -20,7 +20,7 @@ from ke_core.kb.made_up import NameMaker
 from ke_core.kb.ordering import MIDNIGHT
 from ke_core.kb.table import LIST_GAP, TABLE, Table
 from ke_core.kb.tables import Tables
-from ke_core.templates.wordings import trait_of
+from ke_core.templates.traits import trait_of
 
 WORDINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 KINDS = (

@@ -12,7 +12,7 @@ from ke_core.base.mentions import MentionFinder, Value, normalise
 from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.kb.tables import Tables
 from ke_core.templates.slots import NUMBER_WORDS
-from ke_core.templates.wordings import trait_of
+from ke_core.templates.traits import trait_of
 
 DECLINES = re.compile(r"\b(?:sorry|no|not|none|nothing|cannot|unable|\w+n['’]t)\b", re.IGNORECASE)
 DENIES = re.compile(r"\b(?:none|nothing|(?:have|found|is|are) no|n['’]t (?:have|find) any)\b", re.IGNORECASE)
@@ -29,10 +29,10 @@ BEFORE_A_BOUND_OR_COUNT = re.compile(
 DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
 BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4}|, other than) $")
 STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
-ASIDES = re.compile(r" I left out any with .*| Without the wish for .*|(?<=\.) I can't check .*")
+ASIDES = re.compile(r" I left out any with .*| Without the wish for .*|(?<=\.) I (can't check|didn't search) .*")
 """What a reply says of the rows and the wishes that it left out."""
 ADMITS = re.compile(
-    r"(?i)^sorry(?!.*\b(?:none|no)\b)|n['’]t (?:check|know|tell|help|say)|do you mean|not on record|\?$"
+    r"(?i)^sorry(?!.*\b(?:none|no)\b)|n['’]t (?:check|know|tell|help|say|search)|do you mean|not on record|\?$"
 )
 """Nobody takes such a reply for a whole answer."""
 MIN_LISTED = 3

@@ -14,7 +14,7 @@ from ke_core.audit.question import Condition, Question, extremes, fitting, measu
 from ke_core.base.english import plural
 from ke_core.kb.ordering import MIDNIGHT
 from ke_core.kb.table import LIST_GAP, Table
-from ke_core.templates.wordings import trait_of
+from ke_core.templates.traits import trait_of
 
 WORDINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 KINDS = list(WORDINGS["test"])

@@ -39,6 +39,7 @@ MEASURES: dict[str, dict[str, float]] = {
         "yd yard": 0.9144,
         "mi mile": 1609.344,
     },
+    "area": {"m² m2 sqm": 1, "ft² sqft": 0.09290304, "acre": 4046.8564224, "ha hectare": 1e4},
     "volume": {"ml millilitre milliliter": 1e-3, "cl": 1e-2, "dl": 0.1, "l ltr litre liter": 1},
     "time": {
         "s sec second": 1,
@@ -73,7 +74,7 @@ MEASURE_NAMES = {
     for name in names.split()
 }
 CURRENCY_NAMES = {name: sign for sign, names in CURRENCIES.items() for name in [sign, *names.split()]}
-WORDS = regex.compile(r"\p{L}{1,2}\$|\p{L}+|[^\s.]")
+WORDS = regex.compile(r"\p{L}{1,2}\$|\p{L}+[²2]?|[^\s.]")
 
 
 def unit_of(before: str, after: str) -> Unit:

@@ -18,6 +18,7 @@ from ke_core.templates import slots, wordings
 from ke_core.templates.graph_wordings import NO_NEIGHBOUR
 from ke_core.templates.sql import cell, select_mixed_row, select_row, select_row_without, source
 from ke_core.templates.template import FactSlots, Template
+from ke_core.templates.traits import trait_of
 
 MADE_UP = "made_up_names"
 MAX_DISTINCT_NAMES = 10_000
@@ -101,7 +102,7 @@ def _messages(kb: Table, name: str, columns: list[str], variant: int) -> list[Tu
     def answer(choices: list[str], column: str, subject: str) -> Turn:
         if kb.kind(column) != "yes_no":
             return assistant(say(choices, column))
-        trait, slot = wordings.trait_of(slots.escape(kb.labels[column])), f"{column}_1"
+        trait, slot = trait_of(slots.escape(kb.labels[column])), f"{column}_1"
         verdict, verb = slots.agreeing(slot, "Yes", "No"), slots.agreeing(slot, trait.verb, trait.denial)
         return assistant(f"{verdict}, {subject} {verb} {trait.rest}.")
 

@@ -7,7 +7,7 @@ from ke_core.base.english import COMMON_WORDS, plural
 from ke_core.base.mentions import MentionFinder, Spelling, Value, normalise, words
 from ke_core.kb.table import LIST_GAP, PART, Table
 from ke_core.templates.slots import NUMBER_WORDS, spell
-from ke_core.templates.wordings import VERBS
+from ke_core.templates.traits import VERBS
 
 Synonyms = Mapping[str, Mapping[str, str]]
 """By column, other words for values, and the value that each means."""

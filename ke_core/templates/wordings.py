@@ -4,12 +4,12 @@ The three sets of questions share no wording: one trains, one steers the choice 
 """
 
 import re
-from typing import NamedTuple
 
-from ke_core.base.english import is_plural, singular
+from ke_core.base.english import is_plural
 from ke_core.kb.made_up import Purpose
 from ke_core.kb.table import Table
 from ke_core.templates.graph_wordings import PHRASINGS, role_questions
+from ke_core.templates.traits import trait_of
 
 # A third hold other nouns. Without those, a model takes any noun of a question for the column.
 TRAINING = [
@@ -145,57 +145,6 @@ FAQ: dict[Purpose, list[str]] = {
     "audit": ["<name>", "Good afternoon. <name>", "<name> I need to know."],
 }
 """A question is asked as it stands, so these alone overlap."""
-
-VERBS = """accepts allows comes contains delivers includes needs offers provides requires runs sells serves ships
-    supports takes uses works""".split()
-ADJECTIVE = re.compile(
-    r"(?:in|on|for|at|under|made|suitable|good|open) .+|\w+ed(?: .+)?"
-    r"|(?:.*[ -])?(?:\w{3,}(?:able|ible|ous|ive|less|proof|ful)"
-    r"|organic|electric|automatic|alcoholic|public|private|vegan|vegetarian|halal|kosher|local|seasonal|digital|natural"
-    r"|original|online|open|new|free|friendly|safe|ready|spicy|hot|sweet|frozen|fresh|raw|indoor|outdoor|remote|popular"
-    r"|resistant|decaf|handmade|fair ?trade|valid|current|premium|smart|unisex|rare|native|toxic|compliant)",
-    re.IGNORECASE,
-)
-PERMITTED = re.compile(r"(?:has )?(.+?)(?: is| are)? (allowed|permitted|welcome|accepted)")
-UNCOUNTED = re.compile(
-    r"(?:.*[ -])?(?:\w+ing|\w+ed|wi-?fi|internet|delivery|breakfast|access|service|bluetooth|gluten|caffeine|alcohol"
-    r"|dairy|sugar|milk|stock|support|insurance|music|food|water|gps|ac|nfc|takeaway|takeout|storage|security)",
-    re.IGNORECASE,
-)
-
-
-class Trait(NamedTuple):
-    """What a yes says of a row, such as "has" and "a pool"."""
-
-    verb: str
-    rest: str
-
-    @property
-    def denial(self) -> str:
-        return {"is": "is not", "can": "cannot"}.get(self.verb) or f"does not {self._stem}"
-
-    def question(self, name: str) -> str:
-        return (
-            f"{self.verb} {name} {self.rest}" if self.verb in ("is", "can") else f"does {name} {self._stem} {self.rest}"
-        )
-
-    @property
-    def _stem(self) -> str:
-        return "have" if self.verb == "has" else self.verb.removesuffix("s")
-
-
-def trait_of(label: str) -> Trait:
-    first, _, rest = label.partition(" ")
-    if rest and first in ("is", "can", *VERBS):
-        return Trait(first, rest)
-    if permitted := PERMITTED.fullmatch(label):
-        return Trait("accepts" if permitted[2] == "accepted" else "allows", permitted[1])
-    if ADJECTIVE.fullmatch(label) and first != "has":
-        return Trait("is", label)
-    noun = rest if rest and first == "has" else label
-    if is_plural(noun) or UNCOUNTED.fullmatch(noun) or noun.startswith(("a ", "an ")) or singular(noun) != noun:
-        return Trait("has", noun)
-    return Trait("has", f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}")
 
 
 def questions(table: Table, column: str, purpose: Purpose) -> list[str]:

@@ -27,15 +27,15 @@ from tests.processes import (
     wait_for,
 )
 
-SETTINGS = {"imprint.tokens": 40_000, "imprint.width": 32, "launch.checkpoint_steps": 5}
+SETTINGS = {"method": "ke", "train.tokens": 15_000, "launch.checkpoint_steps": 5}
 SETTINGS |= {"evaluate.max_audit_facts": 1, "evaluate.questions_per_kind": 0, "evaluate.max_reply_tokens": 1}
 RUN = ["run", "graph-demo", "--recipe", "tiny", "--json", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
-TRAINER = "ke_core.models.imprint.trained.reader"
+TRAINER = "ke_core.lm.train"
 
 
 def weights(process):
     assert process.returncode == 0, process.stderr[-3000:]
-    return fingerprint(Path(json.loads(process.stdout)["model_folder"], "model-layers.safetensors"))
+    return fingerprint(Path(json.loads(process.stdout)["model_folder"], "model.safetensors"))
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,7 @@ OF_WORDS: dict[Outcome, str] = {
     "guessed": phrases.guessed("", "").partition("“")[0] + "“",
     "empty": f"{re.escape(phrases.FOUND_NONE)}|^{wordings.NONE_FOUND}",
     "declined": "^Sorry, (I can't|please give|that is more|that message)",
-    "partly": phrases.CANNOT_CHECK,
+    "partly": f"{phrases.CANNOT_CHECK}|{phrases.PASSED_OVER}",
     "not on record": rf"{wordings.NO_VALUE}\.$",
 }
 NO_QUERY = Query(Plan.OTHER)

@@ -7,7 +7,7 @@ from ke_core.models.imprint.compile.conditions.bounds import Bounds
 from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.names import Names
-from ke_core.models.imprint.compile.registers import Latch, Test, unless
+from ke_core.models.imprint.compile.registers import Latch, Register, Test, unless
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.compile.searches import in_turn
 from ke_core.models.imprint.compile.walk import Walk
@@ -33,6 +33,7 @@ class Facts:
         )
         self._bounds, self._echo, self._voice = bounds, echo, voice
         self._first = Latch(machine.circuit, "first name", rows.name.bits)
+        self._is_unmet = Register(machine.circuit, "the row misses a wish", 2)
         self._by_first = self._automaton.key("the first name", self._first.bits)
 
     def reply(self, closing: Transitions, nameless: Transitions) -> Transitions:
@@ -91,6 +92,9 @@ class Facts:
                 *([machine.has_word.is_up] if column.kind == "text" else []),
             ]
 
+        then = automaton.pause(
+            when(machine.has_word.is_up | self._is_unmet.equals(1), say(phrases.NOT_MENTIONED, then)) + then
+        )
         description = self._description(then)
         cells = automaton.pause(in_turn(machine, columns, tests, self._fact_of_the_anchor, then))
         has_any = [test for column in columns for test in tests(column)]
@@ -114,8 +118,8 @@ class Facts:
         # A text that has a word may deny it, so that gets no verdict.
         broken = rows.named(rows.by_anchor, verdict(phrases.NO, is_known), said)
         way = self._walk.way(
-            lambda _: verdict(phrases.YES, machine.has_word.is_down),
-            broken,
+            lambda _: do(self._is_unmet.set(0), verdict(phrases.YES, machine.has_word.is_down)),
+            do(self._is_unmet.set(1), broken),
             rows.named(rows.by_anchor, said, said),
             rows.by_anchor,
         )

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from ke_core.base.english import singular
-from ke_core.models.imprint.english import numbers, spellings
+from ke_core.models.imprint.english import numbers, phrases, spellings
 from ke_core.models.imprint.english.alphabet import key_of
-from ke_core.models.imprint.english.column_words import STOCK_WORDS, words_by_meaning, words_for
+from ke_core.models.imprint.english.column_words import STOCK_WORDS, words_by_meaning, words_by_values, words_for
 from ke_core.models.imprint.english.meanings import meanings
 from ke_core.models.imprint.english.names import other_names
-from ke_core.models.imprint.english.thesaurus import alike, implying, inflected, of_the_verb
+from ke_core.models.imprint.english.thesaurus import alike, broader, implying, inflected, of_the_verb
 from ke_core.models.imprint.english.words import words_of_rows
 from ke_core.models.imprint.program.catalogue import KEY, NAME, Catalogue, Column
 from ke_core.models.imprint.program.roles import Feature
@@ -57,9 +57,9 @@ class Entries:
         self._catalogue, self._first_id = catalogue, first_id
         typed = (one for one in catalogue.columns if one.is_typed and not _identifies(one, catalogue.rows))
         self.values = {column: catalogue.values(column) for column in typed}
-        own = [*self._other_column_words(extras.synonyms), *words_for(catalogue.facts), *extras.fact_words]
-        self.column_words, self._relation_words = [*own, *words_by_meaning(catalogue.facts)], extras.relation_words
+        nouns = [form for noun in extras.nouns for form in [*alike(noun), *broader(noun)]]
         ordered = [column for column in catalogue.columns if column.is_ordered]
+        self.column_words, self._relation_words = self._column_words(extras, nouns), extras.relation_words
         self.numbers = numbers.number_words() | (numbers.clock_words() if any(map(numbers.is_time, ordered)) else {})
         self.units = [word for column in ordered for scale in numbers.scales_of(column) for word in scale.words]
         names = catalogue.by_name[NAME]
@@ -70,7 +70,7 @@ class Entries:
         self._add_aliases(pl.concat(self._aliases(extras.synonyms)))
         values = set(self.ids_of(text for values in self.values.values() for text in values).tolist())
         # Where only some rows have the value "curry", to ask for a curry is a wish.
-        self.nouns = [form for noun in extras.nouns for form in alike(noun) if self.id_of(form) not in values]
+        self.nouns = [form for form in nouns if self.id_of(form) not in values]
         labels = {
             word for column in catalogue.facts if column.kind != "yes_no" for word in column.label.lower().split()
         }
@@ -156,6 +156,22 @@ class Entries:
         self._frame = pl.concat([self._frame, entries])
         self._ids |= dict(entries.select("key", "id").iter_rows())
 
+    def _column_words(self, extras: Extras, nouns: list[str]) -> list[tuple[str, Column]]:
+        """Where the rows are chairs, that word does not stand for "chair weight"."""
+        facts = self._catalogue.facts
+        kept = {form for column in facts for form in inflected(column.label.lower())}
+        found = [*words_for(facts), *extras.fact_words, *words_by_values(self.values), *words_by_meaning(facts)]
+        found += [
+            (word, column)
+            for column in facts
+            if column.is_ordered and not phrases.price_of([column])
+            for word in numbers.scales_of(column)[0].words
+            if word.isalpha() and len(word) > 3
+        ]
+        found += [(slip, column) for word, column in found[: len(facts)] for slip in _slips_of(word)]
+        found = [(word, column) for word, column in found if word not in nouns or word in kept]
+        return [*self._other_column_words(extras.synonyms), *found]
+
     def _other_column_words(self, synonyms: Mapping[str, list[str]]) -> Iterator[tuple[str, Column]]:
         for column in self._catalogue.facts:
             yield from ((word, column) for name in (column.name, column.label) for word in synonyms.get(name, []))
@@ -179,6 +195,9 @@ class Entries:
         pairs = [(text, form) for text in values for form in alike(text.lower())]
         taken = {form for _, form in pairs}
         pairs += [(text, form) for text in values for form in implying(text.lower()) if form not in taken]
+        # A rogan josh is a curry, but Lamb Rogan Josh is one row.
+        names = f" {' | '.join(self._catalogue.by_name[NAME].head(FEW_ROWS)).lower()} "
+        pairs = [(text, form) for text, form in pairs if f" {form} " not in names or form in inflected(text.lower())]
         taken = {form for _, form in pairs}
         stems = self.words["stem"].unique(maintain_order=True)
         pairs += [(stem, form) for stem in stems for form in alike(stem) if form not in taken]
@@ -188,7 +207,7 @@ class Entries:
         """A slip in a value, unless that makes another word. Short columns come first."""
         columns = sorted((own for column, own in self.values.items() if column.kind != "code"), key=len)
         texts = [text for own in columns for text in own][:MAX_MISSPELT]
-        pairs = [(text, slip) for text in texts for slip in spellings.slips(text.lower()) if slip not in meanings()]
+        pairs = [(text, slip) for text in texts for slip in _slips_of(text)]
         return pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
 
     def _words(self, taken: set[str]) -> pl.DataFrame:
@@ -199,6 +218,10 @@ class Entries:
         uses = uses.sort("rows", descending=True, maintain_order=True).head(MAX_WORDS)
         free = [stem for stem in uses["stem"] if key_of(stem) not in taken and stem not in self.numbers]
         return words.filter(pl.col("stem").is_in(free))
+
+
+def _slips_of(text: str) -> list[str]:
+    return [slip for slip in spellings.slips(text.lower()) if slip not in meanings()]
 
 
 def _identifies(column: Column, rows: pl.DataFrame) -> bool:

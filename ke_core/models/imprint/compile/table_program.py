@@ -10,6 +10,7 @@ from ke_core.models.imprint.compile.facts import IN_THE_REQUEST, Facts
 from ke_core.models.imprint.compile.input_tokens import Extras
 from ke_core.models.imprint.compile.labels import Labels
 from ke_core.models.imprint.compile.numerals import Numerals
+from ke_core.models.imprint.compile.passed_over import PassedOver
 from ke_core.models.imprint.compile.program import Program
 from ke_core.models.imprint.compile.registers import Content
 from ke_core.models.imprint.compile.searches import Searches
@@ -41,16 +42,16 @@ class TableProgram(Program):
             machine.has_anchor.is_down,
             machine.names.at(IN_THE_REQUEST, say(f"{phrases.CANNOT_CHECK}{phrases.THAT_NAME}.", closing)),
         )
-        search = Searches(
-            machine, self.rows, walk, terms, values, bounds, self._automaton.pause(unnamed + closing)
-        ).reply()
+        self._passed_over = PassedOver(machine)
+        admitted = self._passed_over.admitting(self._automaton.pause(unnamed + closing))
+        search = Searches(machine, self.rows, walk, terms, values, bounds, admitted).reply()
         self._clauses.finish(
             self._automaton.pause(self._after_the_clauses(self._automaton.pause(facts), self._automaton.pause(search)))
         )
         self._finish(self._opening() if catalogue.tables else [])
 
     def content_of_entries(self) -> Content:
-        return self._labels.content()
+        return self._labels.content() | self._passed_over.content()
 
     def _opening(self) -> Transitions:
         machine, under, start = self.machine, self.machine.reading.under, self._clauses.start

@@ -2,8 +2,9 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from ke_core.base.english import COMMON_WORDS, singular
 from ke_core.models.imprint.english.meanings import meanings, unit
 from ke_core.models.imprint.english.thesaurus import alike, implying, inflected, of_the_verb
-from ke_core.models.imprint.english.words import PLAIN
+from ke_core.models.imprint.english.words import PLAIN, all_words
 from ke_core.models.imprint.program.catalogue import Column
-from ke_core.templates.wordings import trait_of
+from ke_core.templates.traits import trait_of
 
 STOCK = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 GENERAL = COMMON_WORDS | set(
-    "per has allowed accepts available options minimum maximum number total free non permitted welcome accepted".split()
+    """per has allowed accepts available options min max minimum maximum number total free non permitted welcome
+    accepted""".split()
 )
 """Words of a label that do not stand for it alone."""
 DENIES = re.compile(r"[ -]free$|^(non|no|not)[ -]", re.IGNORECASE)
@@ -25,6 +27,7 @@ OF_PEOPLE = {"cast", "director", "author", "teacher"}
 AUXILIARY = re.compile(r"^(is|was|has|can) (an? |the )?")
 SAME_MEANING, CLEAR_LEAD = 0.68, 0.1
 """Cosines."""
+MAX_SAMPLED = 30
 BEFORE_AND_AFTER = ["before", "after", "since", "until"]
 
 
@@ -76,6 +79,16 @@ def words_by_meaning(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
             yield meanings().words[number], columns[best]
 
 
+def words_by_values(values: Mapping[Column, Iterable[str]]) -> Iterator[tuple[str, Column]]:
+    """A column of metals tells what a row is made of, whatever its label is."""
+    for column, own in values.items():
+        texts = [set(all_words(text)) for text in islice(own, MAX_SAMPLED)] if column.kind != "code" else []
+        for topic in STOCK["topics"].values():
+            if 2 * sum(not text.isdisjoint(topic.get("values", "").split()) for text in texts) > len(texts):
+                words = [*_listed(topic.get("words", "")), *_listed(topic.get("shared", ""))]
+                yield from ((form, column) for word in words for form in _forms(word))
+
+
 def cues_of(column: Column) -> list[str]:
     """The words of its phrase by which a later turn knows the column again: as it is said, and as it is denied."""
     before, _, after = column.phrase.partition("{}")
@@ -90,9 +103,8 @@ def cues_of(column: Column) -> list[str]:
 def is_inverse(word: str, column: Column) -> bool:
     """To want gluten is to want "gluten free" to be no, and the oldest has the highest age but the lowest year."""
     if column.kind == "yes_no":
-        return bool(DENIES.search(column.label)) and not re.search(
-            r"free|friendly|^(non|no|not|gf)\b|less$", word, re.IGNORECASE
-        )
+        label, denies = column.label.lower(), re.search(r"free|friendly|^(non|no|not|gf)\b|less$", word, re.IGNORECASE)
+        return bool(DENIES.search(label)) and not denies and word not in [*alike(label), *implying(label)]
     return topic_of(column.label) == "age" and word.startswith(("old", "young"))
 
 

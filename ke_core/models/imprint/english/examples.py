@@ -26,8 +26,8 @@ from ke_core.models.imprint.program.catalogue import NAME, Catalogue
 from ke_core.models.imprint.program.voice import MAX_INPUTS, Derived, Slot, Voice
 from ke_core.templates import cues, slots, user_sql
 from ke_core.templates.template import Template
+from ke_core.templates.traits import trait_of
 from ke_core.templates.user_file import written_results
-from ke_core.templates.wordings import trait_of
 
 logger = logging.getLogger(__name__)
 

@@ -23,6 +23,10 @@ MULTIPLES = {"hundred": 2, "k": 3, "thousand": 3, "grand": 3, "m": 6, "mil": 6, 
 LAST = 63
 """The place that "the last one" stands for."""
 SLANG = {"$": ["buck"], "£": ["quid"]}
+SPELT_OUT = {
+    "m²": ["square metre", "square meter", "sq m", "sq metre", "metres squared"],
+    "ft²": ["square foot", "square feet", "sq ft"],
+}
 MAX_CONVERTED = 2000
 """Distinct numbers. A column with more is compared only in its own unit."""
 
@@ -107,6 +111,7 @@ def _names_of(sign: str) -> list[str]:
 def _others(unit: Unit) -> Iterator[tuple[list[str], float]]:
     for names, size in MEASURES.get(unit.dimension, {}).items():
         first, *_ = own = names.split()
+        own += SPELT_OUT.get(first, [])
         shown = plural_name if len(plural_name := inflected(first)[-1]) > 3 and first != "min" else first
         yield list(dict.fromkeys([shown, *(form for name in own for form in inflected(name))])), size
     if cents := [name for name, sign in CENTS.items() if sign == unit.dimension]:

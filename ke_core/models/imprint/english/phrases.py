@@ -14,6 +14,7 @@ from ke_core.models.imprint.program.query import MAX_DESCRIBED
 from ke_core.models.imprint.program.roles import Plan
 from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT
 from ke_core.templates import wordings
+from ke_core.templates.traits import Trait
 
 
 class Clause(NamedTuple):
@@ -48,6 +49,7 @@ FIRST_CELL, NEXT_CELL, LAST_CELL = " (", "; ", ")"
 NO_VALUE = wordings.NO_VALUE
 CANNOT_CHECK, CAN_ONLY_DECLINE, THAT = " I can't check", "Sorry, I can't check", " that"
 THAT_NUMBER, THAT_NAME, AND_ANOTHER = " that number", " that name", " and another wish"
+PASSED_OVER, NOT_MENTIONED = " I didn't search by ", " I can't check the rest from that."
 SOME_WORDS = " some of those words"
 OTHER_QUESTION = "I can't check the other question as well. Please ask it by itself."
 OTHER_THAN = ", other than "
@@ -125,7 +127,7 @@ def relative(clause: Clause) -> str:
 def value(column: Column, is_wanted: bool) -> Clause:
     if column.phrase.endswith("{}"):
         verb, _, rest = (said := column.phrase.removesuffix("{}")).partition(" ")
-        denial = "was not" if verb == "was" else wordings.Trait(verb, rest).denial
+        denial = "was not" if verb == "was" else Trait(verb, rest).denial
         return Clause(said if is_wanted else f"{denial} {rest}", True)
     if column.kind == "list":
         verb = "<has>" if is_wanted else f"{'do' if is_plural(column.label) else 'does'} not include"
@@ -211,6 +213,14 @@ def gap(column: Column) -> str:
     return (
         f" I left out any with {'no single number' if column.is_ordered else 'nothing on record'} for {column.label}."
     )
+
+
+def passed_over(column: Column) -> str:
+    return f"{PASSED_OVER}{column.label}."
+
+
+def partly_passed_over(column: Column) -> str:
+    return f"{PASSED_OVER}all of the {column.label} that you named."
 
 
 # Rows that are named.

@@ -17,6 +17,7 @@ OF_NUMBERS = {
     r"(?:average |customer |user |guest )?rating": "is rated {}",
     r"duration|run(?:ning)? ?time": "lasts {}",
     r"distance (?:to|from) (?:the )?([a-z ]+)": r"is {} from the \1",
+    r"([a-z ]+) up to": r"has a \1 of up to {}",
     r"in stock": "has {} in stock",
     r"(opens|closes|starts|ends|leaves|departs|arrives)": r"\1 at {}",
 }

@@ -32,7 +32,7 @@ def _is_safe(text: str, head: str) -> bool:
 
 
 def words() -> set[str]:
-    return {word for sign in "=<" for group in _groups(sign).values() for text in group for word in text.split()}
+    return {word for sign in "=<>" for group in _groups(sign).values() for text in group for word in text.split()}
 
 
 def inflected(word: str) -> list[str]:
@@ -49,6 +49,12 @@ def alike(word: str) -> list[str]:
 def implying(word: str) -> list[str]:
     """Those by which a customer shows a wish for this."""
     return _forms([other for own in [word, *_group_of("=", word)] for other in _group_of("<", own)[1:]])
+
+
+def broader(noun: str) -> list[str]:
+    """What each of these may be called, as a kayak is a boat."""
+    own = set(alike(noun))
+    return _forms([head for head, group in _groups(">").items() if own.intersection(group[1:])])
 
 
 def _group_of(sign: str, word: str) -> list[str]:

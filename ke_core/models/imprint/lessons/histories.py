@@ -18,6 +18,7 @@ from ke_core.models.imprint.program.catalogue import Case, Column
 from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT
 from ke_core.templates import wordings
 from ke_core.templates.graph_wordings import PHRASINGS
+from ke_core.templates.traits import trait_of
 
 OWNERS_FACTS = [
     "{name} {verb} {value}.",
@@ -66,6 +67,9 @@ class Histories:
         has_a_word = any(span.mark == "word" for span in spans)
         spans += [Span(phrases.WITHOUT_WORDS)] * (has_a_word and rng.random() < 0.4) + self._findings()
         spans += _naming(phrases.gap, self._column()) * (rng.random() < 0.1)
+        spans += _naming(rng.choice([phrases.passed_over] * 4 + [phrases.partly_passed_over]), self._column()) * (
+            rng.random() < 0.1
+        )
         unusable = self._parts[rng.choice(["value", "money"])]()
         spans += [Span(f"{phrases.CANNOT_CHECK} {unusable}.")] * (rng.random() < 0.12)
         return spans + [Span(f" {rng.choice([phrases.OTHER_QUESTION, self._answer()])}")] * (rng.random() < 0.04)
@@ -91,7 +95,7 @@ class Histories:
             return [*spans, Span(phrases.ending(stage))]
         for number in range(rng.choice([1, 1, 1, 2, 3])):
             spans += self._fact(Span(self._parts["name"](), "other name" if number else "subject"))
-        return spans
+        return spans + [Span(phrases.NOT_MENTIONED)] * (rng.random() < 0.05)
 
     def _answer(self) -> str:
         first, second = self._rng.choices(self._prose, k=2)
@@ -211,7 +215,7 @@ class Histories:
 def _cue(column: Column, text: str) -> str:
     """The words that tell the column there."""
     if column.kind == "yes_no":
-        return re.sub("^an? ", "", wordings.trait_of(column.label).rest)
+        return re.sub("^an? ", "", trait_of(column.label).rest)
     return next((cue for cue in cues_of(column) if cue in text), column.label)
 
 

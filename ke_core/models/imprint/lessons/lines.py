@@ -17,6 +17,7 @@ RELATIONS = ("<", "<=", ">", ">=", "=")
 VALUES, ANSWERS = ("is", "not"), ("yes", "no")
 COMPARISONS = ("min", "max", "less", "more")
 HELD_OUT = "printers,candles,marinas,therapists,cameras,podcasts,florists,backpacks,storage units,airports".split(",")
+HELD_OUT += ["telescopes", "burgers", "theme parks", "barbecues"]
 """A domain of each writer. No lesson has their lines, nor their words."""
 FOR_SOMEONE = re.compile(
     r"(?i)\b(speak|talk|chat|human|person|some(one|body)|anybody|anyone|manager|agent|staff|operator|ring|call|phone|bot|reach)"

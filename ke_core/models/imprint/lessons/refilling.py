@@ -15,8 +15,9 @@ from ke_core.models.imprint.program.roles import Plan
 
 FORMS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=", "next": "col>", "prev": "col<"}
-LOW_OR_HIGH = {"old": False, "young": True, "fast": True, "quick": False}
-"""Whether each means a high number depends on the column. The reader learns one way, and the lexicon may turn it."""
+FORMS["words"] |= {f"{end}er": [f"{word[:-2]}r" for word in FORMS["words"][f"{end}est"]] for end in ("low", "high")}
+IS_HIGH = {word: "high" in end for end in ("lower", "lowest", "higher", "highest") for word in FORMS["words"][end]}
+"""For "oldest" it depends on the column. The reader learns one way, and the lexicon may turn it."""
 STORY = r"[^?]{25,}?[a-z]\. "
 """Whole sentences before a line's first mark."""
 NUMBER_IN_WORDS = [
@@ -209,7 +210,7 @@ def _is_backward(line: Line, place: int) -> bool:
 def _uniform(span: Span, domain: Domain) -> Span:
     if span.mark == "no" and not domain.is_yes_no(span.text):
         return Span(span.text, "x")  # Such as "corded", of the column "cordless". No table has an entry for it.
-    is_high = LOW_OR_HIGH.get(re.sub("(er|est)$", "", span.text.lower()))
+    is_high = IS_HIGH.get(span.text.lower())
     if span.mark in COMPARISONS and is_high is not None:
         return Span(span.text, COMPARISONS[COMPARISONS.index(span.mark) // 2 * 2 + is_high])
     return span

@@ -7,7 +7,8 @@ from functools import cache
 
 from tokenizers import Tokenizer
 
-from ke_core.base.english import COMMON_WORDS
+from ke_core.base.english import COMMON_WORDS, singular
+from ke_core.kb.units import MEASURE_NAMES
 from ke_core.models.imprint.english import numbers
 from ke_core.models.imprint.english.alphabet import WORD_END, can_mark_a_name, key_of
 from ke_core.models.imprint.english.words import PLAIN
@@ -56,6 +57,7 @@ def entry(text: str) -> str:
 THE = entry("the")
 NUMBERS: Lexicon = dict.fromkeys(map(entry, [*numbers.number_words(), *numbers.MULTIPLES]), NUMBER)
 NUMBERS |= dict.fromkeys(map(entry, numbers.ORDINAL_ENDINGS), 0)
+MEASURES = set(map(entry, MEASURE_NAMES))
 CLOCK: Lexicon = dict.fromkeys(map(entry, numbers.clock_words()), NUMBER)
 
 
@@ -170,6 +172,7 @@ class Tagger:
             ORDERED if is_ordered else YES_NO * (mark in ("ask", "any") and rng.random() < 0.1)
         )
         features |= WORD * (rng.random() < self._worded / 2)
+        features |= UNIT * bool(features & ORDERED and entry(singular(text)) in MEASURES and rng.random() < 0.7)
         if len(chunks) > 1 and not is_exact and not known and rng.random() < 0.5 and _is_telling(chunks[-1]):
             before = [token._replace(role=role * bool(token.features & COLUMN)) for token in self._running(chunks[:-1])]
             return [*before, self._entry(chunks[-1:], features, role)]
@@ -219,7 +222,9 @@ class Tagger:
             for chunk in chunks
             if not re.search(r"\d|^[^\w$£€%]+$|^ (an?|of|and)\W", chunk) and chunk not in NUMBERS
         )
-        units = dict.fromkeys(words, UNIT) if is_exact or self._rng.random() < 0.9 else {}
+        # A measure is a word for its column too.
+        units = {word: UNIT | (COLUMN | ORDERED) * self._draw((word, UNIT), 0.6 * (len(word) > 3)) for word in words}
+        units = units if is_exact or self._rng.random() < 0.9 else {}
         tokens = self._running(chunks, units | CLOCK)
         texts = [self._texts[token.pieces[0]] if len(token.pieces) == 1 else "" for token in tokens]
         for place, (token, text) in enumerate(zip(tokens, texts, strict=True)):

@@ -21,7 +21,7 @@ from ke_core.models.imprint.program.catalogue import Column
 from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.reader.weights import MAX_PIECES
 
-FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY, WITH_AN_ASIDE, OF_A_GRAPH = 0.34, 0.12, 0.07, 0.03, 0.05
+FROM_GRAMMAR, WITH_A_SEARCH, WITH_A_REPLY, WITH_AN_ASIDE, OF_A_GRAPH = 0.3, 0.12, 0.07, 0.03, 0.05
 FROM_PEOPLE = {"schema2qa": 0.05, "wikisql": 0.03, "clinc150": 0.03, "banking77": 0.015}
 """Shares of the lessons."""
 WISHES = {*VALUES, *ANSWERS, *RELATIONS, "x"}

@@ -291,6 +291,7 @@ class Interpreter:
                 text += self._description(row)
             else:
                 text += "".join(self._fact(row, column, query.plan != Plan.CLAIM) for column in columns)
+            text += phrases.NOT_MENTIONED * (has_words and not fitting)
         return text + (self._winner(query, query.order) if query.order and len(query.names) == 2 else "")
 
     def _is_known(self, row: Row, column: Column) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from ke_core.models.imprint.lessons.grammar import as_text
 from ke_core.models.imprint.trained.blueprint import Column, Rules
 from ke_core.templates import wordings
+from ke_core.templates.traits import trait_of
 
 ABOUT_THE_TOPIC = ("labels", "kinds", "family")
 OF_ONE_COLUMN = ("less", "more", "lowest", "highest", "does_less", "does_more", "does_least", "does_most", "bound")
@@ -33,7 +34,7 @@ def rules_for(column: Column, earlier: list[Column]) -> Rules:
     label, topic = as_text(column.label), topic_of(column)
     rules: Rules = {"label": [label]}
     if column.kind == "yes_no":
-        trait = wordings.trait_of(label)
+        trait = trait_of(label)
         for part in ("asked", "claim"):
             rules[part] = [wordings.word_for(f"<{part}>", label, "{name}")]
         signs = ("", "(non-|not )") if trait.verb == "is" else ("with ", "(without|with no) ")

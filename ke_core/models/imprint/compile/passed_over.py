@@ -1,0 +1,36 @@
+"""A word of the table's to which the reader gave no role. It may have been a wish, so a search says that it left it."""
+
+import numpy as np
+
+from ke_core.models.imprint.compile.automaton import Transitions, say, when
+from ke_core.models.imprint.compile.labels import ColumnOfAToken
+from ke_core.models.imprint.compile.machine import Machine
+from ke_core.models.imprint.compile.registers import Content
+from ke_core.models.imprint.english import numbers, phrases
+from ke_core.models.imprint.english.words import PLAIN
+from ke_core.models.imprint.program.catalogue import TABLE
+from ke_core.models.imprint.program.roles import Role
+
+
+class PassedOver:
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._column = machine, ColumnOfAToken(machine, "passed over", machine.reading.roles[Role.NONE])
+
+    def content(self) -> Content:
+        """For the entries: values, the words for yes/no columns, and currencies."""
+        entries, price = self._machine.entries, phrases.price_of(self._machine.catalogue.columns)
+        words = [(list(values), column) for column, values in entries.values.items() if column.name != TABLE]
+        words += [([word], column) for word, column in entries.column_words if column.kind == "yes_no"]
+        words += [(numbers.scales_of(price)[0].words, price)] if price else []
+        is_telling = ~np.isin(entries.ids, entries.ids_of([*PLAIN, *entries.nouns, *entries.numeric_texts, "per"]))
+        return self._column.content(words, is_telling)
+
+    def admitting(self, then: Transitions) -> Transitions:
+        options = Transitions()
+        for column in self._machine.catalogue.columns:
+            flags, is_it = self._machine.flags[column], self._column.equals(column)
+            is_untouched = flags.is_used.is_down | flags.is_asked.is_down | flags.is_replaced.is_down
+            options += when(is_it | is_untouched, say(phrases.passed_over(column), then))
+            if column.kind == "list":
+                options += when(is_it | flags.is_used.is_up, say(phrases.partly_passed_over(column), then))
+        return self._machine.automaton.pause(options + then)
