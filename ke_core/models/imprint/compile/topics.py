@@ -18,10 +18,10 @@ from ke_core.models.imprint.program.roles import Role
 class Bar(NamedTuple):
     least: float
     per_token: float
-    """A long request that has a topic's words may be about anything."""
+    """A long request may be about anything, and so is never sure. For a guess, its stray words are forgiven."""
 
 
-SURE, LIKELIER, LIKELY, POSSIBLE = Bar(0.75, 0.02), Bar(0.35, 0), Bar(0.15, 0), Bar(-0.05, 0)
+SURE, LIKELIER, LIKELY, POSSIBLE = Bar(0.75, 0.02), Bar(0.35, 0), Bar(0.25, -0.015), Bar(0.1, -0.03)
 """The scores at which a topic comes before the table, a booking or a decline, and where the table is not meant."""
 OF_THE_TABLE, WHOLE = -0.25, 4.0
 """What a value takes from a topic that lacks it, and what the whole question gives."""

@@ -8,6 +8,7 @@ from ke_core.base.settings import LaunchSettings, LessonSettings, ModelSettings,
 from ke_core.lm.job import REPORTS, WEIGHTS, Job, OnReport
 from ke_core.models.imprint.english.meanings import MEANINGS
 from ke_core.models.imprint.lessons import lesson, lines, people
+from ke_core.models.imprint.lessons.faqs import faqs
 from ke_core.models.imprint.lessons.teacher import Teacher
 
 LESSONS = "lessons.parquet"
@@ -54,7 +55,7 @@ def distil_meanings(out: Path, encoder: str, requests: Path | None, seed: int) -
     from ke_core.models.imprint.reader.meanings_training import distil
 
     written = [line.text for domain in lines.taught_domains() for line in domain.lines]
-    distil(encoder, [*(people.questions(requests) if requests else []), *written], seed, out / MEANINGS)
+    distil(encoder, [*(people.questions(requests) if requests else []), *written], faqs(), seed, out / MEANINGS)
 
 
 def _job(
