@@ -106,6 +106,8 @@ class TableProgram(Program):
             [Plan.VALUES, Plan.RANGE, Plan.AVERAGE],
             when(machine.has_asked.is_down, self._declining(declines["search"])),
         )
+        # "How many dogs may we bring?" counts no rows.
+        vague += under([Plan.COUNT], when(machine.has_asked.is_up, self._declining(declines["search"])))
         vague += machine.names.at(IN_THE_REQUEST, do(machine.is_silent.rise, facts))
         unusable = self._topics.answering(LIKELY, say(phrases.CAN_ONLY_DECLINE, self._unused))
         return (

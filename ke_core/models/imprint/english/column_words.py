@@ -22,6 +22,8 @@ GENERAL = COMMON_WORDS | set(
     accepted""".split()
 )
 """Words of a label that do not stand for it alone."""
+MERE_ADJECTIVES = set("hot cold open new private own double single full half long short high low large small".split())
+"""Hot water is no hot tub."""
 DENIES = re.compile(r"[ -]free$|^(non|no|not)[ -]", re.IGNORECASE)
 OF_PEOPLE = {"cast", "director", "author", "teacher"}
 AUXILIARY = re.compile(r"^(is|was|has|can) (an? |the )?")
@@ -131,15 +133,15 @@ def _rewordings(column: Column) -> Iterator[str]:
     if len(words) == 2:
         yield from (form for phrase in (words, words[::-1]) for form in inflected(" ".join(phrase)))
     if len(words) == 2 and column.is_ordered and topic_of(column.label) is None:
-        yield from (
-            f"{phrase} {tail}" for phrase in (" ".join(words), words[0]) for tail in ("rating", "count", "score")
-        )
+        phrases = " ".join(words), " ".join(words[::-1]), words[0]
+        yield from (f"{phrase} {tail}" for phrase in phrases for tail in ("rating", "rated", "count", "score"))
 
 
 def _parts_of(column: Column) -> Iterator[str]:
     """Each telling word of the label, and each run of them, as "hot tub" is of "has a hot tub"."""
     telling = _telling(column)
-    for part in dict.fromkeys([" ".join(telling), *telling]) if telling else []:
+    alone = [word for word in telling if word == telling[-1] or word not in MERE_ADJECTIVES]
+    for part in dict.fromkeys([" ".join(telling), *alone]) if telling else []:
         yield from alike(part)
         yield from (form for form in of_the_verb(part) if column.kind == "yes_no" and form in meanings())
         yield from implying(singular(part)) if column.is_ordered and not column.unit else []

@@ -104,6 +104,10 @@ def _noun(column: Column) -> str:
     return column.label
 
 
+def _subject(column: Column) -> str:
+    return re.sub("^(is|has) (an? )?", "", column.label)
+
+
 def _is_a_predicate(column: Column) -> bool:
     return bool(re.search(rf"^(is |was |has {{}} )?{re.escape(column.label)}\b", column.phrase, re.IGNORECASE))
 
@@ -190,7 +194,7 @@ def to_be_waived(columns: Sequence[Column]) -> list[Column]:
 
 
 def would_fit(column: Column) -> str:
-    return f" Without the wish for {column.label}, some would fit."
+    return f" Without the wish for {_subject(column)}, some would fit."
 
 
 def values(column: Column) -> str:
@@ -210,13 +214,11 @@ def no_values(column: Column) -> str:
 
 
 def gap(column: Column) -> str:
-    return (
-        f" I left out any with {'no single number' if column.is_ordered else 'nothing on record'} for {column.label}."
-    )
+    return f" I left out any with {'no single number' if column.is_ordered else 'nothing on record'} for {_subject(column)}."
 
 
 def passed_over(column: Column) -> str:
-    return f"{PASSED_OVER}{column.label}."
+    return f"{PASSED_OVER}{_subject(column)}."
 
 
 def partly_passed_over(column: Column) -> str:

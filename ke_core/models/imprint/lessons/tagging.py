@@ -70,6 +70,7 @@ class Tagger:
         self._texts = {number: text for text, number in tokenizer.get_vocab().items()}
         self._space = tokenizer.token_to_id("Ġ")
         self.new_table({})
+        self._prepositions = {self._entry(chunks_of(word), 0).pieces for word in ("from", "to", "by")}
 
     def new_table(self, lexicon: Lexicon) -> None:
         rng = self._rng
@@ -86,6 +87,15 @@ class Tagger:
             self._tokens(span, spans[place - 1 :: -1] if span.mark == "col<" else spans[place + 1 :])
             for place, span in enumerate(spans)
         ]
+        for before, span in zip(groups, spans[1:], strict=False):
+            # Writers leave "from" unmarked where their table has no such column. Here it may have one.
+            if (
+                span.mark in VALUES
+                and before
+                and before[-1].features & COLUMN
+                and before[-1].pieces in self._prepositions
+            ):
+                before[-1] = before[-1]._replace(role=Role.OF_NEXT)
         first = [[token._replace(role=Role.NONE) for token in group] for group in groups]
         for place in _shared_columns(spans):
             first[place] = [
@@ -145,7 +155,7 @@ class Tagger:
         if mark == "name" and rng.random() < 0.3:
             return self._spelt(text)
         if mark in ("name", "subject", "listed", "other name"):
-            return [self._entry(chunks, NAME | rng.choices([0, VALUE, PART], [24, 4, 1])[0], role)]
+            return [self._entry(chunks, NAME | rng.choices([0, VALUE, PART], [24, 6, 1])[0], role)]
         if mark == "noun":
             return [self._entry(chunks, NOUN | WORD * (rng.random() < 0.4), role)]
         if mark in (*VALUES, *ANSWERS, "old", "word"):

@@ -86,6 +86,7 @@ class Teacher:
             for label in domain.labels
         ]
         columns += [Column(label, label, "yes_no", ()) for label in domain.yes_no]
+        columns += [Column(label, label, "category", ()) for label in ("from", "to")] * (rng.random() < 0.1)
         for topic in rng.sample(list(STOCK["topics"].values()), 5):
             label = next(word for word in topic["labels"].split("|")).strip("^$(").removesuffix(r"\b")
             columns.append(
