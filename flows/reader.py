@@ -28,7 +28,7 @@ def ke_reader(
     settings: Annotated[
         ReaderSettings | None, Field(description="Default: those of the reader in the package.")
     ] = None,
-    seed: int = 0,
+    seed: Annotated[int, Field(description="Of the lessons and the first weights.")] = 0,
 ) -> Result:
     """Train a reader on the package's lessons, and score it on the domains that are held out."""
     chosen, client = settings or ReaderSettings(), registry.connect()

@@ -8,7 +8,9 @@ from typing import Protocol
 
 from ke_core.base.dialogue import Turn
 
-MAX_PROMPT_TOKENS = 320
+MAX_PROMPT_TOKENS = 240
+MAX_BESIDE_A_SEARCH = 320
+"""For a compiled model, which reads the last search's whole reply."""
 MAX_CHARACTERS_PER_TOKEN = 12
 """A text that is longer than so many for each token is refused without being tokenised."""
 MAX_OF_A_REPLY = 200
@@ -40,7 +42,7 @@ class Limited:
     def fit(self, history: Sequence[Turn]) -> list[Turn]:
         """The last exchanges that fit, which may be none."""
         kept: list[Turn] = []
-        room = MAX_PROMPT_TOKENS
+        room = MAX_BESIDE_A_SEARCH if self.openings else MAX_PROMPT_TOKENS
         for turn in reversed(self._needed(history)):
             room -= self._size(turn["content"], room)
             if room < 0:

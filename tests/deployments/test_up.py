@@ -172,7 +172,7 @@ def during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page):
 
 
 def a_schedule_fires_and_can_be_removed(up):
-    files = ["--kb", EXAMPLES["demo"] / "kb.csv", "--dialogues", EXAMPLES["demo"] / "dialogues.jsonl"]
+    files = ["--kb", EXAMPLES["demo"] / "shop", "--dialogues", EXAMPLES["demo"] / "dialogues.jsonl"]
     same = ["--set", "seed=4000"]
     timing = ["--cron", "* * * * *", "--timezone", "Asia/Tokyo"]
     made = ke("nightly", *files, "--name", "demo", "--recipe", "tiny", *same, *timing, "--json", env=up.variables)

@@ -57,7 +57,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(demo_files, monkeypatch, 
 def test_generate_writes_the_two_files_and_accounts_for_them(tmp_path, capsys):
     assert main(["generate", "demo", "--out", str(tmp_path), "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert (result["facts"], result["facts_taught"], result["dialogues_used"]) == (200, 200, 32)
+    assert (result["facts"], result["facts_taught"], result["dialogues_used"]) == (285, 285, 32)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dialogues.parquet", "templates.parquet"]
     templates, dialogues = (read_parquet(tmp_path / f"{name}.parquet") for name in ("templates", "dialogues"))
     assert {"template_id", "messages", "query", "source_id"} <= set(templates.columns)

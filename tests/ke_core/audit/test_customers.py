@@ -177,6 +177,7 @@ def test_the_report_shows_a_miss_as_text_with_its_advice(demo):
     invented = pl.DataFrame({"question": ["Swan Vase?"], "reply": ["It costs $4."], "invented": [True]})
     asked = {"answers": answers, "audit": SCHEMA.to_frame(), "unknowns": invented}
     page = report.titled(report.render(answer_scores(answers, settings), asked, ["a rank by price"], True), "teas", 3)
-    assert ("<script>" in page, page.count("&lt;script&gt;1")) == (False, len(KINDS))
+    in_earlier_turns = answers["question"].str.count_matches("<script>").sum()
+    assert ("<script>" in page, page.count("&lt;script&gt;1")) == (False, len(answers) + in_earlier_turns)
     for words in ("teas, version 3", "ke review teas", "It costs $4.", "a rank by price", "of replies mislead"):
         assert words in page

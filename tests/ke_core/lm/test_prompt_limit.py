@@ -9,7 +9,7 @@ import pytest
 
 from ke_core import api
 from ke_core.base.dialogue import user
-from ke_core.lm.prompt_limit import MAX_PROMPT_TOKENS, TOO_LONG
+from ke_core.lm.prompt_limit import MAX_BESIDE_A_SEARCH, MAX_PROMPT_TOKENS, TOO_LONG
 from ke_core.models.loading import responder_for
 from ke_core.serving import ChatService
 from tests.helpers import turns
@@ -33,17 +33,19 @@ print(json.dumps([min(seconds(messages) for _ in range(5)) for messages in json.
 
 
 @pytest.mark.slow
-def test_the_costliest_request_takes_at_most_ten_times_an_ordinary_one(imprinted_release):
-    count = responder_for(imprinted_release, 150).decoder.count_tokens
+@pytest.mark.parametrize(
+    ("model", "most"), [("imprinted_release", MAX_PROMPT_TOKENS), ("shop_model", MAX_BESIDE_A_SEARCH)]
+)
+def test_the_costliest_request_takes_at_most_ten_times_an_ordinary_one(request, model, most):
+    folder = request.getfixturevalue(model)
+    count = responder_for(folder, 150).decoder.count_tokens
     asked = "List all the teas "
-    longest = max(
-        (asked + "x " * size for size in range(400)), key=lambda text: count(text) * (count(text) < MAX_PROMPT_TOKENS)
-    )
+    longest = max((asked + "x " * size for size in range(400)), key=lambda text: count(text) * (count(text) < most))
     hostile = ["茶" * 1000, "ﷺ" * 210, "ﷺ" * 80_000, "x " * 120_000, longest]
     histories = [[user(text)] for text in ["How much is Amber Lantern?", *hostile]]
     histories += [turns(*[text] * 499) for text in ("茶" * 14, "ﷺ" * 150, "a")]
     printed = subprocess.check_output(
-        [sys.executable, "-c", MEASURING, imprinted_release],
+        [sys.executable, "-c", MEASURING, folder],
         input=json.dumps(histories).encode(),
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"},
     )

@@ -214,7 +214,8 @@ def no_values(column: Column) -> str:
 
 
 def gap(column: Column) -> str:
-    return f" I left out any with {'no single number' if column.is_ordered else 'nothing on record'} for {_subject(column)}."
+    lack = "no single number" if column.is_ordered else "nothing on record"
+    return f" I left out any with {lack} for {_subject(column)}."
 
 
 def passed_over(column: Column) -> str:

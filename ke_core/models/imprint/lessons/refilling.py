@@ -121,7 +121,7 @@ class Refiller:
         rng, (first, second, third) = self._rng, self._rng.choices(self._words, k=3)
         made_up = [
             first,
-            f"{first} {second}",
+            *[f"{first} {second}"] * 3,
             f"the {first} {second}",
             f"{first} {rng.choice(['of the', 'and', '&', 'in', 'on'])} {second}",
         ]

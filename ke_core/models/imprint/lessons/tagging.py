@@ -264,7 +264,8 @@ class Tagger:
                 if way < 0.7
                 else name
             )
-            for chunk in chunks_of(name) if way < 0.7 else []:
+            # An unknown name may well be made of other names' words.
+            for chunk in (chunk for chunk in chunks_of(name) if way < 0.7 or rng.random() < 0.6):
                 self._drawn |= dict.fromkeys(
                     [(chunk, IN_A_NAME), *((piece, IN_A_NAME) for piece in self._pieces(chunk))], 1
                 )
