@@ -1,4 +1,4 @@
-"""The tutorial's commands, as they are written, with a model that is too small to understand much."""
+"""The tutorial's commands, as they are written."""
 
 import re
 
@@ -8,14 +8,10 @@ from ke_core.models import model_folder
 from tasks.cache_key import SOURCE_ROOT
 from tests.processes import environment, free_port, kill
 
-SMALL = "--recipe tiny --set imprint.tokens=3000 --set evaluate.max_reply_tokens=4"
-LENIENT = " ".join(f"--set gate.{kind}tolerance=100" for kind in ("", "invention_", "answer_"))
-
 
 def test_the_tutorial_runs_and_its_server_takes_up_the_update(shared_server, tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (SOURCE_ROOT / "docs" / "tutorial.md").read_text(), re.S)
     script = "".join(blocks).replace("8000", str(free_port())).replace("sleep 3", "sleep 6")
-    script = script.replace("ke run", f"ke run {SMALL}").replace("ke update", f"ke update {LENIENT}")
     variables = environment(tmp_path / "home", **shared_server)
     with (tmp_path / "printed").open("w") as printed:
         shell = psutil.Popen(
@@ -28,5 +24,7 @@ def test_the_tutorial_runs_and_its_server_takes_up_the_update(shared_server, tmp
     text = (tmp_path / "printed").read_text()
     for words in ("Trained bikes. Version 1 is the champion.", "Updated bikes: 1 row changed.", "answer_accuracy.own"):
         assert words in text
+    assert re.findall(r"Ridge Goat costs (\$\d+)", text) == ["$890", "$845"]
+    assert "found 1: Dawn Arrow ($960)" in text
     assert len(set(re.findall(r'"system_fingerprint":"(\w+)"', text))) == 2
     assert "$890" in model_folder.read_kb(tmp_path / "bikes-model").only.frame["price"]

@@ -29,7 +29,9 @@ BEFORE_A_BOUND_OR_COUNT = re.compile(
 DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
 BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4}|, other than) $")
 STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
-ASIDES = re.compile(r" I left out any with .*| Without the wish for .*|(?<=\.) I (can't check|didn't search) .*")
+ASIDES = re.compile(
+    r" I left out any with .*| Without the wish for .*|(?<=\.) Do you mean “.*|(?<=\.) I (can't check|didn't search) .*"
+)
 """What a reply says of the rows and the wishes that it left out."""
 ADMITS = re.compile(
     r"(?i)^sorry(?!.*\b(?:none|no)\b)|n['’]t (?:check|know|tell|help|say|search)|do you mean|not on record|\?$"
@@ -171,7 +173,7 @@ class _TableMarker:
             for condition in question.conditions
             if (self._is_stated(condition, reply)) or any(item.text == condition.value for item in values)
         ]
-        unasked = [item for item in values if all(item.text != condition.value for condition in kept)]
+        unasked = [item for item in values if all(item.text not in (one.value, *one.others) for one in kept)]
         for item in unasked:
             column = next(
                 (column for column in sorted(item.columns) if f"{self._table.label(column)} {item.text}" in reply),

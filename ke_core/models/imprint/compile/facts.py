@@ -117,6 +117,9 @@ class Facts:
 
         # A text that has a word may deny it, so that gets no verdict.
         broken = rows.named(rows.by_anchor, verdict(phrases.NO, is_known), said)
+        # A part of a name, with a word that its row lacks, may be the name of another.
+        is_in_doubt = machine.has_word.is_up | machine.names.role_is(Role.SPELT)
+        broken = when(is_in_doubt, say(f" {self._voice.declines['name']}", automaton.end)) + broken
         way = self._walk.way(
             lambda _: do(self._is_unmet.set(0), verdict(phrases.YES, machine.has_word.is_down)),
             do(self._is_unmet.set(1), broken),

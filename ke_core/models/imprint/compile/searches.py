@@ -98,10 +98,12 @@ class Searches:
         return when(machine.has_wish.is_down, say(phrases.NO_WISH, other)) + other
 
     def _with_words(self, then: Transitions) -> Transitions:
-        """Where only the words are in the way, it says so and goes on without them."""
+        """Where only the words are in the way, it says so, and goes on without them if any wish is left."""
         waiving = self._terms.waives_words
         kept = do(waiving.set(0), then)
-        without = self._walk.way(lambda _: noting(say(phrases.WITHOUT_WORDS, then), "without words"), kept, kept)
+        are_used = (flags.is_used.is_up for flags in self._machine.flags.values())
+        rest = when_any(are_used, noting(say(phrases.WITHOUT_WORDS, then), "without words"))
+        without = self._walk.way(lambda _: rest + say(phrases.NONE_HAS_THE_WORD, self._automaton.end), kept, kept)
         return self._walk.way(lambda _: then, do(waiving.set(1), without.start), then).start
 
     def _count(self, most: int, then: Transitions, none: Transitions) -> Transitions:

@@ -86,7 +86,7 @@ class Topics:
         }
         automaton = machine.automaton
         other = say(phrases.OTHER_QUESTION, automaton.stop)
-        for bar in (POSSIBLE, SURE) if answers else []:
+        for bar in (LIKELY, SURE) if answers else []:
             other = self._scores.look_up(self._tables[bar], automaton.stop, other, is_aside=True)
         has_no_aside = machine.reading.lacks("has an aside", [Role.ASIDE])
         automaton.answered.otherwise = when(has_no_aside, automaton.stop) + say(" ", other)

@@ -69,6 +69,8 @@ class Interpreter:
         else:
             answer, without_words = self._statement(query), _without_words(query)
             if without_words != query and not any(self._found(query)) and any(self._found(without_words)):
+                if not query.order and all(isinstance(one, Word) for one in query.conditions):
+                    return answer + phrases.NONE_HAS_THE_WORD
                 answer, query = answer + phrases.WITHOUT_WORDS, without_words
             answer += self._findings(query) + self._gaps(query)
         return (answer + f"{phrases.CANNOT_CHECK}{unusable}." * bool(unusable)).strip()
