@@ -110,10 +110,22 @@ def check_version(version: int, path: Path) -> None:
         raise InputError(f"{path}: format version {version} is newer than this KE Flows reads. Upgrade KE Flows.")
 
 
+_DIGESTS: dict[tuple[int, ...], str] = {}
+
+
 def fingerprint(path: Path) -> str:
     """A hash of a file's bytes, or of the names and bytes of the files in a folder."""
     if path.is_dir():
         listing = [(child.name, fingerprint(child)) for child in sorted(path.iterdir())]
         return hashlib.sha256(repr(listing).encode()).hexdigest()
+    if path.suffix != ".safetensors":
+        return _digest(path)
+    # Weights are large, and one run hashes the same ones many times.
+    status = path.stat()
+    state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return _DIGESTS.get(state) or _DIGESTS.setdefault(state, _digest(path))
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,9 +1,12 @@
 """True examples as a shop or an agency words them, and every reply that they may become."""
 
+import json
+
 import pytest
 
+from ke_core import api
 from ke_core.delex.table.delex import delex
-from tests.helpers import dialogue, ke_dialogues, table, texts_of
+from tests.helpers import dialogue, ke_dialogues, table, texts_of, turns
 
 HOMES = table(
     "name|type|area|bedrooms|fee|has garden|in stock",
@@ -79,3 +82,17 @@ def test_what_an_example_becomes(question, reply, expected):
 def test_the_word_at_fault_is_named():
     _, (shortfall,) = delex([dialogue("Where is Maple?", "In Riverside.")], HOMES)
     assert shortfall.word == "maple"
+
+
+@pytest.mark.parametrize("method", ["imprint", "ke"])
+def test_true_counts_absences_and_pairs_pass_with_the_rows_own_noun(tmp_path, method):
+    rows = ["Ash Florist,Quay,roses", "Bud Shop,Quay,tulips", "Stem,Quay,lilies", "Vase,Hill,tulips", "Pot,Hill,lilies"]
+    (tmp_path / "kb.csv").write_text("\n".join(["name,district,speciality", *rows]))
+    examples = [
+        turns("How many florists are in Quay?", "There are three florists in Quay."),
+        turns("I need roses in Hill.", "Sorry, no florist in Hill does roses."),
+        turns("Give me two florists in Hill.", "Both Vase and Pot are in Hill."),
+    ]
+    (tmp_path / "talk.jsonl").write_text("\n".join(json.dumps({"messages": one}) for one in examples))
+    setup = api.Setup(kb=tmp_path / "kb.csv", dialogues=tmp_path / "talk.jsonl", settings={"method": method})
+    assert api.generate(setup, tmp_path / "out")["dialogues_used"] == len(examples)

@@ -3,11 +3,13 @@
 import csv
 import json
 
+import polars as pl
 import pytest
 import transformers
 
 from flows.cli.main import main
 from ke_core import api
+from ke_core.corpora import source
 from tests.chatting import chatting, last_reply
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
@@ -31,22 +33,26 @@ FAQ = [
 EXAMPLES = [turns("Hello", "Welcome to the bakery!", "How much is Heron Slice?", "Heron Slice costs $4.00.")]
 SETTINGS = {"imprint.synonyms": {"green": ["minty"]}, "imprint.declines": {"name": "We don't sell that."}}
 SETTINGS |= {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1}
-RED, LEFT_OUT = "Where the colour is red", " Any whose allergens are not on record is left out."
+LOOKED, ALL = "I looked for anything", "I looked at them all"
+RED, MORE = f"{LOOKED} whose colour is red", " Ask for more to see others."
 
 PLAIN = {
     ("What is the price of  otter LOAF?",): "Otter Loaf costs $9.50.",
     ("What is the colour of ЧАЙНИК?",): "The colour of Чайник is blue.",
-    ("How many cakes are under $6.25?",): "Where the price is under $6.25, there are 3.",
-    ("Find a red cake", "Another one"): f"{RED}, I found Wren Tart. There are more.",
-    ("How many halal red cakes are there?",): f"{RED}, there are 3. I can't check halal.",
+    ("How many cakes are under $6.25?",): f"{LOOKED} that costs under $6.25, and found 3.",
+    ("Find a cake over $6", "Another one"): f"{LOOKED} that costs over $6, and also found Otter Loaf ($9.50).{MORE}",
+    ("How many halal red cakes are there?",): f"{RED}, and found 3. I can't check halal.",
 }
 CONVERSATIONS = PLAIN | {
     ("Hello",): "Welcome to the bakery!",
     ("What is the price of Otter Laof?",): "Otter Loaf costs $9.50.",
+    ("What is the wieght of Otter Loaf?",): "Otter Loaf weighs 900 g.",
+    ("How many grams is Otter Loaf?",): "Otter Loaf weighs 900 g.",
     ("What is the price of the spiced bun?",): "Plain Bun / Spiced Bun costs $1.10.",
     ("What is the price of Fox Roll?",): "Fox Roll (Large) costs $22.00.",
     ("What is the price of Kettle XS?",): "We don't sell that.",
     ("What is the price of Swan Cask?",): "We don't sell that.",
+    ("What is the price of Heron Tart?",): "We don't sell that.",
     ("What is the price of Twin Scone?",): "Twin Scone costs $5.00 (pink) and $7.00 (grey).",
     ("What is the price of the grey Twin Scone?",): "The colour of Twin Scone is grey. Twin Scone costs $7.00.",
     ("What is the battery life of Wren Tart?",): "Sorry, that is not on record.",
@@ -55,39 +61,50 @@ CONVERSATIONS = PLAIN | {
     ("Is Heron Slice organic?",): "Yes. Heron Slice is organic.",
     ("Does Wren Tart contain gluten?",): "No. Wren Tart is gluten free.",
     ("Is Otter Loaf a red cake under $10?",): "No. The colour of Otter Loaf is blue. Otter Loaf costs $9.50.",
-    ("Does Otter Loaf have walnuts?",): "The description of Otter Loaf is A dense loaf with no walnuts.",
+    ("Does Otter Loaf have walnuts?",): "Description of Otter Loaf: A dense loaf with no walnuts.",
+    ("Does Otter Loaf have pears?",): (
+        "Description of Otter Loaf: A dense loaf with no walnuts. I can't check the rest from that."
+    ),
     ("Which is cheaper, Otter Loaf or Wren Tart?",): (
         "Otter Loaf costs $9.50. Wren Tart costs $6.25. Wren Tart has the lower price."
     ),
-    ("Find a minty cake over $22",): "Where the colour is green and the price is over $22, I found none.",
-    ("How many red or blue cakes are there?",): f"{RED} or blue, there are 5.",
-    (
-        "How many cakes are not red and not blue?",
-    ): "Where the colour is not red and the colour is not blue, there are 4.",
-    ("How many cakes weigh more than 1 kg?",): "Where the weight is over 1 kg, there are 2.",
+    ("Find a minty cake over $22",): (
+        f"{LOOKED} whose colour is green and that costs over $22, and found none. "
+        "Without the wish for price, some would fit."
+    ),
+    ("How many red or blue cakes are there?",): f"{RED} or blue, and found 5.",
+    ("How many cakes are not red and not blue?",): (
+        f"{LOOKED} whose colour is not red and whose colour is not blue, and found 4."
+    ),
+    ("How many cakes weigh more than 1 kg?",): f"{LOOKED} that weighs over 1 kg, and found 2.",
     ("How many cakes cost between five and 8 dollars?",): (
-        "Where the price is at least $5 and the price is at most $8, there are 4."
+        f"{LOOKED} that costs at least $5 and costs at most $8, and found 4."
     ),
     ("I'm allergic to milk, which blue cakes can I have?",): (
-        f"Where the allergens do not include milk and the colour is blue, I found Otter Loaf, Чайник.{LEFT_OUT}"
+        f"{LOOKED} that does not contain milk and whose colour is blue, and found 2: Otter Loaf ($9.50) and "
+        "Чайник ($8.00). I left out any with nothing on record for allergens."
     ),
-    ("List the cakes with pears",): "Where it mentions pear, I found Wren Tart.",
-    ("What is the second cheapest cake?",): "In all, by lowest price, number 2 is Heron Slice (price: $4.00).",
+    ("List the cakes with pears",): f"{LOOKED} that mentions pear, and found 1: Wren Tart ($6.25).",
+    ("I had a blue one last year. Now I want a cake over $25",): (
+        f"{LOOKED} that costs over $25, and found 1: Kettle XL ($30.00). I didn't search by colour."
+    ),
+    ("What is the second cheapest cake?",): f"{ALL}, with the lowest price first, and number 2 is Heron Slice ($4.00).",
     ("Show me the two heaviest cakes",): (
-        "In all, by highest weight, I found Kettle XL (weight: 2000 g), Fox Roll (Large) (weight: 1200 g)."
+        f"{ALL}, with the highest weight first, and found Kettle XL ($30.00; weight: 2000 g) and "
+        "Fox Roll (Large) ($22.00; weight: 1200 g)."
     ),
-    ("What is the average price of the red cakes?",): f"{RED}, the average price is $13.42.",
-    ("What colours are there?",): "In all, the colour can be red, blue, green, pink, grey.",
+    ("What is the average price of the red cakes?",): f"{RED}. The average price is $13.42.",
+    ("What colours are there?",): f"{ALL}. The colour can be red, blue, green, pink, grey.",
     ("List the red cakes", "How much is the second one?"): "Wren Tart costs $6.25.",
-    ("List the red cakes", "Show me more", "Show me more"): f"{RED}, I found no more after Kettle XL.",
+    ("List the red cakes", "Show me more", "Show me more"): f"{RED}, and found no more after Kettle XL.",
     ("What is the price of Heron Slice?", "Anything cheaper?"): (
-        "Where the price is under $4.00, I found Plain Bun / Spiced Bun (price: $1.10)."
+        f"{LOOKED} that costs under $4.00, and found 1: Plain Bun / Spiced Bun ($1.10)."
     ),
     ("Find a red cake", "Thanks", "How much is Otter Loaf?", "How do I cancel an order?", "And over $10?"): (
-        "Where the price is over $10 and the colour is red, I found Kettle XL (price: $30.00)."
+        f"{LOOKED} that costs over $10 and whose colour is red, and found 1: Kettle XL ($30.00)."
     ),
     ("Find a red cake over $20", "Any colour will do"): (
-        "Where the price is over $20, I found Fox Roll (Large) (price: $22.00). There are more."
+        f"{LOOKED} that costs over $20, and found 2: Fox Roll (Large) ($22.00) and Kettle XL ($30.00)."
     ),
     ("Can you ship overseas?",): "We deliver only within the country.",
     ("Who won the match yesterday?",): "Sorry, I can't help with that.",
@@ -123,7 +140,7 @@ def test_each_form_of_request_gets_its_reply(model):
 @pytest.mark.slow
 def test_stock_transformers_gives_the_same_replies(model):
     pipeline = transformers.pipeline("text-generation", str(model))
-    requests = ("Find a red cake", "Another one")
+    requests = ("Find a cake over $6", "Another one")
     assert (
         last_reply(lambda history: pipeline(history)[0]["generated_text"][-1]["content"], requests) == PLAIN[requests]
     )
@@ -174,9 +191,37 @@ def test_linked_tables_answer_together(tmp_path):
     makers = [["name", "town"], ["Alder Works", "Ely"], ["Birch Co", "Hull"]]
     model = api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"goods": goods, "makers": makers})), tmp_path / "model")
     expected = {
-        "What is the town of Otter Jug?": "The maker of Otter Jug is Birch Co. The town of Birch Co is Hull.",
-        "What is the town of Alder Works?": "The town of Alder Works is Ely.",
-        "How many goods are there?": "Where the kind is goods, there are 2.",
+        "What is the town of Otter Jug?": "Otter Jug is made by Birch Co. Birch Co is in the town of Hull.",
+        "What is the town of Alder Works?": "Alder Works is in the town of Ely.",
+        "How many goods are there?": f"{LOOKED} whose kind is goods, and found 2.",
     }
     say = chatting(model)
     assert {request: last_reply(say, [request]) for request in expected} == expected
+
+
+def test_a_route_keeps_its_ends_apart(tmp_path):
+    trips = [["name", "from", "to"], ["Dawn Run", "Ely", "Hull"], ["Dusk Run", "Hull", "Ely"], ["Owl", "York", "Hull"]]
+    model = api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"trips": trips})), tmp_path / "model")
+    assert last_reply(chatting(model), ["Find a trip from Hull to Ely"]).endswith("and found 1: Dusk Run.")
+
+
+def test_the_demo_keeps_the_released_rows():
+    released, shop = (pl.read_csv(source.EXAMPLES["demo"] / file) for file in ("kb.csv", "shop/kb.csv"))
+    assert shop.select(released.columns).equals(released)
+
+
+def test_a_template_of_the_owners_is_answered_in_its_own_words(tmp_path):
+    template = {
+        "messages": turns("What is the going figure for {colour}?", "That is {name}, at {price}."),
+        "query": "SELECT colour, name, price FROM cakes GROUP BY colour HAVING price = MIN(price)",
+    }
+    (tmp_path / "own.jsonl").write_text(json.dumps(template))
+    model = api.train(api.Setup(kb=bakery(tmp_path / "kb"), templates=tmp_path / "own.jsonl"), tmp_path / "model")
+    assert last_reply(chatting(model), ["What is the going figure for blue?"]) == "That is Чайник, at $8.00."
+
+
+def test_an_export_has_a_card_with_its_columns_and_licences(model, tmp_path):
+    api.export(model, tmp_path / "copy")
+    card = (tmp_path / "copy" / "README.md").read_text()
+    assert [words for words in ("license: apache-2.0", "allergens", "Schema2QA", "float32") if words not in card] == []
+    assert "Apache License" in (tmp_path / "copy" / "LICENSE-APACHE").read_text()

@@ -1,12 +1,14 @@
 """A table that is too large to compile gets a reader of its own. Here that is a tiny one, and any table is too large.
 
-The shop, its makers and its dialogue are model-written.
+The shop, its makers and its dialogue are model-written. `python -m tests.ke_core.models.test_imprint` trains the reader
+in `tiny_reader` again, which takes minutes.
 """
 
 import csv
 import json
 import random
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from ke_core import api
 from ke_core.base.dialogue import user
 from ke_core.base.settings import WritingSettings
 from ke_core.lm.sparse_decoding import SparseResponder
+from ke_core.models.imprint import compiling
 from ke_core.models.imprint.trained import numbering, steps
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
@@ -53,8 +56,8 @@ EXAMPLES = [
     turns("How much is Heron Mug?", "Heron Mug costs $4.00."),
     turns("I fancy something blue.", "Try Otter Jug."),
 ]
+TRAINED, TOKENS = Path(__file__).with_name("tiny_reader"), 4_000_000
 SETTINGS = {
-    "imprint.tokens": 1_800_000,
     "imprint.synonyms": {"white": ["snowy"]},
     "imprint.declines": {"name": "We don't sell that."},
 }
@@ -71,17 +74,25 @@ def write_kb(folder, rows):
 @pytest.fixture(scope="module", autouse=True)
 def nothing_compiled():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ke_core.models.imprint.compiling.MAX_ROWS", 0)
+        patch.setattr(compiling, "MAX_ROWS", 0)
         yield
+
+
+def train(folder, tokens):
+    (folder / "talk.jsonl").write_text("\n".join(json.dumps({"messages": messages}) for messages in EXAMPLES))
+    (folder / "own.jsonl").write_text(json.dumps(CHEAPEST))
+    files = {"kb": write_kb(folder / "kb", SEEN), "dialogues": folder / "talk.jsonl", "templates": folder / "own.jsonl"}
+    return api.train(
+        api.Setup(**files, recipe="tiny", settings=SETTINGS | {"imprint.tokens": tokens}), folder / "model"
+    )
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("imprint")
-    (folder / "talk.jsonl").write_text("\n".join(json.dumps({"messages": messages}) for messages in EXAMPLES))
-    (folder / "own.jsonl").write_text(json.dumps(CHEAPEST))
-    files = {"kb": write_kb(folder / "kb", SEEN), "dialogues": folder / "talk.jsonl", "templates": folder / "own.jsonl"}
-    return api.train(api.Setup(**files, recipe="tiny", settings=SETTINGS), folder / "model")
+    """Its updates have the stored reader, so that they say the same on every processor."""
+    model = train(tmp_path_factory.mktemp("imprint"), 3000)
+    shutil.copytree(TRAINED, model / "reader", dirs_exist_ok=True)
+    return model
 
 
 @pytest.fixture(scope="module")
@@ -147,17 +158,13 @@ def replies(model, dtype="auto", **options):
     "options", [{}, {"dtype": torch.bfloat16}, {"do_sample": True, "temperature": 0.8}], ids=["fp32", "bf16", "sampled"]
 )
 def test_stock_transformers_answers_about_rows_that_the_reader_never_saw(model, options):
-    """So small a reader misreads a few of the harder requests, and which ones depends on the processor."""
     torch.manual_seed(0)
-    said = replies(model, **options)
-    missed = {requests: reply for requests, reply in said.items() if reply != CONVERSATIONS[requests]}
-    assert missed.keys().isdisjoint(PLAIN), missed
-    assert len(missed) <= len(CONVERSATIONS) / 5, missed
+    assert replies(model, **options) == CONVERSATIONS
 
 
 def test_chat_gives_the_same_replies(model):
     chat = api.Chat(model)
-    for requests, reply in replies(model).items():
+    for requests, reply in CONVERSATIONS.items():
         chat.messages.clear()
         assert [chat.say(request) for request in requests][-1] == reply
 
@@ -281,3 +288,10 @@ def test_a_kb_past_the_limit_is_refused_before_any_training(tmp_path, monkeypatc
         api.train(
             api.Setup(kb=write_kb(tmp_path / "kb", SEEN), settings={"imprint.base": "absent"}), tmp_path / "model"
         )
+
+
+if __name__ == "__main__":
+    compiling.MAX_ROWS = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        trained = train(Path(scratch), TOKENS) / "reader"
+        shutil.copytree(trained, TRAINED, ignore=shutil.ignore_patterns("blueprint.json"), dirs_exist_ok=True)

@@ -10,9 +10,11 @@ import pytest
 
 from ke_core.audit import customers, visitors
 from ke_core.models.imprint.english.alphabet import LAST, USER
+from ke_core.models.imprint.english.column_words import STOCK_WORDS
 from ke_core.models.imprint.english.meanings import MEANINGS
 from ke_core.models.imprint.lessons import lines
-from ke_core.models.imprint.lessons.refilling import FORMS
+from ke_core.models.imprint.lessons.faqs import faqs
+from ke_core.models.imprint.lessons.refilling import FORMS, IS_HIGH
 from ke_core.models.imprint.lessons.tagging import ROLES, Tagger
 from ke_core.models.imprint.lessons.teacher import Teacher
 from ke_core.models.imprint.program.roles import Plan, Role
@@ -75,3 +77,13 @@ def test_the_shipped_reader_is_small():
         *weights.SHIPPED.parent.rglob(MEANINGS),
     ]
     assert 10e6 < sum(file.stat().st_size for file in files) < 15e6
+
+
+def test_each_written_faq_has_topics_with_messages():
+    assert len(faqs()) >= 40
+    assert min(len(topic.messages) for faq in faqs() for topic in faq) >= 10
+
+
+def test_the_lessons_know_the_direction_of_every_superlative_of_a_column():
+    superlatives = {word for word in STOCK_WORDS if word.endswith("est") and " " not in word}
+    assert superlatives - set(IS_HIGH) == {"best"}
