@@ -36,5 +36,7 @@ def ke_clean(
 ) -> Result:
     """Remove old caches and checkpoints. Registered models stay whole, unless a number to keep is given."""
     result = cleaning.clean(older_than, dry_run, keep_versions)
-    get_run_logger().info("%s", ", ".join(f"{key}: {value}" for key, value in result.items()))
+    outcome = ", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in result.items())
+    get_run_logger().info("%s", outcome)
+    show_summary("To be cleaned" if dry_run else "Cleaned", outcome)
     return result

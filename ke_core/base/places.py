@@ -69,4 +69,5 @@ def place_of(given: str | Place) -> Place:
 
 def check_exists(place: Place) -> None:
     if (isinstance(place, Path) or place.is_file) and not os.path.exists(str(place)):  # noqa: PTH110  # It never raises.
-        raise InputError(f"{place}: no such file.")
+        where = "" if Path(str(place)).is_absolute() else f" It was looked for in {Path.cwd()}. Give its full path."
+        raise InputError(f"{place}: no such file.{where}")

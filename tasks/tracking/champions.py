@@ -128,9 +128,9 @@ def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str
     former = [number for number in _former(model) if number in versions and number != str(current.version)]
     if to is None and not former:
         raise InputError(f"{name} had no champion before version {current.version}. Choose a version with --to.")
-    target = versions.get(former[-1] if to is None else str(to))
+    target = versions.get(wanted := former[-1] if to is None else str(to))
     if target is None or not registry.has_files(client, target):
-        raise InputError(f"{name} has no version {to or former[-1]}, or not its files. It has {', '.join(versions)}.")
+        raise InputError(f"{name} has no version {wanted}, or not its files. It has {', '.join(versions)}.")
     # Going forward again restores a version, and finds no fault with the one that it replaces.
     if to is not None and (int(target.version) > int(current.version) or f"{ROLLED_BACK}{to}" in model.tags):
         former += [str(current.version)] * (target is not current)

@@ -101,6 +101,7 @@ def cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, cap
     ]
     assert tags == ["promoted by a rollback", "rolled back"]
     assert main(["rollback", "stall", "--to", "1"]) == 2
+    assert (main(["rollback", "stall", "--to", "0"]), "has no version 0," in capsys.readouterr().err) == (2, True)
 
 
 def test_a_fine_tuned_champion_keeps_its_method_and_states_its_cost(prefect_server, tmp_path, notices):
