@@ -25,7 +25,7 @@ class ColumnOfAToken:
         circuit.head(Head(list(map(Copy, self._field, wires)), scores, "latest"))
         self._column = Bits(circuit, name, wires)
 
-    def content(self, words: Sequence[tuple[list[str], Column]], where: np.ndarray | bool = True) -> Content:
+    def content(self, words: Sequence[tuple[list[str], Column | None]], where: np.ndarray | bool = True) -> Content:
         """For the entries. A word of several columns goes to the first."""
         machine, entries = self._machine, self._machine.entries
         of_ids = np.zeros(entries.last_id + 1, int)
@@ -34,7 +34,7 @@ class ColumnOfAToken:
         numbers = of_ids[entries.ids] * where
         return {self._has_one: numbers > 0, self._field: bits_of(numbers, BITS)}
 
-    def equals(self, column: Column) -> Test:
+    def equals(self, column: Column | None) -> Test:
         return self._column.equals(self._machine.number_of(column))
 
 

@@ -8,7 +8,7 @@ from ke_core.models.imprint.compile.machine import Machine
 from ke_core.models.imprint.compile.registers import Content
 from ke_core.models.imprint.english import numbers, phrases
 from ke_core.models.imprint.english.words import PLAIN
-from ke_core.models.imprint.program.catalogue import TABLE
+from ke_core.models.imprint.program.catalogue import NAME, TABLE, Column
 from ke_core.models.imprint.program.roles import Role
 
 
@@ -17,16 +17,18 @@ class PassedOver:
         self._machine, self._column = machine, ColumnOfAToken(machine, "passed over", machine.reading.roles[Role.NONE])
 
     def content(self) -> Content:
-        """For the entries: values, the words for yes/no columns, and currencies."""
+        """For the entries: values, the words for yes/no columns, currencies, and names, which have no column."""
         entries, price = self._machine.entries, phrases.price_of(self._machine.catalogue.columns)
-        words = [(list(values), column) for column, values in entries.values.items() if column.name != TABLE]
+        words: list[tuple[list[str], Column | None]] = []
+        words += [(list(values), column) for column, values in entries.values.items() if column.name != TABLE]
         words += [([word], column) for word, column in entries.column_words if column.kind == "yes_no"]
         words += [(numbers.scales_of(price)[0].words, price)] if price else []
+        words += [(self._machine.catalogue.by_name[NAME].to_list(), None)]
         is_telling = ~np.isin(entries.ids, entries.ids_of([*PLAIN, *entries.nouns, *entries.numeric_texts, "per"]))
         return self._column.content(words, is_telling)
 
     def admitting(self, then: Transitions) -> Transitions:
-        options = Transitions()
+        options = when(self._column.equals(None), say(f"{phrases.PASSED_OVER}that name.", then))
         for column in self._machine.catalogue.columns:
             flags, is_it = self._machine.flags[column], self._column.equals(column)
             is_untouched = flags.is_used.is_down | flags.is_asked.is_down | flags.is_replaced.is_down

@@ -29,6 +29,7 @@ OF_PEOPLE = {"cast", "director", "author", "teacher"}
 AUXILIARY = re.compile(r"^(is|was|has|can) (an? |the )?")
 SAME_MEANING, CLEAR_LEAD = 0.68, 0.1
 """Cosines."""
+PERIODS = {"hourly": "hour", "daily": "day", "nightly": "night", "weekly": "week", "monthly": "month"}
 MAX_SAMPLED = 30
 BEFORE_AND_AFTER = ["before", "after", "since", "until"]
 
@@ -77,7 +78,7 @@ def words_by_meaning(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
     for number in np.flatnonzero(likeness.max(1, initial=0) > SAME_MEANING):
         best, *others = np.argsort(-likeness[number])
         is_clear = not others or likeness[number, best] - likeness[number, others[0]] > CLEAR_LEAD
-        if is_clear and columns[best].kind != "yes_no" and meanings().words[number] not in PLAIN:
+        if is_clear and columns[best].kind != "yes_no" and meanings().words[number] not in PLAIN | GENERAL:
             yield meanings().words[number], columns[best]
 
 
@@ -130,6 +131,8 @@ def _rewordings(column: Column) -> Iterator[str]:
     words = [singular(word) for word in column.label.lower().split() if word not in GENERAL]
     if rate := re.search(r" per (\w+)$", column.label.lower()):
         yield from (f"per {rate[1]}", f"a {rate[1]}")
+    if period := next((PERIODS[word] for word in words if word in PERIODS), None):
+        yield from (f"per {period}", f"a {period}", f"an {period}")
     if len(words) == 2:
         yield from (form for phrase in (words, words[::-1]) for form in inflected(" ".join(phrase)))
     if len(words) == 2 and column.is_ordered and topic_of(column.label) is None:

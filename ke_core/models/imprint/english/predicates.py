@@ -18,6 +18,7 @@ OF_NUMBERS = {
     r"duration|run(?:ning)? ?time": "lasts {}",
     r"distance (?:to|from) (?:the )?([a-z ]+)": r"is {} from the \1",
     r"([a-z ]+) up to": r"has a \1 of up to {}",
+    r"(check[ -](?:in|out))": r"has \1 at {}",
     r"in stock": "has {} in stock",
     r"(opens|closes|starts|ends|leaves|departs|arrives)": r"\1 at {}",
 }
@@ -28,6 +29,7 @@ OF_VALUES = {
     r"directors?": "was directed by {}",
     r"authors?": "was written by {}",
     r"brand|maker|manufacturer": "is made by {}",
+    r"((?:comes|goes|works|pairs) (?:with|in))": r"\1 {}",
     r"materials?": "is made of {}",
     r"ingredients|allergens": "contains {}",
     r"((?:\w+ed|made|sold|built|grown|written|run|good|best|suitable|ideal|available|compatible)"
