@@ -20,13 +20,14 @@ CONVERSATIONS = {
     ("What depends on Chisel?",): "Depends on Chisel: Anvil.",
     ("What does Team Yew own?",): "Owned by Team Yew: Anvil, Bellows, Chisel, Drill, Easel and others.",
     ("What does Drill depend on?",): "Sorry, that is not on record.",
+    ("What does Chisel depend on?",): "Sorry, that is not on record.",
     ("Who is Till owned by?",): "I don't know that name.",
     ("Who owns Anvil?", "Where is it based?"): "Team Yew is based in Łódź.",
     ("Who owns Anvil?", "What does it depend on?"): "Anvil depends on Bellows and Chisel.",
 }
 PATHS = {
     "What is the one that Anvil is owned by based in?": "Anvil is owned by Team Yew. Team Yew is based in Łódź.",
-    "Who is what Anvil depends on owned by?": "Anvil depends on Bellows and Chisel. Bellows is owned by Team Yew.",
+    "Who is what Anvil depends on owned by?": "Anvil depends on Bellows and Chisel. Which of those do you mean?",
     "What does whatever depends on Chisel depend on?": "Depends on Chisel: Anvil. Anvil depends on Bellows and Chisel.",
 }
 

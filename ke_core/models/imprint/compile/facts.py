@@ -40,9 +40,9 @@ class Facts:
         """The register `count` has the number of names so far, and `quota` is 1 where no further one is meant."""
         machine, automaton, tape, rows = self._machine, self._automaton, self._machine.names, self._rows
         of_row, following = automaton.state(), automaton.state()
-        unknown = when(machine.count.equals(0), say(self._voice.declines["name"], automaton.end)) + say(
-            f" {phrases.OTHER_NAME}", closing
-        )
+        is_the_only_one = machine.count.equals(0) | machine.reading.lacks("has a whole name", [Role.NAME])
+        unknown = when(is_the_only_one, say(self._voice.declines["name"], automaton.end))
+        unknown += say(f" {phrases.OTHER_NAME}", do(tape.advance, go(following)))
         found = noting(do(rows.anchor.save, go(of_row)), "name")
         named = self._names.look_up(found, automaton.pause(unknown), gap=" ")
         is_listed, ending = tape.role_is(Role.LISTED) | machine.means_the_list.is_up, self._winner(closing)

@@ -34,12 +34,9 @@ class GraphProgram(Program):
     ) -> None:
         words = dict(reversed(list(relations.words_for_roles(graph, voice.synonyms, templates))))
         super().__init__(nodes, voice, reader, Extras(voice.synonyms, relation_words=list(words)))
-        machine, circuit, automaton, plain = (
-            self.machine,
-            self.machine.circuit,
-            self._automaton,
-            relations.one_way(graph),
-        )
+        machine, circuit, automaton = self.machine, self.machine.circuit, self._automaton
+        # An active verb says which way it goes, even where only one way has an answer.
+        plain = {one for one in relations.one_way(graph) if graph.phrasing(one)[0] != "verb"}
         self.roles = {
             role: 2 * number + (role != relation and relation not in plain)
             for number, relation in enumerate(graph.relation_sizes, 1)
@@ -131,7 +128,9 @@ class GraphProgram(Program):
             return automaton.look_up(self._facts, rows.by_name, self._by_role[latch], found=said, otherwise=otherwise)
 
         done = do(tape.advance, go(following))
-        rest = when(self._second.equals(NO_ROLE), done) + fact(self._second, done)
+        # What a node lacks may be meant of the one that was just named.
+        of_the_other = automaton.pause(rows.named(machine.by_entry, fact(self._second, done), lacking))
+        rest = when(self._second.equals(NO_ROLE), done) + fact(self._second, done, of_the_other)
         beyond = rows.named(machine.by_entry, fact(self._first, rest), say(phrases.ASK_ABOUT_ONE, self._closing))
         described = automaton.look_up(
             self._descriptions, rows.by_name, found=do(machine.has_asked.rise, done), otherwise=lacking

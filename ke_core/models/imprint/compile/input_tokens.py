@@ -221,7 +221,9 @@ class Entries:
 
 
 def _slips_of(text: str) -> list[str]:
-    return [slip for slip in spellings.slips(text.lower()) if slip not in meanings()]
+    """Two swapped letters seldom make another word."""
+    own = text.lower()
+    return [slip for slip in spellings.slips(own) if len(slip) == len(own) or slip not in meanings()]
 
 
 def _identifies(column: Column, rows: pl.DataFrame) -> bool:

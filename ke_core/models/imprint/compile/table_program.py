@@ -8,7 +8,7 @@ from ke_core.models.imprint.compile.conditions.terms import Terms
 from ke_core.models.imprint.compile.conditions.values import Values
 from ke_core.models.imprint.compile.facts import IN_THE_REQUEST, Facts
 from ke_core.models.imprint.compile.input_tokens import Extras
-from ke_core.models.imprint.compile.labels import Labels
+from ke_core.models.imprint.compile.labels import ColumnOfAToken, Labels
 from ke_core.models.imprint.compile.numerals import Numerals
 from ke_core.models.imprint.compile.passed_over import PassedOver
 from ke_core.models.imprint.compile.program import Program
@@ -18,7 +18,7 @@ from ke_core.models.imprint.compile.topics import LIKELY
 from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import Catalogue
-from ke_core.models.imprint.program.roles import ABOUT_NAMED_ROWS, Plan, Role
+from ke_core.models.imprint.program.roles import ABOUT_NAMED_ROWS, RELATIONS, Plan, Role
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader.weights import ReaderWeights
 
@@ -28,8 +28,11 @@ class TableProgram(Program):
         verbs = [(word, catalogue[name]) for word, name in voice.column_words]
         super().__init__(catalogue, voice, reader, Extras(voice.synonyms, voice.nouns, verbs))
         machine, closing, self._labels = self.machine, self._closing, Labels(self.machine)
+        self._likeness = ColumnOfAToken(machine, "likeness", machine.circuit.one)
+        """The column in which a row should be like another, where the request has a word for one."""
         terms, walk, numerals = Terms(machine, self.rows), Walk(machine, self.rows), Numerals(machine, self.pieces)
         values, self.parts = Values(machine, self.rows, terms), Parts(machine, self.rows, terms, self.echo)
+        self._categories = [column for column in values.columns if column.kind == "category"]
         bounds = Bounds(machine, self.rows, walk, numerals)
         walk.finish(bounds.limits)
         self._clauses = Clauses(machine, self.rows, self.names, terms, values, self.parts, bounds, numerals)
@@ -51,7 +54,8 @@ class TableProgram(Program):
         self._finish(self._opening() if catalogue.tables else [])
 
     def content_of_entries(self) -> Content:
-        return self._labels.content() | self._passed_over.content()
+        words = [([word], column) for word, column in self.entries.column_words if column in self._categories]
+        return self._likeness.content(words) | self._labels.content() | self._passed_over.content()
 
     def _opening(self) -> Transitions:
         machine, under, start = self.machine, self.machine.reading.under, self._clauses.start
@@ -62,12 +66,12 @@ class TableProgram(Program):
         compares_nothing = machine.reading.lacks("compares", [Role.LESS, Role.MORE, Role.SAME])
         is_for_a_name = compares_nothing | machine.names.role_is(Role.NAME)
         plans += when(is_for_a_name, under([Plan.OFFER, Plan.LIST], do(machine.is_silent.rise, start)))
-        return (
-            plans
-            + under(ABOUT_NAMED_ROWS, do(machine.is_silent.rise, start))
-            + under([Plan.LIKE], self._likening())
-            + start
-        )
+        # After a fact, with no search before it, "another" means one like that row.
+        follows_a_fact = machine.names.role_is(Role.SUBJECT) | machine.reading.lacks("lists", [Role.LISTED])
+        follows_a_fact |= machine.reading.lacks("wishes", [Role.IS, Role.NOT, Role.SAME, *RELATIONS])
+        likening = self._automaton.shared(self._likening())
+        plans += under([Plan.LIKE], likening) + when(follows_a_fact, under([Plan.ANOTHER], likening))
+        return plans + under(ABOUT_NAMED_ROWS, do(machine.is_silent.rise, start)) + start
 
     def _likening(self) -> Transitions:
         machine, automaton, start = self.machine, self._automaton, self._clauses.start
@@ -77,6 +81,18 @@ class TableProgram(Program):
                 machine.column.set(machine.number_of(column)),
                 automaton.pause(self._clauses.same([column], start) + alike),
             )
+        usual = automaton.shared(alike)
+        alike = [
+            one
+            for column in self._categories
+            for one in when(
+                self._likeness.equals(column),
+                do(
+                    machine.column.set(machine.number_of(column)),
+                    automaton.pause(self._clauses.same([column], start) + usual),
+                ),
+            )
+        ] + usual
         unlike = say(f" {self._voice.declines['search']}", automaton.end)
         found = noting(
             do(

@@ -104,11 +104,12 @@ def cues_of(column: Column) -> list[str]:
 
 
 def is_inverse(word: str, column: Column) -> bool:
-    """To want gluten is to want "gluten free" to be no, and the oldest has the highest age but the lowest year."""
+    """To want gluten is to want "gluten free" to be no. The oldest has the highest age, but the lowest year."""
     if column.kind == "yes_no":
         label, denies = column.label.lower(), re.search(r"free|friendly|^(non|no|not|gf)\b|less$", word, re.IGNORECASE)
         return bool(DENIES.search(label)) and not denies and word not in [*alike(label), *implying(label)]
-    return topic_of(column.label) == "age" and word.startswith(("old", "young"))
+    turned = {"age": ("old", "young"), "price": ("better ", "best ")}
+    return word.startswith(turned.get(topic_of(column.label) or "", ()))
 
 
 @cache
