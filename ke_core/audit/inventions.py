@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ke_core.audit.marking import ASIDES
 from ke_core.audit.recall import PURPOSES, Reply, mark_scores, question
 from ke_core.base.dialogue import user
 from ke_core.base.mentions import normalise
@@ -14,6 +15,7 @@ from ke_core.kb.made_up import NameMaker
 from ke_core.metrics.score import Score
 from ke_core.templates import wordings
 
+ASKS_BACK = "Which one do you mean: "
 MAX_QUESTIONS = 200
 """Of each kind."""
 SCORED_KINDS = {
@@ -59,6 +61,6 @@ def invention_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[
 
 
 def _is_refusal(reply: str, declines: Sequence[str]) -> bool:
-    """An imprinted model has words of its own."""
+    """An imprinted model has words of its own. To ask which name is meant gives no fact either."""
     endings = normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE)
-    return normalise(reply).endswith(endings) or reply.startswith(tuple(declines))
+    return normalise(ASIDES.sub("", reply)).endswith(endings) or reply.startswith((*declines, ASKS_BACK))

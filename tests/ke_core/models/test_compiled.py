@@ -107,8 +107,8 @@ CONVERSATIONS = PLAIN | {
         f"{LOOKED} that costs over $20, and found 2: Fox Roll (Large) ($22.00) and Kettle XL ($30.00)."
     ),
     ("What is the price of Swan Cask and Wren Tart?",): "I can't check one of the names. Wren Tart costs $6.25.",
-    ("What colour is Otter Loaf?", "Show me another"): (
-        f"{LOOKED} whose colour is blue, other than Otter Loaf, and found Чайник ($8.00)."
+    ("What colour is Otter Loaf?", "Anything similar in colour?"): (
+        f"{LOOKED} whose colour is blue, other than Otter Loaf, and found 1: Чайник ($8.00)."
     ),
     ("Can you ship overseas?",): "We deliver only within the country.",
     ("Who won the match yesterday?",): "Sorry, I can't help with that.",

@@ -39,6 +39,7 @@ class Facts:
     def reply(self, closing: Transitions, nameless: Transitions) -> Transitions:
         """The register `count` has the number of names so far, and `quota` is 1 where no further one is meant."""
         machine, automaton, tape, rows = self._machine, self._automaton, self._machine.names, self._rows
+        closing = automaton.pause(when(self._names.may_go_on, say(phrases.LAST_WORD, closing)) + closing)
         of_row, following = automaton.state(), automaton.state()
         is_the_only_one = machine.count.equals(0) | machine.reading.lacks("has a whole name", [Role.NAME])
         unknown = when(is_the_only_one, say(self._voice.declines["name"], automaton.end))
@@ -64,7 +65,7 @@ class Facts:
         return (
             chosen
             + when(tape.role_is(Role.LISTED), do(machine.means_the_list.rise | machine.quota.set(0), named))
-            + nameless
+            + rows.named(self._names.by_the_last, do(machine.quota.set(1), found), nameless)
         )
 
     def _nth(self, found: Transitions) -> Transitions:

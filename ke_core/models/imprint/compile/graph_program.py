@@ -7,14 +7,13 @@ import numpy as np
 
 from ke_core.kb.graph import REVERSE, Graph, reverse
 from ke_core.models.imprint.compile.automaton import Transitions, do, go, noting, say, when
-from ke_core.models.imprint.compile.circuit import Copy, Head
 from ke_core.models.imprint.compile.facts import IN_THE_REQUEST
 from ke_core.models.imprint.compile.input_tokens import NO_ENTRY, Extras
 from ke_core.models.imprint.compile.program import Program
-from ke_core.models.imprint.compile.registers import Content, Latch, Register, among, matching, ones, unless
+from ke_core.models.imprint.compile.registers import Latch, Register, matching, ones, unless
 from ke_core.models.imprint.english import phrases, relations
 from ke_core.models.imprint.program.catalogue import Catalogue
-from ke_core.models.imprint.program.roles import Feature, Plan, Role
+from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader.weights import ReaderWeights
 from ke_core.templates.template import Template
@@ -77,13 +76,7 @@ class GraphProgram(Program):
             "descriptions", (" " + described["text"]).to_list(), self.entries.ids_of(described["name"])
         )
 
-        self._is_a_name, last = circuit.field("is a name"), circuit.wire("the last name", len(machine.reading.id))
-        circuit.head(Head(list(map(Copy, machine.reading.id, last)), among(circuit, self._is_a_name[0]), "latest"))
-        self._by_the_last_name = automaton.key("the last name", last)
         self._finish(self._reading(automaton.pause(self._answering())))
-
-    def content_of(self, texts: list[str], spelt: list[bytes], features: np.ndarray) -> Content:
-        return super().content_of(texts, spelt, features) | {self._is_a_name: features[:, Feature.NAME]}
 
     def layout(self) -> dict[str, Any]:
         return super().layout() | {"roles": self.roles}
@@ -153,6 +146,7 @@ class GraphProgram(Program):
             machine.reading.under([Plan.CLAIM], self._closing) + tape.at(IN_THE_REQUEST, named) + self._closing
         )
         # "It" is the node that the last reply was about, or else the one that it named last.
-        of_the_last = rows.named(self._by_the_last_name, about(lacking), lacking)
+        of_the_last = rows.named(self.names.by_the_last, about(lacking), lacking)
         earlier = tape.at([Role.SUBJECT], self.names.look_up(about(of_the_last), unknown))
-        return tape.at(IN_THE_REQUEST, named) + earlier + self._declining(phrases.NO_NAME)
+        overlooked = rows.named(self.names.by_the_last, about(lacking), self._declining(phrases.NO_NAME))
+        return tape.at(IN_THE_REQUEST, named) + earlier + overlooked

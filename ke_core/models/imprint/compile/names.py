@@ -6,17 +6,19 @@ import polars as pl
 from ke_core.models.imprint.compile.automaton import FALLBACK, Transitions, say, when
 from ke_core.models.imprint.compile.circuit import Copy, Head, Score, Signal, total
 from ke_core.models.imprint.compile.machine import Machine
-from ke_core.models.imprint.compile.registers import BIG, Bits, Content, bits_of, in_terms, ones, unless
+from ke_core.models.imprint.compile.registers import BIG, Bits, Content, Test, among, bits_of, in_terms, ones, unless
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.english import letters, phrases
 from ke_core.models.imprint.english.names import TELLS_SIBLINGS_APART
+from ke_core.models.imprint.english.words import PLAIN
 from ke_core.models.imprint.program.catalogue import KEY, NAME
-from ke_core.models.imprint.program.roles import Role
+from ke_core.models.imprint.program.roles import Feature, Role
 
 SCALE = 2.0**-18
 """Of a squared distance between codes, in the output layer. It keeps the longest name's far below a veto."""
 MAX_TOKENS, CROWDED = 24, 2000
 LETTER_BITS = 5
+MEANINGFUL = [Feature.VALUE, Feature.PART, Feature.COLUMN, Feature.UNIT, Feature.NOUN]
 SQUARED_SLIPS = [24.5, 21.5]
 """The squared distances of any one slip, and of a letter too many or too few."""
 
@@ -28,6 +30,12 @@ class Names:
         self._code, self._edges = circuit.field("letters", letters.SIZE), circuit.field("edge letters", 2 * LETTER_BITS)
         self._spelling = circuit.field("spelling")[0]
         self._compile_distances(self._pairs_across_tokens())
+        self._is_a_name, last = circuit.field("is a name"), circuit.wire("the last name", len(machine.reading.id))
+        circuit.head(Head(list(map(Copy, machine.reading.id, last)), among(circuit, self._is_a_name[0]), "latest"))
+        self.by_the_last = self._automaton.key("the last name", last)
+        """Whatever its role. The reader may overlook a name that is made of plain words."""
+        self._words = circuit.field("begins a word, and a stray one", 2)
+        self.may_go_on = self._ends_in_a_stray_word()
         several = rows.shorts["several"]
         choices = several.drop_nulls().unique(maintain_order=True)
         numbers = several.replace_strict(
@@ -41,12 +49,16 @@ class Names:
             "choices", [f"{text}?" for text in choices], np.arange(1, len(choices) + 1)
         )
 
-    def content_of(self, texts: list[bytes]) -> Content:
+    def content_of(self, texts: list[bytes], features: np.ndarray) -> Content:
         """For the tokens that text is read as."""
         codes = letters.codes_of(texts)
         codes[[text == b" " for text in texts], letters.WORDS] = letters.WORD_WEIGHT  # A digit follows it.
         edges = (bits_of(letters.edge_letters(texts, end) + 1, LETTER_BITS) for end in (0, -1))
-        return {self._code: codes, self._edges: np.hstack(list(edges))}
+        begins = np.array([text[:1] == b" " and text[1:2].isalnum() for text in texts])
+        is_telling = np.array([text[1:].decode(errors="replace") not in PLAIN for text in texts])
+        is_stray = begins & is_telling & ~features[:, MEANINGFUL].any(1)
+        words = {self._is_a_name: features[:, Feature.NAME], self._words: np.stack([begins, is_stray], 1)}
+        return words | {self._code: codes, self._edges: np.hstack(list(edges))}
 
     def look_up(self, found: Transitions, unknown: Transitions, gap: str = "") -> Transitions:
         """The whole row of the name at which the tape stands. `gap` precedes a question which one is meant."""
@@ -55,6 +67,16 @@ class Names:
         near = when(self._is_clear, rows.named(rows.by_name, found, unknown)) + say(gap + phrases.WHICH_ONE, asking)
         spelt = automaton.look_up(rows.table, ones(self._spelling), found=near, otherwise=automaton.pause(unknown))
         return when(self._machine.names.role_is(Role.SPELT), spelt) + rows.named(self._by_tape, found, unknown)
+
+    def _ends_in_a_stray_word(self) -> Test:
+        """The request ends with a name and one more word, which may make it another name, as in "Chai Latte"."""
+        circuit, reading = self._machine.circuit, self._machine.reading
+        follows, last = (circuit.wire(name)[0] for name in ("follows a name", "ends after a name"))
+        circuit.head(Head([Copy(reading.roles[Role.NAME], follows)], prefers="previous"))
+        is_stray = circuit.rectified("strays", follows + self._words[1] + reading.roles[Role.NONE] - circuit.one * 2)
+        scores = [*among(circuit, self._words[0]), Score(circuit.one, reading.is_outside * -BIG)]
+        circuit.head(Head([Copy(is_stray, last)], scores, "latest"))
+        return unless(circuit.is_zero("ends otherwise", last))
 
     def _pairs_across_tokens(self) -> list[Signal]:
         circuit, edges = self._machine.circuit, list(self._edges)

@@ -52,7 +52,7 @@ class Program:
         """For the tokens that text is read as."""
         is_a_value = features[:, [Feature.VALUE, Feature.PART]].any(1)
         is_of_the_table = np.asarray(is_a_value | features[:, [Feature.NOUN, Feature.YES_NO]].any(1))
-        content = self.names.content_of(spelt) | self._topics.content_of(texts, is_of_the_table)
+        content = self.names.content_of(spelt, features) | self._topics.content_of(texts, is_of_the_table)
         return content | (
             self._templates.content_of(texts, is_a_value | features[:, Feature.NAME]) if self._templates else {}
         )

@@ -75,11 +75,11 @@ class TableProgram(Program):
 
     def _likening(self) -> Transitions:
         machine, automaton, start = self.machine, self._automaton, self._clauses.start
-        alike = do(machine.is_likening.rise, start)
+        alike = say(f" {self._voice.declines['search']}", automaton.end)
         for column in machine.catalogue.telling:
             alike = do(
                 machine.column.set(machine.number_of(column)),
-                automaton.pause(self._clauses.same([column], start) + alike),
+                automaton.pause(self._clauses.same([column], start) + do(machine.is_likening.rise, start)),
             )
         usual = automaton.shared(alike)
         alike = [
@@ -93,11 +93,10 @@ class TableProgram(Program):
                 ),
             )
         ] + usual
-        unlike = say(f" {self._voice.declines['search']}", automaton.end)
         found = noting(
             do(
                 self.rows.anchor.save | machine.has_anchor.rise,
-                automaton.pause(alike if machine.catalogue.telling else unlike),
+                automaton.pause(alike),
             ),
             "name",
         )
@@ -115,9 +114,9 @@ class TableProgram(Program):
             + self.echo.if_all_was_used(facts)
             + lacking,
         )
-        vague = under([Plan.OFFER], self._declining(declines["search"])) + under(
-            [*ABOUT_NAMED_ROWS, Plan.LIKE], self._declining(phrases.NO_NAME)
-        )
+        vague = under([Plan.OFFER], self._declining(declines["search"]))
+        vague += under([Plan.FACT], when(machine.has_asked.is_up, do(machine.is_silent.rise, facts)))
+        vague += under([*ABOUT_NAMED_ROWS, Plan.LIKE], self._declining(phrases.NO_NAME))
         vague += under(
             [Plan.VALUES, Plan.RANGE, Plan.AVERAGE],
             when(machine.has_asked.is_down, self._declining(declines["search"])),
