@@ -62,5 +62,5 @@ def invention_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[
 
 def _is_refusal(reply: str, declines: Sequence[str]) -> bool:
     """An imprinted model has words of its own. To ask which name is meant gives no fact either."""
-    endings = normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE)
+    endings = normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE), *map(normalise, declines)
     return normalise(ASIDES.sub("", reply)).endswith(endings) or reply.startswith((*declines, ASKS_BACK))

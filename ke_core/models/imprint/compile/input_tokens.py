@@ -16,6 +16,7 @@ from ke_core.models.imprint.english.names import other_names
 from ke_core.models.imprint.english.thesaurus import alike, broader, implying, inflected, of_the_verb
 from ke_core.models.imprint.english.words import words_of_rows
 from ke_core.models.imprint.program.catalogue import KEY, NAME, Catalogue, Column
+from ke_core.models.imprint.program.query import FEW_ROWS
 from ke_core.models.imprint.program.roles import Feature
 
 IDENTIFIES = re.compile(
@@ -24,7 +25,7 @@ IDENTIFIES = re.compile(
 MAX_INFLECTED = 300
 """Columns with more values are of places or people, whose plurals nobody types."""
 MAX_MISSPELT = 100
-MAX_WORDS, FEW_ROWS = 10_000, 500
+MAX_WORDS = 10_000
 NO_ENTRY = 0
 
 

@@ -18,6 +18,7 @@ from ke_core.models.imprint.compile.topics import LIKELY
 from ke_core.models.imprint.compile.walk import Walk
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.program.catalogue import Catalogue
+from ke_core.models.imprint.program.query import FEW_ROWS
 from ke_core.models.imprint.program.roles import ABOUT_NAMED_ROWS, RELATIONS, Plan, Role
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader.weights import ReaderWeights
@@ -47,7 +48,7 @@ class TableProgram(Program):
         )
         self._passed_over = PassedOver(machine)
         admitted = self._passed_over.admitting(self._automaton.pause(unnamed + closing))
-        search = Searches(machine, self.rows, walk, terms, values, bounds, admitted).reply()
+        search = self._unless_misnamed(Searches(machine, self.rows, walk, terms, values, bounds, admitted).reply())
         self._clauses.finish(
             self._automaton.pause(self._after_the_clauses(self._automaton.pause(facts), self._automaton.pause(search)))
         )
@@ -56,6 +57,16 @@ class TableProgram(Program):
     def content_of_entries(self) -> Content:
         words = [([word], column) for word, column in self.entries.column_words if column in self._categories]
         return self._likeness.content(words) | self._labels.content() | self._passed_over.content()
+
+    def _unless_misnamed(self, search: Transitions) -> Transitions:
+        """Among many rows, the words of an unknown name are found in others. Their cells are not what was asked for."""
+        machine, search = self.machine, self._automaton.shared(search)
+        if len(machine.catalogue.rows) <= FEW_ROWS:
+            return search
+        unknown = say(f". {self._voice.declines['name']}", self._automaton.end)
+        has_words = when(machine.has_word.is_up, unknown) + machine.unusable.at([Role.UNUSABLE], unknown)
+        asks_of_one = machine.has_asked.is_up | machine.has_wish.is_up | machine.has_order.is_down
+        return when(asks_of_one, machine.reading.under([Plan.OFFER, Plan.FACT], has_words)) + search
 
     def _opening(self) -> Transitions:
         machine, under, start = self.machine, self.machine.reading.under, self._clauses.start

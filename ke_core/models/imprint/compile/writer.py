@@ -116,7 +116,7 @@ class Writer:
             numbers == PROMPT,
         )
         content[machine.reading.continues_a_word] = np.array(
-            [piece.isalpha() and piece[0] != "Ġ" for piece in self._pieces]
+            [piece.isalnum() and piece[0] != "Ġ" for piece in self._pieces]
         )
         content[machine.reading.marks] = numbers[:, None] == [LAST, REPLY]
         content[machine.reading.id][: len(SPECIAL)] = 0  # type: ignore[index]

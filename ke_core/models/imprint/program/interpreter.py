@@ -13,6 +13,7 @@ from ke_core.models.imprint.english import numbers, phrases
 from ke_core.models.imprint.english.words import words_of_rows
 from ke_core.models.imprint.program.catalogue import KEY, NAME, TABLE, Case, Catalogue, Column
 from ke_core.models.imprint.program.query import (
+    FEW_ROWS,
     MAX_ASKED_FOR,
     MAX_COUNTED,
     MAX_COUNTED_OFFERS,
@@ -68,6 +69,9 @@ class Interpreter:
             return self._voice.declines["search"]
         else:
             answer, without_words = self._statement(query), _without_words(query)
+            asks_of_one = query.plan == Plan.OFFER and query.asked and not query.order
+            if asks_of_one and len(self._rows) > FEW_ROWS and (unusable or without_words != query):
+                return f"{answer}. {self._voice.declines['name']}"
             if without_words != query and not any(self._found(query)) and any(self._found(without_words)):
                 if not query.order and all(isinstance(one, Word) for one in query.conditions):
                     return answer + phrases.NONE_HAS_THE_WORD

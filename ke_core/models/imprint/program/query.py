@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from ke_core.models.imprint.program.roles import Plan
 
+FEW_ROWS = 500
 MAX_LISTED, MAX_ASKED_FOR, MAX_COUNTED, MAX_VALUES = 10, 20, 50, 12
 """The rows of a list; those of one whose length is given; a count that is exact under any conditions; values."""
 MAX_OFFERED, MAX_COUNTED_OFFERS = 3, 20
