@@ -99,9 +99,10 @@ def questions_of(fixes: Sequence[Fix], kb: KB, person: str) -> list[Question]:
     answers, questions = faq_of(kb) | {TO_A_PERSON: person}, []
     for fix in (fix for fix in fixes if not fix.withdrawn):
         # A reply may give a column by its verb, as "allows dogs" is of "dogs allowed".
-        is_a_column = any(fix.means in table.labels.values() for table in kb)
+        names = [table.values(table.name_column)[0] for table in kb if fix.means in table.labels.values()]
+        is_a_column = bool(names)
         any_of = [[answers.get(fix.answer, fix.answer)]] if fix.answer else [["."]] if is_a_column else [[fix.means]]
-        asked = fix.question or (f"{fix.words} of {kb.facts['name'][0]}" if is_a_column else fix.words)
+        asked = fix.question or (f"{fix.words} of {names[0]}" if is_a_column else fix.words)
         none_of = [] if fix.answer else ["Sorry", f"can't check {fix.words}", "I can search by"]
         questions.append(Question(OWN, [asked], "words", any_of=any_of, none_of=none_of))
     return questions

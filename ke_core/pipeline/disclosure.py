@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from ke_core.kb import pictures
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.schema import HOLDS_IDS
@@ -23,7 +24,7 @@ def disclosure(read: KB, stored: KB) -> dict[str, str]:
     lines = {
         "published": _published(stored, with_all_columns=stored is not read),
         "withdrawn": [note.text for note in read.notes if note.kind == "withdrawn"],
-        "left_out": _left_out(read),
+        "left_out": _left_out(read, stored),
         "odd_cells": [note.text for note in read.notes if note.kind == "odd"],
     }
     return {key: "\n".join(lines[key]) for key in TITLES}
@@ -51,10 +52,11 @@ def _published(kb: KB, with_all_columns: bool) -> list[str]:
     ]
 
 
-def _left_out(kb: KB) -> list[str]:
-    """Columns that share a reason share a line."""
+def _left_out(kb: KB, stored: KB) -> list[str]:
+    """Columns that share a reason share a line. A column of pictures is no fact, but is shown."""
+    shown = {(table.name, pictures.column_of(table)) for table in stored} if stored is not kb else set()
     lines, by_reason = [], dict[str, list[str]]()
-    for note in (note for note in kb.notes if note.kind == "left out"):
+    for note in (note for note in kb.notes if note.kind == "left out" and (note.table, note.column) not in shown):
         if note.column:
             by_reason.setdefault(note.text.partition(": ")[2], []).append(kb.qualified(note.table, note.column))
         else:

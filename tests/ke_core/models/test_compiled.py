@@ -229,3 +229,15 @@ def test_an_export_has_a_card_with_its_columns_and_licences(model, tmp_path):
     card = (tmp_path / "copy" / "README.md").read_text()
     assert [words for words in ("license: apache-2.0", "allergens", "Schema2QA", "float32") if words not in card] == []
     assert "Apache License" in (tmp_path / "copy" / "LICENSE-APACHE").read_text()
+
+
+def test_out_of_stock_is_the_opposite_of_in_stock(tmp_path):
+    plants = [["name", "in stock"], ["Dune Fern", "yes"], ["Brook Palm", "no"], ["Moss Ball", "yes"]]
+    say = chatting(api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"plants": plants})), tmp_path / "model"))
+    expected = {
+        "Is Dune Fern out of stock?": "No. Dune Fern is in stock.",
+        "Is Brook Palm sold out?": "Yes. Brook Palm is not in stock.",
+        "How many plants are out of stock?": f"{LOOKED} that is not in stock, and found 1.",
+        "How many plants are not sold out?": f"{LOOKED} that is in stock, and found 2.",
+    }
+    assert {request: last_reply(say, [request]) for request in expected} == expected

@@ -10,7 +10,13 @@ import polars as pl
 from ke_core.base.english import singular
 from ke_core.models.imprint.english import numbers, phrases, spellings
 from ke_core.models.imprint.english.alphabet import key_of
-from ke_core.models.imprint.english.column_words import STOCK_WORDS, words_by_meaning, words_by_values, words_for
+from ke_core.models.imprint.english.column_words import (
+    STOCK_WORDS,
+    opposites_of,
+    words_by_meaning,
+    words_by_values,
+    words_for,
+)
 from ke_core.models.imprint.english.meanings import meanings
 from ke_core.models.imprint.english.names import other_names
 from ke_core.models.imprint.english.thesaurus import alike, broader, implying, inflected, of_the_verb
@@ -101,6 +107,12 @@ class Entries:
 
     def ids_of(self, texts: Iterable[str]) -> np.ndarray:
         return np.fromiter(map(self.id_of, texts), np.int64)
+
+    def as_seen(self) -> list[str]:
+        """The texts that the reader takes the entries for. It sees "sold out" as "in stock", which is turned later."""
+        facts = self._catalogue.facts
+        labels = {word: column.label for column in facts for word in opposites_of(column)}
+        return self.texts.replace(labels).to_list()
 
     def features(self) -> np.ndarray:
         """For each entry, whether it has each of the reader's features."""

@@ -130,7 +130,7 @@ class Writer:
         texts, is_one_word = entries.texts.to_list(), entries.texts.str.contains(r"^\p{L}+$").to_numpy()
         for own, encoded in zip(
             pieces,
-            tokenizer.encode_batch_fast([f" {text[:40]}" for text in texts], add_special_tokens=False),
+            tokenizer.encode_batch_fast([f" {text[:40]}" for text in entries.as_seen()], add_special_tokens=False),
             strict=True,
         ):
             first = [piece for piece in encoded.ids if piece != space][:MAX_PIECES]

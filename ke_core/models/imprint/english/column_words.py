@@ -29,6 +29,7 @@ OF_PEOPLE = {"cast", "director", "author", "teacher"}
 AUXILIARY = re.compile(r"^(is|was|has|can) (an? |the )?")
 SAME_MEANING, CLEAR_LEAD = 0.68, 0.1
 """Cosines."""
+OPPOSITES = dict.fromkeys(["in stock", "available"], ("out of stock", "sold out", "unavailable"))
 PERIODS = {"hourly": "hour", "daily": "day", "nightly": "night", "weekly": "week", "monthly": "month"}
 MAX_SAMPLED = 30
 BEFORE_AND_AFTER = ["before", "after", "since", "until"]
@@ -57,6 +58,7 @@ def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
     yield from ((cue, column) for column in columns for cue in cues_of(column))
     traits = ((trait_of(column.label).rest, column) for column in columns if column.kind == "yes_no")
     yield from ((re.sub("^an? ", "", rest), column) for rest, column in traits)
+    yield from ((word, column) for column in columns for word in opposites_of(column))
     yield from ((form, column) for column in columns for form in _rewordings(column))
     topics = [(topic_of(column.label), column) for column in columns if column.kind != "yes_no"]
     for part in ("words", "shared"):
@@ -103,8 +105,17 @@ def cues_of(column: Column) -> list[str]:
     return [word for word in after.split() if word not in COMMON_WORDS][-1:] or [before.strip()]
 
 
+def opposites_of(column: Column) -> list[str]:
+    """Words for a no that have no denial in them."""
+    label = column.label.lower()
+    own = [*OPPOSITES.get(label, []), *[f"un{label}"] * (f"un{label}" in meanings())]
+    return own if column.kind == "yes_no" else []
+
+
 def is_inverse(word: str, column: Column) -> bool:
     """To want gluten is to want "gluten free" to be no. The oldest has the highest age, but the lowest year."""
+    if word in opposites_of(column):
+        return True
     if column.kind == "yes_no":
         label, denies = column.label.lower(), re.search(r"free|friendly|^(non|no|not|gf)\b|less$", word, re.IGNORECASE)
         return bool(DENIES.search(label)) and not denies and word not in [*alike(label), *implying(label)]

@@ -19,7 +19,7 @@ NOTABLE = 0.2
 
 
 OF_ANY_TOPIC = set(
-    "policy make offer accept allow allowed available take provide provided included happens use work".split()
+    "policy make sell offer accept allow allowed available take provide provided included happens use work".split()
 )
 
 
