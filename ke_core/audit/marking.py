@@ -30,7 +30,8 @@ DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
 BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4}|, other than) $")
 STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
 ASIDES = re.compile(
-    r" I left out any with .*| Without the wish for .*|(?<=\.) Do you mean “.*|(?<=\.) I (can't check|didn't search) .*"
+    r" (I left out any with|Some would fit|If you meant another) .*"
+    r"|(?<=\.) (Do you mean “|I can't check |I didn't search ).*"
 )
 """What a reply says of the rows and the wishes that it left out."""
 ADMITS = re.compile(

@@ -185,7 +185,7 @@ def a_schedule_fires_and_can_be_removed(up):
     assert ke("nightly", "--name", "demo", "--remove", env=up.variables).returncode == 0
     assert len(up.api("deployments/filter")) == 9
     baseline = ke("nightly", *files, "--set", "method=no_ke", "--remove", env=up.variables)
-    assert "There is no schedule ke-nightly/nightly-kb-no_ke." in baseline.stderr
+    assert "There is no schedule ke-nightly/nightly-shop-no_ke." in baseline.stderr
 
 
 def ctrl_c_stops_everything_and_leaves_no_run_running(up):

@@ -44,7 +44,7 @@ OF_WORDS: dict[Outcome, str] = {
     "not on record": rf"{wordings.NO_VALUE}\.$",
 }
 NO_QUERY = Query(Plan.OTHER)
-UNUSABLE = re.compile(r"(?:^Sorry,|\.) I can't check (?!the other |the rest |the last |one of the )(.+?)\.(?: |$)")
+UNUSABLE = re.compile(r"(?:^Sorry,|\.) I can't check (?!the other |the rest |everything |one of the )(.+?)\.(?: |$)")
 
 
 @dataclass(frozen=True)

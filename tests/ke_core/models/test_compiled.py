@@ -70,7 +70,7 @@ CONVERSATIONS = PLAIN | {
     ),
     ("Find a minty cake over $22",): (
         f"{LOOKED} whose colour is green and that costs over $22, and found none. "
-        "Without the wish for price, some would fit."
+        "Some would fit if you can be flexible about price."
     ),
     ("How many red or blue cakes are there?",): f"{RED} or blue, and found 5.",
     ("How many cakes are not red and not blue?",): (
@@ -110,6 +110,10 @@ CONVERSATIONS = PLAIN | {
     ("What colour is Otter Loaf?", "Anything similar in colour?"): (
         f"{LOOKED} whose colour is blue, other than Otter Loaf, and found 1: Чайник ($8.00)."
     ),
+    ("Find a red organic cake over $20", "Make it over $3"): (
+        f"{LOOKED} that costs over $3 and whose colour is red and that is organic, and found 1: Heron Slice ($4.00)."
+    ),
+    ("Find a blue organic cake", "Red then"): f"{RED} and that is organic, and found 1: Heron Slice ($4.00).",
     ("Can you ship overseas?",): "We deliver only within the country.",
     ("Who won the match yesterday?",): "Sorry, I can't help with that.",
 }

@@ -44,9 +44,10 @@ class Echo:
         ending = automaton.pause(
             when(machine.has_failed_again.is_up, say(f"{phrases.AND_ANOTHER}.", then)) + say(".", then)
         )
-        number = automaton.pause(when(machine.has_odd_number.is_up, say(phrases.THAT_NUMBER, ending)) + ending)
+        number = automaton.pause(when(machine.has_odd_number.is_up, say(f" or{phrases.THAT_NUMBER}", ending)) + ending)
         loop = automaton.state()
         loop.otherwise = when(tape.role_is(Role.UNUSABLE), self.say(self._by_unusable, do(tape.advance, go(loop))))
         loop.otherwise += when(tape.role_is(FRAGMENT), do(tape.advance, go(loop)))
         loop.otherwise += when(machine.has_failed.is_up, self.say(self._by_failed, number)) + number
-        return automaton.pause(when(tape.role_is(FRAGMENT), say(f"{phrases.SOME_WORDS}.", then)) + go(loop))
+        alone = when(tape.has_ended | machine.has_failed.is_down, say(phrases.THAT_NUMBER, ending))
+        return automaton.pause(when(tape.role_is(FRAGMENT), say(f"{phrases.SOME_WORDS}.", then)) + alone + go(loop))

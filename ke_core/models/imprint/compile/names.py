@@ -57,7 +57,7 @@ class Names:
         begins = np.array([text[:1] == b" " and text[1:2].isalnum() for text in texts])
         is_telling = np.array([text[1:].decode(errors="replace") not in PLAIN for text in texts])
         is_stray = begins & is_telling & ~features[:, MEANINGFUL].any(1)
-        words = {self._is_a_name: features[:, Feature.NAME], self._words: np.stack([begins, is_stray], 1)}
+        words: Content = {self._is_a_name: features[:, Feature.NAME], self._words: np.stack([begins, is_stray], 1)}
         return words | {self._code: codes, self._edges: np.hstack(list(edges))}
 
     def look_up(self, found: Transitions, unknown: Transitions, gap: str = "") -> Transitions:

@@ -25,6 +25,8 @@ SURE, LIKELIER, LIKELY, POSSIBLE = Bar(0.75, 0.02), Bar(0.35, 0), Bar(0.25, -0.0
 """The scores at which a topic comes before the table, a booking or a decline, and where the table is not meant."""
 OF_THE_TABLE, WHOLE = -0.25, 4.0
 """What a value takes from a topic that lacks it, and what the whole question gives."""
+NO_WORD = -0.02
+"""Of punctuation and the later pieces of a word, which must not lower the bar of a guess."""
 SCALE = 2.0**-8
 
 
@@ -102,6 +104,7 @@ class Topics:
             return {}
         entries, scores = self._machine.entries, self._matching.scores(texts)
         scores += OF_THE_TABLE * ((scores <= 0) & is_of_the_table[:, None])
+        scores += NO_WORD * np.array([not text for text in texts])[:, None]
         wholes = {entries.id_of(bare(question)): topic for topic, (question, _) in enumerate(self._answers)}
         for own, text in zip(scores, texts, strict=True):
             if (topic := wholes.get(entries.id_of(text))) is not None:

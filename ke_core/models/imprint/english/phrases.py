@@ -51,7 +51,7 @@ NO_VALUE = wordings.NO_VALUE
 CANNOT_CHECK, CAN_ONLY_DECLINE, THAT = " I can't check", "Sorry, I can't check", " that"
 THAT_NUMBER, THAT_NAME, AND_ANOTHER = " that number", " that name", " and another wish"
 PASSED_OVER, NOT_MENTIONED = " I didn't search by ", " I can't check the rest from that."
-SOME_WORDS = " some of those words"
+SOME_WORDS = " everything that you asked for"
 OTHER_QUESTION = "I can't check the other question as well. Please ask it by itself."
 OTHER_THAN = ", other than "
 NO_AVERAGE = " I can't check the average of just these."
@@ -59,7 +59,7 @@ IS_ON_RECORD = " is on record."
 AND_OTHERS = " and others"
 NO_NAME, WHICH_ONE = "Sorry, please give me a name that I know.", "Which one do you mean: "
 OTHER_NAME, NO_LAST = "I can't check one of the names.", ", but I can't check which is the last."
-LAST_WORD = " I can't check the last word, which may make it another one."
+LAST_WORD = " If you meant another one, I don't know it."
 REST_IS_UNKNOWN, ASK_ABOUT_ONE = " The rest is not on record.", " Which of those do you mean?"
 NO_SUCH_PLACE = "Sorry, I can't tell which one you mean."
 YES, NO = "Yes.", "No."
@@ -196,7 +196,7 @@ def to_be_waived(columns: Sequence[Column]) -> list[Column]:
 
 
 def would_fit(column: Column) -> str:
-    return f" Without the wish for {_subject(column)}, some would fit."
+    return f" Some would fit if you can be flexible about {_subject(column)}."
 
 
 def values(column: Column) -> str:
@@ -216,7 +216,7 @@ def no_values(column: Column) -> str:
 
 
 def gap(column: Column) -> str:
-    lack = "no single number" if column.is_ordered else "nothing on record"
+    lack = "no exact figure" if column.is_ordered else "nothing on record"
     return f" I left out any with {lack} for {_subject(column)}."
 
 
