@@ -75,8 +75,8 @@ class TableProgram(Program):
             machine.names.has_ended, under([*ABOUT_NAMED_ROWS, Plan.LIKE], self._topics.answering(LIKELY, start))
         )
         compares_nothing = machine.reading.lacks("compares", [Role.LESS, Role.MORE, Role.SAME])
-        is_for_a_name = compares_nothing | machine.names.role_is(Role.NAME)
-        plans += when(is_for_a_name, under([Plan.OFFER, Plan.LIST], do(machine.is_silent.rise, start)))
+        of_a_name = machine.names.at(IN_THE_REQUEST, under([Plan.OFFER, Plan.LIST], do(machine.is_silent.rise, start)))
+        plans += when(compares_nothing, of_a_name)
         # After a fact, with no search before it, "another" means one like that row.
         follows_a_fact = machine.names.role_is(Role.SUBJECT) | machine.reading.lacks("lists", [Role.LISTED])
         follows_a_fact |= machine.reading.lacks("wishes", [Role.IS, Role.NOT, Role.SAME, *RELATIONS])
