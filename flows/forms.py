@@ -3,14 +3,18 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from ke_core.base.errors import InputError
 from ke_core.base.places import PASSWORD
 from ke_core.corpora.names import CorpusName
 
+UNREADABLE = "(unreadable)"
+"""The key under which settings that could not be read say why."""
 Corpus = Annotated[
     CorpusName,
     Field(description="What to train on. The demo is a small tea shop. For your own data, leave this and give a KB."),
@@ -23,6 +27,7 @@ Recipe = Annotated[
 EMPTY_IS_NONE = BeforeValidator(lambda value: (value.strip() if isinstance(value, str) else value) or None)
 STARTS_EMPTY = Field(json_schema_extra={"default": ""})
 Text = Annotated[str | None, EMPTY_IS_NONE, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
+Number = Annotated[int | None, WithJsonSchema({"type": "integer"})]
 TRIMMED = BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)
 AS_A_SHELL_WOULD = BeforeValidator(lambda value: _as_typed(value) if isinstance(value, str) else value)
 File = Annotated[Path | None, EMPTY_IS_NONE, AS_A_SHELL_WOULD, WithJsonSchema({"type": "string"}), STARTS_EMPTY]
@@ -63,12 +68,21 @@ def _as_typed(path: str) -> str:
 
 
 def _settings_of(text: str) -> Any:
+    """It raises nothing, since a run whose form is refused would end without a word of ours."""
     if text.lstrip().startswith("{"):
-        return json.loads(text)
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            return {UNREADABLE: f"The settings are not valid JSON: {error}."}
     lines = [line.partition("=") for line in re.split(r"\n|[,;]? +(?=[\w.]+=)", text) if line.strip()]
     if wrong := [key for key, equals, _ in lines if not equals]:
-        raise ValueError(f"{wrong[0].strip()!r} is not KEY=VALUE")
+        return {UNREADABLE: f"The settings line {wrong[0].strip()!r} is not KEY=VALUE, such as seed=1."}
     return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def check(parameters: Iterable[Any]) -> None:
+    for settings in (one for one in parameters if isinstance(one, dict) and UNREADABLE in one):
+        raise InputError(settings[UNREADABLE])
 
 
 def with_graph(settings: dict[str, Any] | None, graph: bool) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from prefect.logging.handlers import APILogHandler
 from prefect.runtime import deployment, flow_run
 from prefect.states import Failed, State
 
+from flows import forms
 from ke_core.base.errors import KEError, Refusal, is_disk_full
 from ke_core.base.home import ke_home
 from tasks.runtime.recovery import alive, end_dead_runs
@@ -36,6 +37,7 @@ def ke_flow(name: str, verb: str) -> Callable[[Callable[Parameters, Any]], Flow[
             try:
                 with registry.explaining_failures(), _notices_in_the_ui(), alive(str(flow_run.id)):
                     end_dead_runs()
+                    forms.check([*arguments, *keywords.values()])
                     with password_for(flow_run.parameters.get("kb")):
                         return body(*arguments, **keywords)
             except Exception as error:

@@ -16,7 +16,7 @@ from tasks.tracking import champions
 @ke_flow("ke-rollback", "Roll back")
 def ke_rollback(
     name: Annotated[str, forms.TRIMMED, Field(description="The model's name in MLflow.")],
-    to: Annotated[int | None, Field(description="A version. Default: the one that was the champion before.")] = None,
+    to: Annotated[forms.Number, Field(description="A version. Default: the one that was the champion before.")] = None,
 ) -> Result:
     """Give the champion alias back to an earlier version."""
     result = champions.roll_back(name, to)
@@ -31,7 +31,7 @@ def ke_clean(
     older_than: Annotated[float, Field(ge=0, description="Days since a run last used it.")] = cleaning.DEFAULT_DAYS,
     dry_run: Annotated[bool, Field(description="Only say how much there is to remove.")] = False,
     keep_versions: Annotated[
-        int | None, Field(ge=1, description="Remove the files of all but so many versions.")
+        forms.Number, Field(ge=1, description="Remove the files of all but so many versions.")
     ] = None,
 ) -> Result:
     """Remove old caches and checkpoints. Registered models stay whole, unless a number to keep is given."""

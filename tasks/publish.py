@@ -17,6 +17,7 @@ from ke_core.models import model_folder
 from ke_core.pipeline.outputs import Outputs
 from tasks.gating import Verdict
 from tasks.runtime.progress import announce
+from tasks.shelving import shelve_versions
 from tasks.summary import show_summary, summarise_run, table
 from tasks.tracking import registry
 from tasks.tracking.run import Tracker
@@ -50,6 +51,7 @@ def publish(outputs: Outputs, verdict: Verdict, tracker: Tracker, before: Path |
             draft.write_text(titled(page, registered.name, int(registered.version)), encoding="utf-8")
         result["report"] = str(report)
     summarise_run(outputs, result, change, tracker.page_of(registered.run_id))
+    shelve_versions(registered.name, but=registered.version)
     return result
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 from flows.cli.session import reach_prefect, running_a_flow
@@ -14,7 +14,7 @@ from ke_core.audit.own_questions import read_own_questions
 from ke_core.audit.report import titled
 from ke_core.base.errors import InputError
 from ke_core.base.home import ke_home, make_home
-from ke_core.base.places import check_exists, place_of
+from ke_core.base.places import Place, check_exists, place_of
 from ke_core.base.settings import Recipe
 from ke_core.base.storage import atomic
 from ke_core.corpora.source import EXAMPLES, locate, spec_of
@@ -158,7 +158,18 @@ def serve(arguments: Namespace) -> None:
         print(f"Chat  {address}\nAPI   {address}/v1, with the model {name!r}\nCtrl-C stops.", flush=True)
 
     site = server.Site(name, arguments.host, arguments.port, access, keeps_history=not arguments.no_history)
-    server.serve(lambda: locate_model(arguments.model), site, announce)
+    with _watching(arguments.model, place_of(arguments.watch)) if arguments.watch else nullcontext():
+        server.serve(lambda: locate_model(arguments.model), site, announce)
+
+
+def _watching(model: str, kb: Place) -> AbstractContextManager[None]:
+    from flows.cli.watching import watching
+
+    if registered_name(model) != model:
+        raise InputError(f"--watch registers each new version, so it needs a model's registered name, not {model}.")
+    check_exists(kb)
+    recipe_of(model_folder.read_manifest(locate_model(model)), {})  # It refuses a model that takes no update.
+    return watching(model, kb)
 
 
 def export(arguments: Namespace) -> Mapping[str, Any]:

@@ -66,7 +66,7 @@ def build_parser(more: MoreCommands | None = None) -> argparse.ArgumentParser:
         metavar="SITE",
         help="may embed or call it; repeatable",
     )
-
+    serve.add_argument("--watch", metavar="KB", help="take in this file, folder or database whenever it has changed")
     serve.add_argument("--no-history", action="store_true", help="keep no conversations for ke review")
 
     export = command("export", "write a copy to hand on, without the example dialogues and the templates")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -30,7 +31,7 @@ DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
 BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4}|, other than) $")
 STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
 ASIDES = re.compile(
-    r" (I left out any with|Some would fit|If you meant another) .*"
+    r" (I left out any |Some would fit|If you meant another) .*"
     r"|(?<=\.) (Do you mean “|I can't check |I didn't search ).*"
 )
 """What a reply says of the rows and the wishes that it left out."""
@@ -274,8 +275,13 @@ class _TableMarker:
         return names
 
     def _cells(self, name: str, column: str) -> list[str]:
-        rows = self._table.frame.filter(pl.col(self._table.name_column) == name)
-        return rows[column].drop_nulls().to_list()
+        cells = self._table.frame[column]
+        return [cell for row in self._rows_of_names.get(name, []) if (cell := cells[row]) is not None]
+
+    @cached_property
+    def _rows_of_names(self) -> dict[str, list[int]]:
+        names = self._table.frame.select(name=self._table.name_column).with_row_index("row")
+        return dict(names.group_by("name").agg("row").iter_rows())
 
     def _has(self, name: str, item: Said) -> bool:
         cells = [cell for column in item.columns - {self._table.name_column} for cell in self._cells(name, column)]

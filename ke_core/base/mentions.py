@@ -1,10 +1,11 @@
 """Finding KB values in text: longest first, on word boundaries, whatever their case or spacing."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import islice
 from typing import NamedTuple
 
 import regex
@@ -73,7 +74,7 @@ class MentionFinder:
         self._spellings: dict[str, list[Spelling]] = defaultdict(list)
         for spelling in dict.fromkeys(spellings):
             self._spellings[normalise(spelling.text)].append(spelling)
-        self._longest = max(map(len, [*self._values, *self._spellings]), default=0) + len("ly")
+        self._keys = sorted([*self._values, *self._spellings])
 
     def find(self, text: str) -> list[Mention]:
         """Mentions that do not overlap, in the order of the text."""
@@ -82,12 +83,14 @@ class MentionFinder:
         for first, opening in enumerate(tokens):
             if INSIDE_CONTRACTION.match(text, opening.start()):
                 continue
-            following = tokens[first : first + self._longest]
-            for closing, key in zip(following, accumulate(token[0].casefold() for token in following), strict=True):
-                if len(key) > self._longest:
-                    break
+            key = ""
+            for closing in islice(tokens, first, None):
+                key += closing[0].casefold()
                 if mention := self._mention(text, opening.start(), closing.end(), key):
                     candidates.append(mention)
+                place = bisect_right(self._keys, key)
+                if place == len(self._keys) or not self._keys[place].startswith(key):
+                    break
         kept: list[Mention] = []
         for mention in sorted(candidates, key=lambda found: found.start - found.end):
             if all(mention.end <= other.start or other.end <= mention.start for other in kept):

@@ -106,9 +106,6 @@ FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
 IMPRINTING = {"evaluate.max_audit_facts": 300}  # Every cell is checked in closed form besides.
 FOR_IMPRINTING: dict[str, dict[str, Any]] = {
     "tiny": {
-        "imprint.base": "scratch",
-        "imprint.width": 64,
-        "imprint.layers": 3,
         "imprint.tokens": 20_000,
         "evaluate.max_audit_facts": 30,
         "evaluate.max_reply_tokens": 150,

@@ -202,21 +202,11 @@ TO_A_PERSON = "(a person)"
 """In place of an answer, it stands for the words by which a customer is handed over."""
 
 
-class Synonyms(Settings):
+class OwnWords(Settings):
+    """All the settings that the model of your own KB has."""
+
     synonyms: Annotated[dict[str, list[str]], FROM_JSON] = {}
     """Other words for a name, a value or a column, such as `{"herbal": ["tisane"]}`."""
-
-
-class WritingSettings(Synonyms):
-    """Of a model with a reader of its own, those that need no new reader."""
-
-    leanings: Annotated[dict[Literal["name", "cell", "wish"], float], FROM_JSON] = {}
-    """For a published corpus, the logits that a reply gains for each row's name, other cell or wish that it says."""
-
-
-class OwnWords(Synonyms):
-    """All the settings that a compiled model has."""
-
     declines: Annotated[dict[Decline, Words], FROM_JSON] = {}
     """Its words for an unknown `name`, a lacking `fact`, a vague `search` and another `subject`,
     and for whoever wants a `person` or a `booking`."""
@@ -228,17 +218,25 @@ class OwnWords(Synonyms):
     """Questions, each with its answer or with the FAQ's question that has it. They come from its fixes too."""
 
 
-class ImprintSettings(WritingSettings, OwnWords):
-    """The further ones are for a reader of its own, which a published corpus or a table of over 100,000 rows has."""
+class CorpusWords(OwnWords):
+    leanings: Annotated[dict[Literal["name", "cell", "wish"], float], FROM_JSON] = {}
+    """For a published corpus, the logits that a reply gains for each row's name, other cell or wish that it says."""
 
+
+class ReaderShape(Settings):
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """The Hugging Face model whose word vectors the reader uses, by name or folder, or `scratch` for random ones."""
-    width: int = Field(default=128, ge=32, le=512, multiple_of=32)
-    """Of the reader. With another base, width or number of layers, it starts without the primer."""
-    layers: int = Field(default=4, ge=1)
+    width: int = Field(default=160, ge=32, le=512, multiple_of=32)
+    """Of the reader. With another base, width or number of layers, a corpus's reader starts untrained."""
+    layers: int = Field(default=5, ge=1)
     """Of the reader."""
+
+
+class ImprintSettings(ReaderShape, CorpusWords):
+    """A published corpus teaches the shipped reader its own dialogues."""
+
     tokens: int | None = Field(default=None, ge=1)
-    """The token budget. Default: it grows with the number of columns."""
+    """The token budget of a published corpus's reader. Default: two million."""
     learning_rate: float = Field(default=3e-3, gt=0)
 
 
@@ -256,11 +254,11 @@ class LessonSettings(Settings):
     """The corpora of people's requests that it learns from."""
 
 
-class ReaderSettings(LessonSettings):
+class ReaderSettings(ReaderShape, LessonSettings):
     """How the reader that all tables share is trained. The defaults give the one in the package."""
 
-    width: int = Field(default=160, ge=32, le=512, multiple_of=32)
-    layers: int = Field(default=5, ge=1)
+    goes_on: bool = False
+    """Start from the shipped weights, which is enough after a change to the replies' words."""
     passes: int = Field(default=2, ge=1)
     learning_rate: float = Field(default=3e-3, gt=0)
     encoder: str | None = "sentence-transformers/all-MiniLM-L6-v2"

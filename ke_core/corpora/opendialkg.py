@@ -107,7 +107,6 @@ SPEC = CorpusSpec(
             "polish.batch_tokens": 512,
             "evaluate.max_reply_tokens": 48,
             "evaluate.max_audit_facts": 200,
-            "imprint.tokens": 2_800_000,
         },
         "paper": {"kb.subgraph_nodes": 5691},
     },

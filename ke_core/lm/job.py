@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 if TYPE_CHECKING:
-    from ke_core.base.settings import ImprintSettings, ModelSettings, RecommendSettings, TrainSettings, TuningSettings
+    from ke_core.base.settings import ModelSettings, ReaderSettings, RecommendSettings, TrainSettings, TuningSettings
 
 SCRATCH: dict[str, dict[str, str | int]] = {
     "scratch": {"model_type": "gpt2", "n_layer": 2, "n_head": 4, "n_embd": 64, "n_positions": 512},
@@ -58,7 +58,7 @@ class Job:
     tuning: "TuningSettings | None" = None
     """Set where the model is a KE model already, and must keep the words that it has learnt to write."""
     recommend: "RecommendSettings | None" = None
-    imprint: "ImprintSettings | None" = None
+    imprint: "ReaderSettings | None" = None
     catalogue_folder: str = ""
 
     def with_train(self, **changes: Any) -> Self:

@@ -44,6 +44,8 @@ def write_generated(source: Source, recipe: Recipe, out: Path) -> dict[str, Any]
         data = kind_of(source.corpus, recipe).generate(run, source, read_source(run, source, recipe), recipe)
         kb = load_kb(data["kb"])
         sizes, untaught = ({}, []) if source.spec.has_own_kbs else count_taught_facts(kb, data["dialogues"])
+        if sizes and recipe.kind == "imprint":  # Its dialogues are only a sample, and every fact is written.
+            sizes, untaught = sizes | {"facts_taught": sizes["facts"]}, []
         counts = json.loads(data["templates"].with_name("counts.json").read_text())
         # Neither file replaces an older one until both are written.
         with (

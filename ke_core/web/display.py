@@ -98,6 +98,6 @@ def _droppable(wishes: tuple[str, ...]) -> list[dict[str, str]]:
     results = []
     for wish in wishes:
         others = phrases.NEXT_WISH.join(other for other in wishes if other != wish)
-        search = f"{phrases.FIRST_WISH}{others}." if others else f"{phrases.NO_WISH}."
+        search = f"{phrases.first_wish([])}{others}." if others else f"{phrases.NO_WISH}."
         results.append({"text": wish.partition(" ")[2], "search": search, "request": AGAIN if others else EVERYTHING})
     return results

@@ -45,9 +45,13 @@ def only_run_for(model: str) -> Iterator[None]:
         yield
 
 
+def count_runs() -> int:
+    return sum(map(is_held, (ke_home() / "locks").glob("model-*.lock")))
+
+
 @contextmanager
 def no_runs() -> Iterator[None]:
     with lock_named("cleaning"):
-        if any(map(is_held, (ke_home() / "locks").glob("model-*.lock"))):
+        if count_runs():
             raise KEError("A run is in progress, so nothing was removed. Try again when it has ended.")
         yield

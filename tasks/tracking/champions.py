@@ -12,10 +12,11 @@ from mlflow.exceptions import MlflowException
 
 from ke_core.base.errors import InputError
 from ke_core.models.model_folder import read_manifest
+from ke_core.models.packing import unpack
 from ke_core.owner import fixes
 from tasks.runtime.locks import lock_named, only_run_for
 from tasks.tracking import registry
-from tasks.tracking.registry import CHAMPION
+from tasks.tracking.registry import CHAMPION, SERVES
 
 FORMER = "ke.former_champions"
 MAX_FORMER = 100
@@ -84,6 +85,14 @@ def rolled_back(name: str) -> dict[str, Path]:
     }
 
 
+def idle_folders(name: str, but: str) -> list[Path]:
+    """Those of our versions that have no alias."""
+    client = registry.connect()
+    aliased = set(map(str, [but, *client.get_registered_model(name).aliases.values()]))
+    versions = [one for number, one in _versions(client, name).items() if number not in aliased and GATE in one.tags]
+    return [registry.fetch_version(version) for version in versions]
+
+
 def spare_versions(keep: int) -> list[ModelVersion]:
     """Our versions with files, apart from the last few, as many former champions, and those aliased or rolled back."""
     client, spare = registry.connect(), []
@@ -109,8 +118,12 @@ def promote(client: MlflowClient, registered: ModelVersion) -> str | None:
 
 def set_verdict(client: MlflowClient, registered: ModelVersion, verdict: str) -> None:
     client.set_model_version_tag(registered.name, registered.version, GATE, verdict)
+    _tag_run(client, registered, GATE, verdict)
+
+
+def _tag_run(client: MlflowClient, registered: ModelVersion, key: str, value: str) -> None:
     with suppress(MlflowException):  # Its run may have been deleted.
-        client.set_tag(registered.run_id, GATE, verdict)
+        client.set_tag(registered.run_id, key, value)
 
 
 def roll_back(name: str, to: int | None) -> dict[str, str | float]:
@@ -148,7 +161,12 @@ def _roll_back(client: MlflowClient, name: str, to: int | None) -> dict[str, str
 
 def _crown(client: MlflowClient, registered: ModelVersion, former: list[str]) -> None:
     name = registered.name
+    if not registry.is_served():
+        unpack(registry.fetch_version(registered))
+    if holder := _holder(client, name):
+        _tag_run(client, client.get_model_version(name, holder), SERVES, "")
     client.set_registered_model_alias(name, CHAMPION, registered.version)
+    _tag_run(client, registered, SERVES, CHAMPION)
     client.set_registered_model_tag(name, FORMER, " ".join(former[-MAX_FORMER:]))
     for key, number in client.get_registered_model(name).tags.items():
         if key.startswith(ROLLED_BACK) and str(number) == str(registered.version):

@@ -20,7 +20,7 @@ import ke_core
 from ke_core.base.errors import InputError, KEError
 from ke_core.base.home import ke_home
 from ke_core.base.storage import atomic
-from ke_core.models import model_folder
+from ke_core.models import model_folder, packing
 from tasks.cache_key import cache_key
 from tasks.runtime.environment import page_of
 from tasks.runtime.locks import lock_named
@@ -28,14 +28,14 @@ from tasks.runtime.locks import lock_named
 EXPERIMENT = "ke-flows"
 KIND_TAG, KIND = "mlflow.experimentKind", "custom_model_development"
 TRAINING_VIEW = "workflowType=machine_learning"
-CHAMPION = "champion"
+CHAMPION, SERVES = "champion", "ke.serves"
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
 SERVING_NEEDS = (
     "torch",
     "transformers",
+    "numba",
     "numpy",
-    "scipy",
     "ml-dtypes",
     "pyarrow",
     "pydantic",
@@ -146,7 +146,7 @@ def fetch_version(registered: ModelVersion) -> Path:
 def has_files(client: MlflowClient, registered: ModelVersion) -> bool:
     location = client.get_model_version_download_uri(registered.name, registered.version)
     listed = mlflow.artifacts.list_artifacts(f"{location}/{FOLDER}")
-    return any(file.path.endswith(".safetensors") for file in listed)
+    return any(file.path.endswith((packing.WEIGHTS, packing.PACKED)) for file in listed)
 
 
 def delete_files(registered: ModelVersion) -> None:

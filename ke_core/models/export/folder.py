@@ -8,9 +8,9 @@ from typing import Literal
 from ke_core.base import storage
 from ke_core.base.errors import InputError
 from ke_core.lm.portable import make_portable
-from ke_core.models import model_folder
+from ke_core.models import model_folder, packing
 from ke_core.models.export import card
-from ke_core.models.imprint.trained.check import READER
+from ke_core.models.imprint.compiling import READER
 
 Format = Literal["hf", "gguf"]
 LEFT_OUT = (model_folder.EXAMPLES, model_folder.TEMPLATES, model_folder.KB_SNAPSHOT, READER)
@@ -22,6 +22,7 @@ def export(
     manifest = model_folder.read_manifest(model)
     if file_format == "gguf" and manifest.kind == "recommend":
         raise InputError("A recommender has heads of its own, which llama.cpp cannot run. Use --format hf.")
+    packing.unpack(model)
     with storage.named_by_user(out), storage.new_folder(out) as draft:
         draft.mkdir()
         if file_format == "gguf":

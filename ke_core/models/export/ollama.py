@@ -28,7 +28,11 @@ def imprinted_template(respellings: Mapping[str, str], turns: int, characters: i
     return _filled("last_turns.tmpl", TURNS=str(turns), SPELT=_spelt(respellings, characters))
 
 
-def compiled_template(respellings: Mapping[str, str], openings: Mapping[str, Sequence[str]], characters: int) -> str:
+def compiled_template(
+    respellings: Mapping[str, str], openings: Mapping[str, Sequence[str]], characters: int, turns: int
+) -> str:
+    """A corpus's model reads so many earlier `turns` whole."""
+
     def begins(kind: str) -> str:
         tests = (
             f"(and (ge (len .Content) {len(text)}) (eq (slice .Content 0 {len(text)}) {_literal(text)}))"
@@ -36,9 +40,9 @@ def compiled_template(respellings: Mapping[str, str], openings: Mapping[str, Seq
         )
         return f"(or {' '.join(tests)})"
 
-    return _filled(
-        "last_search.tmpl", SEARCH=begins("search"), DECLINE=begins("decline"), SPELT=_spelt(respellings, characters)
-    )
+    parts = {"EARLIER": _filled("earlier_turns.tmpl", TURNS=str(turns + 1)) if turns else ""}
+    parts |= {"SEARCH": begins("search"), "DECLINE": begins("decline"), "SPELT": _spelt(respellings, characters)}
+    return _filled("last_search.tmpl", **parts)
 
 
 def _spelt(respellings: Mapping[str, str], characters: int) -> str:

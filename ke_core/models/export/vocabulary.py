@@ -95,7 +95,9 @@ def of_imprinted(model: Path, config: dict[str, Any]) -> Vocabulary:
     template = re.sub(r" {{ ([\w.]+(?:\[-\d+:])?)\.split\(\).*?}}", r"{{ spelt(\1) }}", template)
     respellings |= dict.fromkeys(SELECTORS, "")
     if is_compiled:
-        for_ollama = ollama.compiled_template(respellings, config["reply_openings"], MAX_OF_A_SEARCH)
+        for_ollama = ollama.compiled_template(
+            respellings, config["reply_openings"], MAX_OF_A_SEARCH, config["earlier_turns"]
+        )
     else:
         for_ollama = ollama.imprinted_template(
             respellings, int(re.findall(r"turns\[-(\d+):", template)[0]), MAX_CHARACTERS

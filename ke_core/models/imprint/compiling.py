@@ -1,11 +1,13 @@
 """The steps that make a compiled model of a KB. They train nothing, and import no torch."""
 
 import json
+import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ke_core.base.settings import TO_A_PERSON, OwnWords
+from ke_core.base.settings import TO_A_PERSON, CorpusWords, OwnWords
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.read import load_kb
@@ -13,7 +15,6 @@ from ke_core.kb.table import TABLE
 from ke_core.kb.tables import Tables
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.models.imprint.compile.graph_program import GraphProgram
-from ke_core.models.imprint.compile.program import Program
 from ke_core.models.imprint.compile.read_back import add_written_facts, read_back
 from ke_core.models.imprint.compile.table_program import TableProgram
 from ke_core.models.imprint.compile.writer import NOTES_FILE, Writer
@@ -22,18 +23,25 @@ from ke_core.models.imprint.english.alphabet import key_of
 from ke_core.models.imprint.english.examples import learn_talk, plain_voice, voice_of
 from ke_core.models.imprint.english.predicates import phrased
 from ke_core.models.imprint.english.thesaurus import inflected
-from ke_core.models.imprint.program.catalogue import Catalogue
+from ke_core.models.imprint.program.catalogue import MAX_DISTINCT, Catalogue, refuse_past_limits
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader import weights
-from ke_core.models.model_folder import LAYOUT
-from ke_core.templates.template import read_templates
+from ke_core.models.imprint.recorded.program import RecordedProgram
+from ke_core.models.imprint.recorded.script import SCRIPT, Script
+from ke_core.models.model_folder import LAYOUT, link_or_copy
+from ke_core.templates.template import Template, read_templates
 
-MAX_ROWS = 100_000
+READER = "reader"
+"""The folder of a model that has a reader of its own."""
 
 
-def suits(kb: KB) -> bool:
-    """Larger tables train a reader of their own, whose tokens are smaller."""
-    return isinstance(kb, Graph) or sum(len(table.frame) for table in kb) <= MAX_ROWS
+def catalogue_of(kb: KB, own_phrases: Mapping[str, str]) -> Catalogue:
+    """It refuses a KB past the limits. That of a graph has its nodes."""
+    if isinstance(kb, Graph):
+        refuse_past_limits({"facts": (len(kb.facts), MAX_DISTINCT)})
+        return Catalogue(Tables(kb.tables), key_of, phrases.KIND_LABEL, list)
+    assert isinstance(kb, Tables)
+    return Catalogue(kb, key_of, phrases.KIND_LABEL, partial(phrased, own=own_phrases))
 
 
 def is_compiled(model: Path) -> bool:
@@ -47,20 +55,40 @@ def title_of(model: Path) -> str:
 def compile_kb(out: Path, templates: Path, kb_file: Path, title: str, words: OwnWords) -> None:
     """Compile the KB into the weights. `title` is what its owner calls it."""
     kb, reader, examples = load_kb(kb_file), weights.load(), read_templates(templates)
-    program: Program
-    declines = {str(kind): text for kind, text in words.declines.items()}
-    if isinstance(kb, Graph):
-        nodes = Catalogue(Tables(kb.tables), key_of, phrases.KIND_LABEL, list)
-        voice = plain_voice(declines, phrases.labels([]), phrases.question(nodes))
-        learn_talk(examples, voice)
-        program = GraphProgram(kb, nodes, _with_own(words, voice, nodes), reader, examples)
-    else:
-        assert isinstance(kb, Tables)
-        catalogue = Catalogue(kb, key_of, phrases.KIND_LABEL, partial(phrased, own=words.phrases))
-        voice = voice_of(catalogue, examples, kb, declines, title)
-        program = TableProgram(catalogue, _with_own(words, voice, catalogue), reader)
+    catalogue = catalogue_of(kb, words.phrases)
+    voice = voice_for(kb, catalogue, examples, title, words)
+    program = (
+        GraphProgram(kb, catalogue, voice, reader, examples)
+        if isinstance(kb, Graph)
+        else TableProgram(catalogue, voice, reader)
+    )
     Writer(program, reader, voice.declines, title).write(out / WEIGHTS)
     (out / REPORTS).write_text("[]")
+
+
+def compile_corpus(out: Path, reader: Path, reports: Path | None, kb_file: Path, words: CorpusWords) -> None:
+    """Compile a corpus's KB into the weights, behind the reader that has learnt its dialogues."""
+    kb = load_kb(kb_file)
+    recorded_writer(catalogue_of(kb, words.phrases), kb, reader, words).write(out / WEIGHTS)
+    shutil.copytree(reader, out / WEIGHTS / READER, copy_function=link_or_copy)
+    (out / REPORTS).write_text(reports.read_text() if reports else "[]")
+
+
+def recorded_writer(catalogue: Catalogue, kb: KB, folder: Path, words: CorpusWords) -> Writer:
+    reader, script = weights.load(folder), Script.model_validate_json((folder / SCRIPT).read_bytes())
+    voice = voice_for(kb, catalogue, [], TABLE, words)
+    leanings = {str(kind): logits for kind, logits in words.leanings.items()}
+    program = RecordedProgram(catalogue, voice, reader, script, leanings)
+    return Writer(program, reader, voice.declines, TABLE)
+
+
+def voice_for(kb: KB, catalogue: Catalogue, examples: Sequence[Template], title: str, words: OwnWords) -> Voice:
+    declines = {str(kind): text for kind, text in words.declines.items()}
+    if isinstance(kb, Tables):
+        return _with_own(words, voice_of(catalogue, examples, kb, declines, title), catalogue)
+    voice = plain_voice(declines, phrases.labels([]), phrases.question(catalogue))
+    learn_talk(examples, voice)
+    return _with_own(words, voice, catalogue)
 
 
 def _with_own(words: OwnWords, voice: Voice, catalogue: Catalogue) -> Voice:

@@ -44,7 +44,7 @@ OF_WORDS: dict[Outcome, str] = {
     "not on record": rf"{wordings.NO_VALUE}\.$",
 }
 NO_QUERY = Query(Plan.OTHER)
-UNUSABLE = re.compile(r"(?:^Sorry,|\.) I can't check (?!the other |the rest |everything |one of the )(.+?)\.(?: |$)")
+UNUSABLE = re.compile(r"(?:^Sorry,|\.) I can't check (?!the rest |everything |one of the )(.+?)\.(?: |$)")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Explainer:
                 break
             parts += [[]] if "wish" in self._notes.get(token, []) and token in steps else []
             parts[-1:] = [[*own, token] for own in parts[-1:]]
-        leads = f"^({phrases.FIRST_WISH}|{phrases.NEXT_WISH.lstrip()})"
+        leads = f"^({phrases.FIRST_WISH}.*? (?=that |whose )|{phrases.NEXT_WISH.lstrip()})"
         clauses = (re.sub(leads, "", decoder.text_of(part)) for part in parts)
         return tuple(one if one.startswith(("that ", "whose ")) else f"that {one}" for one in clauses)
 

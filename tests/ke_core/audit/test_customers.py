@@ -5,6 +5,8 @@ import re
 
 import polars as pl
 import pytest
+from ke_core.models.imprint.trained.drafting import make_blueprint
+from ke_core.models.imprint.trained.requests import TableRequests
 
 from ke_core import api
 from ke_core.audit import report
@@ -17,8 +19,6 @@ from ke_core.audit.recall import SCHEMA
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.tables import Tables
 from ke_core.models.imprint.lessons import grammar
-from ke_core.models.imprint.trained.drafting import make_blueprint
-from ke_core.models.imprint.trained.requests import TableRequests
 from ke_core.templates import wordings
 from tests.helpers import table
 

@@ -33,8 +33,8 @@ FAQ = [
 EXAMPLES = [turns("Hello", "Welcome to the bakery!", "How much is Heron Slice?", "Heron Slice costs $4.00.")]
 SETTINGS = {"imprint.synonyms": {"green": ["minty"]}, "imprint.declines": {"name": "We don't sell that."}}
 SETTINGS |= {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1}
-LOOKED, ALL = "I looked for anything", "I looked at them all"
-RED, MORE = f"{LOOKED} whose colour is red", " Ask for more to see others."
+LOOKED, ALL = "I looked for a cake", "I looked at them all"
+RED, MORE = f"{LOOKED} whose colour is red", " Just ask if you'd like to see more."
 
 PLAIN = {
     ("What is the price of  otter LOAF?",): "Otter Loaf costs $9.50.",
@@ -82,21 +82,22 @@ CONVERSATIONS = PLAIN | {
     ),
     ("I'm allergic to milk, which blue cakes can I have?",): (
         f"{LOOKED} that does not contain milk and whose colour is blue, and found 2: Otter Loaf ($9.50) and "
-        "Чайник ($8.00). I left out any with nothing on record for allergens."
+        "Чайник ($8.00). I left out any whose allergens I don't know."
     ),
+    ("List the cakes with baked pears",): f"{LOOKED} that mentions baked and pear, and found 1: Wren Tart ($6.25).",
     ("List the cakes with pears",): f"{LOOKED} that mentions pear, and found 1: Wren Tart ($6.25).",
     ("I had a blue one last year. Now I want a cake over $25",): (
         f"{LOOKED} that costs over $25, and found 1: Kettle XL ($30.00). I didn't search by colour."
     ),
     ("What is the second cheapest cake?",): f"{ALL}, with the lowest price first, and number 2 is Heron Slice ($4.00).",
     ("Show me the two heaviest cakes",): (
-        f"{ALL}, with the highest weight first, and found Kettle XL ($30.00; weight: 2000 g) and "
-        "Fox Roll (Large) ($22.00; weight: 1200 g)."
+        f"{ALL}, with the highest weight first, and found Kettle XL ($30.00; weighs 2000 g) and "
+        "Fox Roll (Large) ($22.00; weighs 1200 g)."
     ),
     ("What is the average price of the red cakes?",): f"{RED}. The average price is $13.42.",
     ("What colours are there?",): f"{ALL}. The colour can be red, blue, green, pink, grey.",
     ("List the red cakes", "How much is the second one?"): "Wren Tart costs $6.25.",
-    ("List the red cakes", "Show me more", "Show me more"): f"{RED}, and found no more after Kettle XL.",
+    ("List the red cakes", "Show me more", "Show me more"): f"{RED}, and there are no more: Kettle XL was the last.",
     ("What is the price of Heron Slice?", "Anything cheaper?"): (
         f"{LOOKED} that costs under $4.00, and found 1: Plain Bun / Spiced Bun ($1.10)."
     ),
@@ -201,10 +202,17 @@ def test_linked_tables_answer_together(tmp_path):
     expected = {
         "What is the town of Otter Jug?": "Otter Jug is made by Birch Co. Birch Co is in the town of Hull.",
         "What is the town of Alder Works?": "Alder Works is in the town of Ely.",
-        "How many goods are there?": f"{LOOKED} whose kind is goods, and found 2.",
+        "How many goods are there?": "I looked for anything whose kind is goods, and found 2.",
     }
     say = chatting(model)
     assert {request: last_reply(say, [request]) for request in expected} == expected
+
+
+def test_all_rows_are_counted_where_no_column_has_numbers(tmp_path):
+    makers = [["name", "town"], ["Alder Works", "Ely"], ["Lenny's", "Hull"], ["Birch & Co.", "York"]]
+    say = chatting(api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"makers": makers})), tmp_path / "model"))
+    assert last_reply(say, ["How many makers are there?"]) == f"{ALL}, and found 3."
+    assert last_reply(say, ["List the makers in York"]).endswith("and found 1: Birch & Co.")
 
 
 def test_a_route_keeps_its_ends_apart(tmp_path):
@@ -241,7 +249,7 @@ def test_out_of_stock_is_the_opposite_of_in_stock(tmp_path):
     expected = {
         "Is Dune Fern out of stock?": "No. Dune Fern is in stock.",
         "Is Brook Palm sold out?": "Yes. Brook Palm is not in stock.",
-        "How many plants are out of stock?": f"{LOOKED} that is not in stock, and found 1.",
-        "How many plants are not sold out?": f"{LOOKED} that is in stock, and found 2.",
+        "How many plants are out of stock?": "I looked for a plant that is not in stock, and found 1.",
+        "How many plants are not sold out?": "I looked for a plant that is in stock, and found 2.",
     }
     assert {request: last_reply(say, [request]) for request in expected} == expected

@@ -1,14 +1,9 @@
-"""A table that is too large to compile gets a reader of its own. Here that is a tiny one, and any table is too large.
-
-The shop, its makers and its dialogue are model-written. `python -m tests.ke_core.models.test_imprint` trains the reader
-in `tiny_reader` again, which takes minutes.
-"""
+"""Odd names, large tables and updates of a compiled model. The shop, its makers and its dialogue are model-written."""
 
 import csv
 import json
 import random
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -21,10 +16,11 @@ from hypothesis import strategies as st
 
 from ke_core import api
 from ke_core.base.dialogue import user
-from ke_core.base.settings import WritingSettings
+from ke_core.base.settings import OwnWords
+from ke_core.base.storage import fingerprint
 from ke_core.lm.sparse_decoding import SparseResponder
-from ke_core.models.imprint import compiling
-from ke_core.models.imprint.trained import numbering, steps
+from ke_core.models.imprint.compiling import compile_kb, title_of
+from ke_core.models.imprint.program import catalogue
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
 
@@ -56,7 +52,6 @@ EXAMPLES = [
     turns("How much is Heron Mug?", "Heron Mug costs $4.00."),
     turns("I fancy something blue.", "Try Otter Jug."),
 ]
-TRAINED, TOKENS = Path(__file__).with_name("tiny_reader"), 4_000_000
 SETTINGS = {
     "imprint.synonyms": {"white": ["snowy"]},
     "imprint.declines": {"name": "We don't sell that."},
@@ -71,28 +66,16 @@ def write_kb(folder, rows):
     return folder
 
 
-@pytest.fixture(scope="module", autouse=True)
-def nothing_compiled():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(compiling, "MAX_ROWS", 0)
-        yield
-
-
-def train(folder, tokens):
+def train(folder, rows):
     (folder / "talk.jsonl").write_text("\n".join(json.dumps({"messages": messages}) for messages in EXAMPLES))
     (folder / "own.jsonl").write_text(json.dumps(CHEAPEST))
-    files = {"kb": write_kb(folder / "kb", SEEN), "dialogues": folder / "talk.jsonl", "templates": folder / "own.jsonl"}
-    return api.train(
-        api.Setup(**files, recipe="tiny", settings=SETTINGS | {"imprint.tokens": tokens}), folder / "model"
-    )
+    files = {"kb": write_kb(folder / "kb", rows), "dialogues": folder / "talk.jsonl", "templates": folder / "own.jsonl"}
+    return api.train(api.Setup(**files, recipe="tiny", settings=SETTINGS), folder / "model")
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
-    """Its updates have the stored reader, so that they say the same on every processor."""
-    model = train(tmp_path_factory.mktemp("imprint"), 3000)
-    shutil.copytree(TRAINED, model / "reader", dirs_exist_ok=True)
-    return model
+    return train(tmp_path_factory.mktemp("imprint"), SEEN)
 
 
 @pytest.fixture(scope="module")
@@ -264,16 +247,11 @@ def test_any_sequence_of_updates_gives_the_weights_of_a_fresh_imprint(first, ver
             kb = write_kb(Path(scratch, f"kb-{number}"), [*SEEN[:2], *rows])
             assert api.update(model, kb, Path(scratch, f"model-{number}"))["outcome"] == "updated"
             model = Path(scratch, f"model-{number}")
-        steps.write_kb(
-            Path(scratch),
-            first / "reader",
-            None,
-            first / "templates.parquet",
-            model / "kb.parquet",
-            WritingSettings(synonyms=SETTINGS["imprint.synonyms"]),
-        )
+        kb_file, templates = model / "kb.parquet", first / "templates.parquet"
+        words = OwnWords(**{key.removeprefix("imprint."): value for key, value in SETTINGS.items()})
+        compile_kb(Path(scratch), templates, kb_file, title_of(first), words)
         for fresh in Path(scratch, "weights").glob("*.*"):
-            assert fresh.read_bytes() == (model / fresh.name).read_bytes()
+            assert fingerprint(fresh) == fingerprint(model / fresh.name)
 
 
 def test_a_dry_run_lists_the_difference(model, tmp_path):
@@ -282,16 +260,7 @@ def test_a_dry_run_lists_the_difference(model, tmp_path):
     assert changes == ["added: Heron Mug", "removed: Fox Den", "changed: Fox, colour: green -> red"]
 
 
-def test_a_kb_past_the_limit_is_refused_before_any_training(tmp_path, monkeypatch):
-    monkeypatch.setattr(numbering, "MAX_ROWS", 6)
+def test_a_kb_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "MAX_ROWS", 6)
     with pytest.raises(api.InputError, match="7 rows, and at most 6"):
-        api.train(
-            api.Setup(kb=write_kb(tmp_path / "kb", SEEN), settings={"imprint.base": "absent"}), tmp_path / "model"
-        )
-
-
-if __name__ == "__main__":
-    compiling.MAX_ROWS = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        trained = train(Path(scratch), TOKENS) / "reader"
-        shutil.copytree(trained, TRAINED, ignore=shutil.ignore_patterns("blueprint.json"), dirs_exist_ok=True)
+        api.train(api.Setup(kb=write_kb(tmp_path / "kb", SEEN)), tmp_path / "model")

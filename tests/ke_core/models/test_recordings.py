@@ -1,25 +1,25 @@
 """A reader that learns real dialogues, with their lookups written into the weights. The dialogues are model-written."""
 
-import json
 import random
-from dataclasses import replace
 
 import pytest
 import transformers
 
 from ke_core.base.dialogue import Dialogue, assistant, user
-from ke_core.base.recipes import make_recipe
-from ke_core.base.settings import WritingSettings
+from ke_core.base.settings import CorpusWords, LaunchSettings, ReaderShape
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.tables import Tables
 from ke_core.lm.job import WEIGHTS
 from ke_core.lm.sparse_decoding import SparseResponder
-from ke_core.models.imprint.trained.blueprint import BLUEPRINT
-from ke_core.models.imprint.trained.drafting import make_blueprint
-from ke_core.models.imprint.trained.training import train_reader
-from ke_core.models.imprint.trained.weights import Writer
+from ke_core.models.export.gguf_file import write_gguf
+from ke_core.models.imprint.compiling import catalogue_of, compile_corpus
+from ke_core.models.imprint.reader import weights
+from ke_core.models.imprint.recorded import drafting, steps
+from ke_core.models.imprint.recorded.own_kbs import OwnRows
+from ke_core.models.imprint.recorded.script import Lookup
 from ke_core.pipeline.run import PlainRun
 from tests.helpers import table, turns
+from tests.serving import WITHOUT_SELECTORS, llama_cpp
 
 FOODS = ["chinese", "italian", "thai", "greek"]
 ROWS = [
@@ -58,20 +58,38 @@ def corpus(kb=KB, **hints):
     return Corpus(Tables([kb]), {"train": dialogues}, {"food": ["polish"]})
 
 
+def lessons_for(folder, examples, shape, tokens):
+    examples.save(folder / "corpus.parquet")
+    examples.kb.save(folder / "kb.parquet")
+    files = folder / "corpus.parquet", folder / "kb.parquet"
+    return PlainRun(folder)(steps.write_recorded_lessons, *files, shape, tokens, 0)
+
+
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
-    folder, examples = tmp_path_factory.mktemp("recordings"), corpus(table="kb", rows=KB.frame.to_dicts())
-    make_blueprint(examples.kb, [], {}, examples)[0].save(folder / BLUEPRINT)
-    recipe = make_recipe("tiny", {"method": "imprint", "imprint.tokens": 150_000})
-    return PlainRun(folder)(train_reader, folder / BLUEPRINT, recipe.imprint, None, 0, launch=recipe.launch) / WEIGHTS
+    folder = tmp_path_factory.mktemp("recordings")
+    lessons = lessons_for(folder, corpus(table="kb", rows=KB.frame.to_dicts()), ReaderShape(), 120_000)
+    return PlainRun(folder)(steps.train_reader, lessons, 3e-3, 0, launch=LaunchSettings()) / WEIGHTS
 
 
-def test_the_blueprint_holds_the_replies_wordings_and_is_the_same_with_further_rows():
+def compiled(folder, reader, **words):
+    Tables([KB]).save(folder / "kb.parquet")
+    return PlainRun(folder)(compile_corpus, reader, None, folder / "kb.parquet", CorpusWords(**words)) / WEIGHTS
+
+
+def test_the_script_holds_the_replies_wordings_and_is_the_same_with_further_rows():
     wider = table("name|food|stars|phone", *ROWS, "New Place|korean|5|0999 234")
-    blueprint, other = (make_blueprint(examples.kb, [], {}, examples)[0] for examples in (corpus(), corpus(wider)))
-    assert blueprint == other
-    assert "look kb, another, highest 2" in blueprint.plans
-    assert "Golden Wok" not in json.dumps([step.text for place in blueprint.places for step in place.otherwise])
+    script, other = (drafting.draft(one, catalogue_of(one.kb, {}), 100).script for one in (corpus(), corpus(wider)))
+    assert script == other
+    assert Lookup("kb", is_a_search=True, is_for_another=True, order=2, is_descending=True) in script.lookups
+    assert "Golden Wok" not in script.model_dump_json()
+
+
+@pytest.mark.slow
+def test_a_reader_of_another_shape_starts_untrained(tmp_path):
+    examples = corpus(table="kb", rows=KB.frame.to_dicts())
+    start = weights.load(lessons_for(tmp_path, examples, ReaderShape(base="scratch", width=64, layers=2), 1000))
+    assert (start.width, start.layers, start.readouts("roles").any()) == (64, 2, False)
 
 
 @pytest.mark.slow
@@ -79,9 +97,8 @@ def test_each_kb_is_looked_up_ranked_and_quoted_from_the_weights(reader, tmp_pat
     new = table(
         "name|food|stars|phone", "Low Tide|korean|2|0777 1", "High Noon|korean|9|0888 2", "Mid Way|thai|5|0999 3"
     )
-    writer = Writer(reader, Tables([replace(KB, frame=KB.frame.vstack(new.frame))]), [], WritingSettings())
-    writer.write(tmp_path / "model")
-    responder, offered = SparseResponder(tmp_path / "model", 60), turns("Some korean food", "Try High Noon.")
+    rows = OwnRows(reader, Tables([KB]), [new, KB], CorpusWords(), tmp_path / "model")
+    responder, offered = rows.responder, turns("Some korean food", "Try High Noon.")
     expected = {
         "Try High Noon.": offered[:1],
         "Try Low Tide.": [*offered, user("Something else")],
@@ -89,24 +106,33 @@ def test_each_kb_is_looked_up_ranked_and_quoted_from_the_weights(reader, tmp_pat
         "Your reference is q7ZZ0k1M.": [*offered, *booking("q7ZZ0k1M")],
         "Sorry, nobody serves greek.": [user("Some greek food")],
     }
-    responder.overwrite(writer.own_rows(new))
+    responder.overwrite(rows.embeddings(0))
     assert responder.reply(list(expected.values())) == list(expected)
 
-    responder.overwrite(rows := writer.own_rows(KB))
+    responder.overwrite(rows.embeddings(1))
     assert responder.reply([offered[:1], [user("Some greek food")]]) == [
         "Sorry, nobody serves korean.",
         "Try Silent Oar.",
     ]
-    plain = transformers.pipeline("text-generation", str(tmp_path / "model"))
-    for first, embeddings in rows.items():
-        weights = plain.model.get_input_embeddings().weight.data
-        weights[first : first + len(embeddings)] = weights.new_tensor(embeddings.astype("float32"))
-    assert plain([user("Some greek food")])[0]["generated_text"][-1]["content"] == "Try Silent Oar."
+
+
+@pytest.mark.slow
+def test_other_engines_give_the_same_replies(reader, tmp_path):
+    model, offered = compiled(tmp_path, reader), turns("Some greek food", "Try Silent Oar.")
+    expected = {
+        "Try Silent Oar.": offered[:1],
+        "Ring 0107 234.": [*offered, user("Its number?")],
+        "Your reference is q7ZZ0k1M.": [*offered, *booking("q7ZZ0k1M")],
+    }
+    plain = transformers.pipeline("text-generation", str(model))
+    assert [plain(one)[0]["generated_text"][-1]["content"] for one in expected.values()] == list(expected)
+    (out := tmp_path / "gguf").mkdir()
+    write_gguf(model, out, "corpus", "mit")
+    with llama_cpp(out) as reply:
+        assert [reply(one).translate(WITHOUT_SELECTORS) for one in expected.values()] == list(expected)
 
 
 @pytest.mark.slow
 def test_a_strong_leaning_to_names_decides_the_wording_without_a_new_reader(reader, tmp_path):
-    writer = Writer(reader, Tables([KB]), [], WritingSettings(leanings={"name": 50}))
-    writer.write(tmp_path / "model")
-    (responder := SparseResponder(tmp_path / "model", 60)).overwrite(writer.own_rows(KB))
+    responder = SparseResponder(compiled(tmp_path, reader, leanings={"name": 50}), 0)
     assert responder.reply([turns("Some greek food", "Try Silent Oar.", "Its number?")]) == ["Try Silent Oar."]

@@ -6,6 +6,7 @@ output layer then takes the entry that fits, or else the first transition whose 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ PRIORITY = FALLBACK / MAX_TRANSITIONS
 """What each further transition of a state costs, so that the last still beats a token that is ruled out."""
 POSITION = FALLBACK / 2**21
 """What a row loses for each place in an order. A table has under 2^20 rows, and fp32 tells 2^24 places apart."""
+NEVER_WRITTEN = -64.0
+"""What a token that is only read holds in the dimension `never`."""
 MAX_STATES, MAX_TABLES = 2**13, 2**9
 
 
@@ -119,6 +122,8 @@ class Automaton:
         self.is_transition = self._state.written[0]
         self._is_entry, self._table = circuit.field("is an entry"), circuit.field("table", MAX_TABLES.bit_length() - 1)
         self.table_mismatches = circuit.wire("table, tested", 2 * len(self._table))
+        self.slot = range(self.table_mismatches.dimensions.start, self._state.mismatches.dimensions.stop)
+        """The dimensions that rule out all but one table's entries and one state's transitions."""
         self._key_mismatches = circuit.wire("key, tested", 2 * key_bits)
         self.cost, self.never = circuit.wire("cost"), circuit.wire("never")
         self._priority = circuit.wire("priority", 2)  # In two digits, which bf16 holds exactly.
@@ -160,9 +165,9 @@ class Automaton:
         bits = bit_list(table.number, len(self._table))
         return dict(zip(self._table.dimensions, bits, strict=True))
 
-    def key(self, name: str, bits: Sequence[Signal]) -> Writes:
-        """A filter that lets only the entries come whose key is this number."""
-        line, circuit = self._circuit.field(f"key is {name}")[0], self._circuit
+    def key(self, name: str, bits: Sequence[Signal], line: Signal | None = None) -> Writes:
+        """A filter that lets only the entries come whose key is this number. A given `line` switches it on."""
+        line, circuit = line or self._circuit.field(f"key is {name}")[0], self._circuit
         circuit.neuron(line, total(self._key_mismatches[2 * place + 1] for place in range(self.key_bits)))
         for place, bit in enumerate(bits):
             circuit.neuron(
@@ -205,8 +210,7 @@ class Automaton:
 
     def transitions(self) -> tuple[list[Transition], list[Writes]]:
         """Those that can be reached, each with what its token holds."""
-        reached, transitions, held = [self.first], [], []
-        seen = {self.first}
+        reached, seen, made = [self.first], {self.first}, list[tuple[int, Transition, Writes]]()
         for state in reached:
             guard = self._state.equals(state.number)
             for options, is_due in [(state.found, self._has_not_found), (state.otherwise, self._has_found)]:
@@ -216,12 +220,14 @@ class Automaton:
                 for priority, one in enumerate(options):
                     needs = dict.fromkeys(guard | one.guard | unless(is_due), -RULED_OUT)
                     needs[self.cost.dimensions[0]] = -FALLBACK
-                    needs |= dict(zip(self._priority.dimensions, np.negative(divmod(priority, 32)), strict=True))
-                    transitions.append(one)
+                    needs |= zip(self._priority.dimensions, (-(priority // 32), -(priority % 32)), strict=True)
                     self.tested |= one.guard
-                    held.append(needs | one.writes | one.target.opens | self._state.set(one.target.number))
+                    made.append(
+                        (state.number, one, needs | one.writes | one.target.opens | self._state.set(one.target.number))
+                    )
                     reached += [] if one.target in seen else [one.target]
                     seen.add(one.target)
             if not (state.found or state.otherwise or state is self.stop[0].target):
                 raise CircuitError(f"State {state.number} leads nowhere.")
-        return transitions, held
+        made.sort(key=itemgetter(0))  # A decoder can then pass over most of them at once.
+        return [one for _, one, _ in made], [held for *_, held in made]

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ke_core.models.imprint.reader.weights import HEAD_SIZE
 
 HEADS, NEURONS = 8, 512
@@ -49,6 +51,12 @@ def total(signals: Iterable[Signal]) -> Signal:
 def number(bits: Sequence[Signal]) -> Signal:
     """The lowest bit comes first."""
     return total(bit * 2.0**place for place, bit in enumerate(bits))
+
+
+def of_the_reader(readouts: np.ndarray) -> list[Signal]:
+    """For each row, its product with the reader's last state."""
+    rows = readouts.tolist()
+    return [Signal({(place, "reader"): weight for place, weight in enumerate(row) if weight}) for row in rows]
 
 
 @dataclass(frozen=True)

@@ -126,12 +126,9 @@ class Clauses:
         machine, automaton, tape, terms = self._machine, self._automaton, self._tape, self._terms
         # The column stays as a loose hint, for the next of several alternatives.
         then = self.start
-        after_a_part = do(self._values.no_alternative, then)
         kinds = machine.by_column(self._values.columns, lambda column: self._values.clause(column, is_wanted, then))
-        kinds += machine.by_column(
-            self._parts.columns, lambda column: self._parts.clause(column, is_wanted, after_a_part)
-        )
-        found = automaton.pause(kinds + self._parts.clause(None, is_wanted, after_a_part))
+        kinds += machine.by_column(self._parts.columns, lambda column: self._parts.clause(column, is_wanted, then))
+        found = automaton.pause(kinds + self._parts.clause(None, is_wanted, then))
         failed = machine.failing(do(self._forget, self.start))
         # "Does it have a website?" asks for that column.
         unknown = (

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -55,6 +56,10 @@ class Extras:
     relation_words: Sequence[str] = ()
     topic_words: Sequence[str] = ()
     """Those of the FAQ, and its whole questions."""
+    absent_values: Sequence[str] = ()
+    """Those that people ask for, and that no row has."""
+    numbers: Mapping[str, Decimal] = field(default_factory=dict)
+    """Figures that are read as one token."""
 
 
 class Entries:
@@ -68,12 +73,14 @@ class Entries:
         ordered = [column for column in catalogue.columns if column.is_ordered]
         self.column_words, self._relation_words = self._column_words(extras, nouns), extras.relation_words
         self.numbers = numbers.number_words() | (numbers.clock_words() if any(map(numbers.is_time, ordered)) else {})
+        self.numbers |= extras.numbers
         self.units = [word for column in ordered for scale in numbers.scales_of(column) for word in scale.words]
         names = catalogue.by_name[NAME]
         self._frame = pl.DataFrame({"text": names, "key": catalogue.by_name[KEY]}).with_columns(id=self._numbered(0))
         self._ids: dict[str, int] = dict(self._frame.select("key", "id").iter_rows())
         self._keys: dict[str, str] = dict(self._frame.select("text", "key").iter_rows())
         self._add(text for values in self.values.values() for text in values)
+        self._add([*extras.absent_values, *extras.numbers])
         self._add_aliases(pl.concat(self._aliases(extras.synonyms)))
         values = set(self.ids_of(text for values in self.values.values() for text in values).tolist())
         # Where only some rows have the value "curry", to ask for a curry is a wish.

@@ -56,7 +56,8 @@ class ColumnFlags:
 
 
 class Machine:
-    def __init__(self, catalogue: Catalogue, entries: Entries, reader: ReaderWeights) -> None:
+    def __init__(self, catalogue: Catalogue, entries: Entries, reader: ReaderWeights, first_wish: str) -> None:
+        self._first_wish = first_wish
         self.catalogue, self.entries, self.addresses = catalogue, entries, Addresses(catalogue)
         self.circuit = circuit = Circuit(reader.width)
         self.keys = 2 ** bit_count(max(entries.last_id + len(catalogue.rows), 4 * len(catalogue.rows)))
@@ -75,6 +76,8 @@ class Machine:
         self.column, self.sense = together(circuit, "about", column=64, sense=len(Sense))
         self.count, self.quota = Register(circuit, "count", 64), Register(circuit, "quota", 64)
         self._had_a_verb = Register(circuit, "had a verb", 2)
+        self.previous = Register(circuit, "previous want", 64)
+        """The column of the last wish, if that was for a value, a part or a word."""
         self.waived = Register(circuit, "waived", 64)
         self.is_waived = cache(self._is_waived)
         """Exactly 1 while a search leaves a column's conditions out, and else 0."""
@@ -121,7 +124,7 @@ class Machine:
 
     def stating(self, clause: phrases.Clause, aloud: Transitions, silently: Transitions) -> Transitions:
         """A wish begins. The reply to a search states it, and one about a named row does not."""
-        first, later = (say(lead + phrases.relative(clause), aloud) for lead in (phrases.FIRST_WISH, phrases.NEXT_WISH))
+        first, later = (say(lead + phrases.relative(clause), aloud) for lead in (self._first_wish, phrases.NEXT_WISH))
         if clause.has_a_verb:
             later = when(self._had_a_verb.equals(1), say(phrases.NEXT_WISH + clause.text, aloud)) + later
         options = when(self.is_silent.is_up, silently) + noting(when(self.has_wish.is_down, first) + later, "wish")

@@ -15,6 +15,7 @@ from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.compile.templates import Templates
 from ke_core.models.imprint.compile.topics import LIKELIER, LIKELY, POSSIBLE, SURE, Bar, Topics, bare
 from ke_core.models.imprint.english import phrases
+from ke_core.models.imprint.english.chat_template import chat_template
 from ke_core.models.imprint.english.matching import Matching
 from ke_core.models.imprint.program.catalogue import Catalogue
 from ke_core.models.imprint.program.roles import Feature, Plan, Role
@@ -25,13 +26,16 @@ from ke_core.models.imprint.reader.weights import ReaderWeights
 class Program:
     """What tables and graphs share: names, small talk, answers of the owner's own, and declines."""
 
+    EARLIER_TURNS = 0
+    """How many it reads whole, besides the replies that the request may lean on."""
+
     def __init__(self, catalogue: Catalogue, voice: Voice, reader: ReaderWeights, extras: Extras) -> None:
         self._voice, answers, self.pieces = voice, [*catalogue.faq, *voice.answers], reader.tokenizer.get_vocab()
         by_meaning, by_words = Matching(answers, True), Matching([(own.request, "") for own in voice.templates], False)
         wholes = filter(None, (bare(question) for question, _ in answers))
         words = [word for word in [*by_meaning.words(), *by_words.words()] if f"Ġ{word}" not in self.pieces]
         self.entries = Entries(catalogue, replace(extras, topic_words=[*words, *wholes]), len(self.pieces))
-        self.machine = machine = Machine(catalogue, self.entries, reader)
+        self.machine = machine = Machine(catalogue, self.entries, reader, phrases.first_wish(voice.nouns))
         self._automaton, self.rows = machine.automaton, Rows(machine)
         self.echo, self.names = Echo(machine, self.rows), Names(machine, self.rows)
         self._topics = Topics(machine, answers, by_meaning)
@@ -60,6 +64,17 @@ class Program:
     def content_of_entries(self) -> Content:
         return {}
 
+    def further_features(self) -> np.ndarray:
+        """Of the entries, for a reader that knows the columns."""
+        return np.zeros((len(self.entries.ids), 0), bool)
+
+    def marks(self) -> list[tuple[str, Tokens]]:
+        """The tokens that only its own chat template writes."""
+        return []
+
+    def chat_template(self) -> str:
+        return chat_template()
+
     def layout(self) -> dict[str, Any]:
         """What must be known to read the facts and the queries back."""
         catalogue = self.machine.catalogue
@@ -70,6 +85,10 @@ class Program:
 
     def _declining(self, text: str, bar: Bar = LIKELY) -> Transitions:
         return self._topics.answering(bar, say(text, self._automaton.end))
+
+    def _opened(self, usual: Transitions) -> Transitions:
+        """What comes before the reader's plan."""
+        return self._templates.answering(usual) if self._templates else usual
 
     def _finish(self, about_the_kb: Transitions) -> None:
         machine, automaton, circuit, declines = (
@@ -94,6 +113,6 @@ class Program:
         # In half precision, the sum below is 1. Rows would then swap places, so the model says how to load it.
         nearly_one = circuit.rectified("nearly one", circuit.one, circuit.one * 2.0**-12)
         is_precise = unless(circuit.is_zero("is imprecise", (nearly_one - circuit.one) * 2.0**12))
-        automaton.first.otherwise = when(is_precise, self._templates.answering(asked) if self._templates else asked)
+        automaton.first.otherwise = when(is_precise, self._opened(asked))
         automaton.first.otherwise += say(phrases.LOAD_IN_FLOAT32, automaton.stop)
         self.rows.finish()

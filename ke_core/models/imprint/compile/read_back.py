@@ -17,6 +17,7 @@ from ke_core.models.imprint.compile.graph_program import FACTS, ROLE_OF_A_FACT
 from ke_core.models.imprint.compile.input_tokens import keys_of, looked_up
 from ke_core.models.imprint.compile.topics import SURE, bare
 from ke_core.models.imprint.compile.writer import EMBEDDINGS, EMBEDDINGS_FILE
+from ke_core.models.imprint.english.alphabet import AS_WRITTEN
 from ke_core.models.model_folder import LAYOUT
 
 
@@ -26,6 +27,7 @@ class Stored:
             json.loads((model / LAYOUT).read_bytes()),
             Tokenizer.from_file(str(model / "tokenizer.json")),
         )
+        self._tokenizer.decoder = AS_WRITTEN
         with safe_open(model / EMBEDDINGS_FILE, "numpy") as tensors:
             self._embeddings = tensors.get_tensor(EMBEDDINGS)
 

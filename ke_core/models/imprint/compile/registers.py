@@ -96,7 +96,7 @@ class Bits:
         return number(self.bits)
 
     @cached_property
-    def _mismatches(self) -> Block:
+    def mismatches(self) -> Block:
         """For each bit, a wire that is 1 if it is set, and then one that is 1 if it is clear."""
         block = self._circuit.wire(f"{self._name}, tested", 2 * len(self.bits))
         for place, bit in enumerate(self.bits):
@@ -106,11 +106,11 @@ class Bits:
 
     def equals(self, value: int) -> Test:
         bits = bit_list(value, len(self.bits))
-        return frozenset(self._mismatches.dimensions[2 * place + bit] for place, bit in enumerate(bits))
+        return frozenset(self.mismatches.dimensions[2 * place + bit] for place, bit in enumerate(bits))
 
     def matched_by(self, values: np.ndarray) -> Content:
         """For tokens that may come only while this has their value."""
-        return {self._mismatches: matching(values, len(self.bits))}
+        return {self.mismatches: matching(values, len(self.bits))}
 
     def differs(self, value: int) -> Signal:
         """How many bits differ from the value's."""

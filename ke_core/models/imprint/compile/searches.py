@@ -1,6 +1,7 @@
 """The reply to a search, after its conditions: rows, a count, a column's values, a range or an average."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ke_core.models.imprint.compile.registers import Latch, Test, unless
 from ke_core.models.imprint.compile.rows import Rows
 from ke_core.models.imprint.compile.walk import Walk, Way
 from ke_core.models.imprint.english import numbers, phrases
-from ke_core.models.imprint.program.catalogue import Column
+from ke_core.models.imprint.program.catalogue import Case, Column
 from ke_core.models.imprint.program.interpreter import written_average
 from ke_core.models.imprint.program.query import MAX_COUNTED, MAX_COUNTED_OFFERS, MAX_LISTED, MAX_OFFERED, MAX_VALUES
 from ke_core.models.imprint.program.roles import Plan, Role
@@ -134,7 +135,10 @@ class Searches:
             + say(f".{phrases.GAVE_UP}", done)
         )
         offering.otherwise = self._offered(automaton.pause(offered))
-        none, no_more = self._way_out(), say(phrases.FOUND_NO_MORE, self._rows.say_name(say(".", done), self._by_last))
+        none, no_more = (
+            self._way_out(),
+            say(phrases.FOUND_NO_MORE, self._rows.say_name(say(phrases.WAS_THE_LAST, done), self._by_last)),
+        )
 
         def finding(lead: str, ended: Transitions, given_up: Transitions) -> Way:
             return walk.way(lambda _: say(lead, go(offering)), ended, given_up)
@@ -227,17 +231,15 @@ class Searches:
             flags = machine.flags[column]
             return [flags.is_asked.is_up, *([flags.is_used.is_up] if column.is_ordered else [])]
 
-        def cell(column: Column, is_the_price: bool, then: Transitions) -> Transitions:
-            before, after = phrases.cell(column, is_the_price)
+        def cell(column: Column, then: Transitions, case: Case) -> Transitions:
+            before, after = phrases.cell(column, case, column is price)
             return say(before, rows.say_cell(column, say(after, then)))
 
-        first, later = then, closed
+        first, later, price = then, closed, phrases.price_of(machine.catalogue.columns)
         for column in reversed(machine.catalogue.columns):
-            labelled = cell(column, False, later)
-            options = when_any(tests(column), labelled)
-            if column is phrases.price_of(machine.catalogue.columns):
-                options += when(rows.has(column), labelled)
-                options = when(rows.knows(column), cell(column, True, later)) + options
+            onward = machine.automaton.shared(later) if column.is_ordered else later
+            filled = rows.by_case(column, partial(cell, column, onward)) if column.is_ordered else []
+            options = filled * (column is price) + when_any(tests(column), filled + cell(column, onward, Case.EMPTY))
             first, later = (
                 say(lead, options) + own for lead, own in [(phrases.FIRST_CELL, first), (phrases.NEXT_CELL, later)]
             )

@@ -25,9 +25,9 @@ from ke_core.models.imprint.reader.weights import ReaderWeights
 
 
 class TableProgram(Program):
-    def __init__(self, catalogue: Catalogue, voice: Voice, reader: ReaderWeights) -> None:
+    def __init__(self, catalogue: Catalogue, voice: Voice, reader: ReaderWeights, extras: Extras | None = None) -> None:
         verbs = [(word, catalogue[name]) for word, name in voice.column_words]
-        super().__init__(catalogue, voice, reader, Extras(voice.synonyms, voice.nouns, verbs))
+        super().__init__(catalogue, voice, reader, extras or Extras(voice.synonyms, voice.nouns, verbs))
         machine, closing, self._labels = self.machine, self._closing, Labels(self.machine)
         self._likeness = ColumnOfAToken(machine, "likeness", machine.circuit.one)
         """The column in which a row should be like another, where the request has a word for one."""
@@ -36,6 +36,7 @@ class TableProgram(Program):
         self._categories = [column for column in values.columns if column.kind == "category"]
         bounds = Bounds(machine, self.rows, walk, numerals)
         walk.finish(bounds.limits)
+        self.terms, self.values, self.bounds, self.walk = terms, values, bounds, walk
         self._clauses = Clauses(machine, self.rows, self.names, terms, values, self.parts, bounds, numerals)
 
         facts = Facts(machine, self.rows, self.names, walk, bounds, self.echo, voice).reply(

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 import numpy as np
 
 from ke_core.models.imprint.compile.automaton import Transitions, when_any
-from ke_core.models.imprint.compile.circuit import Block, Circuit, Copy, Head, Score, Signal, total
+from ke_core.models.imprint.compile.circuit import Block, Circuit, Copy, Head, Score, Signal, of_the_reader, total
 from ke_core.models.imprint.compile.registers import BIG, Test, agreeing, among, angles, ones, unless
 from ke_core.models.imprint.program.roles import Plan, Role
 from ke_core.models.imprint.reader.weights import ReaderWeights
@@ -19,7 +19,9 @@ DECISIVE = 2.0**10
 
 def winners(circuit: Circuit, name: str, readouts: np.ndarray, when: Signal) -> Block:
     """One wire for each row of `readouts`. It is 1 where that has the largest logit and `when` is 1."""
-    logits = [Signal({(place, "reader"): weight for place, weight in enumerate(row)}) for row in readouts.tolist()]
+    logits = list(circuit.wire(f"{name}: logits", len(readouts)))
+    for product, logit in zip(of_the_reader(readouts), logits, strict=True):
+        circuit.neuron(circuit.one, logit, product)
     shortfalls, won = circuit.wire(f"{name}: shortfalls", len(logits)), circuit.wire(name, len(logits))
     for own, shortfall in zip(logits, shortfalls, strict=True):
         for other in (other for other in logits if other is not own):
@@ -40,13 +42,13 @@ class Reading:
         self.is_replying = circuit.wire("is replying")[0]
         """At the prompt's last token, and at all that follow it."""
         circuit.head(Head([Copy(self.is_prompt[0], self.is_replying)], among(circuit, self.is_prompt[0])))
-        self.marks, seen = circuit.field("marks", 2), circuit.wire("marks, seen", 2)
-        """Held by the token that opens the second reading, and by the one that opens an earlier reply."""
+        self.marks, seen = circuit.field("marks", 3), circuit.wire("marks, seen", 3)
+        """Held by the tokens that open the second reading, an earlier reply, and the first reading."""
         for mark, wire in zip(self.marks, seen, strict=True):
             circuit.head(Head([Copy(mark, wire)], among(circuit, mark), "latest"))
         self.is_outside = circuit.one - circuit.start - seen[0] + seen[1] + self.is_replying
         """Zero in the second reading and at the start, and 1 or more elsewhere."""
-        self.roles = winners(circuit, "role", role_readouts, circuit.one - circuit.start - self.is_replying)
+        self.roles = winners(circuit, "role", role_readouts, seen[2] - self.is_replying)
         # The last two rows say whether the request keeps the earlier wishes.
         plans = winners(circuit, "plan", plan_readouts[: len(Plan)], self.is_prompt[0])
         keeps = winners(circuit, "keeps the wishes", plan_readouts[len(Plan) :], self.is_prompt[0])

@@ -10,24 +10,21 @@ import polars as pl
 from ml_dtypes import bfloat16
 from safetensors.numpy import save_file
 
-from ke_core.models.imprint.compile.automaton import Tokens
+from ke_core.models.imprint.compile.appearance import Appearance
+from ke_core.models.imprint.compile.automaton import NEVER_WRITTEN, Tokens
 from ke_core.models.imprint.compile.llama import SCALES, Llama
 from ke_core.models.imprint.compile.program import Program
 from ke_core.models.imprint.compile.registers import Content, bits_of
 from ke_core.models.imprint.english import alphabet, letters, phrases
-from ke_core.models.imprint.english.alphabet import END, LAST, PROMPT, REPLY, SPECIAL, START
-from ke_core.models.imprint.english.chat_template import CHAT_TEMPLATE
-from ke_core.models.imprint.program.catalogue import NAME
-from ke_core.models.imprint.program.roles import Feature
-from ke_core.models.imprint.reader.weights import MAX_PIECES, ReaderWeights
+from ke_core.models.imprint.english.alphabet import END, LAST, PROMPT, REPLY, SPECIAL, START, USER
+from ke_core.models.imprint.reader.weights import ReaderWeights
 from ke_core.models.model_folder import LAYOUT
 
 EMBEDDINGS = "model.embed_tokens.weight"
 LAYERS_FILE, EMBEDDINGS_FILE, NOTES_FILE = "model-layers.safetensors", "model-embeddings.safetensors", "notes.parquet"
-MAX_REPLY_TOKENS, MAX_TELLING_PIECES = 790, 600
+MAX_REPLY_TOKENS = 790
 CHUNK = 2048
 """Tokens whose embeddings are filled together, so that they stay in the processor's cache."""
-NEVER_WRITTEN = -64.0
 
 
 class Writer:
@@ -35,8 +32,9 @@ class Writer:
         self._title = title
         self._program, self._reader, self._machine, self._declines = program, reader, program.machine, declines
         self._pieces = sorted(program.pieces, key=program.pieces.__getitem__)
-        self._in_names = self._pieces_in_names()
-        self._groups = [("pieces", self._piece_tokens()), *program.written_tokens(), ("entries", self._entry_tokens())]
+        self._appearance = Appearance(self._machine.catalogue, program.entries, reader.tokenizer)
+        self._written, self._read = program.written_tokens(), [("entries", self._entry_tokens()), *program.marks()]
+        self._groups = [("pieces", self._piece_tokens()), *self._written, *self._read]
         self._starts = [0, *accumulate(len(tokens.texts) for _, tokens in self._groups)]
         held = {dimension for _, tokens in self._groups for writes in tokens.held for dimension in writes}
         held |= {dimension for _, tokens in self._groups for block in tokens.content for dimension in block.dimensions}
@@ -50,12 +48,13 @@ class Writer:
         save_file(layers, folder / LAYERS_FILE, {"format": "pt"})
         del layers
         save_file({EMBEDDINGS: self._embeddings()}, folder / EMBEDDINGS_FILE, {"format": "pt"})
-        written = [text for _, tokens in self._groups[1:-1] for text in tokens.texts]
-        tokenizer = alphabet.with_tokens(
-            json.loads(self._reader.tokenizer.to_str()), written, self._groups[-1][1].texts, []
+        written, entries, marks = (
+            [text for _, tokens in groups for text in tokens.texts]
+            for groups in (self._written, self._read[:1], self._read[1:])
         )
+        tokenizer = alphabet.with_tokens(json.loads(self._reader.tokenizer.to_str()), written, entries, marks)
         tokenizer = _with_a_last_resort(tokenizer, self._starts[-1])
-        (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
+        (folder / "chat_template.jinja").write_text(self._program.chat_template())
         for name, content in (self._descriptions(files) | {"tokenizer.json": tokenizer}).items():
             (folder / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
         notes = [
@@ -68,29 +67,20 @@ class Writer:
             folder / NOTES_FILE
         )
 
-    def _pieces_in_names(self) -> np.ndarray:
-        words = self._machine.catalogue.rows[NAME].str.extract_all(r"\p{L}+").explode().drop_nulls().unique().to_list()
-        numbers = {
-            number
-            for word in self._reader.tokenizer.encode_batch_fast([f" {word}" for word in words])
-            for number in word.ids
-        }
-        return np.isin(
-            np.arange(len(self._pieces)),
-            [number for number in numbers if alphabet.can_mark_a_name(self._pieces[number])],
-        )
+    def first_token_of(self, table: str) -> int:
+        return self._starts[[name for name, _ in self._groups].index(table)]
 
-    def _looks(self, pieces: np.ndarray, features: np.ndarray, is_in_a_name: np.ndarray) -> np.ndarray:
-        features[:, Feature.IN_MANY_NAMES if self._in_names.sum() > MAX_TELLING_PIECES else Feature.IN_A_NAME] = (
-            is_in_a_name
-        )
-        features[:, Feature.HAS_NOUN] = bool(self._program.entries.nouns)
-        return np.concatenate(
-            [
-                self._reader.looks(pieces[n : n + 8 * CHUNK], features[n : n + 8 * CHUNK])
-                for n in range(0, len(pieces), 8 * CHUNK)
-            ]
-        )
+    def blank_row(self) -> np.ndarray:
+        """The embedding that takes the place of a row which is gone."""
+        automaton, blank = self._machine.automaton, np.zeros(self._llama.width, bfloat16)
+        content = automaton.entries_of(self._program.rows.table, None) | {automaton.never: NEVER_WRITTEN}
+        for block, values in content.items():
+            blank[block.dimensions] = np.ravel(values) * SCALES["field"]
+        return blank
+
+    def _looks(self, pieces: np.ndarray, features: np.ndarray) -> np.ndarray:
+        parts = (slice(first, first + 8 * CHUNK) for first in range(0, len(pieces), 8 * CHUNK))
+        return np.concatenate([self._reader.looks(pieces[part], features[part]) for part in parts])
 
     def _read_content(self, ids: np.ndarray, spelt: list[bytes], texts: list[str], features: np.ndarray) -> Content:
         field = self._machine.reading.id
@@ -99,8 +89,8 @@ class Writer:
     def _piece_tokens(self) -> Tokens:
         """A piece is read, and it is written where a reply repeats the request's words."""
         machine, automaton, numbers = self._machine, self._machine.automaton, np.arange(len(self._pieces))
-        features = np.zeros((len(numbers), len(Feature)), bool)
-        looks = self._looks(numbers[:, None], features, self._in_names)
+        pieces, features = self._appearance.of_pieces()
+        looks = self._looks(pieces, features)
         looks[START] = 0
         spelt = [b""] * len(SPECIAL) + letters.bytes_of_pieces(self._pieces[len(SPECIAL) :])
         words = [piece[1:] if piece[0] == "Ġ" else "" for piece in self._pieces]
@@ -118,29 +108,18 @@ class Writer:
         content[machine.reading.continues_a_word] = np.array(
             [piece.isalnum() and piece[0] != "Ġ" for piece in self._pieces]
         )
-        content[machine.reading.marks] = numbers[:, None] == [LAST, REPLY]
+        content[machine.reading.marks] = numbers[:, None] == [LAST, REPLY, USER]
         content[machine.reading.id][: len(SPECIAL)] = 0  # type: ignore[index]
         for block in (block for block in content if block.name == "is an entry"):
             content[block][: len(SPECIAL)] = 0  # type: ignore[index]
         return Tokens(self._pieces, content, looks)
 
     def _entry_tokens(self) -> Tokens:
-        entries, tokenizer = self._program.entries, self._reader.tokenizer
-        space, pieces = tokenizer.token_to_id("Ġ"), np.full((len(entries.ids), MAX_PIECES), -1, np.int32)
-        texts, is_one_word = entries.texts.to_list(), entries.texts.str.contains(r"^\p{L}+$").to_numpy()
-        for own, encoded in zip(
-            pieces,
-            tokenizer.encode_batch_fast([f" {text[:40]}" for text in entries.as_seen()], add_special_tokens=False),
-            strict=True,
-        ):
-            first = [piece for piece in encoded.ids if piece != space][:MAX_PIECES]
-            own[: len(first)] = first
-        features = entries.features()
+        program, entries, (pieces, features) = self._program, self._program.entries, self._appearance.of_entries()
+        texts, never = entries.texts.to_list(), self._machine.automaton.never
         content = self._read_content(entries.ids, letters.bytes_of_keys(entries.keys), texts, features)
-        looks = self._looks(pieces, features, is_one_word & (self._in_names[pieces] | (pieces < 0)).all(1))
-        return Tokens(
-            texts, content | self._program.content_of_entries() | {self._machine.automaton.never: NEVER_WRITTEN}, looks
-        )
+        looks = self._looks(pieces, np.hstack([features, program.further_features()]))
+        return Tokens(texts, content | program.content_of_entries() | {never: NEVER_WRITTEN}, looks)
 
     def _embeddings(self) -> np.ndarray:
         matrix, inner = np.empty((self._starts[-1] + 1, self._llama.width), bfloat16), self._reader.width
@@ -175,7 +154,7 @@ class Writer:
     def _descriptions(self, files: dict[str, str]) -> dict[str, Any]:
         ends, slot = (
             {"bos_token_id": START, "eos_token_id": self._starts[-1], "pad_token_id": self._starts[-1]},
-            self._machine.automaton.table_mismatches.dimensions,
+            self._machine.automaton.slot,
         )
         # Most processors are slower in the bf16 that is stored.
         config = self._llama.config() | {
@@ -184,10 +163,11 @@ class Writer:
             "reader_layers": self._reader.layers,
         }
         config |= {
-            "written_tokens": [len(SPECIAL), *self._starts[1:-1]],
+            "written_tokens": [len(SPECIAL), *self._starts[1 : len(self._written) + 2]],
             "slot_dimensions": [slot.start, slot.stop],
             "reply_tokens": MAX_REPLY_TOKENS,
             "reply_openings": phrases.REPLY_OPENINGS,
+            "earlier_turns": self._program.EARLIER_TURNS,
         }
         spans = [(name, self._starts[place : place + 2]) for place, (name, _) in enumerate(self._groups)]
         return {

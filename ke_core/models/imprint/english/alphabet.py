@@ -15,7 +15,7 @@ from ke_core.base.english import FUNCTION_WORDS
 
 SPECIAL = ["<|end|>", "<|start|>", "<|user|>", "<|reply|>", "<|last|>", "<|prompt|>"]
 END, START, USER, REPLY, LAST, PROMPT = range(len(SPECIAL))
-"""To the reader, `LAST` is `USER` and `PROMPT` is `REPLY`. They mark the exchange that is being answered."""
+"""`USER` and `LAST` open the two readings of the request, and `REPLY` an earlier reply."""
 MAX_CHARACTERS = 1000
 KEPT_PIECES = 22_000
 WORD_END = "\ue000"
@@ -44,25 +44,9 @@ NORMALISER = normalizers.Sequence(
         normalizers.Replace(Regex(r"(?<=[^\p{L}\p{M}\p{N} ’])(?<!\p{N}[.,:/])(?=[\p{L}\p{N}])"), " "),
     ]
 )
-
-
-def chat_template(earlier_exchanges: int, quote: str | None = None) -> str:
-    """With a `quote`, system messages are results that it writes, and the calls before them are left out."""
-    words = f" {{{{ turn.content[-{MAX_CHARACTERS}:].split() | join(' ') | replace('<|', '< |') }}}}"
-    body = "{{ '<|reply|>' if turn.role == 'assistant' else '<|last|>' if loop.last else '<|user|>' }}" + words
-    roles = ["user", "assistant"]
-    if quote:
-        roles.append("system")
-        body = (
-            "{% if turn.role == 'system' %}<|user|>"
-            "{% set is_latest = turn is sameas (turns | selectattr('role', 'eq', 'system') | list | last) %}"
-            f"{quote}{{% elif turn.role == 'user' or loop.last or loop.nextitem.role != 'system' %}}{body}{{% endif %}}"
-        )
-    return (
-        f"<|start|>{{% set turns = messages | selectattr('role', 'in', {roles}) | list %}}"
-        f"{{% for turn in turns[-{2 * earlier_exchanges + 1}:] %}}{body}"
-        "{% endfor %}{% if add_generation_prompt %}<|prompt|>{% endif %}"
-    )
+AS_WRITTEN = decoders.Sequence([decoders.ByteLevel(), decoders.Replace(Regex(rf"{TAG}\d+{TAG}|{WORD_END}"), "")])
+ONCE = decoders.Replace(Regex(r"(?<=\p{L}\.)\.(?= |$)|(?<='s)'s\b"), "")
+"""A name may already end as its sentence goes on, as "Lenny's" and "Ash & Co." do."""
 
 
 @lru_cache(maxsize=2**20)
@@ -93,8 +77,7 @@ def for_reading(base: Tokenizer, end_of_text: str) -> tuple[Tokenizer, list[int]
     tokenizer.add_special_tokens(SPECIAL)
     tokenizer.normalizer = NORMALISER
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(WORD_END, "removed"), base.pre_tokenizer])
-    untag = decoders.Replace(Regex(rf"{TAG}\d+{TAG}|{WORD_END}"), "")
-    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), untag])
+    tokenizer.decoder = AS_WRITTEN
     stand_ins = dict.fromkeys(SPECIAL, "Ċ") | {SPECIAL[START]: end_of_text, POSSESSIVE: "'s"}
     return tokenizer, [vocabulary.get(stand_ins.get(piece, piece), vocabulary.get(piece, 0)) for piece in numbers]
 
@@ -117,5 +100,6 @@ def with_tokens(
     return stored | {
         "normalizer": json.loads(NORMALISER.__getstate__()),  # The keys were made with it, whenever the reader was.
         "model": stored["model"] | {"vocab": vocabulary | tagged},
+        "decoder": stored["decoder"] | {"decoders": [*stored["decoder"]["decoders"], json.loads(ONCE.__getstate__())]},
         "added_tokens": stored["added_tokens"] + added,
     }

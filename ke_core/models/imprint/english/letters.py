@@ -66,10 +66,3 @@ def tolerances(keys: pl.Series, codes: np.ndarray, is_whole: np.ndarray, is_crow
     # A code does not hold the digits' order, and TR2011 is not TR2101.
     must_be_exact = (length < 2) | (keys.str.extract_all("[0-9]").list.n_unique() > 1).to_numpy()
     return np.select([must_be_exact, may_slip, (length >= 6) & (not is_crowded)], [-1, 10.5, 9.5], 1.5)
-
-
-def are_long(codes: np.ndarray, is_whole: np.ndarray, is_crowded: bool) -> np.ndarray:
-    """Whether each is a whole name too long to be met by chance in a part of another. The longest always is."""
-    # Among no rows at all, a token of another kind would be the nearest.
-    length = is_whole * (codes[:, LENGTH] // LETTER_WEIGHT + 1)
-    return (length > (14 if is_crowded else 7)) | (np.arange(len(codes)) == (length.argmax() if len(length) else 0))

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from ke_core.base.english import is_plural, singular
 from ke_core.models.imprint.english import numbers
 from ke_core.models.imprint.english.column_words import DENIES, topic_of
-from ke_core.models.imprint.english.predicates import is_a_count, is_dated
+from ke_core.models.imprint.english.predicates import VERBS, is_a_count, is_dated
 from ke_core.models.imprint.program.catalogue import Case, Catalogue, Column
 from ke_core.models.imprint.program.query import MAX_DESCRIBED
 from ke_core.models.imprint.program.roles import Plan
 from ke_core.models.imprint.program.voice import NAME_SLOT, VALUE_SLOT
-from ke_core.templates import wordings
+from ke_core.templates import slots, wordings
 from ke_core.templates.traits import Trait
 
 
@@ -34,17 +34,18 @@ class Stage(Enum):
 
 
 KIND_LABEL = "kind"
-FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "I looked for anything ", " and ", " or ", "I looked at them all"
+FIRST_WISH, NEXT_WISH, ALTERNATIVE, NO_WISH = "I looked for ", " and ", " or ", "I looked at them all"
 OPENS_A_DECLINE = "Sorry"
 REPLY_OPENINGS = {"search": [FIRST_WISH, NO_WISH], "decline": [OPENS_A_DECLINE]}
 """The chat template tells the replies apart by these."""
 MENTIONS = Clause("mentions ", True)
 FOUND, ALSO_FOUND, FOUND_NONE = ", and found ", ", and also found ", ", and found none."
-FOUND_NO_MORE, ALL_OF_THEM, SOME_OF_THEM = ", and found no more after ", ": ", ", such as "
+FOUND_NO_MORE, WAS_THE_LAST = ", and there are no more: ", " was the last."
+ALL_OF_THEM, SOME_OF_THEM = ": ", ", such as "
 NONE_HAS_THE_WORD = ", but none has the word, so I can't check it."
 WITHOUT_WORDS = f"{NONE_HAS_THE_WORD} I looked again without it"
 FOUND_NEXT, FOUND_LAST = ", ", " and "
-THERE_ARE_MORE, GAVE_UP = " Ask for more to see others.", " I could not look through all the rows."
+THERE_ARE_MORE, GAVE_UP = " Just ask if you'd like to see more.", " I could not look through all the rows."
 UNFINISHED = ", but could not look through all the rows."
 FIRST_CELL, NEXT_CELL, LAST_CELL = " (", "; ", ")"
 NO_VALUE = wordings.NO_VALUE
@@ -52,7 +53,7 @@ CANNOT_CHECK, CAN_ONLY_DECLINE, THAT = " I can't check", "Sorry, I can't check",
 THAT_NUMBER, THAT_NAME, AND_ANOTHER = " that number", " that name", " and another wish"
 PASSED_OVER, NOT_MENTIONED = " I didn't search by ", " I can't check the rest from that."
 SOME_WORDS = " everything that you asked for"
-OTHER_QUESTION = "I can't check the other question as well. Please ask it by itself."
+OTHER_QUESTION = "If you had a second question, I can't check that at the same time, so please ask it next."
 OTHER_THAN = ", other than "
 NO_AVERAGE = " I can't check the average of just these."
 IS_ON_RECORD = " is on record."
@@ -94,6 +95,7 @@ HOW_TO = [
     r"(?i)^(how|where) (do|can|to) (i |we |you )?"
     r"(book|reserve|order|buy|enrol|sign up|(make|place) an? (book|reserv|order))",
 ]
+FULL_NOUNS = {"phone": "phone number", "telephone": "telephone number", "email": "email address"}
 MAX_NAMED_LABELS, MAX_PROPOSED = 6, 3
 
 
@@ -103,7 +105,7 @@ def _noun(column: Column) -> str:
         return f"number of {column.label}"
     if _is_a_predicate(column):
         return f"{'date' if column.phrase.startswith('was') else 'entry for'} {column.label}"
-    return column.label
+    return FULL_NOUNS.get(column.label.lower(), column.label)
 
 
 def _subject(column: Column) -> str:
@@ -124,6 +126,11 @@ def after(column: Column, is_one: bool = False) -> str:
 
 
 # The wishes of a search. Each clause ends where its value begins.
+
+
+def first_wish(nouns: Sequence[str]) -> str:
+    """`nouns` are what the rows are called."""
+    return f"{FIRST_WISH}{slots.spell(nouns[0], ['a']) if nouns else 'anything'} "
 
 
 def relative(clause: Clause) -> str:
@@ -155,6 +162,8 @@ def bound(column: Column, relation: str) -> Clause:
 
 
 def order(column: Column, is_descending: bool) -> str:
+    if column.label.lower() in VERBS:
+        return f", starting with the one that {column.label} {'most' if is_descending else 'least'}"
     ends = ("earliest", "latest") if is_dated(column) else ("lowest", "highest")
     return f", with the {ends[is_descending]} {_noun(column)} first"
 
@@ -179,10 +188,13 @@ def price_of(columns: Sequence[Column]) -> Column | None:
     return next((one for one in columns if one.is_ordered and topic_of(one.label) == "price"), None)
 
 
-def cell(column: Column, is_the_price: bool = False) -> tuple[str, str]:
+def cell(column: Column, case: Case, is_the_price: bool = False) -> tuple[str, str]:
     """What stands around a cell in the brackets after a name. A sum of money speaks for itself."""
-    if is_the_price and re.search("[$£€¥₹]", column.unit):
+    is_a_number = column.is_ordered and case in (Case.PLAIN, Case.ONE)
+    if is_a_number and is_the_price and re.search("[$£€¥₹]", column.unit):
         return "", "".join(re.findall(r" per \w+$", column.label))
+    if is_a_number and column.phrase:
+        return re.sub("^(is|was|has) ", "", column.phrase.partition("{}")[0]), after(column, case == Case.ONE)
     return f"{column.label}: ", ""
 
 
@@ -216,6 +228,8 @@ def no_values(column: Column) -> str:
 
 
 def gap(column: Column) -> str:
+    if column.kind != "yes_no" and PLAIN_LABEL.fullmatch(column.label) and not _is_a_predicate(column):
+        return f" I left out any whose {'exact ' * column.is_ordered}{_noun(column)} I don't know."
     lack = "no exact figure" if column.is_ordered else "nothing on record"
     return f" I left out any with {lack} for {_subject(column)}."
 
@@ -272,7 +286,9 @@ def described_columns(catalogue: Catalogue) -> tuple[list[Column], list[Column]]
     """Those that make a clause each, and the texts that follow them."""
     chosen = [*catalogue.described(MAX_DESCRIBED), price_of(catalogue.facts)]
     texts = [one for one in catalogue.facts if one.kind == "text" and (one in chosen or _is_a_description(one))]
-    return [one for one in catalogue.facts if one in chosen and one not in texts], texts
+    columns = [one for one in catalogue.facts if one in chosen and one not in texts]
+    # A name reads better before a verb than with an ending.
+    return sorted(columns, key=lambda one: one is not next((own for own in columns if own.phrase), None)), texts
 
 
 def described(own: Clause, stage: Stage) -> tuple[str, Stage]:

@@ -1,6 +1,7 @@
 """The words by which people speak of a graph's relations, and the sentences that give a node's neighbours."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import polars as pl
@@ -22,36 +23,58 @@ IRREGULAR = [
 IRREGULAR += [
     own.split() for own in "teach taught taught,sell sold sold,win won won,know knew known,hold held held".split(",")
 ]
-DESCRIBED_ROLES, MAX_NEW_WORDS = 3, 2
+DESCRIBED_ROLES, MAX_NEW_WORDS, MAX_ROLES_OF_A_WORD = 3, 2, 7
+MAX_BOTH_WAYS = 0.02
+"""A share of a relation's nodes. In a large graph, a few stand at both ends by a slip or by a shared name."""
 
 
 def one_way(graph: Graph) -> set[str]:
-    """The relations of which no node is both a subject and an object. The node then tells which way is meant."""
+    """The relations of which hardly a node is both a subject and an object. The node then tells which way is meant."""
     ends = graph.arcs.select("node", "role", relation=pl.col("role").str.strip_prefix(REVERSE)).unique()
-    return set(graph.relation_sizes) - set(ends.filter(pl.struct("node", "relation").is_duplicated())["relation"])
+    shares = ends.group_by("relation").agg(both=pl.col("node").is_duplicated().mean())
+    return set(shares.filter(pl.col("both") < MAX_BOTH_WAYS)["relation"])
 
 
-def words_for_roles(
+def roles_of_words(
     graph: Graph, synonyms: Mapping[str, list[str]], templates: Sequence[Template]
-) -> Iterator[tuple[str, str]]:
-    """Each with the role that a node has if it is the word's subject or owner. The best fits come first."""
+) -> dict[str, list[str]]:
+    """The roles that a node may have if it is a word's subject or owner. A word keeps those that it fits best."""
+    meant: dict[str, list[str]] = {}
+    for pairs in reversed(_words_by_fit(graph, synonyms, templates)):
+        own: dict[str, list[str]] = {}
+        for (word, role), _ in Counter((word.lower(), role) for word, role in pairs).most_common():
+            own.setdefault(word, []).append(role)
+        meant |= own
+    return {word: roles[:MAX_ROLES_OF_A_WORD] for word, roles in meant.items()}
+
+
+def _words_by_fit(
+    graph: Graph, synonyms: Mapping[str, list[str]], templates: Sequence[Template]
+) -> list[Iterable[tuple[str, str]]]:
     roles = list(dict.fromkeys([*graph.labels, *(role.removeprefix(REVERSE) for role in graph.roles)]))
     spoken, plain = {role: graph.phrasing(role) for role in roles}, one_way(graph)
-    yield from ((label, role) for role, (_, label) in spoken.items())
-    for role, (_, label) in spoken.items():
-        yield from ((word, role) for word in [*synonyms.get(role, []), *synonyms.get(label, [])])
-    for role, (kind, label) in spoken.items():
-        yield from ((word, reverse(role) if is_turned else role) for word, is_turned in _forms(kind, label))
-    yield from ((word, role) for word, role in _of_examples(templates) if role.removeprefix(REVERSE) in plain)
-    # These words do not say which way they go.
+    # The last two kinds of words do not say which way they go.
     columns = [
         Column(role, label, "category", ())
         for role, (_, label) in spoken.items()
         if role.removeprefix(REVERSE) in plain
     ]
-    yield from (
-        (word, column.name) for word, column in words_for(columns) if word not in COMMON_WORDS - {"where", "when"}
-    )
+    return [
+        ((label, role) for role, (_, label) in spoken.items()),
+        (
+            (word, role)
+            for role, (_, label) in spoken.items()
+            for own in (role, label)
+            for word in synonyms.get(own, [])
+        ),
+        (
+            (word, reverse(role) if is_turned else role)
+            for role, (kind, label) in spoken.items()
+            for word, is_turned in dict.fromkeys(_forms(kind, label))
+        ),
+        ((word, role) for word, role in _of_examples(templates) if role.removeprefix(REVERSE) in plain),
+        ((word, column.name) for word, column in words_for(columns) if word not in COMMON_WORDS - {"where", "when"}),
+    ]
 
 
 def _forms(kind: str, label: str) -> Iterator[tuple[str, bool]]:

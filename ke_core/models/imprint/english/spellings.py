@@ -1,4 +1,4 @@
-"""What people type in place of a KB's own spelling: other forms of a value, short forms of a name, and numbers."""
+"""What people type in place of a KB's own spelling: other forms of a value, and short forms of a name."""
 
 import re
 import tomllib
@@ -8,14 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from ke_core.base.english import COMMON_WORDS, MAX_LISTED, plural, singular
-from ke_core.kb.ordering import MIDNIGHT
 from ke_core.models.imprint.english.alphabet import WORD_END
-from ke_core.templates.slots import NUMBER_WORDS
 
 DEMONYMS = tomllib.loads(Path(__file__).with_name("spellings_demonyms.toml").read_text(encoding="utf-8"))
 MAX_SHORT_NAMES, MIN_MISSPELT = 40_000, 6
-TENS = dict(zip(range(30, 101, 10), "thirty,forty,fifty,sixty,seventy,eighty,ninety,a hundred".split(","), strict=True))
-MULTIPLES = {1e3: ("k", " thousand"), 1e6: ("m", " million"), 1e9: ("bn", " billion")}
 
 
 def without_marks(texts: pl.Series) -> Iterator[pl.DataFrame]:
@@ -93,48 +89,3 @@ def short_names(names: pl.DataFrame) -> pl.DataFrame:
     several = pl.when(pl.col("count") > MAX_LISTED).then(pl.col("texts").list.join(", ") + " or another")
     either = several.when(pl.col("count") > 1).then(pl.col("texts").list.join(" or "))
     return shorts.select("short", "key", several=either)
-
-
-def round_numbers(values: pl.Series) -> pl.DataFrame:
-    """The numbers that people may type as a bound on these, each with its texts. The first is how it is said."""
-    amounts = values.filter(values < MIDNIGHT).abs()
-    largest = max(1000, 100 * max(amounts, default=0)) if len(amounts) else -1
-    numbers = {
-        *range(201),
-        *range(1900, 2101),
-        *(half / 2 for half in range(100)),
-        *(tenth / 10 for tenth in range(100)),
-    }
-    numbers |= {whole + part for whole in range(30) for part in (0.25, 0.75, 0.99)}
-    numbers |= {digits * 10**power for power in range(1, 11) for digits in range(10, 100)}
-    numbers |= {digits * 10**power for power in range(8) for digits in (125, 175, 225)}
-    pairs = [(number, text) for number in sorted(numbers) if number <= largest for text in _typed(number)]
-    if (values < 0).any():  # Otherwise "3-5" would hold a minus five.
-        pairs += [(-number, f"-{text}") for number, text in pairs if 0 < number <= 200 and text[0].isdigit()]
-    if len(amounts) < len(values):
-        pairs += [
-            (MIDNIGHT + 60 * minutes, text) for minutes in range(0, 24 * 60, 5) for text in _times(*divmod(minutes, 60))
-        ]
-    return pl.DataFrame(pairs, {"number": pl.Float64, "text": pl.String}, orient="row").unique(maintain_order=True)
-
-
-def _typed(number: float) -> Iterator[str]:
-    if number != int(number):
-        yield from (f"{number:g}", f"{number:.2f}")
-        return
-    whole = int(number)
-    yield from (f"{whole:,}" if whole >= 10_000 else str(whole), str(whole), f"{whole:,}")
-    if whole <= 200:
-        yield f"{whole}.00"
-    if whole in TENS or 1 < whole < len(NUMBER_WORDS):  # "One" is seldom a number.
-        yield TENS.get(whole) or NUMBER_WORDS[whole]
-    for size, names in MULTIPLES.items():
-        if size <= whole < 1000 * size and whole % (size / 100) == 0 and not 1900 <= whole <= 2100:
-            yield from (f"{whole / size:g}{name}" for name in names)
-            yield from [f"a{names[1]}", f"one{names[1]}"] * (whole == size)
-
-
-def _times(hour: int, minute: int) -> Iterator[str]:
-    yield from (f"{hour:02}:{minute:02}", f"{hour}:{minute:02}")
-    clock = f"{hour % 12 or 12}" + f":{minute:02}" * bool(minute)
-    yield from (f"{clock}{gap}{'ap'[hour >= 12]}m" for gap in ("", " "))

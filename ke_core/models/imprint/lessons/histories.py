@@ -37,10 +37,11 @@ WITH_A_PHRASE = {
     ],
     "date": ["added", "released", "founded", "built", "published", "opens", "leaves"],
     "category": [
-        *"city town village county region area state location origin director author brand material".split(),
+        *"city town village county region area state location origin".split(),
+        *"director author brand material artist album".split(),
         *["made in", "owned by", "suitable for"],
     ],
-    "list": ["ingredients", "allergens", "allergens", "good for", "speaks", "materials"],
+    "list": ["ingredients", "allergens", "allergens", "good for", "speaks", "materials", "cast", "amenities"],
 }
 """Labels for which there is a built-in one."""
 KINDS: list[ColumnKind] = ["category", "category", "amount", "amount", "list", "yes_no"]
@@ -57,7 +58,7 @@ class Histories:
         for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 7])):
             clause, marked, rest = self._wish()
             text = clause.text if had_a_verb and clause.has_a_verb else phrases.relative(clause)
-            spans += [*marked((phrases.NEXT_WISH if spans else phrases.FIRST_WISH) + text), *rest]
+            spans += [*([Span(phrases.NEXT_WISH)] if spans else self._opening()), *marked(text), *rest]
             had_a_verb = clause.has_a_verb
         spans = spans or [Span(phrases.NO_WISH)]
         spans += [Span(phrases.OTHER_THAN), Span(self._parts["name"](), "other name")] * (rng.random() < 0.05)
@@ -97,6 +98,10 @@ class Histories:
             spans += self._fact(Span(self._parts["name"](), "other name" if number else "subject"))
         return spans + [Span(phrases.NOT_MENTIONED)] * (rng.random() < 0.05)
 
+    def _opening(self) -> list[Span]:
+        nouns = [self._parts["noun"]()] * (self._rng.random() < 0.7)
+        return _marking(phrases.first_wish(nouns), nouns[0], "noun") if nouns else [Span(phrases.first_wish(nouns))]
+
     def _answer(self) -> str:
         first, second = self._rng.choices(self._prose, k=2)
         return self._rng.choice([f"{first} {second}", phrases.guessed(first, second)])
@@ -134,7 +139,9 @@ class Histories:
         """Its clause, what marks that, and what follows."""
         rng, parts = self._rng, self._parts
         if rng.random() < 0.08:
-            return phrases.MENTIONS, lambda text: [Span(text)], [Span(parts["value"]().split()[0], "word")]
+            words = [Span(parts["value"]().split()[0], "word") for _ in range(rng.choice([1, 1, 1, 2, 2, 3]))]
+            rest = [piece for word in words for piece in (Span(phrases.NEXT_WISH), word)]
+            return phrases.MENTIONS, lambda text: [Span(text)], rest[1:]
         column, is_wanted = self._column("date" if rng.random() < 0.08 else None), rng.random() < 0.75
         if column.kind == "yes_no":
             clause, mark = phrases.answer(column, is_wanted), "yes" if is_wanted else "no"
@@ -147,7 +154,10 @@ class Histories:
         else:
             clause, rest = phrases.value(column, is_wanted), [Span(parts["value"](), "is" if is_wanted else "not")]
             while is_wanted and rng.random() < 0.15:
-                rest += [Span(phrases.ALTERNATIVE), Span(parts["value"](), "is")]
+                rest += [
+                    Span(phrases.NEXT_WISH if column.kind == "list" else phrases.ALTERNATIVE),
+                    Span(parts["value"](), "is"),
+                ]
         return clause, lambda text: _marking(text, _cue(column, text), "col>"), rest
 
     def _findings(self) -> list[Span]:
@@ -161,7 +171,7 @@ class Histories:
                 [Span(phrases.FOUND_NONE), *_naming(phrases.would_fit, column)],
                 [Span(phrases.FOUND_NONE), *_naming(phrases.would_fit, column)],
                 [Span(phrases.too_few(rng.randint(2, 9)))],
-                [Span(phrases.FOUND_NO_MORE), Span(self._parts["name"](), "listed"), Span(".")],
+                [Span(phrases.FOUND_NO_MORE), Span(self._parts["name"](), "listed"), Span(phrases.WAS_THE_LAST)],
                 [Span(f"{phrases.count(rng.randint(1, 120), rng.random() < 0.8)}.")],
                 [*_naming(phrases.values, column), *values[:-1], Span(".")],
                 [
@@ -178,7 +188,10 @@ class Histories:
             rng.choice([1, 1, 1, 2, 2, 3, 3, 3, 3, rng.randint(4, 10), rng.randint(1, 20)]),
             rng.random() < 0.4,
         )
-        shown = [self._column() for _ in range(rng.choice([0, 0, 0, 1, 2] if count < 4 else [0, 0, 0, 0, 1]))]
+        shown = [
+            self._column(rng.choice(["amount", None]))
+            for _ in range(rng.choice([0, 0, 1, 1, 2] if count < 4 else [0, 0, 1]))
+        ]
         price = rng.choice([None, "", "", " per night"] if count < 11 else [None, None, None, ""])
         counted = phrases.count(rng.randint(count, 30), rng.random() < 0.8) + phrases.SOME_OF_THEM
         leads = [
@@ -190,13 +203,19 @@ class Histories:
         for number in range(count):
             yield Span("" if not number else phrases.FOUND_LAST if number == count - 1 else phrases.FOUND_NEXT)
             yield Span(self._parts["name"](), "listed")
-            cells = [[*_naming(lambda one: phrases.cell(one)[0], column), self._cell()] for column in shown]
+            cells = list(map(self._shown, shown))
             if price is not None:
                 cells.append([Span(rng.choice("$£€") + self._parts["number"]()), Span(price, "other column")])
             for place, own in enumerate(cells):
                 yield from [Span(phrases.NEXT_CELL if place else phrases.FIRST_CELL), *own]
             yield Span(phrases.LAST_CELL * bool(cells))
         yield Span("." + phrases.THERE_ARE_MORE * has_more)
+
+    def _shown(self, column: Column) -> list[Span]:
+        before, after = (
+            _marking(text, _cue(column, text), "other column") for text in phrases.cell(column, Case.PLAIN)
+        )
+        return [*before, Span(self._parts["amount"]()) if column.is_ordered else self._cell(), *after]
 
     def _fact(self, name: Span) -> Iterator[Span]:
         rng, column = self._rng, self._column()

@@ -95,9 +95,10 @@ class Catalogue:
             self.columns.append(Column(TABLE, kind_label, "category", ()))
         rows = rows.with_columns(_in_one_spelling(rows[one.name], one, key_of) for one in self.columns if one.is_typed)
         keys = pl.Series(KEY, [key_of(name) for name in rows[NAME]], pl.String)
-        self.rows = (
-            rows.with_columns(keys).with_row_index("_row").sort(pl.col("_row").min().over(KEY), "_row").drop("_row")
-        )
+        rows = rows.with_columns(keys).with_row_index("_row").sort(pl.col("_row").min().over(KEY), "_row")
+        self.places = rows["_row"]
+        """Of the rows, in the tables one after another."""
+        self.rows = rows.drop("_row")
         """In the tables' order, with the rows of one name together."""
 
     def __getitem__(self, name: str) -> Column:
@@ -165,11 +166,15 @@ class Catalogue:
             "distinct names and values": (sum(cells.n_unique() for cells in rows), MAX_DISTINCT),
             "questions in its FAQ": (len(self.faq), MAX_QUESTIONS),
         }
-        for what, (size, limit) in sizes.items():
-            if size > limit:
-                raise InputError(
-                    f"The KB has {size:,} {what}, and at most {limit:,} can be imprinted. See kb.fact_columns."
-                )
+        refuse_past_limits(sizes)
+
+
+def refuse_past_limits(sizes: dict[str, tuple[int, int]]) -> None:
+    for what, (size, limit) in sizes.items():
+        if size > limit:
+            raise InputError(
+                f"The KB has {size:,} {what}, and at most {limit:,} can be imprinted. See kb.fact_columns."
+            )
 
 
 def _in_one_spelling(cells: pl.Series, column: Column, key_of: Callable[[str], str]) -> pl.Series:

@@ -51,6 +51,7 @@ class Interpreter:
             for column in catalogue.columns
             if column.order is not None
         }
+        self._first_wish = phrases.first_wish(voice.nouns)
         self._sorted, self._has_gaps = cache(self._sort), cache(catalogue.has_gaps)
 
     def reply(self, query: Query) -> str:
@@ -149,13 +150,16 @@ class Interpreter:
         for condition in query.conditions:
             clause, value = self._wish(condition, query)
             wanted = condition.column if isinstance(condition, Value) and condition.is_wanted else None
+            follows_its_like = previous is not None and previous == _sought_in(condition)
             if wanted and self._catalogue[wanted].has_values and _is_wanted_earlier(condition, query):
-                text += phrases.ALTERNATIVE + phrases.relative(clause) * (previous != wanted) + value
+                text += phrases.ALTERNATIVE + phrases.relative(clause) * (not follows_its_like) + value
+            elif follows_its_like:
+                text += phrases.NEXT_WISH + value
             else:
                 words = clause.text if had_a_verb and clause.has_a_verb else phrases.relative(clause)
-                text += (phrases.NEXT_WISH if text else phrases.FIRST_WISH) + words + value
+                text += (phrases.NEXT_WISH if text else self._first_wish) + words + value
                 had_a_verb = clause.has_a_verb
-            previous = wanted
+            previous = _sought_in(condition) if value else None
         text = text or phrases.NO_WISH
         text += phrases.OTHER_THAN + self._named(query.names[0])[NAME] if _is_like_a_row(query) else ""
         return text + (
@@ -208,7 +212,7 @@ class Interpreter:
         size = min(MAX_ASKED_FOR, query.top or (1 if is_for_one else usual))
         if not (page := list(islice(rows, size + 1))):
             if lead == phrases.ALSO_FOUND:
-                return f"{phrases.FOUND_NO_MORE}{self._named(query.after or '')[NAME]}."
+                return f"{phrases.FOUND_NO_MORE}{self._named(query.after or '')[NAME]}{phrases.WAS_THE_LAST}"
             return phrases.FOUND_NONE + self._way_out(query)
         if not (query.order or query.top or query.plan in (Plan.ANOTHER, Plan.MORE)):
             count, lead = self._count(query, MAX_COUNTED_OFFERS)
@@ -233,8 +237,7 @@ class Interpreter:
             Query(query.plan), (), *query.asked, *compared, *priced, *([query.order.column] if query.order else [])
         )
         cells = phrases.NEXT_CELL.join(
-            _said(row[one.name], one).join(phrases.cell(one, one is price and self._is_known(row, one)))
-            for one in shown
+            _said(row[one.name], one).join(phrases.cell(one, one.case_of(row[one.name]), one is price)) for one in shown
         )
         return self._whole[row[KEY]][NAME] + f"{phrases.FIRST_CELL}{cells}{phrases.LAST_CELL}" * bool(shown)
 
@@ -357,6 +360,13 @@ def _without_words(query: Query) -> Query:
 
 def _is_like_a_row(query: Query) -> bool:
     return any(isinstance(condition, Relative) and condition.relation == "=" for condition in query.conditions)
+
+
+def _sought_in(condition: Condition) -> str | None:
+    """The column of a value that is wanted. A word is sought in all of them."""
+    if isinstance(condition, Word):
+        return ""
+    return condition.column if isinstance(condition, Value) and condition.is_wanted else None
 
 
 def _is_wanted_earlier(value: Condition, query: Query) -> bool:

@@ -40,7 +40,7 @@ class Totals:
     def _add(self, columns: tuple[Column, ...]) -> None:
         names = [column.name for column in columns]
         means = {f"_{name}": pl.col(f"_{name}").mean() for name in self.averages}
-        rows = self._rows.select(*names, *means, _one=1)
+        rows = self._rows.select(*names, *means, _one=pl.repeat(1, pl.len()))
         for column in (column for column in columns if column.kind == "list"):
             rows = rows.with_columns(pl.col(column.name).str.split(LIST_GAP)).explode(column.name)
         groups = rows.drop_nulls(names).group_by("_one", *names, maintain_order=True).agg(_count=pl.len(), **means)

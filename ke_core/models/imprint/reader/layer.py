@@ -47,6 +47,15 @@ class Layer(torch.nn.Module):
         gates, signals = (normal(states) @ self.widening.flatten(0, 1).T).chunk(2, -1)
         return states + (silu(gates) * signals) @ self.narrowing.flatten(0, 1)
 
+    def take_over(self, llama: dict[str, torch.Tensor]) -> None:
+        """The inverse of `as_llama`."""
+        queries, keys, values, output = (llama[f"self_attn.{name}_proj"] for name in "qkvo")
+        order = in_halves(torch.arange(len(queries))[:, None])[:, 0].argsort()
+        self.attending.copy_(torch.stack([queries[order], keys[order], values]))
+        self.attended.copy_(output)
+        self.widening.copy_(torch.cat([llama["mlp.gate_proj"], llama["mlp.up_proj"]]).view(self.widening.shape))
+        self.narrowing.copy_(llama["mlp.down_proj"].T.reshape(self.narrowing.shape))
+
     def as_llama(self) -> dict[str, torch.Tensor]:
         queries, keys, values = self.attending
         gates, signals = self.widening.flatten(0, 1).chunk(2)

@@ -4,7 +4,14 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from ke_core.base.settings import LaunchSettings, LessonSettings, ModelSettings, ReaderSettings, TrainSettings
+from ke_core.base.settings import (
+    LaunchSettings,
+    LessonSettings,
+    ModelSettings,
+    ReaderSettings,
+    ReaderShape,
+    TrainSettings,
+)
 from ke_core.lm.job import REPORTS, WEIGHTS, Job, OnReport
 from ke_core.models.imprint.english.meanings import MEANINGS
 from ke_core.models.imprint.lessons import lesson, lines, people
@@ -48,6 +55,17 @@ def train_shared_reader(
     job = _job(settings, seed, out / WEIGHTS, work, launch, lessons)
     reports = launch_trainer("ke_core.models.imprint.reader.training", job, launch, on_report)
     (out / REPORTS).write_text(json.dumps(reports))
+
+
+def write_untrained(out: Path, shape: ReaderShape, seed: int) -> None:
+    import torch
+
+    from ke_core.models.imprint.reader.network import Reader
+    from ke_core.models.imprint.reader.training import save, vocabulary_of_lessons
+
+    torch.manual_seed(seed)
+    tokenizer, words = vocabulary_of_lessons(_job(ReaderSettings(**dict(shape)), seed, out, out, LaunchSettings()))
+    save(Reader(words, shape.width, shape.layers), tokenizer, out)
 
 
 def distil_meanings(out: Path, encoder: str, requests: Path | None, seed: int) -> None:

@@ -24,6 +24,7 @@ from ke_core.models.imprint.lessons import lines
 from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson, Stored
 from ke_core.models.imprint.lessons.refilling import made_uniform, of_a_table
 from ke_core.models.imprint.lessons.teacher import Teacher
+from ke_core.models.imprint.reader import weights
 from ke_core.models.imprint.reader.network import Reader
 from ke_core.models.imprint.reader.weights import SCORES, TENSORS, TOKENIZER
 
@@ -32,29 +33,32 @@ BATCH = 32
 
 def train(job: Job, accelerator: Accelerator, on_report: OnReport) -> None:
     assert job.imprint
-    (tokenizer, words), lessons = vocabulary_of_lessons(job), Stored(Path(job.dialogues_file))
-    reader, rng = Reader(words, job.imprint.width, job.imprint.layers), np.random.default_rng(job.seed)
+    lessons, rng = Stored(Path(job.dialogues_file)), np.random.default_rng(job.seed)
+    if job.imprint.goes_on:
+        shipped = weights.load()
+        tokenizer, reader = shipped.tokenizer, Reader(*Reader.shape_of(shipped))
+        reader.take_over(shipped)
+    else:
+        tokenizer, words = vocabulary_of_lessons(job)
+        reader = Reader(words, job.imprint.width, job.imprint.layers)
     order = np.concatenate([rng.permutation(len(lessons)) for _ in range(int(job.train.passes))])
-    # Within a step, lessons of one length come together, so that few of them pay for the longest one's attention.
-    steps = split_by_tokens(order, lessons.lengths, job.train.batch_tokens)
-    order = np.concatenate([step[np.argsort(lessons.lengths[step], kind="stable")] for step in steps])
     fit(job, reader, lessons, order, lessons.lengths, np.ones_like(lessons.lengths), accelerator, on_report)
     if accelerator.is_main_process:
-        (folder := Path(job.output_folder)).mkdir(exist_ok=True)
-        reader = accelerator.unwrap_model(reader, keep_fp32_wrapper=False).cpu().eval()
-        tokenizer.save(str(folder / TOKENIZER), pretty=False)
-        save_file(
-            {name: one.detach().bfloat16().contiguous() for name, one in reader.as_stored().items()}, folder / TENSORS
-        )
+        reader, folder = accelerator.unwrap_model(reader, keep_fp32_wrapper=False), Path(job.output_folder)
+        save(reader, tokenizer, folder)
         (folder / SCORES).write_text(json.dumps(scores(reader, Teacher(lines.taught_domains(), tokenizer, 0))))
 
 
+def save(reader: Reader, tokenizer: Tokenizer, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    tokenizer.save(str(folder / TOKENIZER), pretty=False)
+    tensors = reader.cpu().eval().as_stored()
+    save_file({name: one.detach().bfloat16().contiguous() for name, one in tensors.items()}, folder / TENSORS)
+
+
 def vocabulary_of_lessons(job: Job) -> tuple[Tokenizer, torch.Tensor]:
-    return vocabulary(job, [line.text for domain in lines.taught_domains() for line in domain.lines])[:2]
-
-
-def vocabulary(job: Job, texts: list[str]) -> tuple[Tokenizer, torch.Tensor, torch.Tensor]:
-    """The base model's word vectors, on their main axes and with the largest damped, and those axes."""
+    """The base model's word vectors, on their main axes and with the largest damped."""
+    texts = [line.text for domain in lines.taught_domains() for line in domain.lines]
     base, base_tokenizer = network.load_base(job, texts, layers=1)
     backend = base_tokenizer.backend_tokenizer
     if not isinstance(backend.model, models.BPE) or not isinstance(backend.decoder, decoders.ByteLevel):
@@ -63,8 +67,8 @@ def vocabulary(job: Job, texts: list[str]) -> tuple[Tokenizer, torch.Tensor, tor
     words = base.get_input_embeddings().weight.detach()[kept]
     if job.model.base in SCRATCH:
         words = torch.randn(len(words), 256)
-    places, sizes, axes = torch.linalg.svd(words - words.mean(0), full_matrices=False)
-    return tokenizer, torch.nn.functional.rms_norm(places * sizes.sqrt(), sizes.shape), axes
+    places, sizes, _ = torch.linalg.svd(words - words.mean(0), full_matrices=False)
+    return tokenizer, torch.nn.functional.rms_norm(places * sizes.sqrt(), sizes.shape)
 
 
 def fit(
@@ -78,7 +82,10 @@ def fit(
     on_report: OnReport,
 ) -> None:
     """Each lesson has so many tokens and `labels`. The loss of a step is the mean over its labels."""
-    bounds = np.cumsum([0, *map(len, split_by_tokens(order, lengths, job.train.batch_tokens))])
+    # Within a step, lessons of one length come together, so that few of them pay for the longest one's attention.
+    steps = split_by_tokens(order, lengths, job.train.batch_tokens)
+    order = np.concatenate([step[np.argsort(lengths[step], kind="stable")] for step in steps])
+    bounds = np.cumsum([0, *map(len, steps)])
     muon = partial(Muon, stacks=reader.get_submodule("layers").parameters())
     kind = SideBySide if (accelerator.device.type, accelerator.num_processes) == ("cpu", 1) else Optimiser
     optimiser = kind(reader, accelerator, job.train.micro_batch_tokens, job.train.momentum, muon)
@@ -110,7 +117,7 @@ def scores(reader: Reader, teacher: Teacher) -> dict[str, float]:
 def are_right(reader: Reader, lessons: Sequence[Lesson]) -> list[bool]:
     results = []
     for batch in (lessons[start : start + BATCH] for start in range(0, len(lessons), BATCH)):
-        roles, plans, keeps = (logits.argmax(1).numpy() for logits in reader.logits(batch))
+        roles, plans, keeps = (logits.argmax(1).numpy() for logits in reader.logits(batch, reader.states(batch)[0]))
         by_lesson = np.split(roles, np.cumsum([len(lesson.roles) for lesson in batch])[:-1])
         for lesson, own, plan, keeping in zip(batch, by_lesson, plans, keeps, strict=True):
             has_its_roles = ((own == lesson.roles) | (lesson.roles == NO_LABEL)).all()

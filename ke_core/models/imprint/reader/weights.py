@@ -1,7 +1,7 @@
 """A reader's stored weights, as the compiler uses them."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ class ReaderWeights:
         return sum(name.endswith("q_proj") for name in self.tensors)
 
     def readouts(self, name: str) -> np.ndarray:
-        """A row for each of the `roles`; or for each of the `plans`, and then two for whether the wishes are kept."""
+        """A tensor in fp32. The `plans` end with two rows for whether the wishes are kept."""
         return self.tensors[name].astype(np.float32)
 
     @cached_property
@@ -44,9 +44,9 @@ class ReaderWeights:
         """What the reader sees of tokens. Each has a row of `pieces`, filled up with -1, and one of `features`."""
         counts = np.maximum(1, (pieces >= 0).sum(1, keepdims=True), dtype=np.float32)
         looks = sum(self._words[column] for column in pieces.T) / counts + self.tensors["common"].astype(np.float32)
-        return (looks + features.astype(np.float32) @ self.tensors["features"].astype(np.float32)).astype(bfloat16)
+        vectors = self.tensors["features"][: features.shape[1]].astype(np.float32)
+        return (looks + features.astype(np.float32) @ vectors).astype(bfloat16)
 
 
-@cache
 def load(folder: Path = SHIPPED) -> ReaderWeights:
     return ReaderWeights(load_file(folder / TENSORS), Tokenizer.from_file(str(folder / TOKENIZER)))

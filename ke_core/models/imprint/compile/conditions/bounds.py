@@ -79,7 +79,7 @@ class Bounds:
             )
             is_free = frozenset().union(*(self._is_set[column][side].is_down for side in SIDES[relation]))
             used = noting(
-                do(self._setting(column, relation), machine.stating(lead, automaton.pause(signed), search)),
+                do(self.setting(column, relation), machine.stating(lead, automaton.pause(signed), search)),
                 "bound",
                 column.name,
                 relation,
@@ -103,7 +103,7 @@ class Bounds:
         stated = noting(machine.stating(phrases.bound(column, relation), said, said), "relative", column.name, relation)
         return when(
             is_free | self._rows.knows(column),
-            do(self._setting(column, relation) | machine.flags[column].is_replaced.rise, stated),
+            do(self.setting(column, relation) | machine.flags[column].is_replaced.rise, stated),
         )
 
     def saving(self, column: Column, relation: str, outcome: str, then: Transitions) -> Transitions:
@@ -119,7 +119,7 @@ class Bounds:
     def scales_of(self, column: Column) -> list[numbers.Scale]:
         return numbers.scales_of(column)[:MAX_SCALES]
 
-    def _setting(self, column: Column, relation: str) -> Writes:
+    def setting(self, column: Column, relation: str) -> Writes:
         writes = dict(self._machine.flags[column].is_used.rise)
         for side in SIDES[relation]:
             writes |= self._is_set[column][side].rise

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from ke_core.kb.table import LIST_GAP
-from ke_core.models.imprint.compile.automaton import Transitions, do, noting, when
+from ke_core.models.imprint.compile.automaton import Transitions, do, noting, say, when
 from ke_core.models.imprint.compile.conditions.terms import Terms
 from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.input_tokens import NO_ENTRY, looked_up
@@ -73,14 +73,18 @@ class Parts:
         """After a term of this column has been found. Parts add up, so only "any" drops the earlier ones."""
         machine, terms = self._machine, self._terms
         commit = noting(terms.commit(is_wanted, machine.by_item, then), "commit", "=" if is_wanted else "!=")
+        number = machine.number_of(column)
+        follows_its_like = machine.previous.equals(number) | machine.is_silent.is_down
         if column is None:
             aloud = self._echo.say(machine.by_item, commit)
             mentions = phrases.MENTIONS._replace(text=phrases.MENTIONS.text.rstrip())  # An echo has its own space.
-            return do(machine.has_word.rise, machine.stating(mentions, aloud, commit))
+            stated = when(follows_its_like, say(phrases.NEXT_WISH.rstrip(), aloud))
+            stated += machine.stating(mentions, aloud, commit)
+            return do(machine.has_word.rise | machine.previous.set(number), stated)
         aloud = machine.automaton.look_up(self._rows.said(column, ()), terms.by_text, found=commit, otherwise=commit)
-        stated = do(
-            machine.flags[column].is_used.rise, machine.stating(phrases.value(column, is_wanted), aloud, commit)
-        )
+        stated = when(follows_its_like, say(phrases.NEXT_WISH, aloud)) * is_wanted
+        stated += machine.stating(phrases.value(column, is_wanted), aloud, commit)
+        stated = do(machine.flags[column].is_used.rise | machine.previous.set(number * is_wanted), stated)
         return when(machine.is_old.is_up | machine.flags[column].is_replaced.is_up, then) + stated
 
     def _parts_of(self, column: Column) -> list[Term]:

@@ -14,7 +14,6 @@ from ke_core.models.imprint.compile.registers import (
     BIG,
     NEVER,
     Content,
-    Register,
     Writes,
     agreeing,
     angles,
@@ -39,8 +38,7 @@ class Values:
             for one in machine.catalogue.columns
             if one.kind == "yes_no" or (one in machine.entries.values and one.has_values)
         ]
-        self._previous = Register(circuit, "previous want", 64)
-        self.no_alternative = self._previous.set(0)
+        self.no_alternative = machine.previous.set(0)
         self._is_wanted, self._is_avoided = (
             {column: next(machine.raised) for column in self.columns} for _ in range(2)
         )
@@ -65,11 +63,11 @@ class Values:
         """After a term of this column has been found."""
         machine, terms, flags = self._machine, self._terms, self._machine.flags[column]
         if column.kind == "yes_no":
-            inverse = when(machine.sense.equals(Sense.INVERSE), self._answer(column, not is_wanted, then))
+            inverse = when(machine.sense.equals(Sense.INVERSE), self.answer(column, not is_wanted, then))
             stated = (
                 inverse
-                + when(machine.sense.equals(Sense.YES), self._answer(column, True, then))
-                + self._answer(column, is_wanted, then)
+                + when(machine.sense.equals(Sense.YES), self.answer(column, True, then))
+                + self.answer(column, is_wanted, then)
             )
         else:
             commit = noting(terms.commit(is_wanted, machine.by_item, then), "commit", "=" if is_wanted else "!=")
@@ -86,8 +84,8 @@ class Values:
         """The value of the latest row, whose cell is filled."""
         machine, rows = self._machine, self._rows
         if column.kind == "yes_no":
-            stated = rows.if_cell(column, ["yes"], self._answer(column, True, then)) + rows.if_cell(
-                column, ["no"], self._answer(column, False, then)
+            stated = rows.if_cell(column, ["yes"], self.answer(column, True, then)) + rows.if_cell(
+                column, ["no"], self.answer(column, False, then)
             )
             return do(machine.flags[column].is_replaced.rise, stated)
         commit = do(
@@ -97,24 +95,29 @@ class Values:
         said = rows.say_cell(column, commit)
         return do(machine.flags[column].is_replaced.rise, self._stating(column, True, said, said))
 
+    def wanting(self, column: Column, key: Writes, then: Transitions) -> Transitions:
+        """Without a word, the value that has this key. It may be one that no row has."""
+        writes = self._wanting(column) | self._machine.column.set(self._machine.number_of(column))
+        return do(writes, noting(self._terms.commit(True, key, then), "commit", "="))
+
     def _stating(self, column: Column, is_wanted: bool, aloud: Transitions, silently: Transitions) -> Transitions:
         machine, lead = self._machine, phrases.value(column, is_wanted)
         stated = machine.stating(lead, aloud, silently)
         if not is_wanted:
             return do(self.no_alternative | machine.flags[column].is_used.rise, stated)
-        is_next = self._previous.equals(machine.number_of(column))
+        is_next = machine.previous.equals(machine.number_of(column))
         others = when(is_next, say(phrases.ALTERNATIVE, aloud)) + when(
             self._is_wanted[column].is_up, say(phrases.ALTERNATIVE + phrases.relative(lead), aloud)
         )
         return do(
-            self._wanting(column) | self._previous.set(machine.number_of(column)),
+            self._wanting(column) | machine.previous.set(machine.number_of(column)),
             when(machine.is_silent.is_down, others) + stated,
         )
 
     def _wanting(self, column: Column) -> Writes:
         return self._is_wanted[column].rise | self._machine.flags[column].is_used.rise
 
-    def _answer(self, column: Column, is_yes: bool, then: Transitions) -> Transitions:
+    def answer(self, column: Column, is_yes: bool, then: Transitions) -> Transitions:
         """No row may have that answer, and then none is let through."""
         text, values = "yes" if is_yes else "no", self._values[column]
         own = {self._fields[column].dimensions[values.index(text)]: 1.0} if text in values[:MAX_OWN] else {}
@@ -154,7 +157,7 @@ class Values:
     def _checked(self, column: Column) -> tuple[Content, Content]:
         """What the wanted and the avoided terms hold, so that a row can look for its value among them."""
         circuit, rows, base = self._machine.circuit, self._rows, 2**DIGIT_BITS
-        points = angles(_digits(len(self._values[column])), base)
+        points = angles(digits_of(len(self._values[column])), base)
         (own,) = rows.hold(**{f"angles of {column.name}": points[rows.cells[column][: rows.real] - 1]})
         keys, lines = circuit.field(f"angles of {column.name}", len(own)), circuit.field(f"terms of {column.name}", 2)
         hits = circuit.wire(f"{column.name} is among the terms", 2)
@@ -169,7 +172,7 @@ class Values:
         return {keys: points, lines: np.array([[1, 0]])}, {keys: points[:MAX_AVOIDED], lines: np.array([[0, 1]])}
 
 
-def _digits(count: int) -> np.ndarray:
+def digits_of(count: int) -> np.ndarray:
     return np.arange(count)[:, None] >> np.arange(0, bit_count(count), DIGIT_BITS) & 2**DIGIT_BITS - 1
 
 
@@ -178,5 +181,5 @@ def _marks(count: int) -> np.ndarray:
     if count <= MAX_OWN:
         return np.eye(count, dtype=np.int8)
     is_rare = np.arange(count)[:, None] >= COMMONEST
-    digits = (one_hot(own, own.max() + 1) * is_rare for own in _digits(count).T)
+    digits = (one_hot(own, own.max() + 1) * is_rare for own in digits_of(count).T)
     return np.hstack([one_hot(np.arange(count), COMMONEST), *digits])

@@ -1,0 +1,109 @@
+"""The inner loops of sparse decoding, as machine code. Each skips the zeros that make up most of a compiled model."""
+
+import numpy as np
+from numba import njit
+
+FAINTEST = -40
+"""Attention this far below the strongest counts as none."""
+compiled = njit(cache=True, nogil=True, error_model="numpy")
+
+
+@compiled
+def count_weights(bits: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
+    """Of each of these columns of a matrix's bf16 bits."""
+    for row in range(len(bits)):
+        for place in range(len(columns)):
+            counts[place] += bits[row, columns[place]] & 0x7FFF != 0
+
+
+@compiled
+def gather_weights(
+    bits: np.ndarray, columns: np.ndarray, ends: np.ndarray, rows: np.ndarray, weights: np.ndarray
+) -> None:
+    """Each column's weights and their rows go where its `ends` stands, which moves on."""
+    for row in range(len(bits)):
+        for place in range(len(columns)):
+            if bits[row, columns[place]] & 0x7FFF:
+                rows[ends[place]], weights[ends[place]] = row, bits[row, columns[place]]
+                ends[place] += 1
+
+
+@compiled
+def multiply(
+    states: np.ndarray, columns: np.ndarray, starts: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """Add each state times a matrix to its row of `out`. Only these `columns` hold anything."""
+    for number in range(len(states)):
+        for place in range(len(columns)):
+            factor = states[number, columns[place]]
+            if factor:
+                for at in range(starts[place], starts[place + 1]):
+                    out[number, rows[at]] += weights[at] * factor
+
+
+@compiled
+def add_to(states: np.ndarray, targets: np.ndarray, changes: np.ndarray) -> None:
+    for number in range(len(states)):
+        for place in range(len(targets)):
+            states[number, targets[place]] += changes[number, place]
+
+
+@compiled
+def activate(neurons: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+    """The first half of each row are gates, and the second the signals that they let through."""
+    for number in range(len(sizes)):
+        half, size = out.shape[1], sizes[number]
+        for place in range(half):
+            gate = neurons[number, place] / size
+            if gate > FAINTEST and gate != 0:
+                opening = gate if gate > -FAINTEST else gate / (np.float32(1) + np.exp(-gate))
+                out[number, place] = opening * (neurons[number, half + place] / size)
+
+
+@compiled
+def attend(
+    parts: np.ndarray,
+    owners: np.ndarray,
+    positions: np.ndarray,
+    turns: np.ndarray,
+    heads: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add each token's key and value to its owner's, and what it attends to, to its row of `out`.
+
+    A row of `parts` has queries, keys and values. The first two come in pairs, and `turns` has a cosine and a sine for
+    each position and pair. A row of `heads` says where that head's queries and its values begin.
+    """
+    width, buffer = keys.shape[1], np.empty(keys.shape[1] + keys.shape[2], np.float32)
+    query, scores = buffer[:width], buffer[width:]
+    for number in range(len(parts)):
+        own, owner, position = parts[number], owners[number], positions[number]
+        for at in range(0, width, 2):
+            cosine, sine = turns[position, at], turns[position, at + 1]
+            query[at], query[at + 1] = own[at] * cosine - own[at + 1] * sine, own[at + 1] * cosine + own[at] * sine
+            first, second = own[width + at], own[width + at + 1]
+            keys[owner, at, position] = first * cosine - second * sine
+            keys[owner, at + 1, position] = second * cosine + first * sine
+        new = own[2 * width :]
+        for place in range(len(new)):
+            values[owner, position, place] = new[place]
+        for head in range(len(heads) - 1):
+            for other in range(position + 1):
+                scores[other] = 0
+            for at in range(heads[head, 0], heads[head + 1, 0]):
+                factor = query[at]
+                for other in range(position + 1 if factor else 0):
+                    scores[other] += factor * keys[owner, at, other]
+            strongest, total, attended = scores[0], np.float32(0), out[number, heads[head, 1] : heads[head + 1, 1]]
+            for other in range(position + 1):
+                strongest = scores[other] if scores[other] > strongest else strongest
+            for other in range(position + 1):
+                if scores[other] - strongest > FAINTEST:
+                    weight, value = np.exp(scores[other] - strongest), values[owner, other, heads[head, 1] :]
+                    total += weight
+                    for place in range(len(attended)):
+                        attended[place] += weight * value[place]
+            for place in range(len(attended)):
+                attended[place] /= total

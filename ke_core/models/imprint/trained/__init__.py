@@ -1,1 +1,0 @@
-"""Imprinting for graphs and the published corpora, each of which trains a reader of its own."""
