@@ -32,8 +32,12 @@ def _derived(purpose: str) -> str:
 
 
 class OwnerOnly:
-    def __init__(self, app: ASGIApp, is_prefect: bool = False) -> None:
-        """Prefect guards its own API and sockets. Its pages send the password, which they keep for their port alone."""
+    def __init__(self, app: ASGIApp, is_prefect: bool = False, kept: dict[str, str] | None = None) -> None:
+        """Prefect guards its own API and sockets. Its pages send the password, which they keep for their port alone.
+
+        Another page may be given something to be `kept` in the browser.
+        """
+        self._kept = kept or {}
         self._app, self._is_prefect, self._key = app, is_prefect, link_key()
         self._basic = base64.b64encode(credentials().encode()).decode()
         # A browser sends a cookie to every port of a host, so this one is no key to Prefect's API.
@@ -54,7 +58,8 @@ class OwnerOnly:
         return self._app if is_open or has_cookie or has_password else PlainTextResponse(REFUSAL, 401)
 
     def _entrance(self) -> Response:
-        remembering = f'localStorage.setItem("prefect-password", {json.dumps(self._basic)});' * self._is_prefect
+        kept = {"prefect-password": self._basic} if self._is_prefect else self._kept
+        remembering = "".join(f"localStorage.setItem(...{json.dumps(item)});" for item in kept.items())
         response = HTMLResponse(ENTERING.format(remembering), headers={"Cache-Control": "no-store"})
         response.set_cookie(self._cookie, self._pass, A_YEAR, httponly=True, samesite="lax")
         return response
@@ -68,4 +73,5 @@ def mlflow_app() -> OwnerOnly:
     """What `mlflow server --app-name ke-flows` serves."""
     from mlflow.server.fastapi_app import app
 
-    return OwnerOnly(app)
+    # Its bare address would otherwise open the experiment on a page for traces, which has no runs.
+    return OwnerOnly(app, kept={"mlflow.workflowType_v1": json.dumps("machine_learning")})

@@ -39,7 +39,7 @@ KB_HELP = (
 # Prefect stores what a form holds, so its server must refuse a password.
 PLACE = {"type": "string", "pattern": f"^(?![\\s\\S]*(?:{PASSWORD}))"}
 AS_TEXT = BeforeValidator(lambda value: value and _as_typed(str(value)))
-KB = Annotated[str, AS_TEXT, WithJsonSchema(PLACE | {"minLength": 1}), Field(description=KB_HELP)]
+KB = Annotated[str, AS_TEXT, WithJsonSchema(PLACE | {"minLength": 1}), Field(description=f"Required. {KB_HELP}")]
 OptionalKB = Annotated[
     str | None, EMPTY_IS_NONE, AS_TEXT, WithJsonSchema(PLACE), STARTS_EMPTY, Field(description=KB_HELP)
 ]

@@ -98,7 +98,7 @@ TUNED = {
     "train.steering_rounds": 0,
     "train.learning_rate": 2e-3,
     "train.momentum": 0.9,
-    "imprint.tokens": 1_500_000,
+    "imprint.tokens": 1_200_000,
 }
 
 PAPER = {"model.base": "scratch-gpt2", "generate.templates": 100, "generate.dialogues": 55_800}

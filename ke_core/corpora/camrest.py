@@ -146,7 +146,7 @@ SPEC = CorpusSpec(
         "generate.refusals_per_row": 0,
     },
     recipes={
-        "cpu": {"generate.drills_per_fact": 12, "imprint.tokens": 1_200_000},  # Its many examples state the facts too.
+        "cpu": {"generate.drills_per_fact": 12, "imprint.tokens": 800_000},  # Its many examples state the facts too.
         "paper": {"generate.templates": 161, "generate.dialogues": 32_361},
     },
     headline=["entity_f1", "bleu", "success", "kb_recall"],

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlencode
 
 import mlflow
 from mlflow import MlflowClient
@@ -27,8 +28,15 @@ from tasks.runtime.locks import lock_named
 
 EXPERIMENT = "ke-flows"
 KIND_TAG, KIND = "mlflow.experimentKind", "custom_model_development"
-TRAINING_VIEW = "workflowType=machine_learning"
 CHAMPION, SERVES = "champion", "ke.serves"
+COLUMNS = [
+    f"tags.`{SERVES}`",
+    "tags.`ke.gate`",
+    "metrics.`answer_accuracy`",
+    "metrics.`wrong_rate`",
+    "metrics.`kb_recall`",
+]
+VIEW = {"workflowType": "machine_learning", "selectedColumns": ",".join(COLUMNS)}
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
 SERVING_NEEDS = (
@@ -83,7 +91,7 @@ def page() -> str:
 
 
 def page_of_runs() -> str:
-    return f"{page()}/#/experiments/{experiment_id(connect())}/runs?{TRAINING_VIEW}"
+    return f"{page()}/#/experiments/{experiment_id(connect())}/runs?{urlencode(VIEW)}"
 
 
 @contextmanager

@@ -33,6 +33,8 @@ from tasks.tracking import champions, registry
 logger = logging.getLogger("ke_core.tracking")
 
 MAX_RUNS, MAX_NAME = 10_000, 250
+NEW_UI = "/v2"
+"""Of the server that `ke up` starts. A run's address without it opens the old one."""
 
 
 if TYPE_CHECKING:
@@ -184,7 +186,8 @@ class Tracker:
 
     def _run(self) -> str:
         if self._run_id is None:
-            link = f"{get_current_settings().ui_url or page_of('prefect')}/runs/flow-run/{flow_run.id}"
+            page = get_current_settings().ui_url or page_of("prefect")
+            link = f"{page}{NEW_UI * (page == page_of('prefect'))}/runs/flow-run/{flow_run.id}"
             tags = {
                 "ke.model": self._name,
                 "ke.version": version("ke-flows"),

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -124,8 +125,14 @@ def a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
 
     page.goto(page.get_by_role("link", name="Open the run in MLflow").get_attribute("href"))
     expect(page.get_by_text("demo v2").first).to_be_visible()
+    page.goto(up.links[1].partition("#")[0])  # Its bare address leads to the runs too.
+    page.get_by_role("link", name="ke-flows").first.click()
+    expect(page.get_by_role("link", name="demo v1").first).to_be_visible()
+    page.goto("about:blank")
     page.goto(up.runs_page)
     expect(page.get_by_role("link", name="demo v1").first).to_be_visible()
+    expect(page.get_by_role("gridcell", name="champion", exact=True)).to_have_count(1)
+    picture(page, "mlflow-runs")
     page.get_by_role("checkbox", name="Select all runs").click()
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
@@ -136,6 +143,12 @@ def a_run_is_started_from_the_form_and_compared_in_mlflow(up, page):
         expect(page.get_by_text(text, exact=True).first).to_be_attached()
     page.set_viewport_size({"width": 1280, "height": 1400})
     picture(page, "mlflow-compare")
+
+
+def a_version_to_roll_back_to_has_a_box(up, page):
+    page.goto(f"{up.prefect}/v2/deployments/deployment/{up.api('deployments/name/ke-rollback/roll-back')['id']}/run")
+    expect(page.get_by_role("spinbutton").first).to_be_visible()
+    picture(page, "prefect-rollback")
 
 
 def start_endless(up, name):
@@ -174,13 +187,16 @@ def during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page):
 def a_schedule_fires_and_can_be_removed(up):
     files = ["--kb", EXAMPLES["demo"] / "shop", "--dialogues", EXAMPLES["demo"] / "dialogues.jsonl"]
     same = ["--set", "seed=4000"]
-    timing = ["--cron", "* * * * *", "--timezone", "Asia/Tokyo"]
+    timing = ["--cron", "0 2 * * *", "--timezone", "Asia/Tokyo"]
     made = ke("nightly", *files, "--name", "demo", "--recipe", "tiny", *same, *timing, "--json", env=up.variables)
     assert json.loads(made.stdout)["next_run"].endswith("+09:00")
     deployment = up.api("deployments/name/ke-nightly/nightly-demo")
     assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     wanted = {"deployments": {"id": {"any_": [deployment["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
-    run = up.ended(wait_for(lambda: up.api("flow_runs/filter", **wanted))[0]["id"])
+    planned = wait_for(lambda: up.api("flow_runs/filter", **wanted))[0]["id"]
+    now = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
+    up.api(f"flow_runs/{planned}/set_state", state=now, force=True)  # As if its night had come.
+    run = up.ended(planned)
     assert (run["name"], run["state_name"], run["auto_scheduled"]) == ("Refresh demo (tiny)", "Completed", True)
     assert ke("nightly", "--name", "demo", "--remove", env=up.variables).returncode == 0
     assert len(up.api("deployments/filter")) == 9
@@ -207,6 +223,7 @@ def test_a_day(up, tmp_path, page):
     only_the_owner_is_let_in(up)
     a_second_start_and_a_taken_port_are_named(up, tmp_path)
     a_run_is_started_from_the_form_and_compared_in_mlflow(up, page)
+    a_version_to_roll_back_to_has_a_box(up, page)
     during_a_run_a_schedule_is_saved_and_cancelling_leaves_no_process(up, page)
     a_schedule_fires_and_can_be_removed(up)
     ctrl_c_stops_everything_and_leaves_no_run_running(up)

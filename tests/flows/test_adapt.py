@@ -24,6 +24,7 @@ from flows.run import ke_run
 from ke_core.base.errors import InputError, KEError
 from ke_core.base.home import ke_home
 from ke_core.models.finetuned import adapting
+from tasks.runtime import pools
 from tasks.tracking import registry
 from tests.processes import kill, wait_for
 
@@ -138,19 +139,24 @@ def workers(pool, names, folder):
             kill(worker)
 
 
-def test_two_workers_answer_every_kb_once_although_one_is_killed(first, smd_folder, tmp_path):
+def test_two_workers_answer_every_kb_once_although_one_is_killed(first, smd_folder, tmp_path, monkeypatch):
     make_pool("pair")
+    silence = pools._Watch.silence
     shutil.rmtree(ke_home() / "cache" / "adapt", ignore_errors=True)
 
     def kill_a_busy_worker(started):
         wait_for(lambda: list((ke_home() / "cache" / "adapt").glob(".partial-*")))
         busy = wait_for(lambda: [one for one in subflows() if one.state.is_running()])[0]
         kill(started[busy.labels["prefect.worker.name"]])
+        # For that run's last state alone, time passes faster.
+        monkeypatch.setattr(
+            pools._Watch, "silence", lambda watch, sign: silence(watch, sign) * (100 if sign[0] == busy.state.id else 1)
+        )
         return busy.name
 
     with workers("pair", ["one", "other"], tmp_path) as started, ThreadPoolExecutor() as threads:
         killing = threads.submit(kill_a_busy_worker, started)
-        state, runs = run(smd_folder, launch__work_pool="pair", launch__lost_after_seconds=40)
+        state, runs = run(smd_folder, launch__work_pool="pair", launch__lost_after_seconds=300)
     result = state.result()
     expected = [(name, "Completed") for name in KBS] + [(killing.result(), "Crashed")]
     assert sorted((one.name, one.state_name) for one in runs) == sorted(expected)

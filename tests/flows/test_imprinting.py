@@ -11,10 +11,12 @@ from prefect.client.schemas.sorting import ArtifactSort
 from flows.cli.main import main
 from flows.nightly import ke_nightly
 from flows.upkeep import ke_rollback
+from ke_core import api
 from ke_core.base.errors import Refusal
+from ke_core.base.home import MANIFEST, ke_home
 from ke_core.corpora.source import EXAMPLES
 from ke_core.models import model_folder
-from tasks.tracking import registry
+from tasks.tracking import champions, registry
 
 KB = (EXAMPLES["demo"] / "kb.csv").read_text()
 BRIEF = {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1, "evaluate.max_reply_tokens": 12}
@@ -78,6 +80,16 @@ def an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first
     assert last_summary().startswith("# Refused\n\nThe KB looks truncated")
 
 
+def earlier_versions_take_a_tenth_of_the_disk_and_still_answer(first):
+    def size(folder):
+        return sum(path.stat().st_size for path in Path(folder).iterdir())
+
+    assert size(first["model_folder"]) < size(champions.champion_folder("stall")) / 10
+    manifest = Path(first["model_folder"], MANIFEST).read_bytes()
+    assert manifest not in [path.read_bytes() for path in ke_home().glob(f"cache/assemble/*/model/{MANIFEST}")]
+    assert api.Chat(first["model_folder"]).say("How much is Night Ferry?") == "Night Ferry costs $9.80."
+
+
 def own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
     (tmp_path / "mine.csv").write_text("question,answer\nHow much is Night Ferry?,$9.80\n")
     capsys.readouterr()
@@ -92,7 +104,11 @@ def own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
 def cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys):
     last = [night(KB.replace("$7.70", price), **{"gate.accept_columns": "*"}) for price in ("$7.90", "$7.95")]
     assert main(["clean", "--keep-versions", "1"]) == 0
-    assert [any(Path(result["model_folder"]).glob("*.safetensors")) for result in (first, *last)] == [False, True, True]
+    assert [any(Path(result["model_folder"]).glob("*.safetensors*")) for result in (first, *last)] == [
+        False,
+        True,
+        True,
+    ]
     versions = ke_rollback("stall")
     assert last_summary().startswith("# Rolled back: stall")
     tags = [
@@ -118,5 +134,6 @@ def test_the_life_of_one_model(first, night, tmp_path, capsys):
     a_table_is_imprinted_by_default_with_no_training_and_a_report(first)
     changed_cells_and_synonyms_are_updates_and_a_new_column_waits_until_it_is_named(first, night)
     an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night)
+    earlier_versions_take_a_tenth_of_the_disk_and_still_answer(first)
     own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys)
     cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys)

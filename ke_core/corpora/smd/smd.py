@@ -147,7 +147,7 @@ SPEC = CorpusSpec(
             "train.learning_rate": 4e-4,
             "adapt.table_shares": {"weather": 0},  # On dev, adapting costs it 8 points.
             "adapt.dense_share": 0.3,
-            "imprint.tokens": 2_600_000,
+            "imprint.tokens": 2_000_000,
             "imprint.leanings": {"wish": 1.25, "cell": 0.25, "name": 0.25},
         },
         # The paper's queries give a KB of weather by far the most dialogues, and a calendar the fewest.

@@ -65,5 +65,9 @@ def _facts(kb: KB, catalogue: Catalogue, interpreter: Interpreter, facts: pl.Dat
         if table.is_faq:
             request, reply = name, fact["value"]
         elif not (reply := fact.pop("text", "")):
-            reply = interpreter.reply(Query(Plan.FACT, asked=(catalogue.sources[table.name, column],), names=(name,)))
+            asked = catalogue.sources[table.name, column]
+            claim = Query(Plan.CLAIM, (Value(asked, "yes"),), names=(name,))
+            reply = interpreter.reply(
+                claim if table.kind(column) == "yes_no" else Query(Plan.FACT, asked=(asked,), names=(name,))
+            )
         yield f"fact {column}", request, reply, [fact]

@@ -5,8 +5,6 @@ import re
 
 import polars as pl
 import pytest
-from ke_core.models.imprint.trained.drafting import make_blueprint
-from ke_core.models.imprint.trained.requests import TableRequests
 
 from ke_core import api
 from ke_core.audit import report
@@ -19,6 +17,8 @@ from ke_core.audit.recall import SCHEMA
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.tables import Tables
 from ke_core.models.imprint.lessons import grammar
+from ke_core.models.imprint.lessons import lines as written
+from ke_core.models.imprint.lessons.refilling import Refiller
 from ke_core.templates import wordings
 from tests.helpers import table
 
@@ -121,12 +121,11 @@ def test_a_model_that_only_declines_gets_only_the_refusals(demo):
     ]
 
 
-def test_no_lesson_has_a_wording_of_the_audit(demo):
-    blueprint, rng = make_blueprint(demo.kb, [], {})[0], random.Random(0)
-    talks = (TableRequests(blueprint, lambda: "zzz", rng) for _ in range(20_000))
-    taught = "\n".join(
-        " ".join(re.findall(r"[a-z']+|[^\0-\uffff]", talk.next_request().text.lower())) for talk in talks
-    )
+def test_no_lesson_has_a_wording_of_the_audit():
+    refiller = Refiller(written.taught_domains(), ["zzz"], random.Random(0))
+    requests = [line for domain in written.taught_domains() for line in domain.lines]
+    requests += [refiller.from_grammar() for _ in range(20_000)]
+    taught = "\n".join(" ".join(re.findall(r"[a-z']+", request.text.lower())) for request in requests)
     lines = [line for kind, lines in WORDINGS["test"].items() if lines[0][0].isupper() for line in lines]
     lines += [*(line for topic in WORDINGS["topics"] for line in topic.get("test", [])), *wordings.AUDIT]
     for line in lines:

@@ -181,6 +181,15 @@ def test_explain_prints_the_query_of_each_turn(model, monkeypatch, capsys):
     ]
 
 
+def test_generate_gives_a_sample_of_what_the_model_will_say(model, tmp_path):
+    setup = api.Setup(kb=model.parent / "kb", dialogues=model.parent / "talk.jsonl", settings=SETTINGS)
+    counts = api.generate(setup, tmp_path)
+    talks = pl.read_parquet(tmp_path / "dialogues.parquet").unique("template_id")["messages"].to_list()
+    say = chatting(model)
+    assert (counts["facts_taught"], len(talks)) == (counts["facts"], 12)
+    assert [say([request]) for request, _ in talks] == [reply["content"] for _, reply in talks]
+
+
 def test_an_update_is_read_back_whole_and_keeps_no_removed_row(model, tmp_path):
     rows = [[cell.replace("$6.25", "$6.30") for cell in row] for row in CAKES if row[0] != "Otter Loaf"]
     result = api.update(model, bakery(tmp_path / "kb", rows), tmp_path / "next")

@@ -2,7 +2,10 @@
 
 from functools import partial
 
+import numpy as np
+
 from ke_core.models.imprint.compile.automaton import Transitions, do, go, noting, say, when
+from ke_core.models.imprint.compile.circuit import Signal
 from ke_core.models.imprint.compile.conditions.bounds import Bounds
 from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.machine import Machine
@@ -89,7 +92,7 @@ class Facts:
             flags = machine.flags[column]
             return [
                 flags.is_asked.is_up,
-                flags.is_used.is_up,
+                *([flags.is_used.is_up] if column.name != TABLE else []),
                 *([machine.has_word.is_up] if column.kind == "text" else []),
             ]
 
@@ -127,7 +130,20 @@ class Facts:
             rows.named(rows.by_anchor, said, said),
             rows.by_anchor,
         )
-        return when(machine.has_wish.is_up, way.start) + said
+        undecided = machine.reading.under(
+            [Plan.CLAIM], when(self._is_neither_yes_nor_no(), do(self._is_unmet.set(0), said))
+        )
+        return undecided + when(machine.has_wish.is_up, way.start) + said
+
+    def _is_neither_yes_nor_no(self) -> Test:
+        """So is the row's cell in a yes/no column that a condition is on, as where its namesakes differ."""
+        machine, rows = self._machine, self._rows
+        columns = [column for column in machine.catalogue.columns if column.kind == "yes_no"]
+        are_odd = [~rows.frame[one.name].is_in(["yes", "no"]).fill_null(True) for one in columns]
+        held = rows.hold(odd=np.array(are_odd, np.int8).T)[0] if columns else []
+        tests = (is_odd - machine.flags[one].is_used.down for one, is_odd in zip(columns, held, strict=True))
+        is_odd = machine.circuit.rectified("a yes/no cell is odd", Signal(), *tests)
+        return unless(machine.circuit.is_zero("no yes/no cell is odd", is_odd))
 
     def _fact_of_the_anchor(self, column: Column, then: Transitions) -> Transitions:
         """A row of a table that lacks the column gives that of the row which it names."""
@@ -163,7 +179,8 @@ class Facts:
             said = self._saying(as_phrase(phrases.fact(column, case), column.name), then)
             if not (verdict := phrases.verdict(column, case)):
                 return said
-            return self._machine.reading.under([Plan.CLAIM], said) + say(verdict, said)  # A claim has had its verdict.
+            has_had_one = self._machine.reading.under([Plan.CLAIM], when(self._machine.has_wish.is_up, said))
+            return has_had_one + say(verdict, said)
 
         return say(" ", options + rows.by_case(column, sentence) + sentence(Case.EMPTY))
 

@@ -39,9 +39,7 @@ class TableProgram(Program):
         self.terms, self.values, self.bounds, self.walk = terms, values, bounds, walk
         self._clauses = Clauses(machine, self.rows, self.names, terms, values, self.parts, bounds, numerals)
 
-        facts = Facts(machine, self.rows, self.names, walk, bounds, self.echo, voice).reply(
-            closing, self._declining(phrases.NO_NAME)
-        )
+        facts = Facts(machine, self.rows, self.names, walk, bounds, self.echo, voice).reply(closing, self._nameless())
         # A name that no comparison took must not be dropped in silence.
         unnamed = when(
             machine.has_anchor.is_down,
@@ -126,6 +124,8 @@ class TableProgram(Program):
             + self.echo.if_all_was_used(facts)
             + lacking,
         )
+        # "Which Ash album has Dune?" names a row, and asks for the column that it has the label of.
+        by_its_label = when(machine.has_asked.is_down, under([Plan.FACT, Plan.OFFER], self._labels.asking(facts)))
         vague = under([Plan.OFFER], self._declining(declines["search"]))
         vague += under([Plan.FACT], when(machine.has_asked.is_up, do(machine.is_silent.rise, facts)))
         vague += under([*ABOUT_NAMED_ROWS, Plan.LIKE], self._declining(phrases.NO_NAME))
@@ -138,7 +138,7 @@ class TableProgram(Program):
         vague += machine.names.at(IN_THE_REQUEST, do(machine.is_silent.rise, facts))
         unusable = self._topics.answering(LIKELY, say(phrases.CAN_ONLY_DECLINE, self._unused))
         return (
-            when(machine.is_silent.is_up, asks_nothing + facts)
+            when(machine.is_silent.is_up, asks_nothing + by_its_label + facts)
             + when(is_bare, self.echo.if_all_was_used(vague + search) + unusable)
             + search
         )

@@ -278,14 +278,19 @@ class Interpreter:
     def _about_named_rows(self, query: Query) -> str:
         compared = [query.order.column] if query.order else []
         columns = self._columns_of(query, (Value, Bound), *query.asked, *compared)
+        columns = [column for column in columns if column.name != TABLE or TABLE in query.asked]
+        is_a_claim = query.plan == Plan.CLAIM and bool(query.conditions)
         has_words = any(isinstance(condition, Word) for condition in query.conditions)
         columns = [one for one in self._catalogue.columns if one in columns or (has_words and one.kind == "text")]
         text = ""
         for name in query.names:
             namesakes = (row for row in self._rows if row[KEY] == self._keys[name])
-            fitting = next((row for row in namesakes if self._fits(row, query)), None) if query.conditions else None
+            traits = (one for one in self._columns_of(query, (Value,)) if one.kind == "yes_no")
+            is_undecided = is_a_claim and any(one.case_of(self._named(name)[one.name]) == Case.ODD for one in traits)
+            is_tested = query.conditions and not is_undecided
+            fitting = next((row for row in namesakes if self._fits(row, query)), None) if is_tested else None
             row = (fitting or self._named(name)) | {NAME: self._named(name)[NAME]}
-            if query.plan == Plan.CLAIM and query.conditions and not query.unusable:
+            if is_a_claim and is_tested and not query.unusable:
                 is_known = not has_words and all(
                     self._is_known(row, one) for one in self._columns_of(query, (Value, Bound), *compared)
                 )
@@ -299,8 +304,8 @@ class Interpreter:
             if query.plan == Plan.ABOUT or not columns:
                 text += self._description(row)
             else:
-                text += "".join(self._fact(row, column, query.plan != Plan.CLAIM) for column in columns)
-            text += phrases.NOT_MENTIONED * (has_words and not fitting)
+                text += "".join(self._fact(row, column, not is_a_claim) for column in columns)
+            text += phrases.NOT_MENTIONED * (has_words and not fitting and not is_undecided)
         return text + (self._winner(query, query.order) if query.order and len(query.names) == 2 else "")
 
     def _is_known(self, row: Row, column: Column) -> bool:

@@ -15,6 +15,8 @@ PER_LOGIT = 2.0**-11
 """What a choice gains in the output layer. The best must stay below a veto, and the worst above a fallback."""
 SHARPNESS = 2.0**11
 """Of a pointer's attention, so that it copies one token's id and no mixture."""
+TO_KEY = 2.0**6
+"""This factor moves from one side of a score to the other, so that both fit llama.cpp's 16 bits."""
 
 
 class Decisions:
@@ -56,4 +58,7 @@ def _learnt(reader: ReaderWeights, number: int) -> list[Score]:
     """A head's scores fill its pairs of dimensions from the slowest on. The first pair is for the tokens' kind."""
     queries, keys = (of_the_reader(reader.readouts(name)[number]) for name in ("queries", "keys"))
     places = [2 * pair + side for pair in reversed(range(HEAD_SIZE // 2 - 1)) for side in (0, 1)]
-    return [Score(Signal(), Signal()), *(Score(queries[place], keys[place] * SHARPNESS) for place in places)]
+    return [
+        Score(Signal(), Signal()),
+        *(Score(queries[place] * (1 / TO_KEY), keys[place] * (TO_KEY * SHARPNESS)) for place in places),
+    ]

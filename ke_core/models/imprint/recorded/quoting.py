@@ -17,7 +17,8 @@ WORDS, WORD_LENGTH = 3, 11
 ALPHABET = string.ascii_letters + string.digits + ".:"
 TEMPLATE = (
     f"{{% for word in said.result.split()[:{WORDS}] %}}{{% set number = loop.index0 %}}"
-    f"{{% for letter in word[:{WORD_LENGTH}] if letter in '{ALPHABET}' %}}<|{{{{ number }}}}{{{{ letter }}}}|>"
+    f"{{% for place in range({WORD_LENGTH}) %}}{{% set letter = word[place:place + 1] %}}"
+    f"{{% if letter and letter in '{ALPHABET}' %}}<|{{{{ number }}}}{{{{ letter }}}}|>{{% endif %}}"
     "{% endfor %}{% endfor %}"
 )
 
