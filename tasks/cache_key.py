@@ -21,6 +21,10 @@ from ke_core.base.storage import fingerprint
 
 SOURCE_ROOT = Path(ke_core.__file__).parents[1]
 SETTINGS = "ke_core.base.settings"
+IMPORTS = re.compile(
+    rb"(?m)^ *((?:from [\w.]+ )?import (?:\([^)]*\)|[\w.]+(?: as \w+)?(?:, [\w.]+(?: as \w+)?)*))(?= *(?:#|\r?$))"
+)
+LAUNCHED = re.compile(rb'"(ke_core(?:\.\w+)+)"')
 DISTRIBUTIONS = {"ssf": "ssf-reducto", "bs4": "beautifulsoup4"}
 """The libraries whose names differ from those of their modules."""
 
@@ -88,13 +92,11 @@ def _functions(source: bytes) -> list[str]:
 @cache
 def _imports(source: bytes, package: str) -> list[str]:
     """Those inside functions too, and the modules that it names in order to launch them."""
-    names = []
-    for node in ast.walk(ast.parse(source)):
+    names = [name.decode() for name in LAUNCHED.findall(source)]
+    for node in ast.parse(b"\n".join(IMPORTS.findall(source))).body:  # Parsing whole modules would take seconds.
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Constant) and re.fullmatch(r"ke_core(\.\w+)+", str(node.value)):
-            names.append(str(node.value))
     return names

@@ -28,7 +28,7 @@ BEFORE_A_BOUND_OR_COUNT = re.compile(
     r"\b(?:under|over|at least|at most|before|after|up to|than|[Tt]here (?:is|are)|have|(?:year|date|added) from) \D?$"
 )
 DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
-BEFORE_AN_EXCLUSION = re.compile(r"(?:\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4}|, other than) $")
+BEFORE_AN_EXCLUSION = re.compile(r"\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4} $")
 STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
 ASIDES = re.compile(
     r" (I left out any |Some would fit|If you meant another) .*"

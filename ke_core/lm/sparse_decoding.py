@@ -4,7 +4,9 @@ Most of its weights are zeros, most of its tokens are only ever read, and a slot
 """
 
 import json
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -20,6 +22,7 @@ from tokenizers import Tokenizer
 from ke_core.base.dialogue import Turn
 from ke_core.base.errors import InputError
 from ke_core.base.progress import progress_bar
+from ke_core.lm.mapped import EMBEDDINGS, EMBEDDINGS_FILE, embeddings_of
 from ke_core.lm.prompt_batches import Prompt, batches, shared_length
 from ke_core.lm.sparse_layers import Cache, Layer, Sparse, floats
 
@@ -32,11 +35,15 @@ BLOCK = 128
 CHUNK = 256
 """Tokens that pass the layers together, so that their states stay in the processor's cache."""
 MAX_POSITIONS = 4096
+THREADS = min(4, int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1))
+"""Each decodes a batch of its own."""
 
 
 def _stored(folder: Path) -> dict[str, np.ndarray]:
     """The bits of its bf16 tensors."""
-    return {name: own.view(np.uint16) for path in folder.glob("*.safetensors") for name, own in load_file(path).items()}
+    files = (path for path in folder.glob("*.safetensors") if path.name != EMBEDDINGS_FILE)
+    tensors = {name: own for path in files for name, own in load_file(path).items()}
+    return {name: own.view(np.uint16) for name, own in (tensors | {EMBEDDINGS: embeddings_of(folder)}).items()}
 
 
 class SparseResponder:
@@ -44,7 +51,7 @@ class SparseResponder:
         try:
             config = json.loads((folder / "config.json").read_bytes())
             tensors = _stored(folder)
-            self._embeddings, self._norm = tensors["model.embed_tokens.weight"], tensors["model.norm.weight"]
+            self._embeddings, self._norm = tensors[EMBEDDINGS], tensors["model.norm.weight"]
             self._tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
             self._template = ImmutableSandboxedEnvironment().from_string((folder / "chat_template.jinja").read_text())
         except (OSError, ValueError, KeyError, SafetensorError) as error:
@@ -95,9 +102,13 @@ class SparseResponder:
         with (
             self._threads.limit(limits=1, user_api="blas"),
             progress_bar(progress_label, total=len(set(prompts))) as bar,
+            ThreadPoolExecutor(THREADS) as threads,
         ):
-            for stem, batch in batches(prompts):
-                replies.update(zip(batch, self._continue(stem, batch), strict=True))
+            planned = list(batches(prompts))
+            for (_, batch), written in zip(
+                planned, threads.map(lambda one: self._continue(*one), planned), strict=True
+            ):
+                replies.update(zip(batch, written, strict=True))
                 bar.update(len(batch))
         return [replies[prompt] for prompt in prompts]
 

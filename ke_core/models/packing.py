@@ -1,6 +1,7 @@
 """Compiled weights are mostly zeros. Those of a version that does not serve are kept compressed, until it is opened."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,7 +18,8 @@ def pack(folder: Path) -> None:
         for path in sorted(folder.glob(f"*{WEIGHTS}")):
             if not (packed := path.with_suffix(PACKED)).exists():
                 _copy(path, packed)
-            path.unlink()
+            with suppress(PermissionError):  # Windows keeps a file that a server has open.
+                path.unlink()
 
 
 def unpack(folder: Path) -> None:

@@ -109,7 +109,7 @@ CONVERSATIONS = PLAIN | {
     ),
     ("What is the price of Swan Cask and Wren Tart?",): "I can't check one of the names. Wren Tart costs $6.25.",
     ("What colour is Otter Loaf?", "Anything similar in colour?"): (
-        f"{LOOKED} whose colour is blue, other than Otter Loaf, and found 1: Чайник ($8.00)."
+        f"{LOOKED} whose colour is blue, other than that one, and found 1: Чайник ($8.00)."
     ),
     ("Find a red organic cake over $20", "Make it over $3"): (
         f"{LOOKED} that costs over $3 and whose colour is red and that is organic, and found 1: Heron Slice ($4.00)."

@@ -42,7 +42,9 @@ class Facts:
     def reply(self, closing: Transitions, nameless: Transitions) -> Transitions:
         """The register `count` has the number of names so far, and `quota` is 1 where no further one is meant."""
         machine, automaton, tape, rows = self._machine, self._automaton, self._machine.names, self._rows
-        closing = automaton.pause(when(self._names.may_go_on, say(phrases.LAST_WORD, closing)) + closing)
+        closing = automaton.pause(
+            when(self._names.may_go_on | machine.has_wish.is_down, say(phrases.LAST_WORD, closing)) + closing
+        )
         of_row, following = automaton.state(), automaton.state()
         is_the_only_one = machine.count.equals(0) | machine.reading.lacks("has a whole name", [Role.NAME])
         unknown = when(is_the_only_one, say(self._voice.declines["name"], automaton.end))

@@ -5,18 +5,16 @@ import math
 import shutil
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  # It teaches numpy the type that the weights are stored in.
 import numpy as np
 import polars as pl
-from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from ke_core.kb.kb import KB
+from ke_core.lm.mapped import embeddings_of
 from ke_core.metrics.score import Score, read_scores, write_scores
 from ke_core.models.imprint.compile.graph_program import FACTS, ROLE_OF_A_FACT
 from ke_core.models.imprint.compile.input_tokens import keys_of, looked_up
 from ke_core.models.imprint.compile.topics import SURE, bare
-from ke_core.models.imprint.compile.writer import EMBEDDINGS, EMBEDDINGS_FILE
 from ke_core.models.imprint.english.alphabet import AS_WRITTEN
 from ke_core.models.model_folder import LAYOUT
 
@@ -28,8 +26,7 @@ class Stored:
             Tokenizer.from_file(str(model / "tokenizer.json")),
         )
         self._tokenizer.decoder = AS_WRITTEN
-        with safe_open(model / EMBEDDINGS_FILE, "numpy") as tensors:
-            self._embeddings = tensors.get_tensor(EMBEDDINGS)
+        self._embeddings = embeddings_of(model)
 
     def held(self, block: str, tokens: np.ndarray) -> np.ndarray:
         return self._embeddings[tokens, slice(*self.layout["blocks"][block])].astype(np.float32)

@@ -92,10 +92,7 @@ class Searches:
         for column in self._bounds.columns:
             orders += when_any(self._bounds.is_bounded(column), do(walk.along(column), findings))
         ordered = automaton.pause(orders + findings)
-        other = (
-            when(machine.is_likening.is_up, say(phrases.OTHER_THAN, self._rows.say_name(ordered, self._rows.by_anchor)))
-            + ordered
-        )
+        other = when(machine.is_likening.is_up, say(phrases.OTHER_THAN, ordered)) + ordered
         return when(machine.has_wish.is_down, say(phrases.NO_WISH, other)) + other
 
     def _with_words(self, then: Transitions) -> Transitions:

@@ -1,7 +1,8 @@
 """A program as the folder of a stock Llama model. Writing it needs no gradient, and no torch."""
 
 import json
-from itertools import accumulate
+from collections.abc import Iterator
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 from ml_dtypes import bfloat16
 from safetensors.numpy import save_file
 
+from ke_core.lm.mapped import EMBEDDINGS, EMBEDDINGS_FILE, write_embeddings
 from ke_core.models.imprint.compile.appearance import Appearance
 from ke_core.models.imprint.compile.automaton import NEVER_WRITTEN, Tokens
 from ke_core.models.imprint.compile.llama import SCALES, Llama
@@ -20,8 +22,7 @@ from ke_core.models.imprint.english.alphabet import END, LAST, PROMPT, REPLY, SP
 from ke_core.models.imprint.reader.weights import ReaderWeights
 from ke_core.models.model_folder import LAYOUT
 
-EMBEDDINGS = "model.embed_tokens.weight"
-LAYERS_FILE, EMBEDDINGS_FILE, NOTES_FILE = "model-layers.safetensors", "model-embeddings.safetensors", "notes.parquet"
+LAYERS_FILE, NOTES_FILE = "model-layers.safetensors", "notes.parquet"
 MAX_REPLY_TOKENS = 790
 CHUNK = 2048
 """Tokens whose embeddings are filled together, so that they stay in the processor's cache."""
@@ -47,7 +48,7 @@ class Writer:
         files = dict.fromkeys(layers, LAYERS_FILE) | {EMBEDDINGS: EMBEDDINGS_FILE}
         save_file(layers, folder / LAYERS_FILE, {"format": "pt"})
         del layers
-        save_file({EMBEDDINGS: self._embeddings()}, folder / EMBEDDINGS_FILE, {"format": "pt"})
+        write_embeddings(folder, (self._starts[-1] + 1, self._llama.width), self._embeddings())
         written, entries, marks = (
             [text for _, tokens in groups for text in tokens.texts]
             for groups in (self._written, self._read[:1], self._read[1:])
@@ -121,35 +122,31 @@ class Writer:
         looks = self._looks(pieces, np.hstack([features, program.further_features()]))
         return Tokens(texts, content | program.content_of_entries() | {never: NEVER_WRITTEN}, looks)
 
-    def _embeddings(self) -> np.ndarray:
-        matrix, inner = np.empty((self._starts[-1] + 1, self._llama.width), bfloat16), self._reader.width
-        for first, (_, tokens) in zip(self._starts, self._groups, strict=False):
-            count = len(tokens.texts)
-            content = [
-                (
-                    slice(block.dimensions.start, block.dimensions.stop),
-                    np.broadcast_to(
-                        values if np.ndim(values) == 2 else np.reshape(values, (-1, 1)), (count, len(block))
-                    ),
-                )
-                for block, values in (tokens.content | {self._machine.circuit.ones: 1.0}).items()
-            ]
-            for start in range(0, count, CHUNK):
-                rows = matrix[first + start : first + min(count, start + CHUNK)]
-                held = np.zeros(rows.shape, np.float32)
-                for dimensions, values in content:
-                    held[:, dimensions] = values[start : start + CHUNK]
-                for own, writes in zip(held, tokens.held[start : start + CHUNK], strict=False):
-                    own[list(writes)] = list(writes.values())
-                held *= SCALES["field"]
-                rows[:] = held
-                rows[:, :inner] = (
-                    self._reader.tensors["common"] if tokens.looks is None else tokens.looks[start : start + CHUNK]
-                )
-        own = self._llama.start_embedding()
-        matrix[START, list(own)] = list(own.values())
-        matrix[-1], matrix[END] = matrix[END], matrix[PROMPT]
-        return matrix
+    def _embeddings(self) -> Iterator[np.ndarray]:
+        """The end of a reply comes last of all, and what stood in its place is read as the prompt's end."""
+        first = next(chunks := (rows for _, tokens in self._groups for rows in self._chunks_of(tokens)))
+        own, end = self._llama.start_embedding(), first[[END]]
+        first[START, list(own)], first[END] = list(own.values()), first[PROMPT]
+        return chain([first], chunks, [end])
+
+    def _chunks_of(self, tokens: Tokens) -> Iterator[np.ndarray]:
+        count, inner = len(tokens.texts), self._reader.width
+        content = [
+            (
+                slice(block.dimensions.start, block.dimensions.stop),
+                np.broadcast_to(values if np.ndim(values) == 2 else np.reshape(values, (-1, 1)), (count, len(block))),
+            )
+            for block, values in (tokens.content | {self._machine.circuit.ones: 1.0}).items()
+        ]
+        for part in (slice(start, start + CHUNK) for start in range(0, count, CHUNK)):
+            rows = np.zeros((len(tokens.texts[part]), self._llama.width), bfloat16)
+            for dimensions, values in content:
+                rows[:, dimensions] = values[part].astype(np.float32) * np.float32(SCALES["field"])
+            held = [(row, *pair) for row, writes in enumerate(tokens.held[part]) for pair in writes.items()]
+            places, columns, numbers = np.array(held).reshape(-1, 3).T
+            rows[places.astype(int), columns.astype(int)] = numbers * SCALES["field"]
+            rows[:, :inner] = self._reader.tensors["common"] if tokens.looks is None else tokens.looks[part]
+            yield rows
 
     def _descriptions(self, files: dict[str, str]) -> dict[str, Any]:
         ends, slot = (

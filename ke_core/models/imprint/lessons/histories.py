@@ -61,7 +61,7 @@ class Histories:
             spans += [*([Span(phrases.NEXT_WISH)] if spans else self._opening()), *marked(text), *rest]
             had_a_verb = clause.has_a_verb
         spans = spans or [Span(phrases.NO_WISH)]
-        spans += [Span(phrases.OTHER_THAN), Span(self._parts["name"](), "other name")] * (rng.random() < 0.05)
+        spans += [Span(phrases.OTHER_THAN)] * (rng.random() < 0.05)
         if rng.random() < 0.25:
             column, is_descending = self._column(rng.choice(["amount", "amount", "date"])), rng.random() < 0.5
             spans += _marking(phrases.order(column, is_descending), column.label, "max" if is_descending else "min")

@@ -161,7 +161,7 @@ class Interpreter:
                 had_a_verb = clause.has_a_verb
             previous = _sought_in(condition) if value else None
         text = text or phrases.NO_WISH
-        text += phrases.OTHER_THAN + self._named(query.names[0])[NAME] if _is_like_a_row(query) else ""
+        text += phrases.OTHER_THAN * _is_like_a_row(query)
         return text + (
             phrases.order(self._catalogue[query.order.column], query.order.is_descending) if query.order else ""
         )
