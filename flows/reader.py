@@ -26,7 +26,7 @@ from tasks.tracking import registry
 def ke_reader(
     out: Annotated[str, Field(description="A new folder for its weights, its tokenizer and its word vectors.")],
     settings: Annotated[
-        ReaderSettings | None, Field(description="Default: those of the reader in the package.")
+        ReaderSettings | None, Field(description="Default: a full training, from random layers.")
     ] = None,
     seed: Annotated[int, Field(description="Of the lessons and the first weights.")] = 0,
 ) -> Result:

@@ -119,7 +119,7 @@ def _add_research(command: AddCommand) -> None:
     sweep.add_argument("--seeds", default="0", metavar="LIST", help="such as 0,1,2")
     add_settings(sweep)
 
-    reader = command("reader", "train the reader that all tables share, as the one in the package was")
+    reader = command("reader", "train the reader that all tables share")
     reader.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder to write to")
     reader.add_argument("--tokens", type=int, metavar="N", help="another budget than the default one")
 

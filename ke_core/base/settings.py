@@ -255,7 +255,7 @@ class LessonSettings(Settings):
 
 
 class ReaderSettings(ReaderShape, LessonSettings):
-    """How the reader that all tables share is trained. The defaults give the one in the package."""
+    """How the reader that all tables share is trained."""
 
     goes_on: bool = False
     """Start from the shipped weights, which is enough after a change to the replies' words."""

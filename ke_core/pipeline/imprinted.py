@@ -56,8 +56,7 @@ class Imprinted(Finetuned):
 
     def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
         packing.unpack(model)
-        asked = super().audit(run, model, kb_file, recipe)
-        return run(compiling.check_cells, asked, model, kb_file) if compiling.is_compiled(model) else asked
+        return run(compiling.check_cells, super().audit(run, model, kb_file, recipe), model, kb_file)
 
     def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)

@@ -1,6 +1,7 @@
 """MLflow's store, and the models registered in it."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -30,13 +31,15 @@ EXPERIMENT = "ke-flows"
 KIND_TAG, KIND = "mlflow.experimentKind", "custom_model_development"
 CHAMPION, SERVES = "champion", "ke.serves"
 COLUMNS = [
+    "attributes.`Models`",
     f"tags.`{SERVES}`",
     "tags.`ke.gate`",
     "metrics.`answer_accuracy`",
     "metrics.`wrong_rate`",
     "metrics.`kb_recall`",
 ]
-VIEW = {"workflowType": "machine_learning", "selectedColumns": ",".join(COLUMNS)}
+VIEW = {"workflowType": "machine_learning", "viewStateShareKey": "versions"}
+TAGS = {KIND_TAG: KIND, "mlflow.sharedViewState.versions": json.dumps({"selectedColumns": COLUMNS})}
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
 SERVING_NEEDS = (
@@ -78,11 +81,11 @@ def experiment_id(client: MlflowClient) -> str:
         if experiment is None:
             # A server has its own artifact store; a bare database would use the working directory.
             artifacts = None if is_served() else (ke_home() / "mlflow" / "artifacts").as_uri()
-            return client.create_experiment(EXPERIMENT, artifacts, {KIND_TAG: KIND})
+            return client.create_experiment(EXPERIMENT, artifacts, TAGS)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
-    if KIND_TAG not in experiment.tags:
-        client.set_experiment_tag(experiment.experiment_id, KIND_TAG, KIND)
+    for tag in TAGS.keys() - experiment.tags.keys():
+        client.set_experiment_tag(experiment.experiment_id, tag, TAGS[tag])
     return experiment.experiment_id
 
 

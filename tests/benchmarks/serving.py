@@ -11,11 +11,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
-from itertools import cycle
+from functools import cache, partial
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import psutil
@@ -29,37 +29,44 @@ from ke_core.base.settings import EvaluateSettings
 from ke_core.corpora.source import EXAMPLES
 from ke_core.models import model_folder
 from tasks.tracking.models import locate_model
-from tests.benchmarks.timing import seconds
-from tests.processes import BIN, free_port, ke, wait_for
+from tests.benchmarks.timing import medians, seconds
+from tests.processes import BIN, free_port, wait_for
 from tests.serving import WITHOUT_SELECTORS, client_of, llama_cpp, ollama
 
-CLIENTS, PRICE = 16, "How much is Night Ferry?"
+CLIENTS, PROMOTIONS, EDIT_SECONDS, PRICE = 16, 20, 10, "How much is Night Ferry?"
 QUESTIONS = [PRICE, "Any green tea under $10?", "Where is Paper Crane from?", "How many black teas do you have?"]
 
 
 @contextmanager
-def server():
+def server(model="demo", *options, env=None):
     address = f"http://127.0.0.1:{(port := free_port())}"
-    process = psutil.Popen([BIN / "ke", "serve", "demo", "--port", str(port)], stdout=subprocess.DEVNULL)
+    command = [BIN / "ke", "serve", model, "--port", str(port), *options]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=env)
     try:
         wait_for(answers(f"{address}/health"))
         yield client_of(address), process
     finally:
         process.terminate()
+        process.wait()
+
+
+@cache
+def model_of(client):
+    return client.models.list().data[0].id
 
 
 def ask(client, question):
-    reply = client.chat.completions.create(model="demo", messages=[user(question)])
+    reply = client.chat.completions.create(model=model_of(client), messages=[user(question)])
     return reply.system_fingerprint, question, reply.choices[0].message.content
 
 
 @contextmanager
-def clients(client, count):
+def clients(client, how_many, questions=QUESTIONS):
     """Yield a count of each version's replies, and of the failures under None."""
     heard, done, lock = Counter(), threading.Event(), threading.Lock()
 
     def go_on(first):
-        for question in cycle(QUESTIONS[first % len(QUESTIONS) :] + QUESTIONS[: first % len(QUESTIONS)]):
+        for question in islice(cycle(questions), first, None):
             try:
                 outcome = ask(client, question)
             except Exception:
@@ -69,67 +76,59 @@ def clients(client, count):
             if done.is_set():
                 return
 
-    with ThreadPoolExecutor(count) as threads:
-        threads.map(go_on, range(count))
+    with ThreadPoolExecutor(how_many) as threads:
+        threads.map(go_on, range(how_many))
         try:
             yield heard
         finally:
             done.set()
 
 
-def throughput(_):
-    """One client and sixteen take turns, so that a slow spell hits both."""
-    rates = defaultdict(list)
-    with server() as (client, _):
-        for count in [1, CLIENTS] * 3:
-            started = time.perf_counter()
-            with clients(client, count) as heard:
-                time.sleep(6)
-            rates[f"replies_a_second_of_{count}"].append(round(heard.total() / (time.perf_counter() - started), 1))
-    return rates
+@contextmanager
+def watched():
+    """Yield a client, the server's process, and what saves a new price and returns it."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(EXAMPLES["demo"] / "shop", folder, dirs_exist_ok=True)
+        table, cents = Path(folder) / "kb.csv", count(2000 + int(time.time()) % 1000)
+        original = table.read_text()
+
+        def save():
+            table.write_text(original.replace("$9.80", price := f"${next(cents) / 100:.2f}"))
+            return price
+
+        with server("demo", "--watch", folder) as (client, process):
+            hear(client, save())  # The first change waits for Prefect and MLflow to start.
+            yield client, process, save
 
 
-def change_price(client, folder):
-    """The seconds from saving a price until the server gives it."""
-    price = f"${time.time() % 9 + 20:.2f}"
-    shutil.copytree(EXAMPLES["demo"] / "shop", folder, dirs_exist_ok=True)
-    (folder / "kb.csv").write_text((folder / "kb.csv").read_text().replace("$9.80", price))
-    started = time.perf_counter()
-    updated = ke("update", "demo", "--kb", folder)
-    assert updated.returncode == 0, updated.stderr
+def hear(client, price):
     wait_for(lambda: price in ask(client, PRICE)[-1])
-    return round(time.perf_counter() - started, 1)
 
 
-def update(_):
-    with server() as (client, _), tempfile.TemporaryDirectory() as folder:
-        return {"seconds_to_hear_a_price": [change_price(client, Path(folder)) for _ in range(3)]}
+def promotions(_):
+    """The seconds from saving a price until the server gives it, and the server's memory."""
+    taken, megabytes = [], []
+    with watched() as (client, process, save):
+        for _ in range(PROMOTIONS):
+            time.sleep(2)
+            taken.append({"seconds": round(seconds(lambda: hear(client, save())), 1)})
+            megabytes.append(round(process.memory_info().rss / 1e6))
+    return medians(taken) | {"megabytes": megabytes}
 
 
 def endurance(least_seconds):
-    with server() as (client, process), tempfile.TemporaryDirectory() as folder, clients(client, CLIENTS) as heard:
-        started, megabytes = time.perf_counter(), []
-
-        def settle():
-            time.sleep(10)
-            megabytes.append(round(process.memory_info().rss / 1e6))
-
-        settle()
-        for _ in range(3):
-            change_price(client, Path(folder))
-            settle()
-        assert ke("rollback", "demo").returncode == 0
-        settle()
-        time.sleep(max(0, least_seconds - (time.perf_counter() - started)))
-        settle()
+    with watched() as (client, _, save), clients(client, CLIENTS) as heard:
+        started = time.perf_counter()
+        while time.perf_counter() - started < least_seconds:
+            save()
+            time.sleep(EDIT_SECONDS)
     replies = Counter(outcome[:2] for outcome in heard if outcome)
     return {
         "seconds": round(time.perf_counter() - started),
         "requests": heard.total(),
         "failed": heard[None],
         "versions": len({version for version, _ in replies}),
-        "questions_that_a_version_answered_in_two_ways": sum(count > 1 for count in replies.values()),
-        "megabytes": megabytes,
+        "questions_that_a_version_answered_in_two_ways": sum(ways > 1 for ways in replies.values()),
     }
 
 
@@ -171,7 +170,7 @@ def first_reply(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, update, endurance, gguf, first_reply)}
+    parts = {part.__name__: part for part in (promotions, endurance, gguf, first_reply)}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.serving")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seconds", type=float, default=300, help="the least that the endurance lasts")

@@ -9,31 +9,24 @@ from tests.benchmarks.timing import medians
 
 ROUNDS = 3
 TRAIN = """
-import json, sys, time
+import sys, time
 from ke_core import api
 times = []
-setup = api.Setup("demo", recipe="cpu", settings=json.loads(sys.argv[1]))
-api.train(setup, sys.argv[2], lambda report: times.append((report["step"], time.perf_counter())))
+settings = {"train.tokens": 7000, "train.min_steps": 1, "train.steering_rounds": 0}
+setup = api.Setup("demo", recipe="cpu", settings=settings)
+api.train(setup, sys.argv[1], lambda report: times.append((report["step"], time.perf_counter())))
 print((times[-1][1] - times[0][1]) / (times[-1][0] - times[0][0]))
 """
-METHODS = {
-    "imprint": '{"imprint.tokens": 60000}',
-    "ke": '{"train.tokens": 7000, "train.min_steps": 1, "train.steering_rounds": 0}',
-}
 
 
-def step_seconds(settings, **variables):
+def step_seconds(**variables):
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", TRAIN, settings, folder]
-        return float(subprocess.check_output(command, env=os.environ | variables))
+        return float(subprocess.check_output([sys.executable, "-c", TRAIN, folder], env=os.environ | variables))
 
 
 def one_round():
-    figures = {}
-    for method, settings in METHODS.items():
-        every, one = step_seconds(settings), step_seconds(settings, OMP_NUM_THREADS="1")
-        figures |= {f"{method}_step_ms": 1000 * every, f"{method}_step_vs_one_thread": every / one}
-    return figures
+    every, one = step_seconds(), step_seconds(OMP_NUM_THREADS="1")
+    return {"step_ms": 1000 * every, "step_vs_one_thread": every / one}
 
 
 def measure():

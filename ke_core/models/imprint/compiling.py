@@ -14,6 +14,7 @@ from ke_core.kb.read import load_kb
 from ke_core.kb.table import TABLE
 from ke_core.kb.tables import Tables
 from ke_core.lm.job import REPORTS, WEIGHTS
+from ke_core.models.imprint import format_2
 from ke_core.models.imprint.compile.graph_program import GraphProgram
 from ke_core.models.imprint.compile.read_back import add_written_facts, read_back
 from ke_core.models.imprint.compile.table_program import TableProgram
@@ -109,4 +110,5 @@ def _with_own(words: OwnWords, voice: Voice, catalogue: Catalogue) -> Voice:
 
 def check_cells(out: Path, audited: Path, model: Path, kb_file: Path) -> None:
     """Add to an audit the score `written_facts`, of every fact as it is read back from the weights."""
-    add_written_facts(out, audited, read_back(model, load_kb(kb_file)))
+    read = read_back if is_compiled(model) else format_2.read_back
+    add_written_facts(out, audited, read(model, load_kb(kb_file)))

@@ -9,7 +9,6 @@ from ke_core.base.dialogue import Turn, assistant, user
 from ke_core.base.errors import InputError
 from ke_core.corpora.source import PUBLISHED
 from ke_core.models import model_folder
-from ke_core.models.imprint import compiling
 from ke_core.models.imprint.explaining import Explained, Explainer
 from ke_core.models.loading import responder_for
 from ke_core.owner.fixes import Fix, with_fixes
@@ -19,8 +18,8 @@ from ke_core.pipeline.run import PlainRun
 
 def why_no_fixes(model: Path) -> str | None:
     manifest = model_folder.read_manifest(model)
-    if manifest.kind != "imprint" or not compiling.suits(model_folder.read_kb(model)) or manifest.corpus in PUBLISHED:
-        return "Only a compiled model takes fixes. See docs/queries.md for which those are."
+    if manifest.kind != "imprint" or manifest.corpus in PUBLISHED:
+        return "Only an imprinted model of your own KB takes fixes."
     return (
         None if (model / model_folder.TEMPLATES).exists() else "An exported copy takes no fixes. Review its original."
     )

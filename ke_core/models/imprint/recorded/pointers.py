@@ -15,6 +15,8 @@ PER_LOGIT = 2.0**-11
 """What a choice gains in the output layer. The best must stay below a veto, and the worst above a fallback."""
 SHARPNESS = 2.0**11
 """Of a pointer's attention, so that it copies one token's id and no mixture."""
+BARRIER = 2.0**4
+"""On each side of the score that bars a token, as far as 16 bits allow. Training never bounds such a token's logit."""
 TO_KEY = 2.0**6
 """This factor moves from one side of a score to the other, so that both fit llama.cpp's 16 bits."""
 
@@ -41,7 +43,8 @@ class Decisions:
             if pointer.column and machine.catalogue.columns[pointer.column - 1].kind == "yes_no":
                 is_takeable += self.opens_a_reply[0] + machine.reading.marks[0]
             here, kept = (circuit.wire(f"pointer {number}{name}", len(ids) + 1) for name in ("", ", kept"))
-            scores = [Score(circuit.one, (circuit.one - circuit.start - is_takeable) * -BIG), *_learnt(reader, number)]
+            barred = Score(circuit.one * BARRIER, (circuit.one - circuit.start - is_takeable) * (-BIG * BARRIER))
+            scores = [barred, *_learnt(reader, number)]
             circuit.head(Head(list(map(Copy, [is_takeable, *ids], here)), scores))
             circuit.head(Head(list(map(Copy, here, kept)), at_the_decision))
             self.is_set[pointer] = unless(circuit.is_zero(f"pointer {number} is not set", kept[0]))
