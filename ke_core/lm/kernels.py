@@ -5,6 +5,8 @@ from numba import njit
 
 FAINTEST = -40
 """Attention this far below the strongest counts as none."""
+RUN = 64
+"""Tokens that are passed over together, where none of them is attended to."""
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
@@ -60,6 +62,21 @@ def activate(neurons: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
                 out[number, place] = opening * (neurons[number, half + place] / size)
 
 
+@njit(inline="always")
+def _add_scaled(sums: np.ndarray, factor: np.float32, terms: np.ndarray) -> None:
+    for place in range(len(sums)):
+        sums[place] += factor * terms[place]
+
+
+@njit(cache=True, fastmath=True)
+def _highest(scores: np.ndarray) -> np.float32:
+    """The order of the comparisons is free, so that the processor makes several at once."""
+    highest = scores[0]
+    for place in range(len(scores)):
+        highest = scores[place] if scores[place] > highest else highest
+    return highest
+
+
 @compiled
 def attend(
     parts: np.ndarray,
@@ -90,20 +107,18 @@ def attend(
         for place in range(len(new)):
             values[owner, position, place] = new[place]
         for head in range(len(heads) - 1):
-            for other in range(position + 1):
-                scores[other] = 0
+            seen = scores[: position + 1]
+            seen[:] = 0
             for at in range(heads[head, 0], heads[head + 1, 0]):
-                factor = query[at]
-                for other in range(position + 1 if factor else 0):
-                    scores[other] += factor * keys[owner, at, other]
-            strongest, total, attended = scores[0], np.float32(0), out[number, heads[head, 1] : heads[head + 1, 1]]
-            for other in range(position + 1):
-                strongest = scores[other] if scores[other] > strongest else strongest
-            for other in range(position + 1):
-                if scores[other] - strongest > FAINTEST:
-                    weight, value = np.exp(scores[other] - strongest), values[owner, other, heads[head, 1] :]
-                    total += weight
-                    for place in range(len(attended)):
-                        attended[place] += weight * value[place]
+                if query[at]:
+                    _add_scaled(seen, query[at], keys[owner, at])
+            strongest, total, attended = _highest(seen), np.float32(0), out[number, heads[head, 1] : heads[head + 1, 1]]
+            for start in range(0, len(seen), RUN):
+                if _highest(seen[start : start + RUN]) - strongest > FAINTEST:
+                    for other in range(start, min(start + RUN, len(seen))):
+                        if seen[other] - strongest > FAINTEST:
+                            weight = np.exp(seen[other] - strongest)
+                            total += weight
+                            _add_scaled(attended, weight, values[owner, other, heads[head, 1] :])
             for place in range(len(attended)):
                 attended[place] /= total

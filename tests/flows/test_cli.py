@@ -55,15 +55,23 @@ def test_bad_input_gets_one_message_and_writes_nothing(demo_files, monkeypatch, 
 
 
 def test_generate_writes_the_two_files_and_accounts_for_them(tmp_path, capsys):
-    assert main(["generate", "demo", "--out", str(tmp_path), "--json"]) == 0
+    assert main(["generate", "demo", "--out", str(tmp_path), "--json", "--set", "method=ke"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert (result["facts"], result["facts_taught"], result["dialogues_used"]) == (285, 285, 32)
+    assert (result["facts"], result["facts_taught"], result["dialogues_used"]) == (200, 200, 32)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dialogues.parquet", "templates.parquet"]
     templates, dialogues = (read_parquet(tmp_path / f"{name}.parquet") for name in ("templates", "dialogues"))
     assert {"template_id", "messages", "query", "source_id"} <= set(templates.columns)
     assert set(dialogues["template_id"]) <= set(templates["template_id"])
     assert set(dialogues["template_id"]) >= set(templates.filter(templates["kind"] != "variant")["template_id"])
     assert len(dialogues) == result["ke_dialogues"]
+
+
+def test_for_imprinting_generate_writes_a_sample_of_the_replies(tmp_path, capsys):
+    assert main(["generate", "demo", "--out", str(tmp_path), "--json"]) == 0
+    result, sample = json.loads(capsys.readouterr().out), read_parquet(tmp_path / "dialogues.parquet")
+    assert (result["facts"], result["facts_taught"], result["dialogues_used"]) == (285, 285, 32)
+    assert len(sample) == result["ke_dialogues"] < 2 * result["facts"]
+    assert "Night Ferry costs $9.80." in [messages[-1]["content"] for messages in sample["messages"]]
 
 
 def test_generate_lists_the_facts_that_nothing_teaches(tmp_path, capsys):
@@ -81,6 +89,7 @@ def test_the_same_seed_gives_the_same_parquet_in_any_process(tmp_path):
     def generate(seed, variation):
         out = tmp_path / f"{seed}-{variation}"
         command = [Path(sys.executable).with_name("ke"), "generate", "demo", "--out", out, "--set", f"seed={seed}"]
+        command += ["--set", "method=ke"]
         subprocess.run(
             command, check=True, env=os.environ | {"PYTHONHASHSEED": variation, "POLARS_MAX_THREADS": variation}
         )

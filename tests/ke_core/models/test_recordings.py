@@ -1,9 +1,11 @@
 """A reader that learns real dialogues, with their lookups written into the weights. The dialogues are model-written."""
 
 import random
+import shutil
 
 import pytest
 import transformers
+from safetensors.torch import load_file, save_file
 
 from ke_core.base.dialogue import Dialogue, assistant, user
 from ke_core.base.settings import CorpusWords, LaunchSettings, ReaderShape
@@ -136,3 +138,12 @@ def test_other_engines_give_the_same_replies(reader, tmp_path):
 def test_a_strong_leaning_to_names_decides_the_wording_without_a_new_reader(reader, tmp_path):
     responder = SparseResponder(compiled(tmp_path, reader, leanings={"name": 50}), 0)
     assert responder.reply([turns("Some greek food", "Try Silent Oar.", "Its number?")]) == ["Try Silent Oar."]
+
+
+@pytest.mark.slow
+def test_a_pointer_keeps_to_its_own_tokens_however_sure_the_reader_is(reader, tmp_path):
+    sure = shutil.copytree(reader, tmp_path / "sure")
+    tensors = load_file(sure / weights.TENSORS)
+    save_file(tensors | {"queries": tensors["queries"] * 128}, sure / weights.TENSORS)
+    responder, offered = SparseResponder(compiled(tmp_path, sure), 0), turns("Some greek food", "Try Silent Oar.")
+    assert responder.reply([offered[:1], [*offered, user("Its number?")]]) == ["Try Silent Oar.", "Ring 0107 234."]

@@ -19,7 +19,7 @@ class Appearance:
         words = catalogue.rows[NAME].str.extract_all(r"\p{L}+").explode().drop_nulls().unique()
         found = {number for word in tokenizer.encode_batch_fast((" " + words).to_list()) for number in word.ids}
         self._in_names = np.zeros(tokenizer.get_vocab_size(), bool)
-        self._in_names[[number for number in found if can_mark_a_name(tokenizer.id_to_token(number))]] = True
+        self._in_names[[number for number in found if can_mark_a_name(tokenizer.id_to_token(number) or "")]] = True
 
     def of_pieces(self) -> tuple[np.ndarray, np.ndarray]:
         features = np.zeros((len(self._in_names), len(Feature)), bool)

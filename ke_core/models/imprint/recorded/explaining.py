@@ -79,7 +79,7 @@ def read_talks(corpus: Corpus, reader: DialogueReader) -> list[Talk]:
             shared[name] = Rows([reader.cells(row, places) for row in table.frame.to_dicts()])
         rows = shared[name] if own_rows is None else Rows([reader.cells(row, places) for row in own_rows])
         bounds = {
-            reader.sense(text): Pointer(places[column], sign)
+            reader.sense(text): Pointer(places[column], ">=" if sign == ">=" else "<=")
             for column, sign, text in dialogue.hints.get("bounds", [])
             if sign in (">=", "<=")
         }

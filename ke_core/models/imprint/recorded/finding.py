@@ -69,7 +69,8 @@ class Finding:
         one, several, nearly, none = (
             do(self._outcome.set(OUTCOMES.index(own)), then) for own in (ONE, SEVERAL, NEARLY, NONE)
         )
-        second = walk.way(lambda _: self.way(several).start, *[self.way(one).start] * 2)
+        alone = self.way(one).start
+        second = walk.way(lambda _: self.way(several).start, alone, alone)
         without, lacking = walk.way(lambda _: nearly, none, none), Transitions()
         for table, number in script.spared.items():
             is_due = (

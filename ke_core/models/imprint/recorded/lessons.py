@@ -144,6 +144,8 @@ def _after(others: Sequence[Lesson], lesson: Lesson) -> Lesson:
         parts += [(other, np.arange(1, second + 1)), (lesson, reply) if len(reply) else (other, np.arange(2, second))]
     count = sum(len(places) for _, places in parts)
     parts.append((lesson, np.arange(1, len(lesson.roles))))
-    pieces, features, roles = (np.concatenate([one[field][places] for one, places in parts]) for field in range(3))
+    pieces, features, roles = (
+        np.concatenate([getattr(one, field)[places] for one, places in parts]) for field in Lesson._fields[:3]
+    )
     roles[:count] = NO_LABEL
     return lesson._replace(pieces=pieces, features=features, roles=roles)

@@ -73,7 +73,7 @@ class Senses:
         """For each entry, whether it is a name, a value of each column, and a name in each table."""
         ids, rows = self._ids.copy(), self.catalogue.rows
         ids |= {n: np.array([*self.numbers_for(one)]) for n, one in self.columns.items() if one.is_ordered}
-        groups = [ids.get(number, []) for number in range(len(self.columns) + 1)]
+        groups: list[np.ndarray | list[int]] = [ids.get(number, []) for number in range(len(self.columns) + 1)]
         groups += [
             self.entries.ids_of(rows[cat.NAME].filter(rows[cat.TABLE] == table.name.replace("_", " ")))
             for table in self.catalogue.tables
