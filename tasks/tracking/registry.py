@@ -31,15 +31,15 @@ EXPERIMENT = "ke-flows"
 KIND_TAG, KIND = "mlflow.experimentKind", "custom_model_development"
 CHAMPION, SERVES = "champion", "ke.serves"
 COLUMNS = [
-    "attributes.`Models`",
     f"tags.`{SERVES}`",
     "tags.`ke.gate`",
     "metrics.`answer_accuracy`",
     "metrics.`wrong_rate`",
     "metrics.`kb_recall`",
 ]
+LAYOUT = {"selectedColumns": COLUMNS, "columnOrder": COLUMNS[:1], "columnWidths": {COLUMNS[0]: 100}}
 VIEW = {"workflowType": "machine_learning", "viewStateShareKey": "versions"}
-TAGS = {KIND_TAG: KIND, "mlflow.sharedViewState.versions": json.dumps({"selectedColumns": COLUMNS})}
+TAGS = {KIND_TAG: KIND, "mlflow.sharedViewState.versions": json.dumps(LAYOUT)}
 FOLDER = "artifacts/model"
 """Where a logged model keeps the model folder."""
 SERVING_NEEDS = (
