@@ -15,7 +15,7 @@ from ke_core.kb.made_up import NameMaker
 from ke_core.metrics.score import Score
 from ke_core.templates import wordings
 
-ASKS_BACK = "Which one do you mean: "
+ASKS_BACK, GIVES_UP = "Which one do you mean: ", "so I can't check it."
 MAX_QUESTIONS = 200
 """Of each kind."""
 SCORED_KINDS = {
@@ -62,5 +62,5 @@ def invention_scores(answers: pl.DataFrame, settings: EvaluateSettings) -> list[
 
 def _is_refusal(reply: str, declines: Sequence[str]) -> bool:
     """An imprinted model has words of its own. To ask which name is meant gives no fact either."""
-    endings = normalise(wordings.UNKNOWN_NAME), normalise(wordings.NO_VALUE), *map(normalise, declines)
+    endings = tuple(map(normalise, [wordings.UNKNOWN_NAME, wordings.NO_VALUE, GIVES_UP, *declines]))
     return normalise(ASIDES.sub("", reply)).endswith(endings) or reply.startswith((*declines, ASKS_BACK))

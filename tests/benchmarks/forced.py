@@ -21,7 +21,7 @@ def measure(rows, count, seed):
         built, queries = time.monotonic(), [forced.query() for _ in range(count)]
         pairs = zip(forced.replies(queries), map(forced.interpreter.reply, queries), strict=True)
         others = [(said, expected) for said, expected in pairs if said != expected]
-        wrong = [pair for pair in others if phrases.GAVE_UP.strip(" .") not in pair[0]]
+        wrong = [pair for pair in others if phrases.UNFINISHED.removeprefix(", but") not in pair[0]]
         megabytes = sum(file.stat().st_size for file in forced.model.iterdir()) // 10**6
     sizes = {"rows": rows, "queries": count, "megabytes": megabytes, "build_seconds": round(built - start)}
     return sizes | {"gave_up": len(others) - len(wrong), "wrong": len(wrong), "first_wrong": wrong[:3]}

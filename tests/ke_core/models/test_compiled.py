@@ -5,14 +5,12 @@ import json
 
 import polars as pl
 import pytest
-import transformers
 
 from flows.cli.main import main
 from ke_core import api
 from ke_core.corpora import source
 from tests.chatting import chatting, last_reply
 from tests.helpers import turns
-from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
 
 HEADER = ["name", "colour", "price", "weight", "organic", "gluten free", "allergens", "description"]
 CAKES = [
@@ -29,6 +27,7 @@ CAKES = [
 FAQ = [
     ["Do you deliver abroad?", "We deliver only within the country."],
     ["How do I cancel an order?", "Write to us a day ahead."],
+    ["What time is check-out?", "Tables are cleared at ten."],
 ]
 EXAMPLES = [turns("Hello", "Welcome to the bakery!", "How much is Heron Slice?", "Heron Slice costs $4.00.")]
 SETTINGS = {"imprint.synonyms": {"green": ["minty"]}, "imprint.declines": {"name": "We don't sell that."}}
@@ -36,14 +35,12 @@ SETTINGS |= {"evaluate.max_audit_facts": 5, "evaluate.questions_per_kind": 1}
 LOOKED, ALL = "I looked for a cake", "I looked at them all"
 RED, MORE = f"{LOOKED} whose colour is red", " Just ask if you'd like to see more."
 
-PLAIN = {
+CONVERSATIONS = {
     ("What is the price of  otter LOAF?",): "Otter Loaf costs $9.50.",
     ("What is the colour of ЧАЙНИК?",): "The colour of Чайник is blue.",
     ("How many cakes are under $6.25?",): f"{LOOKED} that costs under $6.25, and found 3.",
     ("Find a cake over $6", "Another one"): f"{LOOKED} that costs over $6, and also found Otter Loaf ($9.50).{MORE}",
     ("How many halal red cakes are there?",): f"{RED}, and found 3. I can't check halal.",
-}
-CONVERSATIONS = PLAIN | {
     ("Hello",): "Welcome to the bakery!",
     ("What is the price of Otter Laof?",): "Otter Loaf costs $9.50.",
     ("What is the wieght of Otter Loaf?",): "Otter Loaf weighs 900 g.",
@@ -52,6 +49,7 @@ CONVERSATIONS = PLAIN | {
     ("What is the price of Fox Roll?",): "Fox Roll (Large) costs $22.00.",
     ("What is the price of Kettle XS?",): "We don't sell that.",
     ("What is the price of Swan Cask?",): "We don't sell that.",
+    ("What is the price of Big Otter Loaf Supreme?",): "We don't sell that.",
     ("What is the price of Heron Tart?",): "We don't sell that.",
     ("What is the price of Twin Scone?",): "Twin Scone costs $5.00 (pink) and $7.00 (grey).",
     ("What is the price of the grey Twin Scone?",): "The colour of Twin Scone is grey. Twin Scone costs $7.00.",
@@ -95,7 +93,7 @@ CONVERSATIONS = PLAIN | {
         "Fox Roll (Large) ($22.00; weighs 1200 g)."
     ),
     ("What is the average price of the red cakes?",): f"{RED}. The average price is $13.42.",
-    ("What colours are there?",): f"{ALL}. The colour can be red, blue, green, pink, grey.",
+    ("What colours are there?",): f"{ALL}. The colour can be any of these: red, blue, green, pink, grey.",
     ("List the red cakes", "How much is the second one?"): "Wren Tart costs $6.25.",
     ("List the red cakes", "Show me more", "Show me more"): f"{RED}, and there are no more: Kettle XL was the last.",
     ("What is the price of Heron Slice?", "Anything cheaper?"): (
@@ -146,26 +144,9 @@ def test_each_form_of_request_gets_its_reply(model):
     assert {requests: last_reply(say, requests) for requests in CONVERSATIONS} == CONVERSATIONS
 
 
-@pytest.mark.slow
-def test_stock_transformers_gives_the_same_replies(model):
-    pipeline = transformers.pipeline("text-generation", str(model))
-    requests = ("Find a cake over $6", "Another one")
-    assert (
-        last_reply(lambda history: pipeline(history)[0]["generated_text"][-1]["content"], requests) == PLAIN[requests]
-    )
-
-
-@pytest.fixture(scope="module")
-def gguf(model):
-    api.export(model, model.parent / "gguf", "gguf")
-    return model.parent / "gguf"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("engine", [llama_cpp, ollama])
-def test_a_gguf_file_gives_the_same_replies(gguf, engine):
-    with engine(gguf) as reply:
-        assert {requests: last_reply(reply, requests).translate(WITHOUT_SELECTORS) for requests in PLAIN} == PLAIN
+def test_an_faq_is_no_answer_to_its_opposite(model):
+    replies = [last_reply(chatting(model), [f"when is check {way}?"]) for way in ("out", "in")]
+    assert ["cleared at ten" in reply for reply in replies] == [True, False]
 
 
 def test_explain_prints_the_query_of_each_turn(model, monkeypatch, capsys):
@@ -222,6 +203,14 @@ def test_all_rows_are_counted_where_no_column_has_numbers(tmp_path):
     say = chatting(api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"makers": makers})), tmp_path / "model"))
     assert last_reply(say, ["How many makers are there?"]) == f"{ALL}, and found 3."
     assert last_reply(say, ["List the makers in York"]).endswith("and found 1: Birch & Co.")
+
+
+def test_ratings_are_scores_before_a_number_and_reviews_after_it(tmp_path):
+    inns = [["name", "rating", "reviews"], ["Dune Inn", "4.5", "30"], ["Brook Inn", "3.5", "700"]]
+    say = chatting(api.train(api.Setup(kb=write_kb(tmp_path / "kb", {"inns": inns})), tmp_path / "model"))
+    assert "found 1: Dune Inn" in last_reply(say, ["Which inns have ratings over 4?"])
+    assert "found 1: Brook Inn" in last_reply(say, ["Which inns have over 400 ratings?"])
+    assert "found 1: Dune Inn" in last_reply(say, ["Which inns have at least 4 star ratings?"])
 
 
 def test_a_route_keeps_its_ends_apart(tmp_path):

@@ -96,6 +96,10 @@ PLAIN = {
     ("What is the colour of 東京の茶碗?",): "The colour of 東京の茶碗 is white.",
     ("What is the colour of ЧАЙНИК?",): "The colour of Чайник is black.",
     ("What is the price of Twin Vase?",): "Twin Vase costs $5.00 (pink) and $7.00 (grey).",
+    ("Find one over $8", "Another one"): (
+        f"I looked for anything that costs over $8, and there are no more: 東京の茶碗 was the last.{NO_PRICE}"
+    ),
+    ("How many halal green ones are there?",): f"{COLOUR} green, and found 2. I can't check halal.",
 }
 CONVERSATIONS = PLAIN | {
     ("What are the tags of Fox Den?",): "The tags of Fox Den are toy, large.",
@@ -166,16 +170,21 @@ def test_chat_gives_the_same_replies(model):
 
 def test_histories_that_begin_alike_get_the_replies_that_each_gets_alone(model):
     texts = [text for (request,), reply in list(PLAIN.items())[:3] for text in (request, reply)]
-    histories = [turns(*texts[:count], *requests) for count in (2, 4, 6) for requests in PLAIN]
+    histories = [turns(*texts[:count], requests[0]) for count in (2, 4, 6) for requests in PLAIN]
     responder = SparseResponder(model, 40)
     assert responder.reply(histories) == [responder.reply([history])[0] for history in histories]
 
 
+@pytest.fixture(scope="module")
+def gguf(model):
+    api.export(model, model.parent / "gguf", "gguf")
+    return model.parent / "gguf"
+
+
 @pytest.mark.parametrize("engine", [llama_cpp, ollama])
-def test_a_gguf_file_gives_the_same_replies_names_included(model, tmp_path, engine):
-    api.export(model, tmp_path, "gguf")
-    with engine(tmp_path) as reply:
-        said = {requests: reply([user(*requests)]).translate(WITHOUT_SELECTORS) for requests in PLAIN}
+def test_a_gguf_file_gives_the_same_replies_names_included(gguf, engine):
+    with engine(gguf) as reply:
+        said = {requests: last_reply(reply, requests).translate(WITHOUT_SELECTORS) for requests in PLAIN}
     assert said == PLAIN
 
 

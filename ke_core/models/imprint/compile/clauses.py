@@ -58,6 +58,9 @@ class Clauses:
         )
         asking = automaton.pause(machine.by_column(columns, self._asking) + self._next)
         dropping = machine.by_column(columns, lambda column: do(machine.flags[column].is_replaced.rise, self._next))
+        # The plan to find a like row has taken its column already.
+        is_taken = machine.by_column(columns, lambda one: when(machine.flags[one].is_used.is_up, self._next))
+        alike = reading.under([Plan.LIKE], is_taken) + self.same(columns, self._next) + self._failed
         by_role = {
             Role.HISTORY: automaton.pause(keeping + then),
             Role.IS: self._term(True),
@@ -69,9 +72,7 @@ class Clauses:
             Role.HIGHEST: self._ordering(True),
             Role.LESS: self._comparing(False),
             Role.MORE: self._comparing(True),
-            Role.SAME: self._with_column(
-                self._anchored(automaton.pause(self.same(columns, self._next) + self._failed)), self._failed
-            ),
+            Role.SAME: self._with_column(self._anchored(automaton.pause(alike)), self._failed),
             **self._numbers.by_role(),
         }
         by_role |= dict.fromkeys([Role.BACK, Role.VIA, Role.VIA_BACK], self._with_column(self._failed, self._failed))

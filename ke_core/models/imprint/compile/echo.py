@@ -37,7 +37,8 @@ class Echo:
 
     def if_all_was_used(self, then: Transitions) -> Transitions:
         machine = self._machine
-        return when(machine.unusable.has_ended | machine.has_failed.is_down | machine.has_odd_number.is_down, then)
+        then = when(machine.has_failed.is_down | machine.has_odd_number.is_down, then)
+        return when(machine.unusable.has_ended, then) + when(machine.is_named_by_all.is_up, then)
 
     def what_was_not_used(self, then: Transitions) -> Transitions:
         machine, automaton, tape = self._machine, self._automaton, self._machine.unusable

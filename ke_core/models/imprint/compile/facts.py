@@ -67,11 +67,9 @@ class Facts:
             machine.wants_nth.is_up, self._nth(found)
         )
         chosen += when(tape.role_is(Role.SUBJECT), do(machine.quota.set(1), named))
-        return (
-            chosen
-            + when(tape.role_is(Role.LISTED), do(machine.means_the_list.rise | machine.quota.set(0), named))
-            + rows.named(self._names.by_the_last, do(machine.quota.set(1), found), nameless)
-        )
+        chosen += when(tape.role_is(Role.LISTED), do(machine.means_the_list.rise | machine.quota.set(0), named))
+        chosen += rows.named(self._names.by_the_last, do(machine.quota.set(1), found), nameless)
+        return when(self._names.stand_apart, chosen) + say(self._voice.declines["name"], automaton.end)
 
     def _nth(self, found: Transitions) -> Transitions:
         machine, automaton, tape = self._machine, self._automaton, self._machine.names
@@ -104,8 +102,11 @@ class Facts:
         description = self._description(then)
         cells = automaton.pause(in_turn(machine, columns, tests, self._fact_of_the_anchor, then))
         has_any = [test for column in columns for test in tests(column)]
+        asks_no_cell = frozenset().union(
+            *(machine.flags[one].is_asked.is_down for one in columns if one.kind != "text")
+        )
         said = automaton.pause(
-            machine.reading.under([Plan.ABOUT], description)
+            when(asks_no_cell, machine.reading.under([Plan.ABOUT], description))
             + [one for test in has_any for one in when(test, cells)]
             + description
         )

@@ -220,5 +220,5 @@ class GraphProgram(Program):
         # "It" is the node that the last reply was about, or else the one that it named last.
         of_the_last = rows.named(self.names.by_the_last, about(lacking), lacking)
         earlier = tape.at([Role.SUBJECT], self.names.look_up(about(of_the_last), unknown))
-        overlooked = rows.named(self.names.by_the_last, about(lacking), self._nameless())
+        overlooked = rows.named(self.names.by_the_last, about(lacking), self._declining(phrases.NO_NAME))
         return tape.at(IN_THE_REQUEST, named) + earlier + overlooked

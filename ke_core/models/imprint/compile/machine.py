@@ -25,10 +25,10 @@ from ke_core.models.imprint.compile.registers import (
 )
 from ke_core.models.imprint.compile.tapes import Reading, Tape
 from ke_core.models.imprint.english import phrases
-from ke_core.models.imprint.english.column_words import DENIES, is_inverse, loose_words
+from ke_core.models.imprint.english.column_words import DENIES, counted_words, is_inverse, loose_words
 from ke_core.models.imprint.english.thesaurus import INTOLERANCE
 from ke_core.models.imprint.program.catalogue import Catalogue, Column
-from ke_core.models.imprint.program.roles import CLAUSE_ROLES, NAME_ROLES
+from ke_core.models.imprint.program.roles import CLAUSE_ROLES
 from ke_core.models.imprint.reader.weights import ReaderWeights
 
 MAX_CLAUSE_TOKENS, MAX_NAMES, MAX_UNUSABLE = 56, 26, 16
@@ -65,7 +65,7 @@ class Machine:
         self.reading = reading = Reading(circuit, reader, bit_count(self.keys))
         self.automaton = Automaton(circuit, bit_count(self.keys))
         self.clauses = Tape(circuit, reading, "clauses", reading.of_roles(CLAUSE_ROLES), MAX_CLAUSE_TOKENS)
-        self.names = Tape(circuit, reading, "names", reading.of_roles(NAME_ROLES), MAX_NAMES)
+        self.names = Tape(circuit, reading, "names", reading.names(), MAX_NAMES)
         self.unusable = Tape(circuit, reading, "unusable", reading.unusable_words(), MAX_UNUSABLE)
         self.item = Latch(circuit, "item", self.clauses.id)
         """The id of the token that the clause is about."""
@@ -87,13 +87,15 @@ class Machine:
         self.by_entry = self.automaton.key("the entry", self.entry.bits)
         self.start, self.end = together(circuit, "span", start=self.addresses.end + 1, end=self.addresses.end + 1)
         """The rows that have a number, as addresses in its column."""
-        self.raised = raised = iter(flags(circuit, "flags", 13 + 5 * len(catalogue.columns)))
+        self.raised = raised = iter(flags(circuit, "flags", 14 + 5 * len(catalogue.columns)))
         """Two more for each column are left to its kind of condition."""
         self.is_silent, self.is_old, self.has_wish, self.has_order, self.has_asked, self.has_word = (
             next(raised) for _ in range(6)
         )
         self.has_failed, self.has_failed_again, self.has_odd_number, self.wants_nth = (next(raised) for _ in range(4))
         self.has_anchor, self.is_likening, self.means_the_list = (next(raised) for _ in range(3))
+        self.is_named_by_all = next(raised)
+        """The words that the reader could not use have turned out to be parts of the name."""
         self.flags = {column: ColumnFlags(*(next(raised) for _ in range(3))) for column in catalogue.columns}
 
         filtering, self._other_column = circuit.field("in that column")[0], circuit.wire("in another column", 12)
@@ -101,8 +103,11 @@ class Machine:
         for place, bit in enumerate(self.column.bits):
             circuit.neuron(bit + filtering - circuit.one, self._other_column[2 * place])
             circuit.neuron(filtering - bit, self._other_column[2 * place + 1])
-        self.column_words = self._column_words("column words", catalogue.columns)
-        self.ordered_words = self._column_words("ordered words", [one for one in catalogue.columns if one.is_ordered])
+        ordered = [(word, column) for word, column in entries.column_words if column.is_ordered]
+        counted = [pair for pair in counted_words(catalogue.facts) if pair[1].is_ordered and entries.id_of(pair[0])]
+        self.column_words = self._column_words("column words", entries.column_words)
+        self.ordered_words = self._column_words("ordered words", ordered)
+        self.words_after_a_number = self._column_words("words after a number", counted + ordered)
 
     def number_of(self, column: Column | None) -> int:
         return ANY_WORD if column is None else self.catalogue.columns.index(column) + 1
@@ -143,11 +148,10 @@ class Machine:
         """One less, while the register `quota` is above 1."""
         return [one for n in range(2, 64) for one in when(self.quota.equals(n), do(self.quota.set(n - 1), then))]
 
-    def _column_words(self, name: str, columns: list[Column]) -> Table:
+    def _column_words(self, name: str, words: list[tuple[str, Column]]) -> Table:
         firsts: dict[int, tuple[str, Column]] = {}
-        for word, column in self.entries.column_words:
-            if column in columns:
-                firsts.setdefault(self.entries.id_of(word), (word, column))
+        for word, column in words:
+            firsts.setdefault(self.entries.id_of(word), (word, column))
         entries = [
             Entry(key, self.column.set(self.number_of(column)) | self.sense.set(sense_of(word, column)))
             for key, (word, column) in firsts.items()

@@ -83,7 +83,7 @@ class NumberClauses:
             state.found = options if is_read else onward
             return go(state)
 
-        word = part(machine.ordered_words, otherwise=when(tape.role_is(Role.OF_PREVIOUS), onward) + past)
+        word = part(machine.words_after_a_number, otherwise=when(tape.role_is(Role.OF_PREVIOUS), onward) + past)
         late = part(numerals.late_multiples, otherwise=word, is_read=True)
         unit = part(self._units, otherwise=late)
         # After a currency, "m" is a million. Alone, it is a metre if the table has those.
@@ -105,7 +105,7 @@ class NumberClauses:
         unit = automaton.look_up(self._units, machine.by_token, found=onward, otherwise=onward)
         options = when(
             bounds.scale.equals(NO_UNIT),
-            automaton.look_up(machine.ordered_words, machine.by_token, found=onward, otherwise=unit),
+            automaton.look_up(machine.words_after_a_number, machine.by_token, found=onward, otherwise=unit),
         )
         for column in bounds.columns:
             if kin := [
@@ -115,7 +115,7 @@ class NumberClauses:
                 found = machine.by_column(kin, lambda _: onward) + back
                 options += when(
                     machine.column_is(column),
-                    automaton.look_up(machine.ordered_words, machine.by_token, found=found, otherwise=onward),
+                    automaton.look_up(machine.words_after_a_number, machine.by_token, found=found, otherwise=onward),
                 )
         return options + onward
 

@@ -86,11 +86,6 @@ class Program:
     def _declining(self, text: str, bar: Bar = LIKELY) -> Transitions:
         return self._topics.answering(bar, say(text, self._automaton.end))
 
-    def _nameless(self) -> Transitions:
-        """The reader may mark only the later pieces of a name that it does not know."""
-        has_none = self.machine.reading.lacks("spells a name", [Role.SPELLING])
-        return when(has_none, self._declining(phrases.NO_NAME)) + say(self._voice.declines["name"], self._automaton.end)
-
     def _opened(self, usual: Transitions) -> Transitions:
         """What comes before the reader's plan."""
         return self._templates.answering(usual) if self._templates else usual

@@ -39,7 +39,9 @@ class TableProgram(Program):
         self.terms, self.values, self.bounds, self.walk = terms, values, bounds, walk
         self._clauses = Clauses(machine, self.rows, self.names, terms, values, self.parts, bounds, numerals)
 
-        facts = Facts(machine, self.rows, self.names, walk, bounds, self.echo, voice).reply(closing, self._nameless())
+        facts = Facts(machine, self.rows, self.names, walk, bounds, self.echo, voice).reply(
+            closing, self._declining(phrases.NO_NAME)
+        )
         # A name that no comparison took must not be dropped in silence.
         unnamed = when(
             machine.has_anchor.is_down,

@@ -7,7 +7,7 @@ import numpy as np
 from ke_core.models.imprint.compile.automaton import Transitions, when_any
 from ke_core.models.imprint.compile.circuit import Block, Circuit, Copy, Head, Score, Signal, of_the_reader, total
 from ke_core.models.imprint.compile.registers import BIG, Test, agreeing, among, angles, ones, unless
-from ke_core.models.imprint.program.roles import Plan, Role
+from ke_core.models.imprint.program.roles import NAME_ROLES, Plan, Role
 from ke_core.models.imprint.reader.weights import ReaderWeights
 
 BASE = 8
@@ -48,7 +48,12 @@ class Reading:
             circuit.head(Head([Copy(mark, wire)], among(circuit, mark), "latest"))
         self.is_outside = circuit.one - circuit.start - seen[0] + seen[1] + self.is_replying
         """Zero in the second reading and at the start, and 1 or more elsewhere."""
-        self.roles = winners(circuit, "role", role_readouts, seen[2] - self.is_replying)
+        self.is_a_stop = circuit.field("is a stop")
+        """Brackets, quotation marks and the like mean nothing, whatever the reader makes of them."""
+        self.roles = winners(circuit, "role", role_readouts, seen[2] - self.is_replying - self.is_a_stop[0])
+        self._marks_a_spelling = marked = self.roles[Role.SPELT] + self.roles[Role.SPELLING]
+        self._word_is_spelt = self._of_its_word("its word is spelt", marked)
+        self.is_spelt = marked + circuit.rectified("goes on with a spelling", self._word_is_spelt - marked)
         # The last two rows say whether the request keeps the earlier wishes.
         plans = winners(circuit, "plan", plan_readouts[: len(Plan)], self.is_prompt[0])
         keeps = winners(circuit, "keeps the wishes", plan_readouts[len(Plan) :], self.is_prompt[0])
@@ -66,16 +71,35 @@ class Reading:
 
     def unusable_words(self) -> dict[Hashable, Signal]:
         """A word's first piece decides for all of it. A later piece that stands alone is a `FRAGMENT`."""
-        circuit, own, goes_on = self._circuit, self.roles[Role.UNUSABLE], self.continues_a_word[0]
-        first = circuit.wire("its word is unusable")[0]
-        circuit.head(Head([Copy(own, first)], among(circuit, circuit.one - circuit.start - goes_on), "latest"))
-        return {Role.UNUSABLE: first, FRAGMENT: circuit.rectified("is a fragment", own - first)}
+        first = self._of_its_word("its word is unusable", own := self.roles[Role.UNUSABLE])
+        stands_alone = self._circuit.rectified("is a fragment", own - first - self._word_is_spelt)
+        return {Role.UNUSABLE: first, FRAGMENT: stands_alone}
+
+    def names(self) -> dict[Hashable, Signal]:
+        """All that is spelt makes one name, which stands at its first token."""
+        circuit, marked = self._circuit, self._marks_a_spelling
+        # Even attention to the start and to one token gives a half, and to two a third.
+        share, counted = circuit.wire("spelling: share")[0], (circuit.one - circuit.start - marked) * -BIG
+        circuit.head(Head([Copy(circuit.start, share)], [Score(circuit.one, counted)]))
+        is_later = circuit.rectified("spelling: is later", (circuit.one * 0.42 - share) * 64)
+        return self.of_roles(NAME_ROLES) | {Role.SPELT: circuit.rectified("opens a spelling", marked - is_later)}
+
+    def _of_its_word(self, name: str, signal: Signal) -> Signal:
+        """What it is at the word's first piece."""
+        circuit, wire = self._circuit, self._circuit.wire(name)[0]
+        begins_a_word = circuit.one - circuit.start - self.continues_a_word[0]
+        circuit.head(Head([Copy(signal, wire)], among(circuit, begins_a_word), "latest"))
+        return wire
 
     def lacks(self, name: str, roles: Sequence[Role]) -> Test:
         """No token has one of these roles."""
-        circuit, has_one = self._circuit, total(self.roles[role] for role in roles)
-        circuit.head(Head([Copy(has_one, wire := circuit.wire(name)[0])], among(circuit, has_one)))
-        return unless(wire)
+        return unless(self.anywhere(name, total(self.roles[role] for role in roles)))
+
+    def anywhere(self, name: str, signal: Signal) -> Signal:
+        """1 if it has been 1 at some token, and else 0."""
+        circuit = self._circuit
+        circuit.head(Head([Copy(signal, wire := circuit.wire(name)[0])], among(circuit, signal)))
+        return wire
 
     def under(self, plans: Iterable[Plan], then: Transitions) -> Transitions:
         return when_any((unless(self._other_plan[plan]) for plan in plans), then)

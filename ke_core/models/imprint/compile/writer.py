@@ -1,6 +1,7 @@
 """A program as the folder of a stock Llama model. Writing it needs no gradient, and no torch."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import accumulate, chain
 from pathlib import Path
@@ -24,6 +25,7 @@ from ke_core.models.model_folder import LAYOUT
 
 LAYERS_FILE, NOTES_FILE = "model-layers.safetensors", "notes.parquet"
 MAX_REPLY_TOKENS = 790
+STOP = re.compile(r'[.,]*[][(){}"?!;][][(){}"?!;.,]*')
 CHUNK = 2048
 """Tokens whose embeddings are filled together, so that they stay in the processor's cache."""
 
@@ -109,6 +111,7 @@ class Writer:
         content[machine.reading.continues_a_word] = np.array(
             [piece.isalnum() and piece[0] != "Ġ" for piece in self._pieces]
         )
+        content[machine.reading.is_a_stop] = np.array([bool(STOP.fullmatch(piece)) for piece in self._pieces])
         content[machine.reading.marks] = numbers[:, None] == [LAST, REPLY, USER]
         content[machine.reading.id][: len(SPECIAL)] = 0  # type: ignore[index]
         for block in (block for block in content if block.name == "is an entry"):

@@ -74,6 +74,14 @@ def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
         yield from ((word, column) for word in alike(text) + (implying(text) if column.kind == "yes_no" else []))
 
 
+def counted_words(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
+    """ "Ratings over 4" are scores, but "over 400 ratings" are reviews."""
+    for column in columns:
+        yield from (
+            (word, column) for word in _listed(STOCK["topics"].get(topic_of(column.label), {}).get("counted", ""))
+        )
+
+
 def words_by_meaning(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
     """Those much nearer to one label than to any other. A near word of a yes/no column may be its opposite."""
     likeness = unit(meanings().vectors) @ meanings().of_texts(column.label for column in columns).T

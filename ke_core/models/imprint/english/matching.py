@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,8 +16,8 @@ SYNONYM, IN_THE_ANSWER, STRAY = 0.85, 0.25, -0.07
 LEAST_LIKENESS = 0.45
 BY_MEANING, ANSWERS_SHARE, IN_COMMON, AT_RANDOM = 0.5, 0.4, 0.5, 0.2
 """The weight of the word vectors; of the answer in a topic's; of what all topics share; the cosine that counts as 0."""
-NOTABLE = 0.2
-
+NOTABLE, OPPOSITE = 0.2, -1
+PARTICLES = {"in": "out", "out": "in", "on": "off", "off": "on", "up": "down", "down": "up"}
 
 OF_ANY_TOPIC = set(
     "policy make sell offer accept allow allowed available take provide provided included happens use work".split()
@@ -26,6 +27,16 @@ OF_ANY_TOPIC = set(
 def _size_of(word: str) -> float:
     """How much it says. A word that the vectors lack is a rare one."""
     return 0.2 if word in OF_ANY_TOPIC else float(np.linalg.norm(meanings().of_words([word]))) or 1.2
+
+
+def _phrases(text: str) -> set[str]:
+    """Each telling word with a particle, as "check in" is."""
+    pairs = pairwise(all_words(text))
+    return {f"{word} {particle}" for word, particle in pairs if particle in PARTICLES and word not in PLAIN}
+
+
+def _opposites(question: str) -> set[str]:
+    return {f"{word} {PARTICLES[particle]}" for word, particle in map(str.split, _phrases(question))}
 
 
 class Matching:
@@ -49,6 +60,10 @@ class Matching:
         for word in self._weights:
             for other in [*implying(word), *alike(word), *of_the_verb(word)]:
                 self._kin[other][word] = 1 if other[:4] == word[:4] else SYNONYM
+        self._against: dict[str, list[int]] = defaultdict(list)
+        for topic, pair in enumerate(answers):
+            for phrase in sorted(_opposites(pair[0]) - _phrases(" ".join(pair))):
+                self._against[phrase].append(topic)
         of_questions, of_answers = (meanings().of_texts(pair[n] for pair in answers) for n in (0, 1))
         topics = unit(of_questions + ANSWERS_SHARE * of_answers)
         self._topics = topics - IN_COMMON * topics.sum(0) / max(2, len(topics))
@@ -58,7 +73,11 @@ class Matching:
         if not (self._is_by_meaning and self._size):
             return list(self._kin)
         are_notable = (meanings().vectors @ self._topics.T).max(1) * BY_MEANING > NOTABLE
-        return [*self._kin, *(word for word, is_so in zip(meanings().words, are_notable, strict=True) if is_so)]
+        return [
+            *self._kin,
+            *self._against,
+            *(word for word, is_so in zip(meanings().words, are_notable, strict=True) if is_so),
+        ]
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         """A text of several words counts as those do, unless it stands for a word of some topic."""
@@ -67,6 +86,8 @@ class Matching:
         of_words, scores = self._of_words(list(numbers)), np.zeros((len(texts), self._size), np.float32)
         owners = [place for place, own in enumerate(parts) for _ in own]
         np.add.at(scores, owners, of_words[[numbers[word] for own in parts for word in own]])
+        for row, own in zip(scores, parts, strict=True):
+            row[self._against.get(" ".join(own), [])] = OPPOSITE
         return scores
 
     def _of_words(self, words: list[str]) -> np.ndarray:

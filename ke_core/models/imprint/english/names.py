@@ -18,7 +18,10 @@ TELLS_SIBLINGS_APART = r"(?i)(^| )([a-z]|[xsml]{2,3}|[ivx]{2,4})( |$)"
 def other_names(names: pl.Series) -> pl.DataFrame:
     """Each `text` with an `alias`: the name without its brackets or subtitle, and each side of a slash."""
     pairs = [(name, alias) for name in names.filter(names.str.contains(HAS_PARTS)) for alias in _aliases(name)]
-    return pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
+    aliases = pl.DataFrame(pairs, {"text": pl.String, "alias": pl.String}, orient="row")
+    # A word of other names too, as in "Moon Brewery/Cafe", is no name.
+    words = names.str.to_lowercase().str.extract_all(r"\w+").list.unique().explode()
+    return aliases.filter(~pl.col("alias").str.to_lowercase().is_in(words.filter(words.is_duplicated()).implode()))
 
 
 def _aliases(name: str) -> Iterator[str]:

@@ -95,6 +95,8 @@ HOW_TO = [
     r"(?i)^(how|where) (do|can|to) (i |we |you )?"
     r"(book|reserve|order|buy|enrol|sign up|(make|place) an? (book|reserv|order))",
 ]
+TO_REACH = ("website", "phone", "email")
+"""One has the link for a thing, and not of it."""
 FULL_NOUNS = {"phone": "phone number", "telephone": "telephone number", "email": "email address"}
 MAX_NAMED_LABELS, MAX_PROPOSED = 6, 3
 
@@ -212,7 +214,7 @@ def would_fit(column: Column) -> str:
 
 
 def values(column: Column) -> str:
-    return f". The {_noun(column)} can be "
+    return f". The {_noun(column)} can be any of these: "
 
 
 def span(column: Column) -> tuple[str, str]:
@@ -274,7 +276,10 @@ def fact(column: Column, case: Case) -> str:
     is_prose = column.kind == "text" and case != Case.EMPTY
     if is_prose or not PLAIN_LABEL.fullmatch(column.label) or (_is_a_predicate(column) and not is_a_count(column)):
         return wordings.word_for("<Column> of <name>: <value>.", column.label, NAME_SLOT, VALUE_SLOT)
-    return wordings.word_for(wordings.ANSWERS[0], _noun(column), NAME_SLOT, VALUE_SLOT)
+    of_it, _, for_it = wordings.ANSWERS
+    return wordings.word_for(
+        for_it if topic_of(column.label) in TO_REACH else of_it, _noun(column), NAME_SLOT, VALUE_SLOT
+    )
 
 
 def verdict(column: Column, case: Case) -> str:

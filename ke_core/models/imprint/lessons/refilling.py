@@ -59,6 +59,8 @@ class Refiller:
             "value": lambda: self._or_any(self._values),
             "name": self._name,
             "word": lambda: rng.choice(words),
+            "proper": self._proper,
+            "code": lambda: rng.choice([str(rng.randint(1, 999)), f"{rng.choice(words)[:2]}-{rng.randint(10, 9999)}"]),
             "noun": lambda: singular(self._or_any(self._nouns, 0.1)),
             "nouns": lambda: plural(self._or_any(self._nouns, 0.1)),
             "flag": lambda: self._or_any(self._flags, 0.1),
@@ -118,20 +120,14 @@ class Refiller:
         return " ".join(self._rng.choices(self._words, k=self._rng.choice([1, 1, 1, 2])))
 
     def _name(self) -> str:
-        rng, (first, second, third) = self._rng, self._rng.choices(self._words, k=3)
-        made_up = [
-            first,
-            *[f"{first} {second}"] * 3,
-            f"the {first} {second}",
-            f"{first} {rng.choice(['of the', 'and', '&', 'in', 'on'])} {second}",
-        ]
-        made_up += [
-            f"{first} {second} {third}",
-            f"{first}'s {second}",
-            f"{first} {rng.randint(1, 999)}",
-            f"{first[:2]}-{rng.randint(10, 9999)}",
-        ]
-        return rng.choice(self._names if rng.random() < 0.6 else made_up)
+        if self._rng.random() < 0.5:
+            return self._rng.choice(self._names)
+        return grammar.draw("<made_up_name>", FORMS["rules"], self.parts, self._rng)
+
+    def _proper(self) -> str:
+        """A word of a name. Many are in no dictionary, and are read in pieces."""
+        first, second = self._rng.choices(self._words, k=2)
+        return self._rng.choice([first] * 5 + [first + second, first[:3] + second[2:], first[:4] + second[-3:]])
 
     def _number(self) -> str:
         rng = self._rng

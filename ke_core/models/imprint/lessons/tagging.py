@@ -37,6 +37,8 @@ CHUNK = re.compile(rf" ?’?[^\W_][^{WORD_END}]*{WORD_END}|[$£€%]|[^\w $£€
 OF_A_GRAPH = ("forward", "back", "via", "via back")
 LACKING = 0.12
 """The share of wishes that the table cannot check."""
+NOT_AS_LISTED = 0.4
+"""The share of names that are misspelt, cut short or unknown."""
 MAX_ENTRY_WORDS = 4
 
 Lexicon = dict[str, int]
@@ -152,10 +154,10 @@ class Tagger:
             return [self._entry(chunks, NAME | NOUN * self.has_noun)]
         if mark in ("x", "unknown") or (mark == "noun" and not self.has_noun):
             return [token for chunk in chunks for token in self._plain(chunk, role, mark == "noun")]
-        if mark == "name" and rng.random() < 0.3:
+        if mark == "name" and rng.random() < NOT_AS_LISTED:
             return self._spelt(text)
         if mark in ("name", "subject", "listed", "other name"):
-            return [self._entry(chunks, NAME | rng.choices([0, VALUE, PART], [24, 6, 1])[0], role)]
+            return [self._entry(chunks, NAME | rng.choices([0, VALUE, PART], [24, 12, 1])[0], role)]
         if mark == "noun":
             return [self._entry(chunks, NOUN | WORD * (rng.random() < 0.4), role)]
         if mark in (*VALUES, *ANSWERS, "old", "word"):
@@ -250,7 +252,7 @@ class Tagger:
     def _spelt(self, name: str) -> list[Token]:
         """A name with a slip, a part of one, one with a word too many, or one that the table lacks."""
         rng, words, way = self._rng, name.split(), self._rng.random()
-        if way < 0.16:
+        if way < 0.13:
             tokens = [
                 self._entry(chunks_of(name), NAME),
                 *self._running(chunks_of(rng.choice(rng.choice([FORMS["words"]["sibling"], self._words])))),
@@ -259,18 +261,19 @@ class Tagger:
             telling = [word for word in words if _is_telling(entry(word))]
             text = (
                 _slip(name, rng)
-                if way < 0.45
-                else rng.choice([*telling, " ".join(words[:-1])] if words[1:] else words)
-                if way < 0.7
+                if way < 0.4
+                else rng.choice([*telling, " ".join(words[:-1]).rstrip(":,-& ")] if words[1:] else words)
+                if way < 0.6
                 else name
             )
             # An unknown name may well be made of other names' words.
-            for chunk in (chunk for chunk in chunks_of(name) if way < 0.7 or rng.random() < 0.6):
+            for chunk in (chunk for chunk in chunks_of(name) if way < 0.6 or rng.random() < 0.7):
                 self._drawn |= dict.fromkeys(
                     [(chunk, IN_A_NAME), *((piece, IN_A_NAME) for piece in self._pieces(chunk))], 1
                 )
-                self._drawn[chunk] = self._in_names[0] == IN_A_NAME or rng.random() < 0.6
-            tokens = [token for chunk in chunks_of(text) for token in self._plain(chunk, may_be_a_word=True)]
+                self._drawn[chunk] = self._in_names[0] == IN_A_NAME or rng.random() < 0.8
+                self._drawn[chunk, NAME] = _is_telling(chunk) and rng.random() < 0.07  # Such as a town's.
+            tokens = self._running(chunks_of(text or name))
         start = int(len(tokens) > 1 and self._texts[tokens[0].pieces[0]] == "Ġthe" and len(tokens[0].pieces) == 1)
         roles = [*[Role.NONE] * start, Role.SPELT, *[Role.SPELLING] * len(tokens)]
         return [token._replace(role=role) for token, role in zip(tokens, roles, strict=False)]

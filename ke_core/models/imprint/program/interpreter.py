@@ -72,7 +72,7 @@ class Interpreter:
             answer, without_words = self._statement(query), _without_words(query)
             asks_of_one = query.plan == Plan.OFFER and query.asked and not query.order
             if asks_of_one and len(self._rows) > FEW_ROWS and (unusable or without_words != query):
-                return f"{answer}. {self._voice.declines['name']}"
+                return f"{answer.removesuffix(phrases.OTHER_THAN)}. {self._voice.declines['name']}"
             if without_words != query and not any(self._found(query)) and any(self._found(without_words)):
                 if not query.order and all(isinstance(one, Word) for one in query.conditions):
                     return answer + phrases.NONE_HAS_THE_WORD
@@ -301,7 +301,8 @@ class Interpreter:
                     if is_known and not fitting
                     else ""
                 )
-            if query.plan == Plan.ABOUT or not columns:
+            asks_no_cell = all(self._catalogue[one].kind == "text" for one in query.asked)
+            if (query.plan == Plan.ABOUT and asks_no_cell) or not columns:
                 text += self._description(row)
             else:
                 text += "".join(self._fact(row, column, not is_a_claim) for column in columns)
