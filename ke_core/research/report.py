@@ -26,6 +26,7 @@ BESIDE = ("unadapted", *RANKERS, *ABLATIONS)
 """What a run may score besides its model, by the beginning of the keys."""
 NO_EFFECT = ("launch.", "gate.")
 SEED = re.compile(r" --set seed=\d+")
+MEAN = "↳ mean"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def table_for(corpus: str, runs: Sequence[Run], split: str) -> str:
     for method, figures in spec.published.items() if split == "test" else []:
         rows.append([f"The paper, {SYSTEMS[method]}", *(f"{figure:.2f}" for figure in figures)])
     header = ["System", *(f"`{score}`" for score in spec.headline), "Weights", "Minutes", "Hardware", "Command"]
-    lines = ["| " + " | ".join([*row, *[""] * (len(header) - len(row))]) + " |" for row in [header, *rows]]
+    lines = [_line([*row, *[""] * (len(header) - len(row))]) for row in [header, *rows]]
     caption = f"On the {runs[0].metrics['scored_dialogues']:,.0f} dialogues of the {split} split. {spec.caveat}".strip()
     return "\n".join([caption, "", lines[0], "|---" * len(header) + "|", *lines[1:]])
 
@@ -80,7 +81,7 @@ def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
         spreads = [
             f"{statistics.mean(value):.2f} ± {statistics.stdev(value):.2f}" if value[1:] else "" for value in values
         ]
-        yield [f"↳ mean ± standard deviation of {len(seeds)} seeds", *spreads]
+        yield [f"{MEAN} ± standard deviation of {len(seeds)} seeds", *spreads]
     for name in BESIDE:
         if any(cells := [_with_interval(seeds[0].metrics, f"{name}_{score}") for score in scores]):
             yield [f"↳ `{name}`", *cells]
@@ -98,7 +99,7 @@ def _with_interval(metrics: Mapping[str, float], key: str) -> str:
 
 
 def with_tables(page: str, tables: Mapping[str, str], path: Path | None = None) -> str:
-    """Each replaces what stands between its marks. One that has none yet goes at the end, under a heading."""
+    """Each renews what stands between its marks. One that has none yet goes at the end, under a heading."""
     for title, table in tables.items():
         start, end = f"<!-- ke report {title} -->", f"<!-- end of {title} -->"
         before, found, rest = page.partition(start)
@@ -106,5 +107,34 @@ def with_tables(page: str, tables: Mapping[str, str], path: Path | None = None) 
             before = f"{page.rstrip()}\n\n## {title}\n\n".lstrip()
         elif end not in rest:
             raise InputError(f"{path}: {start} has no {end} after it, so it is unclear where its table ends.")
-        page = f"{before}{start}\n{table}\n{end}" + (rest.split(end, 1)[-1] or "\n")
+        old, _, after = rest.partition(end)
+        page = f"{before}{start}\n{_renewed(old, table)}\n{end}" + (after or "\n")
     return page
+
+
+def _renewed(old: str, new: str) -> str:
+    """The new table, with the old one's rows for the commands that it has no run of."""
+    earlier, own = _rows_by_command(old), _rows_by_command(new)
+    if not own:
+        return new
+    families, header = {SEED.sub("", command) for command in own}, list(next(iter(own.values()))[0])
+    for command in (command for command in earlier if SEED.sub("", command) in families):
+        earlier[command] = [row for row in earlier[command] if not row["System"].startswith(MEAN)]
+    blocks = sorted((earlier | own).items(), key=lambda block: not block[0])
+    rows = (_line([row.get(name, "") for name in header]) for _, block in blocks for row in block)
+    return "\n".join([*new.splitlines()[:4], *rows])
+
+
+def _rows_by_command(table: str) -> dict[str, list[dict[str, str]]]:
+    """A row with an arrow belongs to the one above it. The paper's rows have no command."""
+    lines = [line for line in table.splitlines() if line.startswith("| ")]
+    cells = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]
+    blocks, command = dict[str, list[dict[str, str]]](), ""
+    for row in (dict(zip(cells[0], own, strict=False)) for own in cells[1:]):
+        command = command if row["System"].startswith("↳") else row.get("Command", "")
+        blocks.setdefault(command, []).append(row)
+    return blocks
+
+
+def _line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"

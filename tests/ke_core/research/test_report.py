@@ -62,6 +62,18 @@ def test_a_page_keeps_its_prose_and_its_other_tables():
     assert renewed.startswith("# Results\n\n## smd\n\n<!-- ke report smd -->\nnew\n<!-- end of smd -->\n\nProse.")
 
 
+def test_a_table_keeps_the_rows_of_commands_that_were_not_run_again():
+    baseline, second = run(40, "ke run smd --set method=no_ke", "no_ke"), run(54, "ke run smd --set seed=1")
+    others = [baseline, run(45, "ke run smd --set 'a=b|c'", unadapted_entity_f1=30)]
+    page = with_tables("", {"smd": table_for("smd", [run(50), second, *others], "test")})
+    renewed = with_tables(page, {"smd": table_for("smd", [run(61)], "test")})
+    without_the_mean = [line for line in page.splitlines() if "↳ mean" not in line]
+    assert renewed.splitlines() == [
+        line.replace("50.00 (49.00–52.00)", "61.00 (60.00–63.00)") for line in without_the_mean
+    ]
+    assert "↳ mean" in with_tables(page, {"smd": table_for("smd", [baseline], "test")})
+
+
 def test_a_table_that_lost_its_end_mark_is_refused():
     page = with_tables("", {"smd": "old"}).replace("<!-- end of smd -->", "Prose.")
     with pytest.raises(InputError, match="has no <!-- end of smd -->"):
