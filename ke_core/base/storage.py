@@ -122,7 +122,7 @@ def fingerprint(path: Path) -> str:
         return _digest(path)
     # Weights are large, and one run hashes the same ones many times.
     status = path.stat()
-    state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
     return _DIGESTS.get(state) or _DIGESTS.setdefault(state, _digest(path))
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from importlib.metadata import version
@@ -114,16 +115,19 @@ def _without_password(uri: str) -> str:
 
 
 def register(client: MlflowClient, run_id: str, name: str, folder: Path) -> ModelVersion:
-    with mlflow.start_run(run_id):
+    with mlflow.start_run(run_id), tempfile.TemporaryDirectory() as scratch:
+        # MLflow would copy the weights twice, so it logs an empty folder, which is then filled.
+        (empty := Path(scratch, Path(FOLDER).name)).mkdir()
         logged = mlflow.pyfunc.log_model(
             name="model",
             python_model=str(Path(__file__).with_name("served_model.py")),
-            artifacts={"model": str(folder)},
+            artifacts={"model": str(empty)},
             signature=False,
             code_paths=[str(Path(ke_core.__file__).parent)],
             model_config={"max_reply_tokens": model_folder.read_manifest(folder).recipe.evaluate.max_reply_tokens},
             pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in SERVING_NEEDS],
         )
+        get_artifact_repository(logged.artifact_path).log_artifacts(str(folder), FOLDER)
         with redirect_stderr(io.StringIO()):  # It prints, whatever the log's level.
             number = mlflow.register_model(logged.model_uri, name).version
     return client.get_model_version(name, number)

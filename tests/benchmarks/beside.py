@@ -22,7 +22,10 @@ ROWS, ROUNDS, SECONDS = 1000, 3, 5
 
 class Side:
     def __init__(self, checkout, home):
-        self.home, self.env = home, os.environ | {"KE_HOME": str(home), "PYTHONPATH": str(checkout)}
+        self.home, self.env = (
+            home,
+            os.environ | {"KE_HOME": str(home), "PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"},
+        )
 
     def takes(self, *arguments):
         return ke(*arguments, env=self.env)[0]
