@@ -108,6 +108,7 @@ FOR_IMPRINTING: dict[str, dict[str, Any]] = {
     "tiny": {
         "imprint.tokens": 20_000,
         "evaluate.max_audit_facts": 30,
+        "evaluate.questions_per_kind": 2,
         "evaluate.max_reply_tokens": 150,
     },
 }

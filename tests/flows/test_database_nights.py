@@ -11,8 +11,6 @@ from ke_core.models import model_folder
 from tasks.tracking import champions
 from tests.postgresql import PASSWORD
 
-SETTINGS = dict.fromkeys(["gate.tolerance", "gate.invention_tolerance", "gate.answer_tolerance"], 100)
-SETTINGS |= {"imprint.tokens": 2000, "evaluate.questions_per_kind": 0, "evaluate.max_reply_tokens": 4}
 LAMPS = """
 CREATE TABLE lamps (name text PRIMARY KEY, price numeric(5, 2));
 INSERT INTO lamps VALUES ('Moth', 12.5), ('Glow Worm', 30), ('Beacon', 44);
@@ -24,7 +22,7 @@ def test_a_changed_row_reaches_the_champion_and_an_empty_or_absent_database_does
     Secret(value=PASSWORD).save("postgres-lighting")
 
     def night():
-        return ke_nightly(address, recipe="tiny", settings=SETTINGS, return_state=True)
+        return ke_nightly(address, recipe="tiny", return_state=True)
 
     assert [night().result()["outcome"] for _ in range(2)] == ["trained", "unchanged"]
     postgres.execute("lighting", "UPDATE lamps SET price = 13 WHERE name = 'Moth'")

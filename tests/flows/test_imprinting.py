@@ -99,10 +99,11 @@ def own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys):
     result = night(KB.replace("$7.70", "$7.85"), **{"gate.accept_columns": "*"})
     assert "answer_accuracy.own" in result
     assert model_folder.read_manifest(Path(result["model_folder"])).recipe.evaluate.questions is None
+    return result
 
 
-def cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys):
-    last = [night(KB.replace("$7.70", price), **{"gate.accept_columns": "*"}) for price in ("$7.90", "$7.95")]
+def cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, latest, night, capsys):
+    last = [latest, night(KB.replace("$7.70", "$7.95"), **{"gate.accept_columns": "*"})]
     assert main(["clean", "--keep-versions", "1"]) == 0
     assert [any(Path(result["model_folder"]).glob("*.safetensors*")) for result in (first, *last)] == [
         False,
@@ -135,5 +136,5 @@ def test_the_life_of_one_model(first, night, tmp_path, capsys):
     changed_cells_and_synonyms_are_updates_and_a_new_column_waits_until_it_is_named(first, night)
     an_updates_summary_opens_with_its_outcome_and_lists_old_and_new_values(first, night)
     earlier_versions_take_a_tenth_of_the_disk_and_still_answer(first)
-    own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys)
-    cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, night, capsys)
+    latest = own_questions_are_kept_for_later_versions(first, night, tmp_path, capsys)
+    cleaning_keeps_the_last_versions_and_what_a_rollback_needs(first, latest, night, capsys)

@@ -101,26 +101,29 @@ def test_training_resumes_to_the_same_weights_after_sigkill_and_after_a_full_dis
     assert [run.info.status for run in mlflow_runs(variables)] == ["FINISHED", "FAILED", "KILLED"]
 
 
-@pytest.mark.parametrize(
-    ("stop", "status", "state"), [(signal.SIGKILL, -9, "Running"), (signal.SIGTERM, 143, "Crashed")]
-)
-def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home, stop, status, state):
-    """A run that was killed cannot say so, and the next one does."""
+def stopped_by(stop, home):
+    """The status of a run that gets this signal while it trains. It must leave no process."""
     command = [BIN / "ke", *RUN, "--set", f"seed={stop.value}", "--name", stop.name]
-    process = psutil.Popen(command, env=environment(first_home), stderr=subprocess.PIPE)
+    process = psutil.Popen(command, env=environment(home), stderr=subprocess.PIPE)
     next(line for line in process.stderr if b"Training" in line)
     started = family(process)
     try:
         assert running(started, "temporary_server")
         process.send_signal(stop)
-        assert process.wait(60) == status
+        status = process.wait(60)
         wait_for(lambda: not running(started), 30)
     finally:
         for member in started:
             kill(member)
-    assert flow_run_states(first_home)[f"Train {stop.name} (tiny)"] == state
-    ke(*RUN, env=environment(first_home))
-    assert flow_run_states(first_home)[f"Train {stop.name} (tiny)"] == "Crashed"
+    return status
+
+
+def test_a_signal_leaves_no_server_and_no_run_running(two_first_runs, first_home):
+    """A run that was killed cannot say so, and the next one does."""
+    killed, terminated = "Train SIGKILL (tiny)", "Train SIGTERM (tiny)"
+    assert (stopped_by(signal.SIGKILL, first_home), flow_run_states(first_home)[killed]) == (-9, "Running")
+    assert stopped_by(signal.SIGTERM, first_home) == 143
+    assert [flow_run_states(first_home)[name] for name in (killed, terminated)] == ["Crashed", "Crashed"]
 
 
 def test_a_model_trained_while_mlflow_went_away_is_registered_when_it_is_back(
