@@ -1,6 +1,7 @@
 """Prefect, as a command uses it: reached before the flow starts, with a temporary server that never outlives it."""
 
 import atexit
+import gc
 import io
 import os
 import secrets
@@ -46,10 +47,17 @@ def running_a_flow(is_verbose: bool = False) -> Iterator[None]:
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         reach_prefect()
+        _spare_the_libraries()
         with redirect_stdout(sys.stderr if is_verbose else io.StringIO()):
             yield
     finally:
         signal.signal(signal.SIGTERM, earlier)
+
+
+@cache
+def _spare_the_libraries() -> None:
+    """They are loaded by now. Searching their objects for garbage would take seconds, some of them at the exit."""
+    gc.freeze()
 
 
 @cache

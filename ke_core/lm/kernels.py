@@ -50,16 +50,28 @@ def add_to(states: np.ndarray, targets: np.ndarray, changes: np.ndarray) -> None
             states[number, targets[place]] += changes[number, place]
 
 
+@njit(inline="always")
+def _exp(power: np.float32) -> np.float32:
+    """Of a number between `FAINTEST` and 0. Unlike the library's, the processor works out several at once."""
+    small, result = power * np.float32(1 / 64), np.float32(1)
+    for term in (1 / 8, 1 / 7, 1 / 6, 1 / 5, 1 / 4, 1 / 3, 1 / 2, 1.0):
+        result = np.float32(1) + result * small * np.float32(term)
+    for _ in range(6):
+        result *= result
+    return result
+
+
 @compiled
 def activate(neurons: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
     """The first half of each row are gates, and the second the signals that they let through."""
+    zero, one, faintest, half = np.float32(0), np.float32(1), np.float32(FAINTEST), out.shape[1]
     for number in range(len(sizes)):
-        half, size = out.shape[1], sizes[number]
+        gates, signals, own, size = neurons[number, :half], neurons[number, half:], out[number], sizes[number]
         for place in range(half):
-            gate = neurons[number, place] / size
-            if gate > FAINTEST and gate != 0:
-                opening = gate if gate > -FAINTEST else gate / (np.float32(1) + np.exp(-gate))
-                out[number, place] = opening * (neurons[number, half + place] / size)
+            gate = gates[place] / size
+            odds = _exp(max(-abs(gate), faintest))
+            share = (one if gate > zero else odds if gate > faintest else zero) / (one + odds)
+            own[place] = gate * share * (signals[place] / size)
 
 
 @njit(inline="always")
