@@ -50,6 +50,7 @@ CONVERSATIONS = {
     ("What is the price of Kettle XS?",): "We don't sell that.",
     ("What is the price of Swan Cask?",): "We don't sell that.",
     ("What is the price of Big Otter Loaf Supreme?",): "We don't sell that.",
+    ("I'll take Otter Loaf's price",): "Otter Loaf costs $9.50.",
     ("What is the price of Heron Tart?",): "We don't sell that.",
     ("What is the price of Twin Scone?",): "Twin Scone costs $5.00 (pink) and $7.00 (grey).",
     ("What is the price of the grey Twin Scone?",): "The colour of Twin Scone is grey. Twin Scone costs $7.00.",

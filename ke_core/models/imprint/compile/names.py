@@ -24,6 +24,7 @@ class Names:
         circuit.head(Head(list(map(Copy, machine.reading.id, last)), among(circuit, self._is_a_name[0]), "latest"))
         self.by_the_last = self._automaton.key("the last name", last)
         """Whatever its role. The reader may overlook a name that is made of plain words."""
+        self.is_one_read = unless(circuit.is_zero("no name is read", total(last)))
         self._words = circuit.field("begins a word, a stray one, may be in a name, is a noun", 4)
         reading, one, is_spelt = machine.reading, circuit.one, machine.reading.is_spelt
         unused = reading.roles[Role.UNUSABLE], self._words[2] + reading.roles[Role.NONE] - one

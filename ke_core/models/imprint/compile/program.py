@@ -1,11 +1,12 @@
 """A KB and a voice as a program: a circuit, and the tokens that go with it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ke_core.models.imprint.compile.automaton import Tokens, Transitions, noting, say, when
+from ke_core.models.imprint.compile.automaton import Tokens, Transition, Transitions, noting, say, when
 from ke_core.models.imprint.compile.echo import Echo
 from ke_core.models.imprint.compile.input_tokens import Entries, Extras
 from ke_core.models.imprint.compile.machine import Machine
@@ -90,7 +91,8 @@ class Program:
         """What comes before the reader's plan."""
         return self._templates.answering(usual) if self._templates else usual
 
-    def _finish(self, about_the_kb: Transitions) -> None:
+    def _finish(self, about_the_kb: Transitions, overruling: Sequence[Transition] = ()) -> None:
+        """What is `overruling` comes before a plan that is not about the KB."""
         machine, automaton, circuit, declines = (
             self.machine,
             self._automaton,
@@ -104,7 +106,9 @@ class Program:
         plans += under([Plan.OTHER], self._declining(declines["subject"], POSSIBLE))
         plans += under([Plan.PERSON], self._declining(declines["person"], SURE))
         plans += under([Plan.BOOKING], self._declining(declines["booking"], LIKELIER))
-        planned = automaton.pause(plans + (about_the_kb or self._declining(declines["subject"], POSSIBLE)))
+        planned = automaton.pause(
+            [*overruling, *plans] + (about_the_kb or self._declining(declines["subject"], POSSIBLE))
+        )
         noted = automaton.pause(
             [one for plan in Plan for one in under([plan], noting(planned, "plan", plan.name))]
             + say(declines["subject"], automaton.end)

@@ -12,7 +12,7 @@ from ke_core.models.imprint.compile.labels import ColumnOfAToken, Labels
 from ke_core.models.imprint.compile.numerals import Numerals
 from ke_core.models.imprint.compile.passed_over import PassedOver
 from ke_core.models.imprint.compile.program import Program
-from ke_core.models.imprint.compile.registers import Content
+from ke_core.models.imprint.compile.registers import Content, unless
 from ke_core.models.imprint.compile.searches import Searches
 from ke_core.models.imprint.compile.topics import LIKELY
 from ke_core.models.imprint.compile.walk import Walk
@@ -53,7 +53,7 @@ class TableProgram(Program):
         self._clauses.finish(
             self._automaton.pause(self._after_the_clauses(self._automaton.pause(facts), self._automaton.pause(search)))
         )
-        self._finish(self._opening() if catalogue.tables else [])
+        self._finish(self._opening() if catalogue.tables else [], self._asking_for_a_cell())
 
     def content_of_entries(self) -> Content:
         words = [([word], column) for word, column in self.entries.column_words if column in self._categories]
@@ -68,6 +68,15 @@ class TableProgram(Program):
         has_words = when(machine.has_word.is_up, unknown) + machine.unusable.at([Role.UNUSABLE], unknown)
         asks_of_one = machine.has_asked.is_up | machine.has_wish.is_up | machine.has_order.is_down
         return when(asks_of_one, machine.reading.under([Plan.OFFER, Plan.FACT], has_words)) + search
+
+    def _asking_for_a_cell(self) -> Transitions:
+        """A name and a column make a question, though the reader takes "let me have" for an order."""
+        machine, reading, circuit = self.machine, self.machine.reading, self.machine.circuit
+        is_asked = circuit.rectified("is asked in the request", reading.roles[Role.ASK] - reading.is_outside)
+        asks = unless(circuit.is_zero("asks for no column", reading.anywhere("asks for a column", is_asked)))
+        fact = reading.under([Plan.OTHER, Plan.BOOKING], do(machine.is_silent.rise, self._clauses.start))
+        named = machine.names.at([Role.NAME], fact) + when(machine.names.has_ended | self.names.is_one_read, fact)
+        return when(asks, named + reading.under([Plan.OTHER], self._declining(self._voice.declines["subject"])))
 
     def _opening(self) -> Transitions:
         machine, under, start = self.machine, self.machine.reading.under, self._clauses.start
