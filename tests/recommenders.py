@@ -10,6 +10,7 @@ from ke_core.lm.launch import new_job
 from ke_core.models.recommender.features import write_features
 from ke_core.models.recommender.files import ENTITIES
 from ke_core.models.recommender.linking import Linker
+from ke_core.models.recommender.reranker import fit_reranker
 from ke_core.models.recommender.train import build
 from tests import shop
 
@@ -25,7 +26,8 @@ def untrained(folder, rows, seed=0, **settings):
     )
     linker = Linker([row["name"] for row in rows[: len(shop.ROWS)]])
     torch.manual_seed(seed)
-    network, _ = build(job, [linker.link(Dialogue("", one)) for one in shop.dialogues(40, 0)])
+    network, _ = build(job, dialogues := [linker.link(Dialogue("", one)) for one in shop.dialogues(40, 0)])
+    fit_reranker(folder, dialogues, [], folder, seed)
     with torch.no_grad():  # A new model hardly heeds its input, and its heads start at zero.
         for name, weight in network.named_parameters():
             if weight.ndim > 1 and not name.startswith("entities"):

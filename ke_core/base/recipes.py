@@ -98,8 +98,7 @@ FOR_RECOMMENDERS: dict[str, dict[str, Any]] = {
     },
     "cpu": RECOMMENDING | {"train.tokens": 600_000, "train.learning_rate": 3e-4, "evaluate.max_reply_tokens": 40},
     "gpu": RECOMMENDING_IN_FULL | {"train.learning_rate": 1e-4},
-    "paper": RECOMMENDING_IN_FULL
-    | {"recommend.shortcut_passes": 0, "recommend.later_weight": 0, "respond.facts": False},
+    "paper": RECOMMENDING_IN_FULL | {"respond.ranker": "model", "respond.facts": False},
 }
 """What `method=recommend` changes in each recipe."""
 

@@ -276,12 +276,14 @@ class RecommendSettings(Settings):
     """How much of an entity's text it reads."""
     width: int = Field(default=256, ge=1)
     """Of an entity's embedding."""
-    shortcut_passes: int = Field(default=5, ge=0)
-    """Passes of the entity head alone, before the joint training. 0 leaves its shortcut out, as in the paper."""
+    real_dialogues: int | None = Field(default=None, ge=0)
+    """Train on only so many real dialogues. With 0, it learns from the catalogue alone."""
+    shortcut_passes: int = Field(default=0, ge=0)
+    """Passes of the entity head alone, through a shortcut from the history. They help `respond.ranker=model`."""
     shortcut_learning_rate: float = Field(default=1.5e-3, gt=0)
     """The rate of those passes."""
-    later_weight: float = Field(default=2, ge=0)
-    """What the entities that a dialogue names later count together, as targets beside a reply's own."""
+    later_weight: float = Field(default=0, ge=0)
+    """What the entities that a dialogue names later count together, as further targets of the entity head."""
     backward_tokens: int = Field(default=60_000, ge=0)
     """The token budget for adapting the right-to-left decoder to reversed text."""
     backward_history_tokens: int = Field(default=24, ge=0)
@@ -291,8 +293,8 @@ class RecommendSettings(Settings):
 class RespondSettings(Settings):
     """How a trained recommender answers. A change here never retrains it."""
 
-    ranker: Literal["model", "popularity", "cooccurrence", "recent"] = "model"
-    """What ranks the entities."""
+    ranker: Literal["reranker", "model", "popularity", "cooccurrence", "recent"] = "reranker"
+    """What ranks the entities. `model` is the paper's entity head."""
     trigger: bool = True
     """Without it, the left-to-right decoder decides when to name an entity."""
     threshold: float = Field(default=0.5, ge=0, le=1)
@@ -300,7 +302,7 @@ class RespondSettings(Settings):
     type_pruning: bool = True
     """Rank the entities of the likeliest type first."""
     facts: bool = True
-    """Hold a recommendation's words to the catalogue, and add a fact from it."""
+    """Keep only the sentences that claim nothing, and add facts from the catalogue."""
     decoder: Literal["hopskip", "greedy", "beam", "lookahead"] = "hopskip"
     """What writes a recommendation."""
     beams: int = Field(default=4, ge=2, le=8)

@@ -31,17 +31,18 @@ TYPES = {
     "Food recommendation": "dish",
     "POI recommendation": "restaurant",
 }
-ATTRIBUTES = {
-    "Stars": "artist",
-    "Sings": "artist",
-    "Director": "director",
-    "Type": "genre",
-    "Specials": "special",
-    "Ingredients": "ingredients",
-    "Address": "address",
-    "Comments": "comments",
+AS_SUBJECT = {
+    ("film", "Director"): "director",
+    ("film", "Type"): "genre",
+    ("film", "Comments"): "comments",
+    ("song", "Comments"): "comments",
+    ("dish", "Type"): "style",
+    ("dish", "Ingredients"): "ingredients",
+    ("restaurant", "Specials"): "special",
+    ("restaurant", "Address"): "address",
 }
-"""The relations that describe an entity, at whichever end it stands, with their columns."""
+AS_TARGET = {("film", "Stars"): "star", ("song", "Sings"): "singer", ("dish", "Specials"): "served at"}
+"""The relations that describe each type of entity, by the end at which it stands, with their columns."""
 GOAL_MARK = re.compile(r"^\[\d+\] ?")
 
 
@@ -59,17 +60,17 @@ def read(files: Mapping[str, Path], settings: KBSettings) -> Corpus:
 def _entities(records: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
     """There is no catalogue: it is made of all the recommending goals' topics, under their squashed names."""
     entities: dict[str, dict[str, str]] = {}
-    facts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for record in records:
         for goal, topic in zip(record["goal_type_list"], record["goal_topic_list"], strict=False):
             if goal in TYPES and tidy(topic) != goal:
                 entities.setdefault(normalise(topic), {"name": tidy(topic), "type": TYPES[goal]})
-        for subject, relation, target in filter(None, record["knowledge"]):
-            for first, other in [(subject, target), (target, subject)] if relation in ATTRIBUTES else []:
-                facts[normalise(first), ATTRIBUTES[relation]].add(tidy(other))
+    facts: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for subject, relation, target in (triple for record in records for triple in record["knowledge"] if triple):
+        for key, value, columns in [(normalise(subject), target, AS_SUBJECT), (normalise(target), subject, AS_TARGET)]:
+            if key in entities and (column := columns.get((entities[key]["type"], relation))):
+                facts[key, column].update(map(tidy, value.split("、")))
     for (key, column), values in sorted(facts.items()):
-        if key in entities:
-            entities[key][column] = ", ".join(sorted(values))
+        entities[key][column] = ", ".join(sorted(filter(None, values)))
     return entities
 
 
@@ -91,9 +92,6 @@ def _dialogue(name: str, record: dict[str, Any], entities: dict[str, dict[str, s
 TUNED = {
     "train.tokens": 400_000,
     "recommend.backward_tokens": 30_000,
-    "recommend.shortcut_passes": 20,
-    "recommend.shortcut_learning_rate": 3e-3,
-    "recommend.later_weight": 0.5,  # Its dialogues move from one type of entity to another.
     "respond.threshold": 0.35,
 }
 SPEC = CorpusSpec(

@@ -114,9 +114,7 @@ class Source:
         is_rdf = Path(str(self.files.get("kb", ""))).suffix.lower() in RDF_FORMATS
         recipe = recipe_for(self.corpus, name, {"kb.graph": True, **overrides} if is_rdf else overrides)
         if self.templates and not recipe.takes_templates:
-            raise InputError(
-                f"{self.templates}: method={recipe.method} learns from real dialogues, and takes no templates."
-            )
+            raise InputError(f"{self.templates}: method={recipe.method} takes no templates.")
         return recipe
 
     def splits_to_score(self, present: Collection[str], recipe: Recipe) -> list[str]:

@@ -1,4 +1,4 @@
-"""CoRE-CoG, step by step: a catalogue and dialogues in, a recommender out."""
+"""CoRE-CoG, step by step: a catalogue and any dialogues in, a recommender out."""
 
 import logging
 from dataclasses import replace
@@ -18,9 +18,7 @@ from ke_core.models.recommender import steps
 from ke_core.models.recommender.answers import ABLATIONS
 from ke_core.models.recommender.catalogue import entities_of, type_columns
 from ke_core.models.recommender.files import ENTITIES
-from ke_core.models.recommender.linking import Linker
 from ke_core.models.recommender.ranking import RANKERS
-from ke_core.models.recommender.scores import check_recommends
 from ke_core.pipeline.kind import assemble, dialogues_to_score
 from ke_core.pipeline.outputs import Outputs, outcome
 from ke_core.pipeline.read import Data
@@ -31,17 +29,21 @@ logger = logging.getLogger(__name__)
 
 class Recommending:
     def check(self, source: Source, corpus: Corpus[Any], recipe: Recipe) -> None:
-        linker = Linker(entities_of(corpus.kb, recipe.recommend.type_column)["name"].to_list())
-        check_recommends(map(linker.link, corpus.splits["train"]))
+        entities_of(corpus.kb, recipe.recommend.type_column)
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
-        raise InputError("A recommender learns from real dialogues, so there is nothing to generate. Use ke run.")
+        raise InputError("A recommender makes its KE dialogues as it trains: there is nothing to generate. Use ke run.")
 
     def train(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Outputs:
         data = self._link(run, data, recipe)
         entities = self._catalogue(run, data["kb"], recipe)
-        settings = recipe.model, revision_of(recipe.model.base), recipe.train, recipe.recommend, recipe.seed
-        trained = run(steps.train_recommender, data["linked"], entities, *settings, launch=recipe.launch)
+        counts = recipe.recommend.real_dialogues, recipe.generate.dialogues
+        lessons, train = run(steps.top_up, data["linked"], entities, *counts, recipe.seed) / steps.LINKED, recipe.train
+        if steps.count_generated(lessons):  # Their few wordings are learnt at first sight.
+            train = train.model_copy(update={"max_real_passes": train.passes})
+        settings = recipe.model, revision_of(recipe.model.base), train, recipe.recommend, recipe.seed
+        network = run(steps.train_recommender, lessons, entities, *settings, launch=recipe.launch)
+        trained = run(steps.add_reranker, network, run(steps.train_reranker, lessons, entities, recipe.seed))
         return assemble(run, trained, data, source, recipe, type_columns(recipe.recommend.type_column))
 
     def evaluate(self, run: Run, source: Source | None, outputs: Outputs, recipe: Recipe) -> Outputs:

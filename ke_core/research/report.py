@@ -90,8 +90,10 @@ def _rows(seeds: Sequence[Run], scores: Sequence[str]) -> Iterator[list[str]]:
 def _system(run: Run) -> str:
     if run.method != "recommend":
         return f"Ours, {SYSTEMS[run.method]}"
-    is_papers = "recommend.shortcut_passes=0" in run.command or "--recipe paper" in run.command
-    return "Ours, the paper's CoRE-CoG" if is_papers else "Ours, CoRE-CoG with a shortcut"
+    if "recommend.real_dialogues=0" in run.command:
+        return "Ours, from the catalogue alone"
+    is_papers = "respond.ranker=model" in run.command or "--recipe paper" in run.command
+    return "Ours, the paper's CoRE-CoG" if is_papers else "Ours, CoRE-CoG with a reranker"
 
 
 def _with_interval(metrics: Mapping[str, float], key: str) -> str:

@@ -29,6 +29,7 @@ STEPS = {
     "train": "Fine-tuning",
     "finetune": "Fine-tuning further",
     "train_recommender": "Training the recommender",
+    "train_reranker": "Learning to rank the catalogue",
     "answer": "Answering the held-out dialogues",
     "answer_split": "Answering the held-out dialogues",
     "answer_with_own_rows": "Answering each dialogue from its own KB",

@@ -52,6 +52,7 @@ SERVING_NEEDS = (
     "pyarrow",
     "pydantic",
     "regex",
+    "scipy",
     "threadpoolctl",
     "tqdm",
 )

@@ -9,6 +9,7 @@ import torch
 
 from ke_core.base.settings import RecommendSettings, RespondSettings
 from ke_core.models.recommender.history import Cue
+from ke_core.models.recommender.linking import Utterance
 from ke_core.models.recommender.recommender import Recommender
 from tests.recommenders import shop_entities, untrained
 
@@ -22,8 +23,9 @@ def measure():
         network = untrained(Path(folder), rows, **{"recommend.width": RecommendSettings().width})
         recommender = Recommender(Path(folder), RespondSettings(), 1)
     cue, milliseconds = Cue(dict.fromkeys(range(100), 1.0), {1: 1.0, 2: 0.5}, {3: 1.0}), []
+    talk = [Utterance(bool(row % 2), ["I want a game like ", ""], [row]) for row in range(4)]
     for summary in torch.randn(TURNS, 1, network.word_vectors.shape[1]):
         start = time.perf_counter()
-        recommender.choose(summary, [cue], [[1, 2, 3]])
+        recommender.choose(summary, [cue], [(talk, 3)])
         milliseconds.append(1000 * (time.perf_counter() - start))
     return {"choose_milliseconds": statistics.median(milliseconds), "choose_milliseconds_most": max(milliseconds)}

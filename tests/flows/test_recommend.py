@@ -18,6 +18,7 @@ from tasks.tracking import registry
 from tests import shop
 
 SETTINGS = {"train.tokens": 40_000, "launch.processes": 2}
+OFFERS = ["You could try Wax Dice today.", "How about Wax Dice?"]
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -41,6 +42,7 @@ def chat(model, line, monkeypatch, capsys):
 
 def test_it_learns_the_shops_rule_and_logs_its_baselines(trained):
     assert min(trained[key] for key in ("new_recall_at_1", "trigger_f1", "type_accuracy", "entity_f1")) >= 90
+    assert trained["paper_new_recall_at_10"] >= 90
     assert trained["popularity_new_recall_at_1"] < 30
     assert (trained["no_facts_bleu_2"] > 60, trained["true_fact_rate"]) == (True, 100)
     logged = registry.connect().get_run(trained["mlflow_run_id"]).data
@@ -50,7 +52,8 @@ def test_it_learns_the_shops_rule_and_logs_its_baselines(trained):
 
 def test_it_chats_and_serves(trained, monkeypatch, capsys):
     said = chat("shelves", "I want a game about bees.", monkeypatch, capsys)
-    assert said.out.strip() in [offer.format(name="Wax Dice") + " Its theme is bees." for offer in shop.OFFERS]
+    # One does not "see" a game, so the shop's other wording gives way.
+    assert said.out.strip() in [f"{offer} Its theme is bees." for offer in OFFERS]
     assert "type game: Wax Dice; " in said.err
     served = mlflow.pyfunc.load_model("models:/shelves@champion")
     completion = served.predict({"messages": [user("I want a game about bees.")]})
@@ -82,7 +85,7 @@ def test_the_gate_refuses_a_worse_ranker_and_another_method(trained, files):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("run --kb KB --set method=recommend", "learns from --dialogues"),
+        ("run --kb KB --name bare --set method=recommend --set generate.dialogues=0", "needs --dialogues"),
         ("run demo --set method=recommend --templates KB", "takes no templates"),
         ("generate demo --set method=recommend --out unused", "nothing to generate"),
         ("audit shelves", "no facts to audit"),

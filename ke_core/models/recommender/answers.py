@@ -26,6 +26,7 @@ SCHEMA = pl.Schema(
     }
 )
 ABLATIONS: dict[str, dict[str, Any]] = {
+    "paper": {"ranker": "model", "facts": False},
     "no_trigger": {"trigger": False},
     "no_type_pruning": {"type_pruning": False},
     "mese_like": {"trigger": False, "type_pruning": False},

@@ -1,6 +1,6 @@
 """A KB as entities with a name, a type and a text, and a corpus's dialogues linked to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from ke_core.kb.graph import REVERSE, Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Table, identifier
 from ke_core.models.recommender.facts import SEPARATOR
-from ke_core.models.recommender.linking import Linker
+from ke_core.models.recommender.linking import Linked, Linker
 
 TYPE_HEADERS = ("type", "kind", "category")
 TURN = pl.Struct({"is_reply": pl.Boolean, "pieces": pl.List(pl.String), "entities": pl.List(pl.Int64)})
@@ -54,8 +54,12 @@ def _of_graph(graph: Graph) -> pl.DataFrame:
 
 def link_splits(splits: Mapping[str, Sequence[Dialogue]], names: Sequence[str]) -> pl.DataFrame:
     linker = Linker(names)
+    return frame_of({split: map(linker.link, dialogues) for split, dialogues in splits.items()})
+
+
+def frame_of(splits: Mapping[str, Iterable[Linked]]) -> pl.DataFrame:
     rows = [
-        {"split": split, "turns": [utterance._asdict() for utterance in linker.link(dialogue)]}
+        {"split": split, "turns": [utterance._asdict() for utterance in dialogue]}
         for split, dialogues in splits.items()
         for dialogue in dialogues
     ]

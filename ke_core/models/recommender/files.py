@@ -11,6 +11,7 @@ from ke_core.models.recommender.linking import Linked, Utterance
 ENTITIES, FEATURES = "entities.parquet", "features.safetensors"
 """The catalogue. It can be replaced without retraining."""
 WEIGHTS, SHAPE = "recommender.safetensors", "recommender.json"
+PRECEDENTS, RERANKER = "precedents.parquet", "reranker.safetensors"
 
 
 @dataclass(frozen=True)

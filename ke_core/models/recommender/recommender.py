@@ -14,11 +14,12 @@ from ke_core.base.settings import RespondSettings
 from ke_core.lm.hardware import usable_device
 from ke_core.models.recommender import ranking
 from ke_core.models.recommender.decoder import Reader
-from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.files import read_entities
-from ke_core.models.recommender.history import LEFT, RESERVE, RIGHT, SUM, Cue, History
+from ke_core.models.recommender.grounding import Grounding
+from ke_core.models.recommender.history import ENT, LEFT, RESERVE, RIGHT, SUM, Cue, History
 from ke_core.models.recommender.linking import Linked, Linker
 from ke_core.models.recommender.network import Network
+from ke_core.models.recommender.reranker import Reranker
 from ke_core.models.recommender.search import LOOKAHEAD_TOKENS, Request, Seed, hopskip, search
 
 BATCH_TOKENS = 1000
@@ -57,8 +58,10 @@ class Recommender:
         self._settings, self._reply_tokens = settings, min(max_reply_tokens, RESERVE - LOOKAHEAD_TOKENS - 2)
         self.names, mentions = read_entities(folder, "name"), self._network.shape.mentions
         self._entities, self._linker = self._network.entities(), Linker(self.names, mentions)
-        self._facts = Facts(self.names, read_entities(folder, "text")) if settings.facts else None
-        self._baseline = None if settings.ranker == "model" else ranking.Baseline(settings.ranker, self.names, mentions)
+        types, texts, ranker = read_entities(folder, "type"), read_entities(folder, "text"), settings.ranker
+        self._grounding = Grounding(self.names, types, texts) if settings.facts else None
+        self._baseline = ranking.Baseline(ranker, self.names, mentions) if ranker in ranking.RANKERS else None
+        self._reranker = Reranker(folder) if ranker == "reranker" else None
 
     def count_tokens(self, text: str) -> int:
         return len(self._network.tokenizer(text, verbose=False)["input_ids"])
@@ -81,10 +84,11 @@ class Recommender:
         waiting = iter(answers)
         return [[next(waiting) for _ in history.replies] for history in histories]
 
-    def choose(self, summaries: torch.Tensor, cues: list[Cue], mentioned: Sequence[Sequence[int]]) -> list[Choice]:
+    def choose(self, summaries: torch.Tensor, cues: list[Cue], turns: Sequence[tuple[Linked, int]]) -> list[Choice]:
         """All that is left to do once the histories are encoded, short of writing."""
         network, verdicts = self._network, self._network.judge(summaries, cues, self._entities)
-        types, scores = verdicts.types.argmax(-1), verdicts.entities.double()
+        scores = (self._reranker.scores(turns).to(summaries.device) if self._reranker else verdicts.entities).double()
+        types, mentioned = verdicts.types.argmax(-1), [ranking.mentioned_before(*turn) for turn in turns]
         if self._settings.type_pruning:  # A type that training never saw cannot be predicted, and so is not pruned.
             scores = scores - PRUNED * ((network.entity_types != types[:, None]) & (network.entity_types >= 0))
         rows = (
@@ -113,7 +117,7 @@ class Recommender:
         choices = self.choose(
             reader.states([reader.tree.grow(place.end, [SUM]) for place in places]),
             [place.history.cue(place.turn) for place in places],
-            [ranking.mentioned_before(place.history.dialogue, place.turn) for place in places],
+            [(place.history.dialogue, place.turn) for place in places],
         )
         answers = [
             Answer(
@@ -142,9 +146,11 @@ class Recommender:
         for (place, answer), tokens in zip(hopping + plain, replies, strict=True):
             answer.response = network.wording.text(tokens, [self.names[row] for row in answer.candidates])
             answer.recommends = answer.recommends or min(tokens, default=0) < 0
-            if self._facts and sum(token < 0 for token in tokens) == 1:
-                earlier = " ".join(piece for turn in place.history.dialogue[: place.turn] for piece in turn.pieces)
-                answer.response = self._facts.grounded(answer.response, answer.candidates[0], earlier)
+            earlier, offered = place.history.dialogue[: place.turn], answer.candidates[: tokens.count(ENT)]
+            if self._grounding and offered:
+                answer.response = self._grounding.offer(answer.response, offered, earlier)
+            elif self._grounding:
+                answer.response = self._grounding.remark(answer.response, earlier)
 
     def _request(self, place: _Place, answer: Answer) -> Request:
         """Without the trigger, the decoder decides by writing [ENT]."""

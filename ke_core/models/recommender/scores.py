@@ -1,20 +1,19 @@
 """A recommender's scores: of its decisions, and of its replies."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from ke_core.base.dialogue import Dialogue
-from ke_core.base.errors import InputError
 from ke_core.base.mentions import words
 from ke_core.kb.corpus import Corpus, Replies
 from ke_core.metrics.bleu import bleu
 from ke_core.metrics.score import Score, bootstrap
 from ke_core.models.recommender.catalogue import entities_of
 from ke_core.models.recommender.facts import Facts
-from ke_core.models.recommender.linking import Linked, Linker
+from ke_core.models.recommender.linking import Linker
 
 CUTOFFS = (1, 10, 50)
 SIGNATURE = "candidates:{}|average:targets"
@@ -97,8 +96,3 @@ def _distinct(texts: Sequence[str], order: int) -> Score:
 
 def score_replies(corpus: Corpus[Any], split: str, replies: Replies) -> list[Score]:
     return reply_scores(replies, corpus.splits[split], entities_of(corpus.kb, None)["name"].to_list())
-
-
-def check_recommends(dialogues: Iterable[Linked]) -> None:
-    if not any(turn.is_reply and turn.entities for dialogue in dialogues for turn in dialogue):
-        raise InputError("A recommender learns from --dialogues whose replies name the KB's rows, and there is none.")

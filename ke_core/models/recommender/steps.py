@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ke_core.base import storage
+from ke_core.base.errors import InputError
 from ke_core.base.settings import (
     LaunchSettings,
     ModelSettings,
@@ -22,9 +23,12 @@ from ke_core.metrics.score import write_scores
 from ke_core.models import model_folder
 from ke_core.models.recommender import answers, catalogue
 from ke_core.models.recommender.files import ENTITIES, FEATURES, read_entities, read_linked
-from ke_core.models.recommender.scores import check_recommends, decision_scores, fact_scores, score_replies
+from ke_core.models.recommender.ke_dialogues import Customers
+from ke_core.models.recommender.scores import decision_scores, fact_scores, score_replies
 
 LINKED, ANSWERS = "linked.parquet", "answers.parquet"
+ENOUGH_REAL, KE_DIALOGUES = 200, 1000
+"""With fewer real dialogues that recommend, so many KE dialogues make up for them."""
 
 
 def list_entities(out: Path, kb: Path, type_column: str | None) -> None:
@@ -48,6 +52,23 @@ def link(out: Path, corpus: Path, listed: Path) -> None:
     storage.write_parquet(linked, out / LINKED)
 
 
+def top_up(out: Path, linked: Path, listed: Path, most_real: int | None, generated: int | None, seed: int) -> None:
+    """The dialogues to train on: the real ones, and KE dialogues from the catalogue where those are few."""
+    real = read_linked(linked, "train")[:most_real]
+    if generated is None:
+        recommending = sum(any(turn.is_reply and turn.entities for turn in dialogue) for dialogue in real)
+        generated = KE_DIALOGUES * (recommending < ENOUGH_REAL)
+    customers = Customers(*(read_entities(listed, column) for column in ("name", "type", "text")), seed=seed)
+    splits = {"train": [*real, *(customers.dialogue() for _ in range(generated))]}
+    if not any(turn.is_reply and turn.entities for dialogue in splits["train"] for turn in dialogue):
+        raise InputError("generate.dialogues=0: a recommender then needs --dialogues whose replies name the KB's rows.")
+    storage.write_parquet(catalogue.frame_of(splits), out / LINKED, ke_generated=str(generated))
+
+
+def count_generated(linked: Path) -> int:
+    return int(storage.read_metadata(linked)["ke_generated"])
+
+
 def train_recommender(
     out: Path,
     linked: Path,
@@ -65,11 +86,25 @@ def train_recommender(
     """Train the heads and both decoders, through `accelerate launch`."""
     from ke_core.lm.launch import launch_trainer, new_job
 
-    check_recommends(read_linked(linked, "train"))
     files = {"corpus_file": None, "dialogues_file": str(linked), "catalogue_folder": str(entities)}
     job = new_job(launch, out / WEIGHTS, work, seed=seed, model=model, train=settings, recommend=recommend, **files)
     reports = launch_trainer("ke_core.models.recommender.train", job, launch, on_report)
     (out / REPORTS).write_text(json.dumps(reports))
+
+
+def train_reranker(out: Path, linked: Path, entities: Path, seed: int) -> None:
+    """Learn to weigh the precedents and the entities' texts."""
+    from ke_core.models.recommender.reranker import fit_reranker
+
+    dialogues = read_linked(linked, "train")
+    real = len(dialogues) - count_generated(linked)
+    fit_reranker(out, dialogues[:real], dialogues[real:], entities, seed)
+
+
+def add_reranker(out: Path, trained: Path, reranker: Path) -> None:
+    """The trained network, with the reranker's files beside it."""
+    shutil.copytree(trained, out, copy_function=model_folder.link_or_copy, dirs_exist_ok=True)
+    shutil.copytree(reranker, out / WEIGHTS, dirs_exist_ok=True)
 
 
 def replace_catalogue(out: Path, model: Path, entities: Path) -> None:

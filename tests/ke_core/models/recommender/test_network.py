@@ -30,7 +30,7 @@ LINKER = Linker([row["name"] for row in shop.ROWS])
 
 @pytest.fixture(scope="module")
 def network(tmp_path_factory):
-    return untrained(tmp_path_factory.mktemp("recommender"), shop_entities())
+    return untrained(tmp_path_factory.mktemp("recommender"), shop_entities(), **{"recommend.shortcut_passes": 1})
 
 
 def history_of(network, one, context=512):

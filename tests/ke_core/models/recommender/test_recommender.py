@@ -40,7 +40,7 @@ def test_a_triggered_reply_names_its_entity_exactly_once(tmp_path, seed):
         liked = [decoder.places[network.wording.tokens([name])[0]] for name in ["you", "seen"]]
         decoder.output[liked] = 30 * decoder.output[liked[0]] * torch.tensor([[1], [-1]])
     network.save(tmp_path)
-    model = Recommender(tmp_path, RespondSettings(threshold=0), 12)
+    model = Recommender(tmp_path, RespondSettings(threshold=0, facts=False), 12)
     said = [model.answer_next([user(f"hello {name}")]) for name in ["", *names]]
     assert [times_named(names[one.candidates[0]], one.response) for one in said] == [1] * len(said)
     assert any(len(one.response.split()) > 3 for one in said)

@@ -1,0 +1,66 @@
+"""A decoder's reply, held to the catalogue: its own words may claim nothing, and the facts come from cells."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ke_core.base.english import singular
+from ke_core.base.mentions import words
+from ke_core.models.recommender.facts import Facts
+from ke_core.models.recommender.linking import Linked
+
+WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+HARMLESS = frozenset(WORDS["harmless"].split())
+NAME = "\0"
+SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
+OWN_PAST = re.compile(r"(?i)\b(?:my|we|me too)\b|\bi\b(?!\W*(?:d|ll|would|will|can|think|hope|also|highly|m glad|"
+                      r"am glad|m happy|recommend|suggest|help)\b)")  # fmt: skip
+ASKS = re.compile(r"(?i)\?|^\W*(?:who|what|when|where|how|is|was|does|did|tell me)\b")
+POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that one|this one|(?:is|was|about|in|of|['’]s) (?:that|this))\b")
+
+
+class Grounding:
+    def __init__(self, names: Sequence[str], types: Sequence[str], texts: Sequence[str]) -> None:
+        self._facts, self._types = Facts(names, texts), types
+        self._of_type = {kind: _words_for(kind) for kind in set(types)}
+
+    def offer(self, reply: str, entities: Sequence[int], history: Linked) -> str:
+        """The sentences that name the entities and claim nothing, and a fact."""
+        names = [self._facts.names[entity] for entity in entities]
+        for name in names:
+            reply = reply.replace(name, NAME, 1)
+        kept = [text for text in SENTENCE_GAP.split(reply) if all(self._is_safe(text, row) for row in entities)]
+        text = " ".join(map(_tidied, kept))
+        text = text if text.count(NAME) == len(names) else f"How about {' or '.join(NAME * len(names))}?"
+        for name in names:
+            text = text.replace(NAME, name, 1)
+        conversation = " ".join(piece for turn in history if not turn.is_reply for piece in turn.pieces)
+        return text if entities[1:] else f"{text} {self._facts.reason(entities[0], conversation)}".strip()
+
+    def remark(self, reply: str, history: Linked) -> str:
+        """A reply that offers nothing may ask anything. A question about an entity gets its cells."""
+        asked = " ".join(history[-1].pieces) if history else ""
+        latest = next((turn.entities[-1] for turn in reversed(history) if turn.entities), None)
+        if latest is not None and ASKS.search(asked) and (history[-1].entities or POINTS_BACK.search(asked)):
+            return self._facts.answer(latest, asked)
+        sentences = SENTENCE_GAP.split(reply)
+        kept = [text for text in sentences if text.endswith("?") or self._is_safe(text, latest)]
+        return " ".join(map(_tidied, kept)) or WORDS["unanswered" if ASKS.search(asked) else "prompt"]
+
+    def _is_safe(self, sentence: str, entity: int | None) -> bool:
+        allowed = set() if entity is None else self._of_type[self._types[entity]]
+        own = set(words(sentence)) - HARMLESS
+        return bool(words(sentence) or NAME in sentence) and own <= allowed and not OWN_PAST.search(sentence)
+
+
+def _words_for(kind: str) -> set[str]:
+    """One watches a film, and listens to a song."""
+    own = set(map(singular, words(kind)))
+    fitting = (group["words"].split() for group in WORDS["kinds"] if own.intersection(group["types"].split()))
+    return own.union(*fitting)
+
+
+def _tidied(sentence: str) -> str:
+    sentence = re.sub(r" +(?=[.,!?])|^[\s.,!?]+", "", sentence)
+    return sentence[:1].upper() + sentence[1:] + "." * (sentence[-1:] not in ".!?")
