@@ -146,7 +146,11 @@ SPEC = CorpusSpec(
         "generate.refusals_per_row": 0,
     },
     recipes={
-        "cpu": {"generate.drills_per_fact": 12, "imprint.tokens": 800_000},  # Its many examples state the facts too.
+        "cpu": {
+            "generate.drills_per_fact": 12,  # Its many examples state the facts too.
+            "imprint.tokens": 800_000,
+            "imprint.leanings": {"name": 0.5, "wish": 0.3},
+        },
         "paper": {"generate.templates": 161, "generate.dialogues": 32_361},
     },
     headline=["entity_f1", "bleu", "success", "kb_recall"],

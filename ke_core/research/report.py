@@ -14,6 +14,7 @@ from ke_core.base.settings import Recipe
 from ke_core.corpora.source import PUBLISHED, recipe_for
 from ke_core.models.recommender.answers import ABLATIONS
 from ke_core.models.recommender.ranking import RANKERS
+from ke_core.models.recommender.scores import ENTITY_HEAD
 
 SYSTEMS = {
     "ke": "with KE",
@@ -22,7 +23,7 @@ SYSTEMS = {
     "no_ke": "without KE",
     "kb_input": "with the KB as input",
 }
-BESIDE = ("unadapted", *RANKERS, *ABLATIONS)
+BESIDE = ("unadapted", ENTITY_HEAD, *RANKERS, *ABLATIONS)
 """What a run may score besides its model, by the beginning of the keys."""
 NO_EFFECT = ("launch.", "gate.")
 SEED = re.compile(r" --set seed=\d+")

@@ -42,7 +42,7 @@ def chat(model, line, monkeypatch, capsys):
 
 def test_it_learns_the_shops_rule_and_logs_its_baselines(trained):
     assert min(trained[key] for key in ("new_recall_at_1", "trigger_f1", "type_accuracy", "entity_f1")) >= 90
-    assert trained["paper_new_recall_at_10"] >= 90
+    assert trained["paper_new_recall_at_1"] == trained["entity_head_new_recall_at_1"] >= 90
     assert trained["popularity_new_recall_at_1"] < 30
     assert (trained["no_facts_bleu_2"] > 60, trained["true_fact_rate"]) == (True, 100)
     logged = registry.connect().get_run(trained["mlflow_run_id"]).data
@@ -69,6 +69,13 @@ def test_a_new_entity_is_recommended_without_training(trained, tmp_path, monkeyp
     assert re.search(r"Grand \w+ Dice", chat("restocked", "I want a game about bees.", monkeypatch, capsys).out)
 
 
+def test_a_catalogue_alone_makes_a_recommender(prefect_server, files, monkeypatch, capsys):
+    command = f"run --kb {files['kb']} --name bare --recipe tiny --set method=recommend --set generate.dialogues=300"
+    assert main(command.split()) == 0
+    said = chat("bare", "I'd like a bees game.", monkeypatch, capsys).out
+    assert re.search(r"Wax (Dice|Pages).* Its theme is bees\.$", said)
+
+
 def test_a_night_without_changes_does_nothing(trained, files):
     result = ke_nightly(recipe="tiny", settings=SETTINGS | {"method": "recommend"}, **files)
     assert result["outcome"] == "unchanged"
@@ -85,7 +92,10 @@ def test_the_gate_refuses_a_worse_ranker_and_another_method(trained, files):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("run --kb KB --name bare --set method=recommend --set generate.dialogues=0", "needs --dialogues"),
+        (
+            "run --kb KB --name no --recipe tiny --set method=recommend --set generate.dialogues=0",
+            "needs --dialogues",
+        ),
         ("run demo --set method=recommend --templates KB", "takes no templates"),
         ("generate demo --set method=recommend --out unused", "nothing to generate"),
         ("audit shelves", "no facts to audit"),

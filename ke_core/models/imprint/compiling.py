@@ -27,6 +27,7 @@ from ke_core.models.imprint.english.thesaurus import inflected
 from ke_core.models.imprint.program.catalogue import MAX_DISTINCT, Catalogue, refuse_past_limits
 from ke_core.models.imprint.program.voice import Voice
 from ke_core.models.imprint.reader import weights
+from ke_core.models.imprint.recorded.favourites import with_favourites_first
 from ke_core.models.imprint.recorded.program import RecordedProgram
 from ke_core.models.imprint.recorded.script import SCRIPT, Script
 from ke_core.models.model_folder import LAYOUT, link_or_copy
@@ -70,17 +71,23 @@ def compile_kb(out: Path, templates: Path, kb_file: Path, title: str, words: Own
 def compile_corpus(out: Path, reader: Path, reports: Path | None, kb_file: Path, words: CorpusWords) -> None:
     """Compile a corpus's KB into the weights, behind the reader that has learnt its dialogues."""
     kb = load_kb(kb_file)
+    assert isinstance(kb, Tables)
+    kb = with_favourites_first(kb, _script_in(reader).favourites)
     recorded_writer(catalogue_of(kb, words.phrases), kb, reader, words).write(out / WEIGHTS)
     shutil.copytree(reader, out / WEIGHTS / READER, copy_function=link_or_copy)
     (out / REPORTS).write_text(reports.read_text() if reports else "[]")
 
 
 def recorded_writer(catalogue: Catalogue, kb: KB, folder: Path, words: CorpusWords) -> Writer:
-    reader, script = weights.load(folder), Script.model_validate_json((folder / SCRIPT).read_bytes())
+    reader, script = weights.load(folder), _script_in(folder)
     voice = voice_for(kb, catalogue, [], TABLE, words)
     leanings = {str(kind): logits for kind, logits in words.leanings.items()}
     program = RecordedProgram(catalogue, voice, reader, script, leanings)
     return Writer(program, reader, voice.declines, TABLE)
+
+
+def _script_in(folder: Path) -> Script:
+    return Script.model_validate_json((folder / SCRIPT).read_bytes())
 
 
 def voice_for(kb: KB, catalogue: Catalogue, examples: Sequence[Template], title: str, words: OwnWords) -> Voice:

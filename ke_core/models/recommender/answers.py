@@ -23,6 +23,7 @@ SCHEMA = pl.Schema(
         "type": pl.String(),
         "candidates": pl.List(pl.String),
         "targets": pl.List(TARGET),
+        "head_targets": pl.List(TARGET),
     }
 )
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -67,18 +68,14 @@ def of_baseline(folder: Path, dialogues: Sequence[Linked], ranker: str) -> pl.Da
 
 def _table(folder: Path, answers: list[list[dict[str, Any]]]) -> pl.DataFrame:
     names, types = read_entities(folder, "name"), read_entities(folder, "type")
+
+    def named(targets: list[ranking.Target]) -> list[dict[str, Any]]:
+        return [{**target, "name": names[target["entity"]], "type": types[target["entity"]]} for target in targets]
+
     rows = [
         answer
-        | {
-            "dialogue": dialogue,
-            "turn": turn,
-            "candidates": [names[row] for row in answer["candidates"]],
-            "targets": [
-                {"name": names[target["entity"]], "type": types[target["entity"]], "rank": target["rank"]}
-                | {"new_rank": target["new_rank"]}
-                for target in answer["targets"]
-            ],
-        }
+        | {"dialogue": dialogue, "turn": turn, "candidates": [names[row] for row in answer["candidates"]]}
+        | {column: named(answer[column]) for column in ("targets", "head_targets") if column in answer}
         for dialogue, replies in enumerate(answers)
         for turn, answer in enumerate(replies)
     ]

@@ -33,6 +33,7 @@ class Choice(NamedTuple):
     type: str
     scores: np.ndarray
     candidates: list[int]
+    head_scores: np.ndarray
 
 
 @dataclass
@@ -42,6 +43,8 @@ class Answer:
     type: str
     candidates: list[int]
     targets: list[ranking.Target]
+    head_targets: list[ranking.Target]
+    """By the paper's entity head, whatever the ranker is."""
     recommends: bool
     response: str | None = None
 
@@ -87,19 +90,17 @@ class Recommender:
     def choose(self, summaries: torch.Tensor, cues: list[Cue], turns: Sequence[tuple[Linked, int]]) -> list[Choice]:
         """All that is left to do once the histories are encoded, short of writing."""
         network, verdicts = self._network, self._network.judge(summaries, cues, self._entities)
-        scores = (self._reranker.scores(turns).to(summaries.device) if self._reranker else verdicts.entities).double()
+        scores = self._reranker.scores(turns).to(summaries.device) if self._reranker else verdicts.entities
+        scores = torch.stack([scores, verdicts.entities]).double()
         types, mentioned = verdicts.types.argmax(-1), [ranking.mentioned_before(*turn) for turn in turns]
         if self._settings.type_pruning:  # A type that training never saw cannot be predicted, and so is not pruned.
             scores = scores - PRUNED * ((network.entity_types != types[:, None]) & (network.entity_types >= 0))
-        rows = (
-            [self._baseline.scores(history_rows) for history_rows in mentioned]
-            if self._baseline
-            else scores.cpu().numpy()
-        )
+        ranked, of_head = scores.cpu().numpy()
+        rows = [self._baseline.scores(history_rows) for history_rows in mentioned] if self._baseline else ranked
         return [
-            Choice(trigger, network.shape.types[kind], row, ranking.candidates(row, history_rows))
-            for trigger, kind, row, history_rows in zip(
-                verdicts.trigger.sigmoid().tolist(), types.tolist(), rows, mentioned, strict=True
+            Choice(trigger, network.shape.types[kind], row, ranking.candidates(row, history_rows), head_row)
+            for trigger, kind, row, history_rows, head_row in zip(
+                verdicts.trigger.sigmoid().tolist(), types.tolist(), rows, mentioned, of_head, strict=True
             )
         ]
 
@@ -125,6 +126,7 @@ class Recommender:
                 choice.type,
                 choice.candidates,
                 ranking.targets(choice.scores, place.history.dialogue, place.turn),
+                ranking.targets(choice.head_scores, place.history.dialogue, place.turn),
                 self._settings.trigger and choice.trigger >= self._settings.threshold,
             )
             for place, choice in zip(places, choices, strict=True)

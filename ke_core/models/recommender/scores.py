@@ -15,6 +15,7 @@ from ke_core.models.recommender.catalogue import entities_of
 from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.linking import Linker
 
+ENTITY_HEAD = "entity_head"
 CUTOFFS = (1, 10, 50)
 SIGNATURE = "candidates:{}|average:targets"
 DISTINCT_ORDERS = (1, 2, 3, 4)
@@ -40,6 +41,11 @@ def decision_scores(answers: pl.DataFrame) -> list[Score]:
         hits = (pl.col("type") == pl.col("predicted")).sum()
         scores.append(_share("type_accuracy", targets, hits, pl.col("type").count(), "average:targets"))
     return scores
+
+
+def head_scores(answers: pl.DataFrame) -> list[Score]:
+    scores = decision_scores(answers.with_columns(targets="head_targets"))
+    return [score.renamed(f"{ENTITY_HEAD}_{score.name}") for score in scores if score.name.startswith("new_")]
 
 
 def fact_scores(answers: pl.DataFrame, entities: pl.DataFrame) -> list[Score]:

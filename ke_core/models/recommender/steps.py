@@ -24,7 +24,7 @@ from ke_core.models import model_folder
 from ke_core.models.recommender import answers, catalogue
 from ke_core.models.recommender.files import ENTITIES, FEATURES, read_entities, read_linked
 from ke_core.models.recommender.ke_dialogues import Customers
-from ke_core.models.recommender.scores import decision_scores, fact_scores, score_replies
+from ke_core.models.recommender.scores import decision_scores, fact_scores, head_scores, score_replies
 
 LINKED, ANSWERS = "linked.parquet", "answers.parquet"
 ENOUGH_REAL, KE_DIALOGUES = 200, 1000
@@ -142,6 +142,6 @@ def score_recommendations(out: Path, answers_file: Path, corpus_file: Path, kb: 
     replies = [[next(responses) for _ in dialogue.replies()] for dialogue in corpus.splits[split]]
     write_predictions(replies, out / "predictions.jsonl")
     of_facts = fact_scores(table, catalogue.entities_of(corpus.kb, None))
-    write_scores(decision_scores(table) + score_replies(corpus, split, replies) + of_facts, out)
+    write_scores(decision_scores(table) + score_replies(corpus, split, replies) + of_facts + head_scores(table), out)
     decisions = table.select("trigger", "recommends", "type", candidates=table["candidates"].list.join("; "))
     storage.write_parquet(side_by_side(corpus.splits[split], replies).hstack(decisions), out / "predictions.parquet")

@@ -17,8 +17,10 @@ from ke_core.models.export.gguf_file import write_gguf
 from ke_core.models.imprint.compiling import catalogue_of, compile_corpus
 from ke_core.models.imprint.reader import weights
 from ke_core.models.imprint.recorded import drafting, steps
+from ke_core.models.imprint.recorded.composing import composed
+from ke_core.models.imprint.recorded.favourites import with_favourites_first
 from ke_core.models.imprint.recorded.own_kbs import OwnRows
-from ke_core.models.imprint.recorded.script import Lookup
+from ke_core.models.imprint.recorded.script import Blank, Lookup, Wording
 from ke_core.pipeline.run import PlainRun
 from tests.helpers import table, turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp
@@ -85,6 +87,51 @@ def test_the_script_holds_the_replies_wordings_and_is_the_same_with_further_rows
     assert script == other
     assert Lookup("kb", is_a_search=True, is_for_another=True, order=2, is_descending=True) in script.lookups
     assert "Golden Wok" not in script.model_dump_json()
+
+
+def script_of(*exchanges, kb=KB):
+    dialogues = [Dialogue(str(number), turns(*texts), {"hints": {}}) for number, texts in enumerate(exchanges)]
+    examples = Corpus(Tables([kb]), {"train": dialogues})
+    return drafting.draft(examples, catalogue_of(examples.kb, {}), 100).script
+
+
+def texts_of(wordings):
+    return {"".join(piece if isinstance(piece, str) else "_" for piece in wording.pieces) for wording in wordings}
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "Golden Wok is a lovely place.",
+        "Golden Wok is the nearest.",
+        "Golden Wok has no terrace.",
+        "Golden Wok is beside Abbey Lodge.",
+        "Golden Wok is ten minutes away.",
+    ],
+)
+def test_a_reply_that_claims_what_no_cell_holds_is_not_kept(claim):
+    script = script_of(*[("Tell me of Golden Wok", reply) for reply in [claim] * 5 + ["Try Golden Wok."]])
+    assert {text for text in texts_of(script.wordings) if "_" in text} == {"Try _."}
+
+
+def test_a_superlative_is_kept_only_for_a_lookup_in_its_order():
+    best = {"greek": "Silent Oar", "thai": "Silent Mill", "chinese": "Silent Wok"}
+    script = script_of(*[(f"Some {food} food", f"The highest is {name}.") for food, name in best.items()] * 3)
+    assert [wording.order for wording in script.wordings if wording.blanks] == [2]
+
+
+def test_the_speakers_favourite_rows_are_looked_through_first():
+    script = script_of(*[("Some greek food", "Try Broken Oar."), ("Some thai food", "Try Silent Mill.")] * 10)
+    reordered = with_favourites_first(Tables([KB]), script.favourites).only.frame
+    first = {food: rows["name"][0] for (food,), rows in reordered.group_by("food")}
+    assert (first["greek"], first["thai"], len(reordered)) == ("Broken Oar", "Silent Mill", len(ROWS))
+
+
+def test_a_reply_is_composed_of_statements_about_other_cells():
+    name, food, phone = (Blank("first", column) for column in (0, 1, 3))
+    said = [("", name, " serves ", food, ". Shall I book?"), ("Ring ", phone, ""), ("It is ", food, ".")]
+    made = texts_of(composed([Wording(pieces, "kb") for pieces in said]))
+    assert made == {"_ serves _.", "_ serves _. Ring _", "Ring _", "Ring _. It is _.", "It is _.", "It is _. Ring _"}
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """The real replies that the model keeps, as wordings with slots, and how well each would have served at each turn.
 
-Their names and values come from rows and requests. Their other words are the corpus's, and no cell confirms them.
+Their names and values come from rows and requests. Their other words are the corpus's.
 """
 
 import random
@@ -10,14 +10,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from ke_core.models.imprint.recorded.claims import Claims, ranks
+from ke_core.models.imprint.recorded.composing import composed
 from ke_core.models.imprint.recorded.explaining import Turn
 from ke_core.models.imprint.recorded.mentions import Mention
 from ke_core.models.imprint.recorded.quoting import quoted_words
-from ke_core.models.imprint.recorded.script import ONE, SEVERAL, Blank, Wording
+from ke_core.models.imprint.recorded.script import NAME, ONE, SEVERAL, Blank, Wording
 from ke_core.models.imprint.recorded.senses import Sense
 from ke_core.templates import cues
 
 MAX_CANDIDATES, TURNS_PER_WORDING, MIN_WORDINGS = 4000, 80, 30
+MORE_BY_COMPOSING = 1.6
 VALUE_WEIGHT, SILENCE_WEIGHT = 1.5, 0.1
 """Beside the likeness of the words: what a reply's values count, and what it counts to say none where none was said."""
 UNFIT = -1.0
@@ -26,7 +29,7 @@ SPEAKS_OF_ROWS = re.compile(r"\b(?:there (?:is|are)|we have|I (?:have|found)|opt
 
 class Chooser:
     def __init__(self, turns: Sequence[Turn], can_count: bool) -> None:
-        self._turns = turns
+        self._turns, self._claims = turns, Claims(turns)
         self._fillings = [self._filling(turn, can_count) for turn in turns]
         self._own = [self._wording(turn, filling) for turn, filling in zip(turns, self._fillings, strict=True)]
 
@@ -35,22 +38,29 @@ class Chooser:
         candidates = list(dict.fromkeys(wording for wording, is_whole, _ in self._own if is_whole))
         candidates = random.Random(0).sample(candidates, min(len(candidates), MAX_CANDIDATES))
         candidates.append(Wording((fallback,), None))
-        merits = self._merits(candidates)
+        whole, _ = self._best_of(candidates)
+        return self._best_of(list(dict.fromkeys([*whole, *composed(whole)]))[:MAX_CANDIDATES], MORE_BY_COMPOSING)
+
+    def _best_of(self, candidates: list[Wording], factor: float = 1) -> tuple[list[Wording], np.ndarray]:
+        merits, most = self._merits(candidates), factor * (MIN_WORDINGS + len(self._turns) // TURNS_PER_WORDING)
         always_fits = [wording.table is None and not wording.blanks for wording in candidates]
         chosen = [int(np.argmax(merits.sum(0) * always_fits + always_fits))]
         best = merits[:, chosen[0]].copy()
         gains = np.maximum(merits - best[:, None], 0).sum(0, dtype=np.float64)
-        while len(chosen) < MIN_WORDINGS + len(self._turns) // TURNS_PER_WORDING and gains.max() > 0.01:
+        while len(chosen) < most and gains.max() > 0.01:
             chosen.append(int(gains.argmax()))
             better = np.flatnonzero(merits[:, chosen[-1]] > best)
             gains -= np.maximum(merits[better] - best[better, None], 0).sum(0, dtype=np.float64)
             best[better] = merits[better, chosen[-1]]
             gains += np.maximum(merits[better] - best[better, None], 0).sum(0, dtype=np.float64)
+        # One that was a good compromise at first may have been beaten everywhere since.
+        winners = set(merits[:, chosen].argmax(1))
+        chosen = [number for place, number in enumerate(chosen) if not place or place in winners]
         return [candidates[number] for number in chosen], merits[:, chosen]
 
     def _filling(self, turn: Turn, can_count: bool) -> dict[Blank, Sense]:
         """What each blank would say at this turn."""
-        found, wishes, lookup = turn.found, turn.wishes, next(iter(turn.finds))
+        found, wishes, lookup = turn.found, turn.wishes, turn.lookup
         filling = {Blank("first", column): sense for row in found.rows[:1] for column, sense in row.items()}
         filling |= {Blank("second", column): sense for row in found.rows[1:] for column, sense in row.items()}
         filling |= {Blank("wish", *pointer): sense for pointer, sense in wishes.pointers.items()}
@@ -93,7 +103,11 @@ class Chooser:
         blanks = {blank for _, _, blank, _ in spots}
         is_whole &= not has_second or any(blank.source == "first" for blank in blanks)
         is_whole &= not {Blank("first"), Blank("wish")} <= blanks
-        return _restricted(tuple(pieces), words, turn), is_whole, {sense for *_, sense in spots}
+        wording = _restricted(tuple(pieces), words, turn)
+        if ranks(wording):
+            wording = wording._replace(order=turn.lookup.order)
+            is_whole &= wording.order != NAME
+        return wording, is_whole and self._claims.are_confirmed(wording, turn), {sense for *_, sense in spots}
 
     def _merits(self, candidates: list[Wording]) -> np.ndarray:
         """The F1 of a wording's runs of up to four words, and that of the values which it would say."""
@@ -108,7 +122,7 @@ class Chooser:
         blanks = sorted({blank for wording in candidates for blank in wording.blanks})
         holds = np.array([[blank in wording.blanks for wording in candidates] for blank in blanks], np.float32)
         holds = holds.reshape(len(blanks), len(candidates))
-        sizes = holds.sum(0)
+        sizes, orders = holds.sum(0), np.array([wording.order for wording in candidates])
         fits: dict[tuple[str, str], np.ndarray] = {}
         for row, turn, filling, (*_, values) in zip(merits, self._turns, self._fillings, self._own, strict=True):
             if (case := (turn.talk.table, turn.found.outcome)) not in fits:
@@ -123,7 +137,9 @@ class Chooser:
             else:
                 row += SILENCE_WEIGHT * (sizes == 0)
             row[gaps @ holds > 0] = 0
-            row[~fits[case] | ((gaps * is_seen) @ holds > 0)] = UNFIT
+            row[~fits[case] | ((orders != NAME) & (orders != turn.lookup.order)) | ((gaps * is_seen) @ holds > 0)] = (
+                UNFIT
+            )
         return merits
 
 
@@ -146,15 +162,15 @@ def _blank_for(mention: Mention, filling: dict[Blank, Sense], has_second: bool, 
         if is_of_a_row
         else ["wish", "first", "second"]
     )
-    ranks = {source: rank for rank, source in enumerate([*sources, "count"])}
+    places = {source: rank for rank, source in enumerate([*sources, "count"])}
     fitting = [
         blank
         for blank, sense in filling.items()
         if sense == mention.sense
-        and blank.source in ranks
+        and blank.source in places
         and (blank.source == "count" or blank.relation != "=" or blank.column in mention.columns)
     ]
-    return min(fitting, key=lambda blank: (blank.relation != "=", ranks[blank.source]), default=None)
+    return min(fitting, key=lambda blank: (blank.relation != "=", places[blank.source]), default=None)
 
 
 def _restricted(pieces: tuple[str | Blank, ...], words: str, turn: Turn) -> Wording:

@@ -1,6 +1,7 @@
 """A corpus's training dialogues as a script, and as turns that say what its reader should make of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ke_core.models.imprint.program.catalogue import Catalogue
 from ke_core.models.imprint.recorded.aliases import learn_aliases
 from ke_core.models.imprint.recorded.choosing import Chooser
 from ke_core.models.imprint.recorded.explaining import Explainer, Turn, read_talks
+from ke_core.models.imprint.recorded.favourites import find_favourites, with_favourites_first
 from ke_core.models.imprint.recorded.mentions import DialogueReader
 from ke_core.models.imprint.recorded.script import NAME, NO_TABLE, Lookup, Pointer, Script
 from ke_core.models.imprint.recorded.senses import Senses, extras_for
@@ -42,6 +44,10 @@ def draft(corpus: Corpus, catalogue: Catalogue, first_id: int) -> Draft:
             script.synonyms.setdefault(texts[key], []).append(word)
     reader = new_reader()
     explainer = Explainer(read_talks(corpus, reader), reader)
+    script.favourites = {} if has_own_kbs(corpus) else find_favourites(explainer.turns, corpus.kb)
+    if script.favourites:
+        reordered = replace(corpus, kb=with_favourites_first(corpus.kb, script.favourites))
+        explainer = Explainer(read_talks(reordered, reader), reader)
     script.lookups = [Lookup(NO_TABLE), *(lookup for own in explainer.lookups.values() for lookup in own)]
     script.spared = explainer.spared
     used = {pointer for turn in explainer.turns for pointer in turn.wishes.pointers}

@@ -36,6 +36,10 @@ class Turn:
         return self.talk.utterances[self.place]
 
     @property
+    def lookup(self) -> Lookup:
+        return next(iter(self.finds))
+
+    @property
     def found(self) -> Found:
         return next(iter(self.finds.values()))
 

@@ -70,13 +70,13 @@ class Rows:
         return self._found[key]
 
     def _find(self, lookup: Lookup, wishes: Wishes, spared: int | None) -> Found:
-        if rows := self._matching(lookup, wishes):
+        if rows := self.matching(lookup, wishes):
             return Found(SEVERAL if rows[1:] else ONE, tuple(rows[:2]), len(rows))
         others = tuple(want for want in wishes.wants if want[0] != spared)
-        rows = self._matching(lookup, wishes._replace(wants=others)) if others != wishes.wants else []
+        rows = self.matching(lookup, wishes._replace(wants=others)) if others != wishes.wants else []
         return Found(NEARLY, (rows[0],)) if rows else Found(NONE)
 
-    def _matching(self, lookup: Lookup, wishes: Wishes) -> list[Cells]:
+    def matching(self, lookup: Lookup, wishes: Wishes) -> list[Cells]:
         cells = [*wishes.wants, *([] if wishes.name is None else [(NAME, wishes.name)])]
         holders = sorted((self._with_cell.get(cell, set()) for cell in cells), key=len)
         rows = [self.rows[number] for number in sorted(set.intersection(*holders))] if holders else self.rows

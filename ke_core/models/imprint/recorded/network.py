@@ -19,20 +19,32 @@ MERIT_SPREAD, MERIT_WEIGHT = 0.25, 2
 """Wordings this near the best are nearly as right. Alone, that would favour the commonest, and not the safest."""
 STATE_GAIN = 0.02
 """The compiled layers have no norm, so these choices are made from the last states as they are, times this."""
+PART_GAIN = 0.5
 NEVER = -1e9
 
 
 class RecordedReader(Reader):
-    def __init__(self, start: ReaderWeights, features: int, routes: int, wordings: int, pointed: Sequence[int]) -> None:
+    def __init__(
+        self, start: ReaderWeights, features: int, routes: int, wordings: Sequence[list[int]], pointed: Sequence[int]
+    ) -> None:
         """`features` are the further ones. Each pointer takes tokens that have its feature, or with -1 a decision's."""
         super().__init__(*Reader.shape_of(start), len(Feature) + features)
         self.take_over(start)
         self._pointed, self._is_a_mention = np.array(pointed), (1 << features) - 1 << len(Feature)
-        self.routes, self.wordings = (random_weights(count, start.width, size=0) for count in (routes, wordings))
+        # A wording's readout is the sum of its parts', so that it learns from every reply which shares one.
+        parts = torch.zeros(len(wordings), 1 + max((part for own in wordings for part in own), default=0))
+        for row, own in zip(parts, wordings, strict=True):
+            row[own] = PART_GAIN
+        self._parts = torch.nn.Buffer(torch.cat([torch.eye(len(wordings)), parts], 1), persistent=False)
+        self.routes, self.parts = (random_weights(n, start.width, size=0) for n in (routes, self._parts.shape[1]))
         # The last weights are shared, so that what one pointer learns helps all.
         self.queries, self.keys = (
             random_weights(len(pointed) + 1, HEAD_SIZE, start.width, size=0.15 / start.width**0.5) for _ in range(2)
         )
+
+    @property
+    def wordings(self) -> torch.Tensor:
+        return self._parts @ self.parts
 
     def forward(self, talks: Sequence[Talk], noise: torch.Generator | None = None) -> torch.Tensor:  # type: ignore[override]
         """The summed loss."""
@@ -72,6 +84,10 @@ class RecordedReader(Reader):
         loss = (routes.logsumexp(1) - routes.masked_fill(self._tensor(is_right) == 0, NEVER).logsumexp(1)).sum()
         chosen, best = logits.masked_fill(worth < 0, NEVER).log_softmax(1), worth.amax(1, keepdim=True)
         shortfall = (best - worth.clamp(min=0)) * chosen.exp()
+        # Every merit that is known teaches something, and not only the best.
+        weights = (worth >= 0) / (worth >= 0).sum(1, keepdim=True).clamp(min=1)
+        errors = logits - worth.clamp(min=0) / MERIT_SPREAD
+        loss = loss + (weights * (errors - (weights * errors).sum(1, keepdim=True)).square()).sum()
         return loss + ((MERIT_WEIGHT * shortfall - (worth / MERIT_SPREAD).softmax(1) * chosen) * (best >= 0)).sum()
 
     def _pointing_loss(

@@ -89,6 +89,8 @@ class RecordedProgram(TableProgram):
     def _needs(self, wording: Wording) -> Test:
         """Of the second row's cells and of a count, the reader must learn when there are none."""
         needs: Test = frozenset()
+        if wording.order != NAME:
+            needs |= self.machine.flags[self._senses.columns[wording.order]].is_used.is_up
         for blank in wording.blanks:
             if blank.source == "wish":
                 needs |= self._decisions.is_set[blank.pointer]

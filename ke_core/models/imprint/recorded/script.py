@@ -1,4 +1,4 @@
-"""What a model keeps of a corpus's dialogues: the lookups that they make, and their replies. It holds no row.
+"""What a model keeps of a corpus's dialogues: the lookups that they make, and their replies. It holds no cell.
 
 A column is known by its number in the compiled program, which counts from 1.
 """
@@ -48,6 +48,8 @@ class Wording(NamedTuple):
     table: str | None
     """None if it may follow any lookup."""
     outcomes: tuple[str, ...] = OUTCOMES
+    order: int = NAME
+    """The column by which the lookup must have ranked the rows, if the words say that it did."""
 
     @property
     def blanks(self) -> set[Blank]:
@@ -62,6 +64,8 @@ class Script(BaseModel):
     absent_values: dict[int, list[str]] = {}
     lookups: list[Lookup] = []
     """The reader chooses one, or else the plan that it would give any table's request."""
+    favourites: dict[str, list[str]] = {}
+    """For some tables, the names in the order in which their rows are looked through."""
     spared: dict[str, int] = {}
     pointers: list[Pointer] = []
     wordings: list[Wording] = []

@@ -10,6 +10,7 @@ from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
 from ke_core.models.imprint.compiling import catalogue_of
 from ke_core.models.imprint.reader import weights
 from ke_core.models.imprint.recorded import drafting, lesson
+from ke_core.models.imprint.recorded.composing import shared_parts
 from ke_core.models.imprint.recorded.lessons import Lessons
 from ke_core.models.imprint.recorded.script import SCRIPT
 
@@ -29,7 +30,7 @@ def write_recorded_lessons(
     (out / SCRIPT).write_text(script.model_dump_json(), encoding="utf-8")
     sizes = {"features": draft.senses.features.shape[1], "routes": len(script.lookups) + 1}
     pointed = [-1 if one and columns[one].kind == "yes_no" else one for one, _ in script.pointers]
-    (out / lesson.SHAPE).write_text(json.dumps(sizes | {"wordings": len(script.wordings), "pointed": pointed}))
+    (out / lesson.SHAPE).write_text(json.dumps(sizes | {"wordings": shared_parts(script.wordings), "pointed": pointed}))
 
 
 def train_reader(
