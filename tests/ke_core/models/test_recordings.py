@@ -121,8 +121,9 @@ def test_a_superlative_is_kept_only_for_a_lookup_in_its_order():
 
 
 def test_the_speakers_favourite_rows_are_looked_through_first():
-    script = script_of(*[("Some greek food", "Try Broken Oar."), ("Some thai food", "Try Silent Mill.")] * 10)
-    reordered = with_favourites_first(Tables([KB]), script.favourites).only.frame
+    kb = table("name|food", *("|".join(row.split("|")[:2]) for row in ROWS))  # No ranking explains the choices.
+    script = script_of(*[("Some greek food", "Try Broken Oar."), ("Some thai food", "Try Silent Mill.")] * 10, kb=kb)
+    reordered = with_favourites_first(Tables([kb]), script.favourites).only.frame
     first = {food: rows["name"][0] for (food,), rows in reordered.group_by("food")}
     assert (first["greek"], first["thai"], len(reordered)) == ("Broken Oar", "Silent Mill", len(ROWS))
 
