@@ -1,4 +1,4 @@
-"""The CoRE-CoG flow: a catalogue and dialogues in, a registered recommender out."""
+"""The CoRE-CoG flow: a catalogue and any dialogues in, a registered recommender out."""
 
 from typing import Annotated, Literal
 
@@ -14,7 +14,7 @@ from tasks.publish import Result
 @ke_flow("ke-recommend", "Train the recommender")
 def ke_recommend(
     corpus: Annotated[
-        Literal["durecdial", "redial"], Field(description="What to train on. For your own, give a KB and dialogues.")
+        Literal["durecdial", "redial"], Field(description="What to train on. For your own catalogue, give a KB.")
     ] = "durecdial",
     recipe: forms.Recipe = "auto",
     name: forms.Name = None,

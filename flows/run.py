@@ -29,7 +29,7 @@ def ke_run(
     data: forms.Data = None,
     graph: forms.Graph = False,
 ) -> Result:
-    """Turn a KB and example dialogues into KE dialogues, train on them, and measure what the model knows."""
+    """Write a KB into a model's weights, audit what it knows, and register it. With method=ke, fine-tune instead."""
     source = locate(None if kb and corpus == "demo" else corpus, kb, dialogues, data, held_out, templates)
     chosen = source.recipe(recipe, forms.with_graph(settings, graph))
     return train_and_register(source, chosen, source.model_name(name, chosen.method))

@@ -32,7 +32,7 @@ def ke_update(
     settings: forms.Settings = None,
     name: Annotated[forms.Text, Field(description="The new version's name. Default: the model's own.")] = None,
 ) -> Result:
-    """Teach a model the difference between its KB and this one. Without a KB, it takes only new fixes and words."""
+    """Make a model's next version from its KB as it is now. Without a KB, it takes only new fixes and words."""
     place = place_of(kb) if kb else None
     name = name_of(model, model_folder.read_manifest(locate_model(model)), place, name)
     with challenging(name):  # The champion may have moved while this run waited.

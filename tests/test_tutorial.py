@@ -4,7 +4,6 @@ import re
 
 import psutil
 
-from ke_core.models import model_folder
 from tasks.cache_key import SOURCE_ROOT
 from tests.processes import environment, free_port, kill
 
@@ -22,9 +21,11 @@ def test_the_tutorial_runs_and_its_server_takes_up_the_update(shared_server, tmp
         finally:
             kill(shell)
     text = (tmp_path / "printed").read_text()
-    for words in ("Trained bikes. Version 1 is the champion.", "Updated bikes: 1 row changed.", "answer_accuracy.own"):
+    for words in ("Trained bikes. Version 1 is the champion.", "Updated bikes: 1 row changed.", "your own questions"):
         assert words in text
     assert re.findall(r"Ridge Goat costs (\$\d+)", text) == ["$890", "$845"]
     assert "found 1: Dawn Arrow ($960)" in text
     assert len(set(re.findall(r'"system_fingerprint":"(\w+)"', text))) == 2
-    assert "$890" in model_folder.read_kb(tmp_path / "bikes-model").only.frame["price"]
+    replies = re.findall(r'"content":"(.*?)"', text)
+    assert ["Pocket Heron" in reply for reply in replies] == [False, False, True, False]
+    assert "nightly-bikes" in text
