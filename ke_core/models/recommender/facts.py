@@ -15,7 +15,9 @@ MAX_VALUE_CHARACTERS, MIN_CLAIM_CHARACTERS, MAX_SAID = 40, 4, 3
 MAX_QUOTED_CHARACTERS, SHORT_SHARE = 300, 0.8
 NOT_ATTRIBUTES = ("type", "kind", "category")
 ENDS_A_SENTENCE = re.compile(r"(?:[!?]|\b[a-z]+\.)$")
-ASKS_FOR_PROSE = re.compile(r"(?i)\bwhat\b.*\babout\W*$|\b(?:more|describe|plot|story)\b")
+ASKS_FOR_PROSE = re.compile(
+    r"(?i)\bwhat.*\b(?:it|that|this|one) about\b|\bwhat.*\babout\W*$|\b(?:more|describe|plot|story)\b"
+)
 
 
 class Facts:

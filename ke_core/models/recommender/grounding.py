@@ -14,8 +14,11 @@ WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="ut
 HARMLESS = frozenset(WORDS["harmless"].split())
 NAME = "\0"
 SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
-OWN_PAST = re.compile(r"(?i)\b(?:my|we|me too)\b|\bi\b(?!\W*(?:d|ll|would|will|can|think|hope|also|highly|m glad|"
-                      r"am glad|m happy|recommend|suggest|help)\b)")  # fmt: skip
+OWN_PAST = re.compile(
+    r"(?i)\bi\b(?!\W*(?:also |highly )?(?:d|ll|would|will|can|think|hope|a?m glad|a?m happy|recommend|suggest|help)\b)"
+)
+IS_A_QUESTION = re.compile(r"(?i)(?:(?:how|what) about|(?:have|do|would|did) you)\b")
+WANTS_ANOTHER = re.compile(r"(?i)\b(?:recommend|suggest|similar|such as|else|other|(?<!it )(?<!that one )like\b)")
 ASKS = re.compile(r"(?i)\?|^\W*(?:who|what|when|where|how|is|was|does|did|tell me)\b")
 POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that one|this one|(?:is|was|about|in|of|['’]s) (?:that|this))\b")
 
@@ -32,7 +35,8 @@ class Grounding:
             reply = reply.replace(name, NAME, 1)
         kept = [text for text in SENTENCE_GAP.split(reply) if all(self._is_safe(text, row) for row in entities)]
         text = " ".join(map(_tidied, kept))
-        text = text if text.count(NAME) == len(names) else f"How about {' or '.join(NAME * len(names))}?"
+        if text.count(NAME) != len(names) or not all(words(sentence) for sentence in kept):
+            text = f"How about {' or '.join(NAME * len(names))}?"
         for name in names:
             text = text.replace(NAME, name, 1)
         conversation = " ".join(piece for turn in history if not turn.is_reply for piece in turn.pieces)
@@ -42,11 +46,12 @@ class Grounding:
         """A reply that offers nothing may ask anything. A question about an entity gets its cells."""
         asked = " ".join(history[-1].pieces) if history else ""
         latest = next((turn.entities[-1] for turn in reversed(history) if turn.entities), None)
-        if latest is not None and ASKS.search(asked) and (history[-1].entities or POINTS_BACK.search(asked)):
+        is_about_one = ASKS.search(asked) and not WANTS_ANOTHER.search(asked)
+        if latest is not None and is_about_one and (history[-1].entities or POINTS_BACK.search(asked)):
             return self._facts.answer(latest, asked)
         sentences = SENTENCE_GAP.split(reply)
         kept = [text for text in sentences if text.endswith("?") or self._is_safe(text, latest)]
-        return " ".join(map(_tidied, kept)) or WORDS["unanswered" if ASKS.search(asked) else "prompt"]
+        return " ".join(map(_tidied, kept)) or WORDS["unanswered" if is_about_one else "prompt"]
 
     def _is_safe(self, sentence: str, entity: int | None) -> bool:
         allowed = set() if entity is None else self._of_type[self._types[entity]]
@@ -63,4 +68,6 @@ def _words_for(kind: str) -> set[str]:
 
 def _tidied(sentence: str) -> str:
     sentence = re.sub(r" +(?=[.,!?])|^[\s.,!?]+", "", sentence)
+    if IS_A_QUESTION.match(sentence):
+        sentence = f"{sentence.rstrip('.!?')}?"
     return sentence[:1].upper() + sentence[1:] + "." * (sentence[-1:] not in ".!?")
