@@ -11,8 +11,8 @@ from ke_core.base.predicates import predicate_of
 
 SEPARATOR = " | "
 """Between an entity's name and each `label: value` of its text."""
-MAX_VALUE_CHARACTERS, MIN_CLAIM_CHARACTERS, MAX_SAID = 40, 4, 3
-MAX_QUOTED_CHARACTERS, SHORT_SHARE = 300, 0.8
+MAX_VALUE_CHARACTERS, MIN_CLAIM_CHARACTERS, MAX_SAID = 60, 4, 3
+MAX_QUOTED_CHARACTERS, MAX_REASON_CHARACTERS, SHORT_SHARE = 300, 120, 0.8
 NOT_ATTRIBUTES = ("type", "kind", "category")
 ENDS_A_SENTENCE = re.compile(r"(?:[!?]|\b[a-z]+\.)$")
 ASKS_FOR_PROSE = re.compile(
@@ -67,7 +67,9 @@ class Facts:
         """The cell that the conversation has touched on, or else the one whose values are commonest."""
         spoken = {mention.values[0].text for mention in self._finder.find(conversation)}
         if not (cells := self._attributes(entity)):
-            return next(iter(self._quotes(entity)), "")
+            types = sorted(self._types[entity])
+            kinds = [f"It is a{'n' * (kind[0].lower() in 'aeiou')} {singular(kind)}." for kind in types]
+            return next((text for text in [*self._quotes(entity), *kinds] if len(text) <= MAX_REASON_CHARACTERS), "")
 
         def interest(label: str) -> tuple[bool, int]:
             uses = [self._uses[Value(label, value)] for value in cells[label] if value in spoken]
