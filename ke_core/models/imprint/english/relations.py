@@ -24,6 +24,8 @@ IRREGULAR += [
     own.split() for own in "teach taught taught,sell sold sold,win won won,know knew known,hold held held".split(",")
 ]
 DESCRIBED_ROLES, MAX_NEW_WORDS, MAX_ROLES_OF_A_WORD = 3, 2, 7
+EXAMPLES_PER_ACCIDENT = 200
+"""Among so many, some word meets some edge by chance, so a word needs one more example for each."""
 MAX_BOTH_WAYS = 0.02
 """A share of a relation's nodes. In a large graph, a few stand at both ends by a slip or by a shared name."""
 
@@ -99,8 +101,12 @@ def _forms(kind: str, label: str) -> Iterator[tuple[str, bool]]:
             yield from ((text, not is_passive) for text in [f"{participle} by", *doers])
 
 
-def _of_examples(templates: Sequence[Template]) -> Iterator[tuple[str, str]]:
-    """A short request that names one node stands for the edge that leads from there to what its reply names."""
+def _of_examples(templates: Sequence[Template]) -> list[tuple[str, str]]:
+    """A short request that names one node stands for the edge that leads from there to what its reply names.
+
+    A word that people mostly say without meaning that edge, as in "any idea", stands for nothing.
+    """
+    pairs, uses = list[tuple[str, str]](), Counter[str]()
     for template in (template for template in templates if template.kind in ("example", "written")):
         arcs = [(fact["name"], fact["column"], fact["value"]) for fact in template.facts]
         arcs += [(end, reverse(role), start) for start, role, end in arcs]
@@ -108,8 +114,11 @@ def _of_examples(templates: Sequence[Template]) -> Iterator[tuple[str, str]]:
             asked, said = (slots.slots_in_turns([turn]) for turn in (request, reply))
             roles = {role for start, role, end in arcs if {start} == asked and {end} == said - asked}
             words = telling_words(slots.literal_text(request["content"]))
-            if request["role"] == "user" and len(roles) == 1 and len(words) <= MAX_NEW_WORDS:
-                yield from ((word, min(roles)) for word in words)
+            if request["role"] == "user":
+                uses.update(words)
+                pairs += [(word, min(roles)) for word in words if len(roles) == 1 and len(words) <= MAX_NEW_WORDS]
+    counts, fewest = Counter(pairs), 1 + len(templates) // EXAMPLES_PER_ACCIDENT
+    return [(word, role) for word, role in pairs if counts[word, role] >= max(fewest, uses[word] / 2)]
 
 
 def facts_as_typed(graph: Graph) -> pl.DataFrame:
