@@ -3,7 +3,10 @@
 import pytest
 
 from ke_core import api
+from ke_core.models.imprint.english.relations import roles_of_words
+from ke_core.templates.template import Template
 from tests.chatting import chatting, last_reply
+from tests.helpers import graph_of, turns
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +47,14 @@ def test_edges_are_followed_from_either_end_and_one_after_another(tmp_path):
     assert {requests: last_reply(say, requests) for requests in expected} == expected
     assert api.audit(tmp_path / "model").scores["written_facts"] == 100
     assert api.audit(tmp_path / "model", tmp_path / "seen.csv").scores["written_facts"] == 0
+
+
+def test_a_word_stands_for_a_relation_only_if_the_examples_bear_it_out():
+    def example(request, reply="{n2}."):
+        return Template(
+            request, "example", turns(request, reply), "", [{"name": "n1", "column": "ran_by", "value": "n2"}]
+        )
+
+    examples = [example("Boss of {n1}?"), example("Any idea on {n1}?"), *[example("No idea, sorry", "Bye.")] * 2]
+    words = roles_of_words(graph_of("Ledger|ran_by|Ana", "Atlas|ran_by|Ben"), {}, examples)
+    assert (words.get("boss"), words.get("idea")) == (["ran_by"], None)
