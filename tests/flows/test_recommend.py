@@ -17,7 +17,7 @@ from ke_core.base.errors import InputError, Refusal
 from tasks.tracking import registry
 from tests import shop
 
-SETTINGS = {"train.tokens": 40_000, "launch.processes": 2}
+SETTINGS = {"train.tokens": 40_000, "launch.processes": 2, "recommend.shortcut_passes": 5, "recommend.later_weight": 2}
 OFFERS = ["You could try Wax Dice today.", "How about Wax Dice?"]
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
