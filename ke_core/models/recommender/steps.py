@@ -58,7 +58,8 @@ def top_up(out: Path, linked: Path, listed: Path, most_real: int | None, generat
     if generated is None:
         recommending = sum(any(turn.is_reply and turn.entities for turn in dialogue) for dialogue in real)
         generated = KE_DIALOGUES * (recommending < ENOUGH_REAL)
-    customers = Customers(*(read_entities(listed, column) for column in ("name", "type", "text")), seed=seed)
+    names, types, texts = (read_entities(listed, column) for column in ("name", "type", "text"))
+    customers = Customers(names, types, texts, seed)
     splits = {"train": [*real, *(customers.dialogue() for _ in range(generated))]}
     if not any(turn.is_reply and turn.entities for dialogue in splits["train"] for turn in dialogue):
         raise InputError("generate.dialogues=0: a recommender then needs --dialogues whose replies name the KB's rows.")
