@@ -22,6 +22,7 @@ COMMON_WORDS = frozenset(
     them then there these they this to too true try up us ve want was we well what when where which who will with
     would y yes you your""".split()
 )
+SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
 OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:])[\s\"“'(]*)")
 
 

@@ -9,10 +9,9 @@ from ke_core.base.errors import InputError
 from ke_core.kb.graph import REVERSE, Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.table import Table, identifier
-from ke_core.models.recommender.facts import SEPARATOR
+from ke_core.models.recommender.facts import SEPARATOR, TYPE_HEADERS
 from ke_core.models.recommender.linking import Linked, Linker
 
-TYPE_HEADERS = ("type", "kind", "category")
 TURN = pl.Struct({"is_reply": pl.Boolean, "pieces": pl.List(pl.String), "entities": pl.List(pl.Int64)})
 LINKED = pl.Schema({"split": pl.String(), "turns": pl.List(TURN)})
 

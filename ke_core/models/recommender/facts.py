@@ -13,7 +13,7 @@ SEPARATOR = " | "
 """Between an entity's name and each `label: value` of its text."""
 MAX_VALUE_CHARACTERS, MIN_CLAIM_CHARACTERS, MAX_SAID = 60, 4, 3
 MAX_QUOTED_CHARACTERS, MAX_REASON_CHARACTERS, SHORT_SHARE = 300, 120, 0.8
-NOT_ATTRIBUTES = ("type", "kind", "category")
+TYPE_HEADERS = ("type", "kind", "category")
 ENDS_A_SENTENCE = re.compile(r"(?:[!?]|\b[a-z]+\.)$")
 ASKS_FOR_PROSE = re.compile(
     r"(?i)\bwhat.*\b(?:it|that|this|one) about\b|\bwhat.*\babout\W*$|\b(?:more|describe|plot|story)\b"
@@ -45,11 +45,11 @@ class Facts:
         self._finder = MentionFinder(
             value
             for value in self._uses
-            if value.column not in NOT_ATTRIBUTES
+            if value.column not in TYPE_HEADERS
             and len(value.text) >= MIN_CLAIM_CHARACTERS
             and value.text.lower() not in COMMON_WORDS
         )
-        self._types = [{kind for label in NOT_ATTRIBUTES for kind in cells.get(label, [])} for cells in self.cells]
+        self._types = [{kind for label in TYPE_HEADERS for kind in cells.get(label, [])} for cells in self.cells]
         self._type_finder = MentionFinder(Value("", kind) for kinds in self._types for kind in sorted(kinds))
 
     def claims(self, text: str, entity: int) -> list[bool]:
@@ -94,7 +94,7 @@ class Facts:
         return " ".join([f"Here is what the catalogue says of {name}.", *chosen[:MAX_SAID]])
 
     def _attributes(self, entity: int) -> dict[str, list[str]]:
-        return {label: values for label, values in self.cells[entity].items() if label not in NOT_ATTRIBUTES}
+        return {label: values for label, values in self.cells[entity].items() if label not in TYPE_HEADERS}
 
     def _quotes(self, entity: int) -> list[str]:
         """The longest cells come last, and so are those left out."""

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from ke_core.base.english import singular
+from ke_core.base.english import SENTENCE_GAP, singular
 from ke_core.base.mentions import words
 from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.linking import Linked
@@ -13,7 +13,6 @@ from ke_core.models.recommender.linking import Linked
 WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 HARMLESS = frozenset(WORDS["harmless"].split())
 NAME = "\0"
-SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
 OWN_PAST = re.compile(
     r"(?i)\bi\b(?!\W*(?:also |highly )?(?:d|ll|would|will|can|think|hope|a?m glad|a?m happy|recommend|suggest|help)\b)"
 )

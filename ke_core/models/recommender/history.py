@@ -10,6 +10,7 @@ from itertools import accumulate, chain, groupby
 import numpy as np
 from transformers import PreTrainedTokenizerBase
 
+from ke_core.base.english import SENTENCE_GAP
 from ke_core.lm.encoding import REPLY_MARK
 from ke_core.models.recommender.linking import Linked, Utterance
 
@@ -24,7 +25,6 @@ FADING = 0.75
 """What is left of a word's or a mention's weight after each further utterance."""
 MIN_WEIGHT = 0.05
 RIGHT, LEFT = 1, -1
-SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+")
 LIST_GAP = re.compile(r"(?i)[\s,]*(?:(?:and|or|&)\s+(?:maybe\s+|also\s+)?)?")
 SPEAKS_OF_SEVERAL = re.compile(r"(?i)\b(?:are|were|both|either|they|them|those|these|two|some|few|ones|movies)\b")
 
@@ -201,8 +201,8 @@ def sides_of(pieces: Sequence[str], mention: int, wording: TextCodec) -> dict[in
         before -= 1
     while after < len(pieces) - 1 and LIST_GAP.fullmatch(pieces[after]):
         after += 1
-    left = SENTENCE_BREAK.split(pieces[before])[before > 0 :]
-    right = SENTENCE_BREAK.split(pieces[after])[: None if after == len(pieces) - 1 else -1]
+    left = SENTENCE_GAP.split(pieces[before])[before > 0 :]
+    right = SENTENCE_GAP.split(pieces[after])[: None if after == len(pieces) - 1 else -1]
     while left and right:
         texts = " ".join(left), " ".join(right)
         if after - before > 1 and SPEAKS_OF_SEVERAL.search(" ".join(texts)):

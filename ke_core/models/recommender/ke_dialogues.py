@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ke_core.base.english import plural, singular
 from ke_core.base.mentions import Value
-from ke_core.models.recommender.facts import NOT_ATTRIBUTES, Facts
+from ke_core.models.recommender.facts import TYPE_HEADERS, Facts
 from ke_core.models.recommender.linking import Linked, Utterance
 
 WORDINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
@@ -20,7 +20,7 @@ class Customers:
     def __init__(self, names: Sequence[str], types: Sequence[str], texts: Sequence[str], seed: int) -> None:
         self._types, self._chance = types, random.Random(seed)
         self._values = [
-            [Value(label, value) for label, values in cells.items() if label not in NOT_ATTRIBUTES for value in values]
+            [Value(label, value) for label, values in cells.items() if label not in TYPE_HEADERS for value in values]
             for cells in Facts(names, texts).cells
         ]
         self._holders: dict[tuple[str, Value | None], list[int]] = defaultdict(list)

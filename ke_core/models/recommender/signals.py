@@ -23,8 +23,9 @@ class Signals:
         self._dialogues, self._meanings = precedents.dialogues, _whitened(features)
         self._rarity_said, self._rarity_named = _rarity(past.wanted, 2), _rarity(_mentions(past), 1)
         self._rarity_asked = _rarity(past.wanted, 0) @ _rarity(own, 0)
-        self._texts = _unit(own @ _rarity(own, 1))
-        self._by_term, self._holders = self._texts.T.tocsr(), (own @ _rarity(own, 1)).T.tocsr()
+        weighted = own @ _rarity(own, 1)
+        self._texts = _unit(weighted)
+        self._by_term, self._holders = self._texts.T.tocsr(), weighted.T.tocsr()
         self._past = [part.T.tocsr() if isinstance(part, csr_array) else part.T for part in self._keys(past)]
         self._votes = (diags_array(precedents.votes) @ past.named).T
 

@@ -54,16 +54,17 @@ def link(out: Path, corpus: Path, listed: Path) -> None:
 
 def top_up(out: Path, linked: Path, listed: Path, most_real: int | None, generated: int | None, seed: int) -> None:
     """The dialogues to train on: the real ones, and KE dialogues from the catalogue where those are few."""
-    real = read_linked(linked, "train")[:most_real]
+    dialogues = read_linked(linked, "train")[:most_real]
+    recommending = sum(any(turn.is_reply and turn.entities for turn in dialogue) for dialogue in dialogues)
     if generated is None:
-        recommending = sum(any(turn.is_reply and turn.entities for turn in dialogue) for dialogue in real)
         generated = KE_DIALOGUES * (recommending < ENOUGH_REAL)
-    names, types, texts = (read_entities(listed, column) for column in ("name", "type", "text"))
-    customers = Customers(names, types, texts, seed)
-    splits = {"train": [*real, *(customers.dialogue() for _ in range(generated))]}
-    if not any(turn.is_reply and turn.entities for dialogue in splits["train"] for turn in dialogue):
+    if generated:
+        names, types, texts = (read_entities(listed, column) for column in ("name", "type", "text"))
+        customers = Customers(names, types, texts, seed)
+        dialogues += [customers.dialogue() for _ in range(generated)]
+    elif not recommending:
         raise InputError("generate.dialogues=0: a recommender then needs --dialogues whose replies name the KB's rows.")
-    storage.write_parquet(catalogue.frame_of(splits), out / LINKED, ke_generated=str(generated))
+    storage.write_parquet(catalogue.frame_of({"train": dialogues}), out / LINKED, ke_generated=str(generated))
 
 
 def count_generated(linked: Path) -> int:

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ke_core.base.english import SENTENCE_GAP
 from ke_core.models.imprint.recorded.script import NAME, Blank, Wording
 
 MAX_SENTENCES, MIN_SHARING = 3, 3
-SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
 
 
 def composed(wordings: Sequence[Wording]) -> Iterator[Wording]:
