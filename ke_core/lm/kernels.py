@@ -8,6 +8,12 @@ FAINTEST = -40
 RUN = 64
 """Tokens that are passed over together, where none of them is attended to."""
 compiled = njit(cache=True, nogil=True, error_model="numpy")
+Matrix = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""The columns that hold anything, where each one's weights start, and each weight's row and value."""
+Heads = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Where each head's queries and values begin, a cosine and a sine for each position and pair, and each part's scale."""
+Cached = tuple[np.ndarray, np.ndarray]
+"""Keys and values."""
 
 
 @compiled
@@ -31,16 +37,41 @@ def gather_weights(
 
 
 @compiled
-def multiply(
-    states: np.ndarray, columns: np.ndarray, starts: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    """Add each state times a matrix to its row of `out`. Only these `columns` hold anything."""
+def multiply(states: np.ndarray, matrix: Matrix, size: int) -> np.ndarray:
+    """Each state, which is a row, times a matrix with so many rows."""
+    (columns, starts, rows, weights), out = matrix, np.zeros((len(states), size), np.float32)
     for number in range(len(states)):
         for place in range(len(columns)):
             factor = states[number, columns[place]]
             if factor:
                 for at in range(starts[place], starts[place + 1]):
                     out[number, rows[at]] += weights[at] * factor
+    return out
+
+
+@compiled
+def prefer(
+    states: np.ndarray, are_due: np.ndarray, matrix: Matrix, first: int, stop: int, tokens: np.ndarray, best: np.ndarray
+) -> None:
+    """Where one of a run of tokens beats a state's `best` logit, it replaces that state's token."""
+    for number in range(len(states)):
+        if are_due[number]:
+            logits = multiply(states[number : number + 1], matrix, stop - first)[0]
+            place = logits.argmax()
+            if logits[place] > best[number]:
+                best[number], tokens[number] = logits[place], first + place
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def sizes_of(states: np.ndarray, epsilon: np.float32) -> np.ndarray:
+    """What RMSNorm divides each by."""
+    sizes = np.empty(len(states), np.float32)
+    for number in range(len(states)):
+        total = np.float32(0)
+        for place in range(states.shape[1]):
+            total += states[number, place] * states[number, place]
+        sizes[number] = np.sqrt(total / np.float32(states.shape[1]) + epsilon)
+    return sizes
 
 
 @compiled
@@ -62,9 +93,10 @@ def _exp(power: np.float32) -> np.float32:
 
 
 @compiled
-def activate(neurons: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+def activate(neurons: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The first half of each row are gates, and the second the signals that they let through."""
-    zero, one, faintest, half = np.float32(0), np.float32(1), np.float32(FAINTEST), out.shape[1]
+    zero, one, faintest, half = np.float32(0), np.float32(1), np.float32(FAINTEST), neurons.shape[1] // 2
+    out = np.empty((len(neurons), half), np.float32)
     for number in range(len(sizes)):
         gates, signals, own, size = neurons[number, :half], neurons[number, half:], out[number], sizes[number]
         for place in range(half):
@@ -72,6 +104,7 @@ def activate(neurons: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
             odds = _exp(max(-abs(gate), faintest))
             share = (one if gate > zero else odds if gate > faintest else zero) / (one + odds)
             own[place] = gate * share * (signals[place] / size)
+    return out
 
 
 @njit(inline="always")
@@ -91,24 +124,20 @@ def _highest(scores: np.ndarray) -> np.float32:
 
 @compiled
 def attend(
-    parts: np.ndarray,
-    owners: np.ndarray,
-    positions: np.ndarray,
-    turns: np.ndarray,
-    heads: np.ndarray,
-    keys: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add each token's key and value to its owner's, and what it attends to, to its row of `out`.
+    parts: np.ndarray, sizes: np.ndarray, shape: Heads, owners: np.ndarray, positions: np.ndarray, cache: Cached
+) -> np.ndarray:
+    """Add each token's key and value to its owner's, and return what it attends to.
 
-    A row of `parts` has queries, keys and values. The first two come in pairs, and `turns` has a cosine and a sine for
-    each position and pair. A row of `heads` says where that head's queries and its values begin.
+    A row of `parts` has queries, keys and values, before the norm. The first two come in pairs.
     """
+    (heads, turns, scale), (keys, values) = shape, cache
+    out = np.zeros((len(parts), heads[-1, 1]), np.float32)
     width, buffer = keys.shape[1], np.empty(keys.shape[1] + keys.shape[2], np.float32)
     query, scores = buffer[:width], buffer[width:]
     for number in range(len(parts)):
         own, owner, position = parts[number], owners[number], positions[number]
+        for at in range(len(own)):
+            own[at] = own[at] / sizes[number] * scale[at]
         for at in range(0, width, 2):
             cosine, sine = turns[position, at], turns[position, at + 1]
             query[at], query[at + 1] = own[at] * cosine - own[at + 1] * sine, own[at + 1] * cosine + own[at] * sine
@@ -134,3 +163,26 @@ def attend(
                             _add_scaled(attended, weight, values[owner, other, heads[head, 1] :])
             for place in range(len(attended)):
                 attended[place] /= total
+    return out
+
+
+@compiled
+def pass_layer(
+    states: np.ndarray,
+    owners: np.ndarray,
+    positions: np.ndarray,
+    cache: Cached,
+    shape: Heads,
+    matrices: tuple[Matrix, Matrix, Matrix, Matrix],
+    targets: tuple[np.ndarray, np.ndarray],
+    neurons: int,
+    epsilon: np.float32,
+) -> None:
+    """A whole layer in one call. For a reply's tokens, which come one by one, Python would take most of the time."""
+    qkv, out, gate_up, down = matrices
+    if len(targets[0]):
+        parts = multiply(states, qkv, len(shape[2]))
+        attended = attend(parts, sizes_of(states, epsilon), shape, owners, positions, cache)
+        add_to(states, targets[0], multiply(attended, out, len(targets[0])))
+    active = activate(multiply(states, gate_up, 2 * neurons), sizes_of(states, epsilon))
+    add_to(states, targets[1], multiply(active, down, len(targets[1])))

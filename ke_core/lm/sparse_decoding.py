@@ -22,6 +22,7 @@ from tokenizers import Tokenizer
 from ke_core.base.dialogue import Turn
 from ke_core.base.errors import InputError
 from ke_core.base.progress import progress_bar
+from ke_core.lm import kernels
 from ke_core.lm.mapped import EMBEDDINGS, EMBEDDINGS_FILE, embeddings_of
 from ke_core.lm.prompt_batches import Prompt, batches, shared_length
 from ke_core.lm.sparse_layers import Cache, Layer, Sparse, floats
@@ -167,8 +168,5 @@ class SparseResponder:
         tokens, best = np.zeros(len(states), int), np.full(len(states), -np.inf)
         are_due = self._slots @ states[:, self._slot].T > MISMATCH
         for number in np.flatnonzero(are_due.any(1)):
-            logits = self._scorers[number](states[due := np.flatnonzero(are_due[number])])
-            own = logits.argmax(1)
-            is_better = (highest := logits[np.arange(len(due)), own]) > best[due]
-            tokens[due[is_better]], best[due[is_better]] = self._runs[number][0] + own[is_better], highest[is_better]
+            kernels.prefer(states, are_due[number], self._scorers[number].matrix, *self._runs[number], tokens, best)
         return tokens

@@ -23,17 +23,16 @@ class Sparse:
 
     def __init__(self, bits: np.ndarray, norm: np.ndarray | None = None) -> None:
         factors, bits = np.ones(bits.shape[1], np.float32) if norm is None else floats(norm), np.ascontiguousarray(bits)
-        self._size, self._columns = len(bits), np.intersect1d(_used(bits, 0), np.flatnonzero(factors))
-        kernels.count_weights(bits, self._columns, counts := np.zeros(len(self._columns), np.uint32))
+        self._size, columns = len(bits), np.intersect1d(_used(bits, 0), np.flatnonzero(factors))
+        kernels.count_weights(bits, columns, counts := np.zeros(len(columns), np.uint32))
         starts = np.append(0, counts.cumsum()).astype(np.uint32)
         rows, weights = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.uint16)
-        kernels.gather_weights(bits, self._columns, starts.copy(), rows, weights)
-        self._parts = starts, rows, floats(weights) * np.repeat(factors[self._columns], counts)
+        kernels.gather_weights(bits, columns, starts.copy(), rows, weights)
+        self.matrix = columns.astype(np.uint32), starts, rows, floats(weights) * np.repeat(factors[columns], counts)
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """Each state is a row."""
-        kernels.multiply(states, self._columns, *self._parts, out := np.zeros((len(states), self._size), np.float32))
-        return out
+        return kernels.multiply(states, self.matrix, self._size)
 
 
 class Narrowed(Sparse):
@@ -41,12 +40,13 @@ class Narrowed(Sparse):
 
     def __init__(self, bits: np.ndarray, norm: np.ndarray | None = None) -> None:
         super().__init__(bits, norm)
-        width, self._dense = self._columns.max(initial=-1) + 1, None
-        if len(self._parts[1]) > MAX_DENSITY * width * len(bits):
-            self._dense = super().__call__(np.eye(width, bits.shape[1], dtype=np.float32))
+        columns, _, rows, _ = self.matrix
+        width, self.dense = int(columns.max(initial=0)) + 1, None
+        if len(rows) > MAX_DENSITY * width * len(bits):
+            self.dense = super().__call__(np.eye(width, bits.shape[1], dtype=np.float32))
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
-        return super().__call__(states) if self._dense is None else states[:, : len(self._dense)] @ self._dense
+        return super().__call__(states) if self.dense is None else states[:, : len(self.dense)] @ self.dense
 
 
 class Cache:
@@ -72,9 +72,9 @@ class Layer:
         paired, edges = np.column_stack([firsts, firsts + half]).ravel(), np.append(heads * 2 * half, output.shape[1])
         self.heads = np.column_stack([2 * np.searchsorted(firsts, edges), np.searchsorted(values, edges)])
         angles = turns[:, firsts % half]
-        self._turns = np.stack([np.cos(angles), np.sin(angles)], -1).reshape(len(turns), -1).copy()
-        self._scale = np.ones(2 * len(paired) + len(values), np.float32)
-        self._scale[: len(paired)] = (2 * half) ** -0.5
+        scale = np.ones(2 * len(paired) + len(values), np.float32)
+        scale[: len(paired)] = (2 * half) ** -0.5
+        self._shape = self.heads, np.stack([np.cos(angles), np.sin(angles)], -1).reshape(len(turns), -1).copy(), scale
         rows = [
             weights[f"self_attn.{part}_proj"][own] for part, own in zip("qkv", (paired, paired, values), strict=True)
         ]
@@ -82,22 +82,26 @@ class Layer:
         rows = [weights[f"mlp.{part}_proj"][neurons] for part in ("gate", "up")]
         self._gate_up = Narrowed(np.vstack(rows), weights["post_attention_layernorm"])
         self._neurons = len(neurons)
-        self._targets = _used(output, 1), _used(down, 1)
+        self._targets = _used(output, 1).astype(np.uint32), _used(down, 1).astype(np.uint32)
         self._out, self._down = (
             Narrowed(output[self._targets[0]][:, values]),
             Narrowed(down[self._targets[1]][:, neurons]),
         )
+        parts = self._qkv, self._out, self._gate_up, self._down
+        self._matrices = self._qkv.matrix, self._out.matrix, self._gate_up.matrix, self._down.matrix
+        self._is_sparse = all(part.dense is None for part in parts)
 
     def __call__(self, states: np.ndarray, owners: np.ndarray, positions: np.ndarray, cache: Cache) -> None:
         """It adds to the `states`. Each is of a token that follows those of its owner in the cache."""
-        if len(self.heads) > 1:
-            parts = self._qkv(states) / self.sizes_of(states)[:, None] * self._scale
-            attended = np.zeros((len(states), self.heads[-1, 1]), np.float32)
-            kernels.attend(parts, owners, positions, self._turns, self.heads, cache.keys, cache.values, attended)
-            kernels.add_to(states, self._targets[0], self._out(attended))
-        neurons = np.zeros((len(states), self._neurons), np.float32)
-        kernels.activate(self._gate_up(states), self.sizes_of(states), neurons)
-        kernels.add_to(states, self._targets[1], self._down(neurons))
+        cached, shape, targets = (cache.keys, cache.values), self._shape, self._targets
+        if self._is_sparse:
+            own = self._matrices, targets, self._neurons, self._epsilon
+            kernels.pass_layer(states, owners, positions, cached, shape, *own)
+            return
+        if len(targets[0]):
+            attended = kernels.attend(self._qkv(states), self.sizes_of(states), shape, owners, positions, cached)
+            kernels.add_to(states, targets[0], self._out(attended))
+        kernels.add_to(states, targets[1], self._down(kernels.activate(self._gate_up(states), self.sizes_of(states))))
 
     def sizes_of(self, states: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.vecdot(states, states) / states.shape[1] + self._epsilon)
+        return kernels.sizes_of(states, self._epsilon)
