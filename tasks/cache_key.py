@@ -25,6 +25,7 @@ IMPORTS = re.compile(
     rb"(?m)^ *((?:from [\w.]+ )?import (?:\([^)]*\)|[\w.]+(?: as \w+)?(?:, [\w.]+(?: as \w+)?)*))(?= *(?:#|\r?$))"
 )
 LAUNCHED = re.compile(rb'"(ke_core(?:\.\w+)+)"')
+DATA = (".json", ".toml", ".html", ".safetensors", ".txt", ".parquet")
 DISTRIBUTIONS = {"ssf": "ssf-reducto", "bs4": "beautifulsoup4"}
 """The libraries whose names differ from those of their modules."""
 
@@ -55,23 +56,26 @@ def code_behind(module: str) -> dict[str, str]:
         library = name.partition(".")[0]
         if library != "ke_core":
             found[library] = _version_of(library)
-        elif name not in found and (path := _file_of(name)):
-            source = path.read_bytes()
-            # A module's data, such as camrest_split.json, lies beside it under its name.
-            files = sorted(path.parent.glob(f"{path.stem}[._]*"))
-            data = [
-                fingerprint(file)
-                for file in files
-                if file.suffix in (".json", ".toml", ".html", ".safetensors", ".txt", ".parquet")
-            ]
-            found[name] = cache_key(_functions(source) if name == SETTINGS else source.decode(), data)
-            package = name if path.stem == "__init__" else name.rpartition(".")[0]
-            pending += [name.rpartition(".")[0] or name, *_imports(source, package)]
+        elif name not in found and (path := _file_of(SOURCE_ROOT, name)):
+            found[name], imported = _module(name, path)
+            pending += [name.rpartition(".")[0] or name, *imported]
     return {name: digest for name, digest in sorted(found.items()) if digest}
 
 
-def _file_of(module: str) -> Path | None:
-    path = SOURCE_ROOT.joinpath(*module.split("."))
+@cache
+def _module(name: str, path: Path) -> tuple[str, list[str]]:
+    """Its hash and its imports. A process reads each once, as it runs the code that it began with."""
+    source = path.read_bytes()
+    # A module's data, such as camrest_split.json, lies beside it under its name.
+    files = sorted(path.parent.glob(f"{path.stem}[._]*"))
+    data = [fingerprint(file) for file in files if file.suffix in DATA]
+    digest = cache_key(_functions(source) if name == SETTINGS else source.decode(), data)
+    return digest, _imports(source, name if path.stem == "__init__" else name.rpartition(".")[0])
+
+
+@cache
+def _file_of(root: Path, module: str) -> Path | None:
+    path = root.joinpath(*module.split("."))
     return next(filter(Path.is_file, [path.with_suffix(".py"), path / "__init__.py"]), None)
 
 
@@ -83,13 +87,11 @@ def _version_of(library: str) -> str:
         return ""
 
 
-@cache
 def _functions(source: bytes) -> list[str]:
     """Settings enter a key by their values, so one step's new default does not redo the others."""
     return [ast.dump(node) for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
 
 
-@cache
 def _imports(source: bytes, package: str) -> list[str]:
     """Those inside functions too, and the modules that it names in order to launch them."""
     names = [name.decode() for name in LAUNCHED.findall(source)]

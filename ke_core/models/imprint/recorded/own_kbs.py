@@ -11,7 +11,6 @@ from ke_core.base.settings import CorpusWords
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.table import Table
 from ke_core.kb.tables import Tables
-from ke_core.lm.sparse_decoding import SparseResponder
 from ke_core.metrics.predictions import write_predictions
 from ke_core.models.finetuned.adapting import KB_REPORTS
 from ke_core.models.imprint.compiling import READER, catalogue_of, recorded_writer
@@ -21,6 +20,8 @@ class OwnRows:
     """All KBs are compiled together, so that their names and values get tokens once. Each then keeps only its rows."""
 
     def __init__(self, reader: Path, known: Tables, brought: list[Table], words: CorpusWords, folder: Path) -> None:
+        from ke_core.lm.sparse_decoding import SparseResponder  # Every command would wait for numba.
+
         tables, places, first = [], {}, 0
         for table in known:
             # One row for each value keeps the words that the reader has learnt.
