@@ -22,6 +22,10 @@ COMMON_WORDS = frozenset(
     them then there these they this to too true try up us ve want was we well what when where which who will with
     would y yes you your""".split()
 )
+PRICE = "price"
+PLAIN_PRICE = re.compile(r"(?i)((ticket|entry|entrance|admission|unit|list|retail) )?(price|cost|fee|fare|charge)")
+"""The labels that say no more than that."""
+VOWEL_SOUND = re.compile(r"(?i:(?!eu|uni[^nm]|us[eu]|uk|one\b)[aeiou]|hour|honest|heir)|8|1[18](?!\d)|[FHLMNRSX]\b")
 SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
 OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:])[\s\"“'(]*)")
 
@@ -44,6 +48,10 @@ def singular(word: str) -> str:
     if word.endswith("ies") and word.rpartition(" ")[2].lower() not in KEEPS_IE:
         return word[:-3] + "y"
     return re.sub(r"(?:(?<=ss|ch|sh)es|(?<=x)es|(?<=\w[^sui\W])s)$", "", word)
+
+
+def with_article(text: str) -> str:
+    return f"an {text}" if VOWEL_SOUND.match(text) else f"a {text}"
 
 
 def listed(names: Sequence[str]) -> str:

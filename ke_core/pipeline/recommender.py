@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 class Recommending:
     def check(self, source: Source, corpus: Corpus[Any], recipe: Recipe) -> None:
         entities_of(corpus.kb, recipe.recommend.type_column)
+        if recipe.generate.dialogues == 0 and not corpus.splits.get("train"):
+            raise InputError(steps.NOTHING_TO_LEARN)
 
     def generate(self, run: Run, source: Source, data: Data, recipe: Recipe) -> Data:
         raise InputError("A recommender makes its KE dialogues as it trains: there is nothing to generate. Use ke run.")

@@ -8,11 +8,10 @@ from functools import reduce
 import polars as pl
 
 from ke_core.base.dialogue import Turn
-from ke_core.base.english import plural
+from ke_core.base.english import plural, with_article
 
 NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()
-VOWEL_SOUND = re.compile(r"(?i:(?!eu|uni[^nm]|us[eu]|uk|one\b)[aeiou]|hour|honest|heir)|8|1[18](?!\d)|[FHLMNRSX]\b")
 ARTICLE_BEFORE = re.compile(r"\b(an?|the) $", re.IGNORECASE)
 
 
@@ -29,7 +28,7 @@ FORMS: dict[str, Callable[[str], str]] = {
     "capital": _capital,
     "title": lambda text: " ".join(map(_capital, text.split(" "))),
     "upper": str.upper,
-    "a": lambda text: f"an {text}" if VOWEL_SOUND.match(text) else f"a {text}",
+    "a": with_article,
     "the": lambda text: text if text.lower().startswith("the ") else f"the {text}",
 }
 

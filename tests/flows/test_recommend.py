@@ -74,6 +74,8 @@ def test_a_catalogue_alone_makes_a_recommender(prefect_server, files, monkeypatc
     assert main(command.split()) == 0
     said = chat("bare", "I'd like a bees game.", monkeypatch, capsys).out
     assert re.search(r"Wax (Dice|Pages).* Its theme is bees\.$", said)
+    said = chat("bare", "I'd like a volcano game.", monkeypatch, capsys).out
+    assert said.startswith("I couldn't match “volcano”. I can choose by theme")
 
 
 def test_a_night_without_changes_does_nothing(trained, files):

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ke_core.base.english import COMMON_WORDS, is_plural, listed, plural, singular
+from ke_core.base.english import COMMON_WORDS, is_plural, listed, plural, singular, with_article
 from ke_core.base.mentions import MentionFinder, Value, normalise, short_name, words
 from ke_core.base.predicates import predicate_of
 
@@ -31,7 +31,7 @@ class Facts:
             shortness[label].append(_is_short(value))
         # A label that stands alone may be the rest of a value that holds the separator.
         is_short = {label: sum(own) >= SHORT_SHARE * len(own) for label, own in shortness.items() if own[1:]}
-        self.names = names
+        self.names, self.labels = names, list(is_short)
         self.cells = [
             {label: _parts(value) for label, value in own if is_short.get(label) and _is_short(value)} for own in pairs
         ]
@@ -68,7 +68,7 @@ class Facts:
         spoken = {mention.values[0].text for mention in self._finder.find(conversation)}
         if not (cells := self._attributes(entity)):
             types = sorted(self._types[entity])
-            kinds = [f"It is a{'n' * (kind[0].lower() in 'aeiou')} {singular(kind)}." for kind in types]
+            kinds = [f"It is {with_article(singular(kind))}." for kind in types]
             return next((text for text in [*self._quotes(entity), *kinds] if len(text) <= MAX_REASON_CHARACTERS), "")
 
         def interest(label: str) -> tuple[bool, int]:

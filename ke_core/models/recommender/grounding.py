@@ -23,12 +23,12 @@ POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that one|this one|(?:is|was|about|in|
 
 
 class Grounding:
-    def __init__(self, names: Sequence[str], types: Sequence[str], texts: Sequence[str]) -> None:
-        self._facts, self._types = Facts(names, texts), types
-        self._of_type = {kind: _words_for(kind) for kind in set(types)}
+    def __init__(self, facts: Facts, types: Sequence[str]) -> None:
+        self._facts, self._types = facts, types
+        self._of_type = {kind: words_for(kind) for kind in set(types)}
 
-    def offer(self, reply: str, entities: Sequence[int], history: Linked) -> str:
-        """The sentences that name the entities and claim nothing, and a fact."""
+    def offer(self, reply: str, entities: Sequence[int], history: Linked, wished: Sequence[str] = ()) -> str:
+        """The sentences that name the entities and claim nothing, and a fact about what was `wished` for."""
         names = [self._facts.names[entity] for entity in entities]
         for name in names:
             reply = reply.replace(name, NAME, 1)
@@ -38,8 +38,8 @@ class Grounding:
             text = f"How about {' or '.join(NAME * len(names))}?"
         for name in names:
             text = text.replace(NAME, name, 1)
-        conversation = " ".join(piece for turn in history if not turn.is_reply for piece in turn.pieces)
-        return text if entities[1:] else f"{text} {self._facts.reason(entities[0], conversation)}".strip()
+        said = wished[:1] or [piece for turn in history if not turn.is_reply for piece in turn.pieces]
+        return text if entities[1:] else f"{text} {self._facts.reason(entities[0], ' '.join(said))}".strip()
 
     def remark(self, reply: str, history: Linked) -> str:
         """A reply that offers nothing may ask anything. A question about an entity gets its cells."""
@@ -58,7 +58,7 @@ class Grounding:
         return bool(words(sentence) or NAME in sentence) and own <= allowed and not OWN_PAST.search(sentence)
 
 
-def _words_for(kind: str) -> set[str]:
+def words_for(kind: str) -> set[str]:
     """One watches a film, and listens to a song."""
     own = set(map(singular, words(kind)))
     fitting = (group["words"].split() for group in WORDS["kinds"] if own.intersection(group["types"].split()))

@@ -14,6 +14,7 @@ from ke_core.base.settings import RespondSettings
 from ke_core.lm.hardware import usable_device
 from ke_core.models.recommender import ranking
 from ke_core.models.recommender.decoder import Reader
+from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.files import read_entities
 from ke_core.models.recommender.grounding import Grounding
 from ke_core.models.recommender.history import ENT, LEFT, RESERVE, RIGHT, SUM, Cue, History
@@ -21,6 +22,7 @@ from ke_core.models.recommender.linking import Linked, Linker
 from ke_core.models.recommender.network import Network
 from ke_core.models.recommender.reranker import Reranker
 from ke_core.models.recommender.search import LOOKAHEAD_TOKENS, Request, Seed, hopskip, search
+from ke_core.models.recommender.wishes import Wishes
 
 BATCH_TOKENS = 1000
 """Of the histories that are answered together. Every new token pays for attending to all of them."""
@@ -62,9 +64,12 @@ class Recommender:
         self.names, mentions = read_entities(folder, "name"), self._network.shape.mentions
         self._entities, self._linker = self._network.entities(), Linker(self.names, mentions)
         types, texts, ranker = read_entities(folder, "type"), read_entities(folder, "text"), settings.ranker
-        self._grounding = Grounding(self.names, types, texts) if settings.facts else None
+        facts = Facts(self.names, texts) if settings.facts else None
+        self._grounding = Grounding(facts, types) if facts else None
         self._baseline = ranking.Baseline(ranker, self.names, mentions) if ranker in ranking.RANKERS else None
         self._reranker = Reranker(folder) if ranker == "reranker" else None
+        is_unworldly = self._reranker and not self._reranker.knows_people
+        self._wishes = Wishes(facts, types, texts) if facts and is_unworldly else None
 
     def count_tokens(self, text: str) -> int:
         return len(self._network.tokenizer(text, verbose=False)["input_ids"])
@@ -96,6 +101,8 @@ class Recommender:
         if self._settings.type_pruning:  # A type that training never saw cannot be predicted, and so is not pruned.
             scores = scores - PRUNED * ((network.entity_types != types[:, None]) & (network.entity_types >= 0))
         ranked, of_head = scores.cpu().numpy()
+        if self._wishes:
+            ranked -= 2 * PRUNED * ~np.stack([self._wishes.read(dialogue[:turn]).fits for dialogue, turn in turns])
         rows = [self._baseline.scores(history_rows) for history_rows in mentioned] if self._baseline else ranked
         return [
             Choice(trigger, network.shape.types[kind], row, ranking.candidates(row, history_rows), head_row)
@@ -148,11 +155,19 @@ class Recommender:
         for (place, answer), tokens in zip(hopping + plain, replies, strict=True):
             answer.response = network.wording.text(tokens, [self.names[row] for row in answer.candidates])
             answer.recommends = answer.recommends or min(tokens, default=0) < 0
-            earlier, offered = place.history.dialogue[: place.turn], answer.candidates[: tokens.count(ENT)]
-            if self._grounding and offered:
-                answer.response = self._grounding.offer(answer.response, offered, earlier)
-            elif self._grounding:
-                answer.response = self._grounding.remark(answer.response, earlier)
+            self._ground(answer, answer.candidates[: tokens.count(ENT)], place.history.dialogue[: place.turn])
+
+    def _ground(self, answer: Answer, offered: list[int], earlier: Linked) -> None:
+        if not self._grounding or answer.response is None:
+            return
+        if not offered:
+            answer.response = self._grounding.remark(answer.response, earlier)
+        elif not self._wishes:
+            answer.response = self._grounding.offer(answer.response, offered, earlier)
+        elif (reading := self._wishes.read(earlier)).is_understood:
+            answer.response = reading.around(self._grounding.offer(answer.response, offered, earlier, reading.values))
+        else:
+            answer.response, answer.recommends = self._wishes.declining(reading), False
 
     def _request(self, place: _Place, answer: Answer) -> Request:
         """Without the trigger, the decoder decides by writing [ENT]."""

@@ -39,8 +39,10 @@ class Reranker:
         if not (folder / PRECEDENTS).exists():
             raise InputError("respond.ranker=reranker: this model was made without one. Make it again with ke run.")
         names, self._weighing = read_entities(folder, "name"), Weighing().requires_grad_(False)
-        self._entities = len(names)
-        self._signals = Signals(Precedents.load(folder, names), read_entities(folder, "text"), load_features(folder))
+        self._entities, precedents = len(names), Precedents.load(folder, names)
+        self.knows_people = 2 * np.count_nonzero(precedents.votes) > len(precedents.votes)
+        """Whether it learnt mostly from real dialogues."""
+        self._signals = Signals(precedents, read_entities(folder, "text"), load_features(folder))
         load_model(self._weighing, folder / RERANKER)
 
     def scores(self, turns: Sequence[tuple[Linked, int]]) -> torch.Tensor:

@@ -27,6 +27,7 @@ from ke_core.models.recommender.ke_dialogues import Customers
 from ke_core.models.recommender.scores import decision_scores, fact_scores, head_scores, score_replies
 
 LINKED, ANSWERS = "linked.parquet", "answers.parquet"
+NOTHING_TO_LEARN = "generate.dialogues=0: a recommender then needs --dialogues whose replies name the KB's rows."
 ENOUGH_REAL, KE_DIALOGUES = 200, 1000
 """With fewer real dialogues that recommend, so many KE dialogues make up for them."""
 
@@ -63,7 +64,7 @@ def top_up(out: Path, linked: Path, listed: Path, most_real: int | None, generat
         customers = Customers(names, types, texts, seed)
         dialogues += [customers.dialogue() for _ in range(generated)]
     elif not recommending:
-        raise InputError("generate.dialogues=0: a recommender then needs --dialogues whose replies name the KB's rows.")
+        raise InputError(NOTHING_TO_LEARN)
     storage.write_parquet(catalogue.frame_of({"train": dialogues}), out / LINKED, ke_generated=str(generated))
 
 

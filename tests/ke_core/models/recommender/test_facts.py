@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.grounding import WORDS, Grounding
 from ke_core.models.recommender.linking import Utterance
 from ke_core.models.recommender.scores import fact_scores
@@ -13,7 +14,7 @@ TEXTS = {
     "Blank": "Blank",
     "Night": "Night | genre: Horror",
 }
-GROUNDING = Grounding(list(TEXTS), ["films"] * len(TEXTS), list(TEXTS.values()))
+GROUNDING = Grounding(Facts(list(TEXTS), list(TEXTS.values())), ["films"] * len(TEXTS))
 KNOWN = "Here is what the catalogue says of Mr. Tide (1990)."
 
 
@@ -63,6 +64,6 @@ def test_true_and_false_facts_are_counted_over_recommendations():
 
 def test_an_offer_fits_its_type():
     texts = ["Tide | type: film | maker: Ana Holt", "Ember | type: song | maker: Ben Okri"]
-    grounding = Grounding(["Tide", "Ember"], ["film", "song"], texts)
+    grounding = Grounding(Facts(["Tide", "Ember"], texts), ["film", "song"])
     assert grounding.offer("Try Tide. It is a good song.", [0], []) == "Try Tide. It is made by Ana Holt."
     assert grounding.offer("Listen to Ember. It is a good song.", [1], []).startswith("Listen to Ember. It is a good")
