@@ -15,7 +15,7 @@ from rapidfuzz.distance import OSA
 
 from ke_core.audit import visitors
 from ke_core.audit.question import Condition, Question, extremes, fitting, measures, names_of
-from ke_core.base.english import COMMON_WORDS, plural, singular
+from ke_core.base.english import COMMON_WORDS, PRICE, plural, singular
 from ke_core.kb.made_up import NameMaker
 from ke_core.kb.ordering import MIDNIGHT
 from ke_core.kb.table import LIST_GAP, TABLE, Table
@@ -72,6 +72,7 @@ class _Maker:
     def __init__(self, table: Table, kb: Tables, split: Literal["dev", "test"], rng: random.Random) -> None:
         self._table, self._split, self._rng = table, split, rng
         self._has_an_faq = any(other.is_faq for other in kb)
+        self._others = [other for other in kb if other.name != table.name and not other.is_faq]
         self._names = table.frame[table.name_column]
         self._every_name = pl.concat(other.frame[other.name_column] for other in kb).unique().str.to_lowercase()
         self._unknown = NameMaker(table, kb, "audit" if split == "test" else "steering", rng.randrange(2**32))
@@ -82,8 +83,18 @@ class _Maker:
 
     def draw(self, kind: str) -> Question | None:
         if kind in visitors.KINDS:
-            return visitors.visitors_question(kind, self._table, self._noun, self._split, self._rng)
-        return getattr(self, f"draw_{kind}")()
+            question = visitors.visitors_question(kind, self._table, self._noun, self._split, self._rng)
+        else:
+            question = getattr(self, f"draw_{kind}")()
+        return None if question and self._fits_another_table(question) else question
+
+    def _fits_another_table(self, question: Question) -> bool:
+        """Such a search has more right answers than this table gives."""
+        text = " ".join(question.turns)
+        if not (question.names or question.conditions) or self._noun in text or plural(self._noun) in text:
+            return False
+        asked = _meanings(self._table, [condition.column for condition in question.conditions])
+        return any(asked <= _meanings(other, other.labels) for other in self._others)
 
     # Facts.
 
@@ -415,6 +426,10 @@ class _Maker:
         if condition.relation != ">=" and (self._table.kind(column) == "date" or "year" in self._table.label(column)):
             bound = f"{'before' if condition.relation == '<' else 'after'} {number}"
         return topic.get("bound", "with its {label} {bound}").format(label=self._table.label(column), bound=bound)
+
+
+def _meanings(table: Table, columns: Collection[str]) -> set[str]:
+    return {PRICE if column == visitors.price_column(table) else table.label(column) for column in columns}
 
 
 def _rounded(number: float) -> float:

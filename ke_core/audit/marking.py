@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import polars as pl
@@ -29,6 +29,8 @@ BEFORE_A_BOUND_OR_COUNT = re.compile(
 )
 DIGITS = re.compile(r"\d(?:[\d.,:]*\d)?")
 BEFORE_AN_EXCLUSION = re.compile(r"\b(?:is|are|was|do|does) not(?: (?!and )[a-z]+){0,4} $")
+KIND_IS = "whose kind is "
+"""Before the name of one of several tables, which may be a value too."""
 STATES_A_COUNT = re.compile(r", and found (more than )?([\d,]*\d)(?=\.(?!\d)|: |, such as )")
 ASIDES = re.compile(
     r" (I left out any |Some would fit|If you meant another) .*"
@@ -92,11 +94,12 @@ class _TableMarker:
     def __init__(self, table: Table) -> None:
         self._table = table
         columns = [column for column in table.spoken_columns if table.kind(column) != "yes_no"]
-        self._finder = MentionFinder(
+        finder = MentionFinder(
             Value(column, text)
             for column in columns
             for text in table.values(column + PART * (table.kind(column) == "list"))
         )
+        self._find = lru_cache(4)(finder.find)  # Each check of a reply reads it again.
         self._labels = {word for label in table.labels.values() for word in label.lower().split()}
 
     def answers(self, question: Question, replies: Sequence[str]) -> bool:
@@ -249,7 +252,7 @@ class _TableMarker:
         }
         expected |= {text for cell in question.cells for text in self._cells(*cell)}
         said, count = [], STATES_A_COUNT.search(reply)
-        for mention in self._finder.find(reply):
+        for mention in self._find(reply):
             surface = reply[mention.start : mention.end]
             is_plain = surface.lower() in COMMON_WORDS or surface.lower() in self._labels
             values = [value for value in mention.values if value.text in expected] or [
@@ -258,7 +261,8 @@ class _TableMarker:
             follows_a_denial = bool(BEFORE_AN_EXCLUSION.search(reply, 0, mention.start))
             is_a_bound = not follows_a_denial and BEFORE_A_BOUND_OR_COUNT.search(reply, 0, mention.start)
             is_the_count = count and count.start(2) == mention.start
-            if values and not (is_a_bound or is_the_count) and follows_a_denial == is_excluded:
+            is_the_table = surface == self._table.name.replace("_", " ") and reply.endswith(KIND_IS, 0, mention.start)
+            if values and not (is_a_bound or is_the_count or is_the_table) and follows_a_denial == is_excluded:
                 said.append(Said(values[0].text, {value.column for value in mention.values}))
         return said
 

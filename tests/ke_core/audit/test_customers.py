@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -180,3 +181,23 @@ def test_the_report_shows_a_miss_as_text_with_its_advice(demo):
     assert ("<script>" in page, page.count("&lt;script&gt;1")) == (False, len(answers) + in_earlier_turns)
     for words in ("teas, version 3", "ke review teas", "It costs $4.", "a rank by price", "of replies mislead"):
         assert words in page
+
+
+TOWN = Tables(
+    [
+        replace(table("name|type|area", "Ash|hotel|north", "Elm|guesthouse|north", "Yew|hotel|south"), name="hotel"),
+        replace(table("name|food|area", "Wok|thai|north", "Oar|greek|south"), name="restaurant"),
+    ]
+)
+
+
+def test_a_tables_name_in_a_reply_is_not_taken_for_a_value():
+    question = Question("search", ["A guesthouse?"], "row", "hotel", names=["Elm"])
+    right, false = (f"I looked for anything whose {label} is hotel, and found 1: Elm." for label in ("kind", "type"))
+    assert [Marker(TOWN).mark(question, [reply]).right for reply in (right, false)] == [True, False]
+
+
+def test_a_search_that_fits_several_tables_says_which_it_means():
+    by_area = [one for one in make_questions(TOWN, 10, "dev", 0) if {c.column for c in one.conditions} == {"area"}]
+    assert len(by_area) > 20
+    assert [one.turns for one in by_area if one.table not in " ".join(one.turns)] == []

@@ -194,7 +194,7 @@ class Entries:
 
     def _other_column_words(self, synonyms: Mapping[str, list[str]]) -> Iterator[tuple[str, Column]]:
         for column in self._catalogue.facts:
-            yield from ((word, column) for name in (column.name, column.label) for word in synonyms.get(name, []))
+            yield from ((word, column) for name in column.names for word in synonyms.get(name, []))
 
     def _aliases(self, synonyms: Mapping[str, list[str]]) -> Iterator[pl.DataFrame]:
         names, rows = self._catalogue.by_name[NAME], self._catalogue.rows

@@ -53,7 +53,7 @@ def topic_of(label: str) -> str | None:
 
 def words_for(columns: Sequence[Column]) -> Iterator[tuple[str, Column]]:
     """Where a word fits several columns, the one that it fits best comes first."""
-    yield from ((column.label, column) for column in columns)
+    yield from ((label, column) for column in columns for label in (column.label, *column.aliases))
     yield from ((form, column) for column in columns for form in inflected(column.label.lower()))
     yield from ((cue, column) for column in columns for cue in cues_of(column))
     traits = ((trait_of(column.label).rest, column) for column in columns if column.kind == "yes_no")

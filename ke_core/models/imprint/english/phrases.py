@@ -193,7 +193,7 @@ def price_of(columns: Sequence[Column]) -> Column | None:
 def cell(column: Column, case: Case, is_the_price: bool = False) -> tuple[str, str]:
     """What stands around a cell in the brackets after a name. A sum of money speaks for itself."""
     is_a_number = column.is_ordered and case in (Case.PLAIN, Case.ONE)
-    if is_a_number and is_the_price and re.search("[$£€¥₹]", column.unit):
+    if is_a_number and is_the_price and column.unit:
         return "", "".join(re.findall(r" per \w+$", column.label))
     if is_a_number and column.phrase:
         return re.sub("^(is|was|has) ", "", column.phrase.partition("{}")[0]), after(column, case == Case.ONE)

@@ -26,7 +26,7 @@ def is_a_count(column: Column) -> bool:
 
 def phrased(columns: Sequence[Column], own: Mapping[str, str]) -> list[Column]:
     """With the owner's `own` phrases, and built-in ones where their words could mean no other column."""
-    known = {text.lower(): column for column in columns for text in (column.label, column.name)}
+    known = {text.lower(): column for column in columns for text in column.names}
     for name, phrase in own.items():
         if name.lower() not in known or known[name.lower()].kind == "yes_no":
             names = ", ".join(column.name for column in columns if column.kind != "yes_no")

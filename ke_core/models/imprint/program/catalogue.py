@@ -1,12 +1,13 @@
 """A KB's tables as the one table that queries are about."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
 import polars as pl
 
+from ke_core.base.english import PLAIN_PRICE, PRICE
 from ke_core.base.errors import InputError
 from ke_core.base.settings import ColumnKind
 from ke_core.kb.ordering import numbers_of
@@ -32,7 +33,7 @@ class Case(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Tables that have a column of the same name, label and kind share it."""
+    """Tables that have a column of the same name, label and kind share it. So they do their price, by any label."""
 
     name: str
     label: str
@@ -45,6 +46,13 @@ class Column:
     """As `numbers_of` gives it."""
     phrase: str = ""
     """What a cell says of its row, such as "sleeps {}"."""
+    aliases: tuple[str, ...] = ()
+    """What its tables call it, where they differ."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """By which the owner may refer to it."""
+        return self.name, self.label, *self.aliases
 
     @property
     def is_ordered(self) -> bool:
@@ -198,18 +206,24 @@ def _in_one_spelling(cells: pl.Series, column: Column, key_of: Callable[[str], s
 
 def _common_columns(tables: list[Table], kb: Tables) -> tuple[list[Column], dict[tuple[str, str], str]]:
     """Return the columns, and the name among them of each table's own."""
-    owners: dict[tuple[str, str, ColumnKind, str, str | None, bool], list[Table]] = {}
+    owners: dict[tuple[tuple[str, ...], ColumnKind, str, str | None, bool], list[tuple[Table, str]]] = {}
     for table in tables:
         links = {column: other.name for column, other in links_of(table, kb)}
+        prices = [name for name, label in table.labels.items() if PLAIN_PRICE.fullmatch(label)]
         for name, label in table.labels.items():
             is_ordered = numbers_of(table, name) is not None
-            traits = name, label, table.kind(name), table.units.get(name, ""), links.get(name), is_ordered
-            owners.setdefault(traits, []).append(table)
+            # "The cheapest" and "under $10" must mean the same column, whichever table is asked for.
+            called = (PRICE,) if is_ordered and prices == [name] else (name, label)
+            traits = called, table.kind(name), table.units.get(name, ""), links.get(name), is_ordered
+            owners.setdefault(traits, []).append((table, name))
     columns, sources = [], dict[tuple[str, str], str]()
-    for (own, label, kind, unit, link, is_ordered), sharing in owners.items():
-        name = own if own not in sources.values() else f"{sharing[0].name}.{own}"
-        orders = [order for table in sharing if (order := numbers_of(table, own)) is not None]
+    for (_, kind, unit, link, is_ordered), sharing in owners.items():
+        (first, own), labels = sharing[0], list(dict.fromkeys(table.label(own) for table, own in sharing))
+        name = own if own not in sources.values() else f"{first.name}.{own}"
+        orders = [order for table, own in sharing if (order := numbers_of(table, own)) is not None]
         order = pl.concat(orders).unique("text", keep="first", maintain_order=True) if is_ordered else None
-        columns.append(Column(name, label, kind, tuple(table.name for table in sharing), unit, link, order))
-        sources |= {(table.name, own): name for table in sharing}
+        column = Column(name, labels[0], kind, tuple(table.name for table, _ in sharing), unit, link, order)
+        aliases = (*labels, *(own for _, own in sharing))
+        columns.append(replace(column, label=PRICE, aliases=aliases) if labels[1:] else column)
+        sources |= {(table.name, own): name for table, own in sharing}
     return columns, sources
