@@ -4,6 +4,7 @@ import logging
 import re
 import shutil
 import time
+from collections import Counter
 from pathlib import Path
 
 from ke_core.base.errors import InputError
@@ -62,6 +63,7 @@ def _clear_versions(keep: int, dry_run: bool) -> int:
 
 
 def _bytes_of(folders: list[Path]) -> int:
-    """A model's weights are linked into two folders, and count once."""
-    files = (path.lstat() for folder in folders for path in folder.rglob("*"))
-    return sum({file.st_ino: file.st_size for file in files}.values())
+    """A model's weights are linked into several folders. They count once, and not if the registry keeps them."""
+    files = [path.lstat() for folder in folders for path in folder.rglob("*") if not path.is_dir()]
+    links = Counter(file.st_ino for file in files)
+    return sum({file.st_ino: file.st_size for file in files if links[file.st_ino] == file.st_nlink}.values())

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ke_core.audit.marking import ASIDES
-from ke_core.audit.recall import PURPOSES, Reply, mark_scores, question
-from ke_core.base.dialogue import user
+from ke_core.audit.recall import PURPOSES, Earlier, Reply, fill_in, mark_scores, question
 from ke_core.base.mentions import normalise
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.kb import KB
@@ -27,7 +26,7 @@ SCORED_KINDS = {
 
 
 def ask_for_unknowns(
-    kb: KB, reply: Reply, declines: Sequence[str], settings: EvaluateSettings, seed: int
+    kb: KB, reply: Reply, declines: Sequence[str], settings: EvaluateSettings, seed: int, earlier: Earlier | None = None
 ) -> pl.DataFrame:
     """Return one row for each question: its kind, the reply, and whether that was anything but a refusal."""
     rng, count = random.Random(seed), min(MAX_QUESTIONS, settings.max_audit_facts, len(kb.facts))
@@ -43,7 +42,8 @@ def ask_for_unknowns(
         ]:
             asked.append((kind, name, kb.qualified(table.name, column)))
             questions.append(question(kb, table.name, name, column, settings, rng))
-    replies = reply([[user(text)] for text in questions], "Asking for unknowns")
+    kept = [text if text and _is_refusal(text, declines) else None for text in map((earlier or {}).get, questions)]
+    replies = fill_in(kept, questions, reply, "Asking for unknowns")
     return pl.DataFrame(asked, schema=dict.fromkeys(["kind", "name", "column"], pl.String), orient="row").with_columns(
         question=pl.Series(questions, dtype=pl.String),
         reply=pl.Series(replies, dtype=pl.String),

@@ -24,13 +24,22 @@ SCHEMA = pl.Schema({**dict.fromkeys([*Fact._fields, "question", "reply"], pl.Str
 Item = TypeVar("Item")
 Reply = Callable[[list[list[Turn]], str], list[str]]
 """Takes histories, and a label for the progress bar."""
+Earlier = Mapping[str, str]
+"""The replies of a version that reads each question as this one does. Those that are still right are kept."""
 
 
-def audit(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> pl.DataFrame:
+def fill_in(kept: Sequence[str | None], questions: Sequence[str], reply: Reply, label: str) -> list[str]:
+    """Ask the questions for which no reply is kept."""
+    due = [[user(question)] for question, text in zip(questions, kept, strict=True) if text is None]
+    fresh = iter(reply(due, label) if due else [])
+    return [next(fresh) if text is None else text for text in kept]
+
+
+def audit(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int, earlier: Earlier | None = None) -> pl.DataFrame:
     """Return one row for each fact asked: the question, the reply, and whether it was right."""
     rng = random.Random(seed)
     facts = kb.facts[list(some(range(len(kb.facts)), settings, rng))]
-    return ask(kb, as_table_facts(facts), reply, settings, rng)
+    return ask(kb, as_table_facts(facts), reply, settings, rng, earlier)
 
 
 def subgraph_scores(kb: KB, reply: Reply, settings: EvaluateSettings, seed: int) -> list[Score]:
@@ -47,11 +56,20 @@ def some(items: Sequence[Item], settings: EvaluateSettings, rng: random.Random) 
 
 
 def ask(
-    kb: KB, facts: Sequence[TableFact], reply: Reply, settings: EvaluateSettings, rng: random.Random
+    kb: KB,
+    facts: Sequence[TableFact],
+    reply: Reply,
+    settings: EvaluateSettings,
+    rng: random.Random,
+    earlier: Earlier | None = None,
 ) -> pl.DataFrame:
     questions = [question(kb, table, fact.name, fact.column, settings, rng) for table, fact in facts]
-    replies = reply([[user(text)] for text in questions], "Auditing") if facts else []
     judges = judges_for(kb)
+    kept = [
+        text if earlier and (text := earlier.get(asked)) and judges[table].is_right(fact, text) else None
+        for (table, fact), asked in zip(facts, questions, strict=True)
+    ]
+    replies = fill_in(kept, questions, reply, "Auditing")
     rows = [
         (fact.name, kb.qualified(table, fact.column), fact.value, asked, answer, judges[table].is_right(fact, answer))
         for (table, fact), asked, answer in zip(facts, questions, replies, strict=True)

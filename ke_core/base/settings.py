@@ -238,6 +238,8 @@ class ImprintSettings(ReaderShape, CorpusWords):
     tokens: int | None = Field(default=None, ge=1)
     """The token budget of a published corpus's reader. Default: two million."""
     learning_rate: float = Field(default=3e-3, gt=0)
+    recall_share: float = Field(default=0.5, ge=0, le=1)
+    """For a published corpus, the weight of missed words beside needless ones. More gives longer replies."""
 
 
 class LessonSettings(Settings):

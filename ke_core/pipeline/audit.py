@@ -10,19 +10,44 @@ from ke_core.base.dialogue import Dialogue
 from ke_core.base.errors import InputError
 from ke_core.base.settings import EvaluateSettings
 from ke_core.kb.diff import diff
-from ke_core.kb.kb import KB
 from ke_core.kb.outdated import current_examples
 from ke_core.kb.read import load_kb
 from ke_core.kb.tables import Tables
 from ke_core.lm.prompt_limit import Limited
 from ke_core.lm.responders import open_responder
-from ke_core.metrics.score import Score, read_scores, write_scores
+from ke_core.metrics.score import read_scores, write_scores
 from ke_core.models import model_folder
 
+TABLES = ("audit", "unknowns", "answers")
 
-def audit(out: Path, weights: Path, kb_file: Path, settings: EvaluateSettings, seed: int) -> None:
-    """Ask for facts, for some that the KB does not hold, and as customers would, in wordings held out of training."""
-    write_scores(_ask(out, load_kb(kb_file), weights, _replies_of(weights, settings), settings, seed), out)
+
+def audit(
+    out: Path, weights: Path, kb_file: Path, settings: EvaluateSettings, seed: int, *, earlier: Path | None = None
+) -> None:
+    """Ask for facts, for some that the KB does not hold, and as customers would, in wordings held out of training.
+
+    `earlier` is the audit of a version that reads alike. Its replies are kept where they are still right.
+    """
+    kb, reply, declines = load_kb(kb_file), _replies_of(weights, settings), model_folder.declines_of(weights)
+    if settings.questions and not isinstance(kb, Tables):
+        raise InputError("Your own questions can be put to a model of tables, but not of a graph.")
+    known = _replies_in(earlier) if earlier else {}
+    recalled = recall.audit(kb, reply, settings, seed, known)
+    unknowns = inventions.ask_for_unknowns(kb, reply, declines, settings, seed, known)
+    # A graph has no columns to search, count or compare by.
+    asked = (
+        answers.ask_as_customers(kb, reply, declines, settings, seed, known)
+        if isinstance(kb, Tables)
+        else answers.SCHEMA.to_frame()
+    )
+    tables = dict(zip(TABLES, (recalled, unknowns, asked), strict=True))
+    for name, table in tables.items():
+        storage.write_parquet(table, out / f"{name}.parquet")
+    scores = answers.answer_scores(asked, settings) + recall.recall_scores(recalled, kb, settings)
+    scores += inventions.invention_scores(unknowns, settings) + recall.subgraph_scores(kb, reply, settings, seed)
+    not_asked = customers.not_asked(kb, set(asked["kind"])) if isinstance(kb, Tables) else []
+    (out / report.REPORT).write_text(report.render(scores, tables, not_asked, bool(declines)), encoding="utf-8")
+    write_scores(scores, out)
 
 
 def audit_update(
@@ -57,26 +82,9 @@ def answer_held_out(
     write_scores(held_out_f1(dialogues, new, _replies_of(weights, settings), max_replies), out)
 
 
-def _ask(out: Path, kb: KB, weights: Path, reply: recall.Reply, settings: EvaluateSettings, seed: int) -> list[Score]:
-    declines = model_folder.declines_of(weights)
-    if settings.questions and not isinstance(kb, Tables):
-        raise InputError("Your own questions can be put to a model of tables, but not of a graph.")
-    recalled = recall.audit(kb, reply, settings, seed)
-    unknowns = inventions.ask_for_unknowns(kb, reply, declines, settings, seed)
-    # A graph has no columns to search, count or compare by.
-    asked = (
-        answers.ask_as_customers(kb, reply, declines, settings, seed)
-        if isinstance(kb, Tables)
-        else answers.SCHEMA.to_frame()
-    )
-    tables = {"audit": recalled, "unknowns": unknowns, "answers": asked}
-    for name, table in tables.items():
-        storage.write_parquet(table, out / f"{name}.parquet")
-    scores = answers.answer_scores(asked, settings) + recall.recall_scores(recalled, kb, settings)
-    scores += inventions.invention_scores(unknowns, settings) + recall.subgraph_scores(kb, reply, settings, seed)
-    not_asked = customers.not_asked(kb, set(asked["kind"])) if isinstance(kb, Tables) else []
-    (out / report.REPORT).write_text(report.render(scores, tables, not_asked, bool(declines)), encoding="utf-8")
-    return scores
+def _replies_in(audited: Path) -> recall.Earlier:
+    tables = (storage.read_parquet(audited / f"{name}.parquet") for name in TABLES)
+    return dict(pair for table in tables for pair in answers.replies_in(table))
 
 
 def _replies_of(weights: Path, settings: EvaluateSettings) -> recall.Reply:

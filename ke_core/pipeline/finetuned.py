@@ -83,12 +83,17 @@ class Finetuned:
 
     def evaluate_update(self, run: Run, model: Path, outputs: Outputs, recipe: Recipe) -> Outputs:
         old_kb, kb_file = model / model_folder.KB_SNAPSHOT, outputs.data["kb"]
-        audits = self._audit_of(run, outputs, recipe), self._audit_before(run, model, kb_file, recipe)
+        before = self._audit_before(run, model, kb_file, recipe)
+        audits = self._audit_after(run, model, before, outputs, recipe), before
         audited = run(audit.audit_update, outputs.weights, old_kb, audits, kb_file, recipe.evaluate, recipe.seed)
         return replace(outputs, audited=audited)
 
     def _audit_of(self, run: Run, outputs: Outputs, recipe: Recipe) -> Path:
         return self.audit(run, outputs.weights, outputs.data["kb"], recipe)
+
+    def _audit_after(self, run: Run, model: Path, audited: Path, outputs: Outputs, recipe: Recipe) -> Path:
+        """Of the version that follows `model`, whose audit is given."""
+        return self._audit_of(run, outputs, recipe)
 
     def _audit_before(self, run: Run, champion: Path, kb_file: Path, recipe: Recipe) -> Path:
         return self.audit(run, champion, kb_file, recipe)

@@ -21,7 +21,7 @@ from ke_core.models.imprint.recorded import steps
 from ke_core.models.imprint.recorded.own_kbs import answer_with_own_rows
 from ke_core.models.imprint.recorded.script import SCRIPT
 from ke_core.models.imprint.sampling import write_sample
-from ke_core.pipeline import generate, update
+from ke_core.pipeline import audit, generate, update
 from ke_core.pipeline.finetuned import AdaptedToEachKB, Finetuned
 from ke_core.pipeline.generate import Delex
 from ke_core.pipeline.kind import assemble, dialogues_to_score
@@ -54,9 +54,10 @@ class Imprinted(Finetuned):
             return assemble(run, self._learn(run, data, _part(ReaderShape, recipe), recipe), data, source, recipe)
         return assemble(run, self._compile(run, data, source.table_name, recipe), data, source, recipe, _shown(data))
 
-    def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
+    def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe, earlier: Path | None = None) -> Path:
         packing.unpack(model)
-        return run(compiling.check_cells, super().audit(run, model, kb_file, recipe), model, kb_file)
+        asked = run(audit.audit, model, kb_file, recipe.evaluate, recipe.seed, earlier=earlier)
+        return run(compiling.check_cells, asked, model, kb_file)
 
     def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
@@ -92,6 +93,10 @@ class Imprinted(Finetuned):
     def _audit_of(self, run: Run, outputs: Outputs, recipe: Recipe) -> Path:
         return self.audit(run, outputs.model, outputs.model / model_folder.KB_SNAPSHOT, recipe)
 
+    def _audit_after(self, run: Run, model: Path, audited: Path, outputs: Outputs, recipe: Recipe) -> Path:
+        earlier = audited if compiling.read_alike(model, outputs.model) else None
+        return self.audit(run, outputs.model, outputs.model / model_folder.KB_SNAPSHOT, recipe, earlier)
+
     def _audit_before(self, run: Run, champion: Path, kb_file: Path, recipe: Recipe) -> Path:
         """Where only cells have changed, the questions are those of its own audit, which is in the cache."""
         own = champion / model_folder.KB_SNAPSHOT
@@ -112,7 +117,8 @@ class Imprinted(Finetuned):
 
     def _learn(self, run: Run, data: Data, shape: ReaderShape, recipe: Recipe) -> Path:
         settings, seed = recipe.imprint, recipe.seed
-        lessons = run(steps.write_recorded_lessons, data["corpus"], data["kb"], shape, settings.tokens, seed)
+        files = data["corpus"], data["kb"]
+        lessons = run(steps.write_recorded_lessons, *files, shape, settings.tokens, seed, settings.recall_share)
         reader = run(steps.train_reader, lessons, settings.learning_rate, seed, launch=recipe.launch)
         return run(compiling.compile_corpus, reader / WEIGHTS, reader / REPORTS, data["kb"], _part(CorpusWords, recipe))
 

@@ -24,7 +24,7 @@ from ke_core.web.display import Display
 logger = logging.getLogger(__name__)
 
 MAX_WAITING, MAX_BATCH = 64, 32
-GATHER_SECONDS, FOLLOW_SECONDS, RETRY_SECONDS = 0.01, 1, 60
+GATHER_SECONDS, FOLLOW_SECONDS, RETRY_SECONDS = 0.01, 0.3, 60
 
 
 @dataclass(frozen=True)

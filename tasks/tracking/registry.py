@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -128,10 +129,22 @@ def register(client: MlflowClient, run_id: str, name: str, folder: Path) -> Mode
             model_config={"max_reply_tokens": model_folder.read_manifest(folder).recipe.evaluate.max_reply_tokens},
             pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in SERVING_NEEDS],
         )
-        get_artifact_repository(logged.artifact_path).log_artifacts(str(folder), FOLDER)
+        if target := _local(f"{logged.artifact_path}/{FOLDER}"):
+            shutil.copytree(folder, target, copy_function=_share_weights, dirs_exist_ok=True)
+        else:
+            get_artifact_repository(logged.artifact_path).log_artifacts(str(folder), FOLDER)
         with redirect_stderr(io.StringIO()):  # It prints, whatever the log's level.
             number = mlflow.register_model(logged.model_uri, name).version
     return client.get_model_version(name, number)
+
+
+def _local(location: str) -> Path | None:
+    return Path(local_file_uri_to_path(location)) if location.startswith(("file:", "/")) else None
+
+
+def _share_weights(source: str, target: str) -> None:
+    """Nothing writes to a file of weights once it is made, so the cache and the registry need only one."""
+    (model_folder.link_or_copy if source.endswith(packing.WEIGHTS) else shutil.copyfile)(source, target)
 
 
 def fetch_model(reference: str) -> Path:
@@ -144,8 +157,8 @@ def fetch_model(reference: str) -> Path:
         except MlflowException as error:
             names = ", ".join(model.name for model in client.search_registered_models()) or "none yet"
             raise InputError(f"{reference}: neither a folder nor a model in MLflow. Registered: {names}.") from error
-        if location.startswith(("file:", "/")):
-            return Path(local_file_uri_to_path(location))
+        if local := _local(location):
+            return local
         folder = ke_home() / "cache" / "fetched" / cache_key(store_uri(), location)
         with lock_named("fetching"):
             if not folder.is_dir():

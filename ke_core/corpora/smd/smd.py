@@ -148,7 +148,8 @@ SPEC = CorpusSpec(
             "adapt.table_shares": {"weather": 0},  # On dev, adapting costs it 8 points.
             "adapt.dense_share": 0.3,
             "imprint.tokens": 2_000_000,
-            "imprint.leanings": {"wish": 1.25, "cell": 0.25, "name": 0.25},
+            "imprint.recall_share": 0.8,
+            "imprint.leanings": {"wish": 0.3},
         },
         # The paper's queries give a KB of weather by far the most dialogues, and a calendar the fewest.
         "paper": {

@@ -7,7 +7,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ke_core.base.settings import TO_A_PERSON, CorpusWords, OwnWords
+from ke_core.base.storage import fingerprint
 from ke_core.kb.graph import Graph
 from ke_core.kb.kb import KB
 from ke_core.kb.read import load_kb
@@ -16,9 +19,9 @@ from ke_core.kb.tables import Tables
 from ke_core.lm.job import REPORTS, WEIGHTS
 from ke_core.models.imprint import format_2
 from ke_core.models.imprint.compile.graph_program import GraphProgram
-from ke_core.models.imprint.compile.read_back import add_written_facts, read_back
+from ke_core.models.imprint.compile.read_back import Stored, add_written_facts, read_back
 from ke_core.models.imprint.compile.table_program import TableProgram
-from ke_core.models.imprint.compile.writer import NOTES_FILE, Writer
+from ke_core.models.imprint.compile.writer import LAYERS_FILE, NOTES_FILE, Writer
 from ke_core.models.imprint.english import phrases
 from ke_core.models.imprint.english.alphabet import key_of
 from ke_core.models.imprint.english.examples import learn_talk, plain_voice, voice_of
@@ -48,6 +51,18 @@ def catalogue_of(kb: KB, own_phrases: Mapping[str, str]) -> Catalogue:
 
 def is_compiled(model: Path) -> bool:
     return (model / NOTES_FILE).exists()
+
+
+def read_alike(old: Path, new: Path) -> bool:
+    """Whether two models make the same query of any request, as after a change of prices or of stock."""
+    files = (LAYERS_FILE, "chat_template.jinja")
+    if not (is_compiled(old) and all(fingerprint(old / name) == fingerprint(new / name) for name in files)):
+        return False
+    one, other = Stored(old), Stored(new)
+    if not all(np.array_equal(one.bits(name), other.bits(name)) for name in ("pieces", "entries")):
+        return False
+    ours, theirs = ([model.texts(model.table(name)) for name in ("entries", "steps")] for model in (one, other))
+    return ours[0].equals(theirs[0]) and set(ours[1]) == set(theirs[1])
 
 
 def title_of(model: Path) -> str:

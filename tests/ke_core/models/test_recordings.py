@@ -21,6 +21,7 @@ from ke_core.models.imprint.recorded.composing import composed
 from ke_core.models.imprint.recorded.favourites import with_favourites_first
 from ke_core.models.imprint.recorded.own_kbs import OwnRows
 from ke_core.models.imprint.recorded.script import Blank, Lookup, Wording
+from ke_core.models.imprint.recorded.strangers import Strangers
 from ke_core.pipeline.run import PlainRun
 from tests.helpers import table, turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp
@@ -66,7 +67,7 @@ def lessons_for(folder, examples, shape, tokens):
     examples.save(folder / "corpus.parquet")
     examples.kb.save(folder / "kb.parquet")
     files = folder / "corpus.parquet", folder / "kb.parquet"
-    return PlainRun(folder)(steps.write_recorded_lessons, *files, shape, tokens, 0)
+    return PlainRun(folder)(steps.write_recorded_lessons, *files, shape, tokens, 0, 0.5)
 
 
 @pytest.fixture(scope="module")
@@ -107,11 +108,26 @@ def texts_of(wordings):
         "Golden Wok has no terrace.",
         "Golden Wok is beside Abbey Lodge.",
         "Golden Wok is ten minutes away.",
+        "Golden Wok is beside Leverton.",
+        "Golden Wok is by A & B.",
+        "There are a number of places like Golden Wok, serving chinese.",
     ],
 )
 def test_a_reply_that_claims_what_no_cell_holds_is_not_kept(claim):
     script = script_of(*[("Tell me of Golden Wok", reply) for reply in [claim] * 5 + ["Try Golden Wok."]])
     assert {text for text in texts_of(script.wordings) if "_" in text} == {"Try _."}
+
+
+def test_a_word_of_a_name_does_not_stand_in_a_wording():
+    script = script_of(*[("Tell me of Golden Wok", reply) for reply in ["Try Golden Wok."] * 3 + ["Wok has chinese."]])
+    assert {text for text in texts_of(script.wordings) if "_" in text} == {"Try _."}
+
+
+def test_a_strangers_lines_get_the_corpus_own_names_and_values():
+    strangers = Strangers(catalogue_of(Tables([KB]), {}), Tables([KB]), 0)
+    spans = [span for _ in range(200) for span in strangers.line().spans]
+    assert {span.text for span in spans if span.mark in ("is", "not")} == set(FOODS)
+    assert {span.text for span in spans if span.mark == "name"} == set(KB.frame["name"])
 
 
 def test_a_superlative_is_kept_only_for_a_lookup_in_its_order():

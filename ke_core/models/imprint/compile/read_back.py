@@ -39,6 +39,9 @@ class Stored:
     def table(self, name: str) -> np.ndarray:
         return np.arange(*self.layout["tokens"].get(name, [0]))
 
+    def bits(self, table: str) -> np.ndarray:
+        return self._embeddings[slice(*self.layout["tokens"][table])].view(np.uint64)
+
     def typed(self, texts: list[str]) -> np.ndarray:
         """The one token that each text is read as, or else 0."""
         encodings = self._tokenizer.encode_batch_fast([f" {text}" for text in texts])

@@ -28,8 +28,8 @@ SPEAKS_OF_ROWS = re.compile(r"\b(?:there (?:is|are)|we have|I (?:have|found)|opt
 
 
 class Chooser:
-    def __init__(self, turns: Sequence[Turn], can_count: bool) -> None:
-        self._turns, self._claims = turns, Claims(turns)
+    def __init__(self, turns: Sequence[Turn], can_count: bool, recall_share: float) -> None:
+        self._turns, self._claims, self._recall_share = turns, Claims(turns), recall_share
         self._fillings = [self._filling(turn, can_count) for turn in turns]
         self._own = [self._wording(turn, filling) for turn, filling in zip(turns, self._fillings, strict=True)]
 
@@ -110,15 +110,15 @@ class Chooser:
         return wording, is_whole and self._claims.are_confirmed(wording, turn), {sense for *_, sense in spots}
 
     def _merits(self, candidates: list[Wording]) -> np.ndarray:
-        """The F1 of a wording's runs of up to four words, and that of the values which it would say."""
+        """The F-score of a wording's runs of up to four words, and the F1 of the values which it would say."""
         runs: dict[tuple, int] = {}
         own, offered = (
             [[runs.setdefault(run, len(runs)) for run in _runs(wording)] for wording in wordings]
             for wordings in ([wording for wording, *_ in self._own], candidates)
         )
         own_runs, offered_runs = _marks(own, len(runs)), _marks(offered, len(runs))
-        merits = 2 * (own_runs @ offered_runs.T).toarray()
-        merits /= own_runs.sum(1)[:, None] + offered_runs.sum(1)
+        merits = (own_runs @ offered_runs.T).toarray()
+        merits /= self._recall_share * own_runs.sum(1)[:, None] + (1 - self._recall_share) * offered_runs.sum(1)
         blanks = sorted({blank for wording in candidates for blank in wording.blanks})
         holds = np.array([[blank in wording.blanks for wording in candidates] for blank in blanks], np.float32)
         holds = holds.reshape(len(blanks), len(candidates))

@@ -16,6 +16,8 @@ UNCHECKED = re.compile(
     re.I,
 )
 STATES = re.compile(r"\b(?:is|are|has|have|serves?)\b", re.I)
+CAPITAL = re.compile(r"[a-z,] (?!I\b)[A-Z](?![A-Z])")
+"""Within a sentence, it begins a name."""
 MIN_USES, REPLIES_PER_USE = 5, 300
 """A word that fewer replies have is likely a misspelt name. A small corpus needs fewer."""
 
@@ -23,7 +25,9 @@ MIN_USES, REPLIES_PER_USE = 5, 300
 class Claims:
     def __init__(self, turns: Sequence[Turn]) -> None:
         uses = Counter(word for turn in turns for word in set(re.findall(r"\w+", turn.reply.text.lower())))
-        self._rare = {word for word in uses if uses[word] < min(MIN_USES, len(turns) // REPLIES_PER_USE)}
+        in_names = Counter(word for turn in turns for word in _words_of_names(turn))
+        fewest = min(MIN_USES, len(turns) // REPLIES_PER_USE)
+        self._likely_names = {word for word in uses if uses[word] < fewest or 2 * in_names[word] > uses[word]}
 
     def are_confirmed(self, wording: Wording, turn: Turn) -> bool:
         blanks = wording.blanks
@@ -41,8 +45,7 @@ class Claims:
 
     def _is_confirmed(self, sentence: Wording, turn: Turn) -> bool:
         words, is_found = own_words(sentence), turn.found.outcome in (ONE, SEVERAL)
-        names = re.search(r"[a-z,] [A-Z][a-z]+ [A-Z][a-z]|The [A-Z]", words)
-        if names or not self._rare.isdisjoint(re.findall(r"\w+", words.lower())):
+        if CAPITAL.search(words) or not self._likely_names.isdisjoint(re.findall(r"\w+", words.lower())):
             return False
         if asks(sentence):
             return True
@@ -52,8 +55,14 @@ class Claims:
             return not cues.AFFIRMS.match(words) and not any(cue.search(words) for cue in cues.VAGUE_COUNTS)
         sources = {blank.source for blank in sentence.blanks if blank.column != NAME or blank.source == "count"}
         # A row that was found by its name need not meet the wishes, and the rows of a count need not be like the first.
-        is_assumed = "first" in sources if "count" in sources else "wish" in sources and STATES.search(words)
+        is_a_count = "count" in sources or any(cue.search(words) for cue in cues.VAGUE_COUNTS)
+        is_assumed = "first" in sources if is_a_count else "wish" in sources and STATES.search(words)
         return not is_assumed and not (cues.NEGATION.search(words) and sentence.blanks)
+
+
+def _words_of_names(turn: Turn) -> set[str]:
+    names = (turn.reply.text[one.start : one.end] for one in turn.reply.mentions if NAME in one.columns)
+    return set(re.findall(r"\w+", " ".join(names).lower()))
 
 
 def own_words(wording: Wording) -> str:

@@ -30,7 +30,7 @@ class Draft(NamedTuple):
     """Of each wording, at each turn."""
 
 
-def draft(corpus: Corpus, catalogue: Catalogue, first_id: int) -> Draft:
+def draft(corpus: Corpus, catalogue: Catalogue, first_id: int, recall_share: float = 0.5) -> Draft:
     script = _with_hints(corpus, catalogue)
 
     def new_reader() -> DialogueReader:
@@ -52,7 +52,7 @@ def draft(corpus: Corpus, catalogue: Catalogue, first_id: int) -> Draft:
     script.spared = explainer.spared
     used = {pointer for turn in explainer.turns for pointer in turn.wishes.pointers}
     script.pointers = sorted({Pointer(NAME), *used})
-    chooser = Chooser(explainer.turns, can_count=not has_own_kbs(corpus))
+    chooser = Chooser(explainer.turns, not has_own_kbs(corpus), recall_share)
     script.wordings, merits = chooser.choose(phrases.DECLINES["subject"])
     return Draft(script, reader.senses, explainer.turns, merits)
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -9,24 +10,25 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from ke_core.kb.kb import KB
-from ke_core.kb.made_up import NameMaker
 from ke_core.models.imprint.compile.appearance import Appearance
 from ke_core.models.imprint.english.alphabet import LAST, PROMPT, REPLY, START, USER, with_tokens
 from ke_core.models.imprint.lessons import lines
 from ke_core.models.imprint.lessons.lesson import NO_LABEL, Lesson
+from ke_core.models.imprint.lessons.tagging import ROLES
 from ke_core.models.imprint.lessons.teacher import Teacher
-from ke_core.models.imprint.program.roles import Feature, Plan, Role
+from ke_core.models.imprint.program.roles import Feature
 from ke_core.models.imprint.reader.weights import MAX_PIECES
 from ke_core.models.imprint.recorded.drafting import Draft
 from ke_core.models.imprint.recorded.explaining import Turn
 from ke_core.models.imprint.recorded.history import EARLIER_TURNS, RESULT
 from ke_core.models.imprint.recorded.lesson import USUAL, Decision, Talk
-from ke_core.templates import wordings
+from ke_core.models.imprint.recorded.strangers import Strangers
 
-OF_STRANGERS, OF_OWN_FACTS, WITH_A_HISTORY = 0.3, 0.25, 0.3
-"""Their share of the tokens, and the shares of those lessons that ask for this KB's facts and that follow a turn."""
-UNKNOWN, UNKNOWN_NAMES = 0.4, 200
-"""The share of those questions that are about a made-up name, and how many such names there are of each kind."""
+OF_STRANGERS, OF_THIS_KB, WITH_A_HISTORY = 0.3, 0.6, 0.3
+"""Their share of the tokens, and the shares of those lessons that are about this KB and that follow a turn."""
+BALANCE = 0.6
+"""At 1, every table would get the same number of lessons."""
+TAUGHT_MARKS = ("name", "ask", "col>", "col<", *lines.VALUES, *lines.ANSWERS, *lines.RELATIONS, *lines.COMPARISONS)
 
 
 class Lessons:
@@ -41,17 +43,19 @@ class Lessons:
         self._pieces = np.vstack([np.pad(alone, [(0, 0), (0, MAX_PIECES - 1)], constant_values=-1), pieces])
         self._features = np.concatenate([_bits(plain), _bits(np.hstack([features, draft.senses.features]))])
         self._of_tokens = [*[None] * len(alone), *map(draft.senses.of_ids.get, entries.ids.tolist())]
-        makers = {table.name: NameMaker(table, kb, "training", seed) for table in kb}
-        self._unknown_names = {
-            name: [*maker.near(UNKNOWN_NAMES), *maker.far(UNKNOWN_NAMES)] for name, maker in makers.items()
-        }
+        self._strangers = Strangers(draft.senses.catalogue, kb, seed)
 
     def drawn(self, tokens: int, with_strangers: bool) -> Iterator[Talk]:
         pairs = zip(self._draft.turns, self._draft.merits, strict=True)
-        talks = [self._recorded(list(own)) for _, own in groupby(pairs, lambda pair: id(pair[0].talk))]
+        dialogues = [list(own) for _, own in groupby(pairs, lambda pair: id(pair[0].talk))]
+        talks = list(map(self._recorded, dialogues))
         budget = tokens * OF_STRANGERS * with_strangers
-        repeats = (tokens - budget) / sum(len(talk.lesson.roles) for talk in talks)
-        yield from (talk._replace(repeats=repeats) for talk in talks)
+        # A table that few dialogues are about has as much to learn as the others, so those come more often.
+        tables = [own[0][0].talk.table for own in dialogues]
+        sizes = Counter(tables)
+        weights = np.array([sizes[table] for table in tables]) ** -BALANCE
+        repeats = weights * (tokens - budget) / (weights @ [len(talk.lesson.roles) for talk in talks])
+        yield from (talk._replace(repeats=own) for talk, own in zip(talks, repeats.tolist(), strict=True))
         strangers = self._of_strangers()
         while budget > 0:
             yield (talk := next(strangers))
@@ -86,30 +90,23 @@ class Lessons:
 
     def _of_strangers(self) -> Iterator[Talk]:
         teacher, rng = Teacher(lines.taught_domains(), self._own_tokenizer, self._rng.randrange(2**32)), self._rng
-        frames = [line for domain in lines.taught_domains() for line in domain.lines if _asks_for_one_cell(line)]
         earlier: list[Lesson] = []
         while True:
-            lesson = self._own_fact(frames) if rng.random() < OF_OWN_FACTS else self._disguised(teacher.lesson())
+            lesson = self._of_this_kb() if rng.random() < OF_THIS_KB else self._disguised(teacher.lesson())
             earlier.append(lesson)
             if rng.random() < WITH_A_HISTORY:
                 lesson = _after(rng.sample(earlier, min(len(earlier), rng.choice([1, 1, 2]))), lesson)
             yield Talk(lesson, [Decision(int(np.flatnonzero(lesson.pieces[:, 0] == LAST)[-1]), [USUAL], [], [])])
 
-    def _own_fact(self, frames: Sequence[lines.Line]) -> Lesson:
-        """Without these, any question about this KB would pass for one of its corpus."""
-        rng, catalogue = self._rng, self._senses.catalogue
-        table = rng.choice(catalogue.tables)
-        label, name = rng.choice(list(table.labels.values())), rng.choice(table.frame[table.name_column])
-        is_unknown = rng.random() < UNKNOWN and bool(self._unknown_names[table.name])
-        name = rng.choice(self._unknown_names[table.name]) if is_unknown else name
-        parts = {"ask": label, "name": name}
-        text = "".join(parts.get(span.mark, span.text) for span in rng.choice(frames).spans)
-        text = wordings.word_for(rng.choice(wordings.TRAINING), label, name) if rng.random() < 0.5 else text
-        request, marks = self._encoded(text), {Role.ASK: self._encoded(label), Role.NAME: self._encoded(name)}
+    def _of_this_kb(self) -> Lesson:
+        """Without these, any request about this KB would pass for one of its corpus."""
+        line = self._strangers.line()
+        request = self._encoded(line.text)
         lesson = self._lesson([START, USER, *request, LAST, *request, PROMPT])
-        for role, own in marks.items() if not is_unknown else []:
-            lesson.roles[len(request) + 3 : -1][np.isin(request, own)] = role
-        return lesson._replace(plan=Plan.FACT)
+        for text, mark in (span for span in line.spans if span.mark in TAUGHT_MARKS):
+            if len(own := self._encoded(text)) == 1:
+                lesson.roles[len(request) + 3 : -1][np.isin(request, own)] = ROLES[mark]
+        return lesson._replace(plan=line.plan)
 
     def _disguised(self, lesson: Lesson) -> Lesson:
         """Its names and values get the features of this KB's, so that only its words tell it from a real dialogue."""
@@ -128,10 +125,6 @@ class Lessons:
 
 def _bits(features: np.ndarray) -> np.ndarray:
     return features @ (1 << np.arange(features.shape[1]))
-
-
-def _asks_for_one_cell(line: lines.Line) -> bool:
-    return line.plan == Plan.FACT and sorted(span.mark for span in line.spans if span.mark) == ["ask", "name"]
 
 
 def _after(others: Sequence[Lesson], lesson: Lesson) -> Lesson:

@@ -64,7 +64,10 @@ class RecordedReader(Reader):
         chances = np.where(lesson.features & self._is_a_mention, VALUE_DROPOUT, WORD_DROPOUT)
         is_hidden = (rng.random(len(chances)) < chances) & (lesson.pieces[:, 0] >= len(SPECIAL))
         others = rng.integers(len(SPECIAL), len(self.words) - 1, lesson.pieces.shape)
-        return lesson._replace(pieces=np.where(is_hidden[:, None] & (lesson.pieces >= 0), others, lesson.pieces))
+        pieces = np.where(is_hidden[:, None] & (lesson.pieces >= 0), others, lesson.pieces)
+        # Whether a word is in a name goes by its pieces, so that is hidden with them.
+        flipped = (is_hidden & (rng.random(len(chances)) < 0.5)) << Feature.IN_A_NAME
+        return lesson._replace(pieces=pieces, features=lesson.features ^ flipped)
 
     def _may_be_taken(self, lessons: Sequence[Lesson]) -> np.ndarray:
         """By each pointer, of all tokens."""

@@ -18,12 +18,12 @@ STEP_TOKENS, USUAL_TOKENS = 2048, 2_000_000
 
 
 def write_recorded_lessons(
-    out: Path, corpus_file: Path, kb_file: Path, shape: ReaderShape, tokens: int | None, seed: int
+    out: Path, corpus_file: Path, kb_file: Path, shape: ReaderShape, tokens: int | None, seed: int, recall_share: float
 ) -> None:
     """Explain each real reply by a lookup, choose the replies to keep, and write the reader's lessons."""
     _write_first_weights(out, shape, seed)
     corpus, tokenizer = Corpus.load(corpus_file, kb_file), weights.load(out).tokenizer
-    draft = drafting.draft(corpus, catalogue_of(corpus.kb, {}), tokenizer.get_vocab_size())
+    draft = drafting.draft(corpus, catalogue_of(corpus.kb, {}), tokenizer.get_vocab_size(), recall_share)
     script, columns = draft.script, draft.senses.columns
     talks = Lessons(draft, corpus.kb, tokenizer, seed).drawn(tokens or USUAL_TOKENS, not drafting.has_own_kbs(corpus))
     lesson.write(talks, out / lesson.LESSONS)
