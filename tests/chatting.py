@@ -1,5 +1,8 @@
 """Conversations with a model."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 from ke_core import api
 from ke_core.base.dialogue import user
 
@@ -9,6 +12,12 @@ def last_reply(say, requests):
     for request in requests:
         messages += [user(request), {"role": "assistant", "content": say([*messages, user(request)])}]
     return messages[-1]["content"].strip()
+
+
+def last_replies(say, conversations):
+    """Side by side, since a server then reads its weights once for several."""
+    with ThreadPoolExecutor(4) as threads:
+        return dict(zip(conversations, threads.map(partial(last_reply, say), conversations), strict=True))
 
 
 def chatting(model):

@@ -3,9 +3,11 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from subprocess import CompletedProcess
 
+import httpx
 import pytest
 from hypothesis import Phase, settings
 from playwright.sync_api import expect, sync_playwright
@@ -58,6 +60,14 @@ def forked_trainers(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.path.stem != "test_launch":
             patch.setattr("ke_core.lm.launch.subprocess", forking)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def certificates_read_once():
+    """Each HTTP client would read them all again, which takes longer than its request."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("httpx._transports.default.create_ssl_context", cache(httpx.create_ssl_context))
         yield
 
 

@@ -60,6 +60,7 @@ def ollama(folder):
         pytest.skip("install Ollama to test the Modelfiles")
     address = f"http://127.0.0.1:{(port := free_port())}"
     variables = {"HOME": str(folder), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+    variables["OLLAMA_NUM_PARALLEL"] = "4"
     process = psutil.Popen([program, "serve"], env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def reply(history):

@@ -7,7 +7,7 @@ FAINTEST = -40
 """Attention this far below the strongest counts as none."""
 RUN = 64
 """Tokens that are passed over together, where none of them is attended to."""
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """The columns that hold anything, where each one's weights start, and each weight's row and value."""
 Heads = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -108,9 +108,21 @@ def activate(neurons: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 @njit(inline="always")
-def _add_scaled(sums: np.ndarray, factor: np.float32, terms: np.ndarray) -> None:
-    for place in range(len(sums)):
-        sums[place] += factor * terms[place]
+def _add_scaled(sums: np.ndarray, factors: np.ndarray, rows: np.ndarray, terms: np.ndarray, first: int) -> None:
+    """Add these rows of `terms`, from that column on, each times its factor. Four at a time spare reading the sums."""
+    start, size, whole = np.uint32(first), np.uint32(len(sums)), len(rows) - len(rows) % 4
+    for at in range(0, whole, 4):
+        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+        of_a, of_b, of_c, of_d = factors[at], factors[at + 1], factors[at + 2], factors[at + 3]
+        for place in range(size):
+            own = start + np.uint32(place)
+            sums[place] = (
+                sums[place] + of_a * terms[a, own] + of_b * terms[b, own] + of_c * terms[c, own] + of_d * terms[d, own]
+            )
+    for at in range(whole, len(rows)):
+        a, of_a = rows[at], factors[at]
+        for place in range(size):
+            sums[place] += of_a * terms[a, start + np.uint32(place)]
 
 
 @njit(cache=True, fastmath=True)
@@ -120,6 +132,31 @@ def _highest(scores: np.ndarray) -> np.float32:
     for place in range(len(scores)):
         highest = scores[place] if scores[place] > highest else highest
     return highest
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def _total(weights: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for place in range(len(weights)):
+        total += weights[place]
+    return total
+
+
+@njit(inline="always")
+def _strong(scores: np.ndarray, places: np.ndarray, weights: np.ndarray) -> int:
+    """Write the places of the scores that count, with their weights, and return how many there are."""
+    strongest, count = _highest(scores), np.uint32(0)
+    for start in range(0, len(scores), RUN):
+        run = scores[start : start + RUN]
+        if _highest(run) - strongest > FAINTEST:
+            for place in range(len(run)):
+                gap = run[place] - strongest
+                places[count], weights[count] = start + place, gap
+                count = np.uint32(count + np.uint32(gap > FAINTEST))
+    strong = weights[:count]
+    for place in range(len(strong)):
+        strong[place] = _exp(strong[place])
+    return int(count)
 
 
 @compiled
@@ -132,8 +169,9 @@ def attend(
     """
     (heads, turns, scale), (keys, values) = shape, cache
     out = np.zeros((len(parts), heads[-1, 1]), np.float32)
-    width, buffer = keys.shape[1], np.empty(keys.shape[1] + keys.shape[2], np.float32)
-    query, scores = buffer[:width], buffer[width:]
+    width, most = keys.shape[1], keys.shape[1] + keys.shape[2]
+    query, scores, factors = np.empty(width, np.float32), np.empty(most, np.float32), np.empty(most, np.float32)
+    rows = np.empty(most, np.uint32)
     for number in range(len(parts)):
         own, owner, position = parts[number], owners[number], positions[number]
         for at in range(len(own)):
@@ -147,20 +185,17 @@ def attend(
         new = own[2 * width :]
         for place in range(len(new)):
             values[owner, position, place] = new[place]
+        seen, own_keys, own_values = scores[: position + 1], keys[owner], values[owner]
         for head in range(len(heads) - 1):
-            seen = scores[: position + 1]
-            seen[:] = 0
+            count = 0
             for at in range(heads[head, 0], heads[head + 1, 0]):
-                if query[at]:
-                    _add_scaled(seen, query[at], keys[owner, at])
-            strongest, total, attended = _highest(seen), np.float32(0), out[number, heads[head, 1] : heads[head + 1, 1]]
-            for start in range(0, len(seen), RUN):
-                if _highest(seen[start : start + RUN]) - strongest > FAINTEST:
-                    for other in range(start, min(start + RUN, len(seen))):
-                        if seen[other] - strongest > FAINTEST:
-                            weight = np.exp(seen[other] - strongest)
-                            total += weight
-                            _add_scaled(attended, weight, values[owner, other, heads[head, 1] :])
+                rows[count], factors[count] = at, query[at]
+                count += query[at] != 0
+            seen[:] = 0
+            _add_scaled(seen, factors, rows[:count], own_keys, 0)
+            count = _strong(seen, rows, factors)
+            attended, total = out[number, heads[head, 1] : heads[head + 1, 1]], _total(factors[:count])
+            _add_scaled(attended, factors, rows[:count], own_values, heads[head, 1])
             for place in range(len(attended)):
                 attended[place] /= total
     return out

@@ -9,8 +9,6 @@ from typing import Protocol
 from ke_core.base.dialogue import Turn
 
 MAX_PROMPT_TOKENS = 240
-MAX_BESIDE_A_SEARCH = 320
-"""For a compiled model, which reads the last search's whole reply."""
 MAX_CHARACTERS_PER_TOKEN = 12
 """A text that is longer than so many for each token is refused without being tokenised."""
 MAX_OF_A_REPLY = 200
@@ -42,9 +40,11 @@ class Limited:
     def fit(self, history: Sequence[Turn]) -> list[Turn]:
         """The last exchanges that fit, which may be none."""
         kept: list[Turn] = []
-        room = MAX_BESIDE_A_SEARCH if self.openings else MAX_PROMPT_TOKENS
+        room = MAX_PROMPT_TOKENS
         for turn in reversed(self._needed(history)):
-            room -= self._size(turn["content"], room)
+            # A compiled model reads the request twice and a reply once, so a reply costs it half as much.
+            share = 2 if self.openings and kept else 1
+            room -= -(-self._size(turn["content"], share * room) // share)
             if room < 0:
                 return kept[1:] if kept and kept[0]["role"] == "assistant" else kept
             kept.insert(0, turn)

@@ -9,7 +9,7 @@ import pytest
 
 from ke_core import api
 from ke_core.base.dialogue import user
-from ke_core.lm.prompt_limit import MAX_BESIDE_A_SEARCH, MAX_PROMPT_TOKENS, TOO_LONG
+from ke_core.lm.prompt_limit import MAX_PROMPT_TOKENS, TOO_LONG
 from ke_core.models.loading import responder_for
 from ke_core.serving import ChatService
 from tests.helpers import turns
@@ -33,11 +33,9 @@ print(json.dumps([min(seconds(messages) for _ in range(5)) for messages in json.
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("model", "most"), [("imprinted_release", MAX_PROMPT_TOKENS), ("shop_model", MAX_BESIDE_A_SEARCH)]
-)
-def test_the_costliest_request_takes_at_most_ten_times_an_ordinary_one(request, model, most):
-    folder = request.getfixturevalue(model)
+@pytest.mark.parametrize("model", ["imprinted_release", "shop_model"])
+def test_the_costliest_request_takes_at_most_ten_times_an_ordinary_one(request, model):
+    folder, most = request.getfixturevalue(model), MAX_PROMPT_TOKENS
     count = responder_for(folder, 150).decoder.count_tokens
     asked = "List all the teas "
     longest = max((asked + "x " * size for size in range(400)), key=lambda text: count(text) * (count(text) < most))

@@ -44,8 +44,9 @@ def test_llama_cpp_agrees(forced, tmp_path):
     write_gguf(forced.model, tmp_path, "forced", "mit")
     tokens = of_imprinted(forced.model, json.loads((forced.model / "config.json").read_bytes())).tokens
     numbers = {token.row: number for number, token in reversed(list(enumerate(tokens)))}
+    queries = forced.sample(3)
+    body = {"prompt": [[numbers[token] for token in forced.prompt(query)] for query in queries], "temperature": 0}
     with llama_server(tmp_path) as address:
-        for query in forced.sample(3):
-            body = {"prompt": [numbers[token] for token in forced.prompt(query)], "temperature": 0}
-            reply = httpx.post(f"{address}/completion", json=body, timeout=120, trust_env=False).json()["content"]
-            assert reply.translate(WITHOUT_SELECTORS).strip() == forced.interpreter.reply(query)
+        written = httpx.post(f"{address}/completion", json=body, timeout=240, trust_env=False).json()
+    replies = [one["content"].translate(WITHOUT_SELECTORS).strip() for one in written]
+    assert replies == list(map(forced.interpreter.reply, queries))

@@ -21,7 +21,7 @@ from ke_core.base.storage import fingerprint
 from ke_core.lm.sparse_decoding import SparseResponder
 from ke_core.models.imprint.compiling import compile_kb, title_of
 from ke_core.models.imprint.program import catalogue
-from tests.chatting import chatting, last_reply
+from tests.chatting import chatting, last_replies
 from tests.helpers import turns
 from tests.serving import WITHOUT_SELECTORS, llama_cpp, ollama
 
@@ -147,18 +147,15 @@ CONVERSATIONS = PLAIN | {
 }
 
 
-def replies(model, conversations, **options):
-    pipeline = transformers.pipeline("text-generation", str(model))
-
-    def say(history):
-        return pipeline(history, **options)[0]["generated_text"][-1]["content"].strip()
-
-    return {requests: last_reply(say, requests) for requests in conversations}
-
-
 def test_stock_transformers_gives_the_same_replies_even_if_it_samples(model):
     torch.manual_seed(0)
-    assert replies(model, PLAIN, do_sample=True, temperature=0.8) == PLAIN
+    pipeline, histories = transformers.pipeline("text-generation", str(model)), {requests: [] for requests in PLAIN}
+    for turn in range(max(map(len, PLAIN))):
+        going = [requests for requests in PLAIN if requests[turn:]]
+        asked = [[*histories[requests], user(requests[turn])] for requests in going]
+        written = pipeline(asked, do_sample=True, temperature=0.8, batch_size=len(asked))
+        histories |= {requests: one["generated_text"] for requests, (one,) in zip(going, written, strict=True)}
+    assert {requests: history[-1]["content"].strip() for requests, history in histories.items()} == PLAIN
 
 
 def test_chat_gives_the_same_replies(model):
@@ -184,8 +181,8 @@ def gguf(model):
 @pytest.mark.parametrize("engine", [llama_cpp, ollama])
 def test_a_gguf_file_gives_the_same_replies_names_included(gguf, engine):
     with engine(gguf) as reply:
-        said = {requests: last_reply(reply, requests).translate(WITHOUT_SELECTORS) for requests in PLAIN}
-    assert said == PLAIN
+        said = last_replies(reply, PLAIN)
+    assert {requests: text.translate(WITHOUT_SELECTORS) for requests, text in said.items()} == PLAIN
 
 
 @pytest.mark.parametrize("dash", [" - ", " – ", "—"])
