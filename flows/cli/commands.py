@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
-from flows.cli.session import reach_prefect, running_a_flow
+from flows.cli.session import reach_prefect, running_a_flow, wake_prefect
 from ke_core import api
 from ke_core.audit.own_questions import read_own_questions
 from ke_core.audit.report import titled
@@ -85,6 +85,7 @@ def flow_parameters(arguments: Namespace) -> dict[str, Any]:
 def run(arguments: Namespace) -> Mapping[str, Any]:
     recipe, _ = checked_input(arguments)
     make_home()  # Prefect makes its own folder when imported, but not that folder's parents.
+    wake_prefect()
 
     from flows.recommend import ke_recommend
     from flows.run import ke_run
@@ -112,6 +113,7 @@ def update(arguments: Namespace) -> Mapping[str, Any]:
         with _without_notices():
             read_next(arguments.kb, model_folder.read_kb(folder), recipe.kb)
     name = name_of(arguments.model, manifest, arguments.kb, arguments.name)
+    wake_prefect()
 
     from flows.update import ke_update
 

@@ -27,15 +27,18 @@ def expect_a_flow() -> None:
         _temporary_server()
 
 
+def wake_prefect() -> None:
+    """Once the input has passed its checks, let that server open its database while Prefect is imported here."""
+    if _temporary_server.cache_info().currsize:
+        _port()
+
+
 def reach_prefect() -> None:
     from prefect.client.orchestration import get_client
     from prefect.settings import get_current_settings
 
-    from tasks.runtime.locks import lock_named
-
     if not get_current_settings().api.url:
-        with lock_named("prefect"):  # Two servers cannot create the database at once.
-            _use(_temporary_server())
+        _use(_temporary_server(), _port())
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise KEError(f"The Prefect server at {client.api_url} does not answer: {error}. See PREFECT_API_URL.")
@@ -78,18 +81,24 @@ def _temporary_server() -> subprocess.Popen[bytes]:
     return server
 
 
-def _use(server: subprocess.Popen[bytes]) -> None:
-    import prefect.context
-
+@cache
+def _port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    assert server.stdin
+    orders = _temporary_server().stdin
+    assert orders
     with suppress(OSError):
-        os.write(server.stdin.fileno(), f"{port}\n".encode())
+        os.write(orders.fileno(), f"{port}\n".encode())
+    return port
+
+
+def _use(server: subprocess.Popen[bytes], port: int) -> None:
+    import prefect.context
+
     while not _listens(port):
         if server.poll() is not None:
             raise KEError(f"Prefect's temporary server ended with status {server.returncode}.")
-        time.sleep(0.1)
+        time.sleep(0.02)
     os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port}/api"
     os.environ[CLIENT_VARIABLE] = _password()
     os.environ.setdefault("PREFECT_UI_URL", page_of("prefect"))

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from concurrent.futures import Future
+from socket import socket
 
 
 def main() -> None:
@@ -23,8 +24,18 @@ def main() -> None:
 
     import uvicorn
     from prefect.server.api.server import create_app
+    from prefect.settings import get_current_settings
+
+    from tasks.runtime.locks import lock_named
+
+    if get_current_settings().api.url:  # A profile names the user's own server.
+        return
 
     class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket] | None = None) -> None:
+            with lock_named("prefect"):  # Two servers cannot create the database at once.
+                await super().startup(sockets)
+
         async def on_tick(self, counter: int) -> bool:
             return await super().on_tick(counter) or has_ended.is_set()
 

@@ -5,6 +5,7 @@ one head gives every token the same huge constant. RMSNorm then divides by exact
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,12 @@ class Llama:
             weight * CONSTANT / SCALES[level] for (_, level), weight in signal.items()
         ]
         if constant := signal.get((self._circuit.one.dimension, "field")):
-            row[self._circuit.ones.dimensions] = in_terms(np.array(constant * CONSTANT / SCALES["field"]), 3)
+            row[self._circuit.ones.dimensions] = _as_constant(constant)
+
+
+@lru_cache(1024)
+def _as_constant(number: float) -> np.ndarray:
+    return in_terms(np.array(number * CONSTANT / SCALES["field"]), 3)
 
 
 def _rotations(head: Head) -> list[tuple[int, float, float]]:
