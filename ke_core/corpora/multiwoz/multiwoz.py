@@ -95,8 +95,8 @@ TUNED = {
     "polish.dialogues": 1200,
     "polish.learning_rate": 1.5e-4,
     "polish.batch_tokens": 1024,
-    "imprint.tokens": 5_000_000,
-    "imprint.leanings": {"name": 0.5},
+    "imprint.tokens": 2_800_000,
+    "imprint.leanings": {"name": 0.3},
 }
 
 PAPER = {
