@@ -89,7 +89,7 @@ class Wishes:
         fits, met, unmet, is_current = np.ones(self._size, bool), list[Wish](), list[str](), True
         fits[[row for turn in history for row in turn.entities]] = False
         for age, turn in enumerate(turn for turn in reversed(history) if not turn.is_reply):
-            settled = {wish.value.column for wish in met if wish.value and wish.is_wanted}
+            settled = _columns_of(met)
             wishes = [wish for wish in self._wishes_in(turn) if wish.holders or not age]
             for wish in wishes:
                 if wish.is_wanted and age and not is_current and (not wish.value or wish.value.column in settled):
@@ -98,7 +98,7 @@ class Wishes:
                 if wish.holders and narrowed.any():
                     fits = narrowed
                     met.append(wish)
-                elif is_current:
+                elif is_current and not (age and wish.value and wish.value.column in _columns_of(met)):
                     unmet.append("not " * (not wish.is_wanted) + wish.words)
             names_one = not all(map(self._is_a_number, turn.entities))
             reading = Reading(fits, met, unmet, True)
@@ -120,6 +120,8 @@ class Wishes:
         found = [Wish(comparison, []) for comparison in COMPARISON.findall(text)]
         for place, part in enumerate(UNWANTED.split(COMPARISON.sub(" · ", text))):
             found += [wish._replace(is_wanted=place % 2 == 0) for wish in self._of_text(part)]
+        # "I haven't seen that film" rules out no films.
+        found = [wish for wish in found if wish.is_wanted or not wish.value or wish.value.column]
         return sorted(found, key=lambda wish: not wish.value)
 
     def _is_a_number(self, row: int) -> bool:
@@ -127,16 +129,20 @@ class Wishes:
         return short_name(self._names[row]).isdigit()
 
     def _of_text(self, text: str) -> Iterator[Wish]:
-        for mention in reversed(mentions := self._finder.find(text)):
+        for mention in (mentions := self._finder.find(text)):
             holders = [row for value in mention.values for row in self._with_value[value]]
             surface = text[mention.start : mention.end]
-            if singular(normalise(surface)) not in HARMLESS:
+            if normalise(surface) not in COMMON_WORDS | HARMLESS:
                 yield Wish(surface, holders, mention.values[0])
         for mention in reversed(mentions):
             text = f"{text[: mention.start]} · {text[mention.end :]}"
         for word in (word for word in words(text) if singular(word) not in self._plain):
             forms = (singular(form) for form in alike(word))
             yield Wish(word, [row for form in forms for row in self._with_word.get(form, [])])
+
+
+def _columns_of(wishes: Sequence[Wish]) -> set[str]:
+    return {wish.value.column for wish in wishes if wish.value and wish.is_wanted}
 
 
 def _quoted(texts: Sequence[str]) -> str:

@@ -31,6 +31,8 @@ def read(*texts):
         (["horror by Ben Okri", "How about Salt Marsh?", "actually, make it a comedy"], ["Odd Socks"]),
         (["horror please", "How about Salt Marsh?", "another one"], ["Cellar Door"]),
         (["I hate horror", "Who do you like?", "Ana Holt"], ["Second Helping"]),
+        (["comedy or horror", "How about Odd Socks?", "more"], ["Second Helping"]),
+        (["I haven't seen that film"], NAMES),
         (["Surprise me"], NAMES),
     ],
 )
