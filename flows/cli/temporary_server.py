@@ -33,6 +33,7 @@ def main() -> None:
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket] | None = None) -> None:
+            get_current_settings().home.mkdir(parents=True, exist_ok=True)  # $KE_HOME may be newer than the import.
             with lock_named("prefect"):  # Two servers cannot create the database at once.
                 await super().startup(sockets)
 
