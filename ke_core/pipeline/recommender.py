@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ke_core.base import storage
+from ke_core.base.english import is_plural
 from ke_core.base.errors import InputError
 from ke_core.base.settings import Recipe, RespondSettings
 from ke_core.corpora.source import Source
@@ -40,7 +41,9 @@ class Recommending:
         data = self._link(run, data, recipe)
         entities = self._catalogue(run, data["kb"], recipe)
         counts = recipe.recommend.real_dialogues, recipe.generate.dialogues
-        lessons, train = run(steps.top_up, data["linked"], entities, *counts, recipe.seed) / steps.LINKED, recipe.train
+        title = source.table_name if source.table_name.isalpha() and is_plural(source.table_name) else "items"
+        train = recipe.train
+        lessons = run(steps.top_up, data["linked"], entities, title, *counts, recipe.seed) / steps.LINKED
         if steps.count_generated(lessons):  # Their few wordings are learnt at first sight.
             train = train.model_copy(update={"max_real_passes": train.passes})
         settings = recipe.model, revision_of(recipe.model.base), train, recipe.recommend, recipe.seed

@@ -8,7 +8,7 @@ from pathlib import Path
 from ke_core.base.english import SENTENCE_GAP, singular
 from ke_core.base.mentions import words
 from ke_core.models.recommender.facts import Facts
-from ke_core.models.recommender.linking import Linked
+from ke_core.models.recommender.linking import Linked, Utterance
 
 WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 HARMLESS = frozenset(WORDS["harmless"].split())
@@ -46,7 +46,7 @@ class Grounding:
         asked = " ".join(history[-1].pieces) if history else ""
         latest = next((turn.entities[-1] for turn in reversed(history) if turn.entities), None)
         is_about_one = ASKS.search(asked) and not WANTS_ANOTHER.search(asked)
-        if latest is not None and is_about_one and (history[-1].entities or POINTS_BACK.search(asked)):
+        if latest is not None and is_about_one and (history[-1].entities or is_about_the_last(history[-1])):
             return self._facts.answer(latest, asked)
         sentences = SENTENCE_GAP.split(reply)
         kept = [text for text in sentences if text.endswith("?") or self._is_safe(text, latest)]
@@ -56,6 +56,11 @@ class Grounding:
         allowed = set() if entity is None else self._of_type[self._types[entity]]
         own = set(words(sentence)) - HARMLESS
         return bool(words(sentence) or NAME in sentence) and own <= allowed and not OWN_PAST.search(sentence)
+
+
+def is_about_the_last(turn: Utterance) -> bool:
+    text = " ".join(turn.pieces)
+    return bool(ASKS.search(text) and POINTS_BACK.search(text) and not WANTS_ANOTHER.search(text))
 
 
 def words_for(kind: str) -> set[str]:

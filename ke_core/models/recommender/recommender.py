@@ -18,6 +18,7 @@ from ke_core.models.recommender.facts import Facts
 from ke_core.models.recommender.files import read_entities
 from ke_core.models.recommender.grounding import Grounding
 from ke_core.models.recommender.history import ENT, LEFT, RESERVE, RIGHT, SUM, Cue, History
+from ke_core.models.recommender.ke_dialogues import WORDINGS
 from ke_core.models.recommender.linking import Linked, Linker
 from ke_core.models.recommender.network import Network
 from ke_core.models.recommender.reranker import Reranker
@@ -160,8 +161,11 @@ class Recommender:
     def _ground(self, answer: Answer, offered: list[int], earlier: Linked) -> None:
         if not self._grounding or answer.response is None:
             return
+        if self._wishes and not offered and self._wishes.are_stated(earlier):  # The trigger knows few wordings.
+            offered, answer.recommends = answer.candidates[:1], True
         if not offered:
-            answer.response = self._grounding.remark(answer.response, earlier)
+            is_a_promise = answer.response in WORDINGS["answer"]  # It only stands for the cells' answer.
+            answer.response = self._grounding.remark("" if is_a_promise else answer.response, earlier)
         elif not self._wishes:
             answer.response = self._grounding.offer(answer.response, offered, earlier)
         elif (reading := self._wishes.read(earlier)).is_understood:

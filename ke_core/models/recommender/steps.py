@@ -17,6 +17,7 @@ from ke_core.base.settings import (
 )
 from ke_core.kb.corpus import Corpus
 from ke_core.kb.read import load_kb
+from ke_core.kb.table import TABLE
 from ke_core.lm.job import REPORTS, WEIGHTS, OnReport
 from ke_core.metrics.predictions import side_by_side, write_predictions
 from ke_core.metrics.score import write_scores
@@ -53,7 +54,9 @@ def link(out: Path, corpus: Path, listed: Path) -> None:
     storage.write_parquet(linked, out / LINKED)
 
 
-def top_up(out: Path, linked: Path, listed: Path, most_real: int | None, generated: int | None, seed: int) -> None:
+def top_up(
+    out: Path, linked: Path, listed: Path, title: str, most_real: int | None, generated: int | None, seed: int
+) -> None:
     """The dialogues to train on: the real ones, and KE dialogues from the catalogue where those are few."""
     dialogues = read_linked(linked, "train")[:most_real]
     recommending = sum(any(turn.is_reply and turn.entities for turn in dialogue) for dialogue in dialogues)
@@ -61,7 +64,7 @@ def top_up(out: Path, linked: Path, listed: Path, most_real: int | None, generat
         generated = KE_DIALOGUES * (recommending < ENOUGH_REAL)
     if generated:
         names, types, texts = (read_entities(listed, column) for column in ("name", "type", "text"))
-        customers = Customers(names, types, texts, seed)
+        customers = Customers(names, [title if kind == TABLE else kind for kind in types], texts, seed)
         dialogues += [customers.dialogue() for _ in range(generated)]
     elif not recommending:
         raise InputError(NOTHING_TO_LEARN)

@@ -17,7 +17,7 @@ from ke_core.models.imprint.english.thesaurus import alike, implying
 from ke_core.models.imprint.lessons import lines
 from ke_core.models.imprint.program.roles import Plan
 from ke_core.models.recommender.facts import TYPE_HEADERS, Facts
-from ke_core.models.recommender.grounding import HARMLESS, WORDS, words_for
+from ke_core.models.recommender.grounding import HARMLESS, WORDS, is_about_the_last, words_for
 from ke_core.models.recommender.ke_dialogues import WORDINGS
 from ke_core.models.recommender.linking import Linked, Utterance
 from ke_core.models.recommender.precedents import UNWANTED
@@ -82,6 +82,8 @@ class Wishes:
         self._finder = MentionFinder(values, spellings=spellings)
         self._labels = [label for label in sizes if label]
         of_the_catalogue = [*facts.labels, *(word for kind in set(types) for word in words_for(kind))]
+        # Where all are of one type, any word for a type means them.
+        of_the_catalogue += [] if len(set(types)) > 1 else [group["types"] for group in WORDS["kinds"]]
         self._plain = _chatter() | {singular(word) for text in of_the_catalogue for word in words(text)}
 
     def read(self, history: Linked) -> Reading:
@@ -108,6 +110,12 @@ class Wishes:
                 break
             is_current &= not wishes
         return Reading(fits, met, unmet, True)
+
+    def are_stated(self, history: Linked) -> bool:
+        """Whether the last turn asks for a value, and is about no entity."""
+        if not history or history[-1].is_reply or history[-1].entities or is_about_the_last(history[-1]):
+            return False
+        return bool(_columns_of(self._wishes_in(history[-1])) - {""})
 
     def declining(self, reading: Reading) -> str:
         invitation = WORDS["invitation"].format(listed(self._labels[:MAX_LISTED])) if self._labels else WORDS["prompt"]

@@ -59,3 +59,10 @@ def test_an_offer_says_what_it_does_not_meet_and_which_words_it_went_by():
     assert read("a comedy from before 1999").around("Try it.") == "I couldn't match “before 1999”. Try it."
     assert read("a lighthouse film").around("Try it.") == "Try it. Its entry in the catalogue mentions “lighthouse”."
     assert read("drama", "How about 2012?", "more please").unmet == ["drama"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_stated"), [("make it 1999", True), ("Is it a comedy?", False), ("thanks for the film", False)]
+)
+def test_a_wish_calls_for_an_offer_whatever_the_trigger_says(text, is_stated):
+    assert WISHES.are_stated(Linker(NAMES).link(Dialogue("", [user(text)]))) == is_stated
