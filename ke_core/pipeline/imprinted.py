@@ -54,10 +54,8 @@ class Imprinted(Finetuned):
             return assemble(run, self._learn(run, data, _part(ReaderShape, recipe), recipe), data, source, recipe)
         return assemble(run, self._compile(run, data, source.table_name, recipe), data, source, recipe, _shown(data))
 
-    def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe, earlier: Path | None = None) -> Path:
-        packing.unpack(model)
-        asked = run(audit.audit, model, kb_file, recipe.evaluate, recipe.seed, earlier=earlier)
-        return run(compiling.check_cells, asked, model, kb_file)
+    def audit(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Path:
+        return _audited(run, model, kb_file, recipe, None)
 
     def update(self, run: Run, model: Path, kb_file: Path, recipe: Recipe) -> Outputs:
         carried = run(update.carry_over, model, kb_file, OWN_TEMPLATES)
@@ -95,7 +93,7 @@ class Imprinted(Finetuned):
 
     def _audit_after(self, run: Run, model: Path, audited: Path, outputs: Outputs, recipe: Recipe) -> Path:
         earlier = audited if compiling.read_alike(model, outputs.model) else None
-        return self.audit(run, outputs.model, outputs.model / model_folder.KB_SNAPSHOT, recipe, earlier)
+        return _audited(run, outputs.model, outputs.model / model_folder.KB_SNAPSHOT, recipe, earlier)
 
     def _audit_before(self, run: Run, champion: Path, kb_file: Path, recipe: Recipe) -> Path:
         """Where only cells have changed, the questions are those of its own audit, which is in the cache."""
@@ -135,6 +133,12 @@ class ImprintedForEachKB(Imprinted, AdaptedToEachKB):
         answered = run(answer_with_own_rows, *files, settings.split, _part(CorpusWords, recipe))
         scored = self._score(run, source, answered / "replies.jsonl", asked, settings.split)
         return replace(outputs, scored={settings.split: scored}, adapted=answered)
+
+
+def _audited(run: Run, model: Path, kb_file: Path, recipe: Recipe, earlier: Path | None) -> Path:
+    packing.unpack(model)
+    asked = run(audit.audit, model, kb_file, recipe.evaluate, recipe.seed, earlier=earlier)
+    return run(compiling.check_cells, asked, model, kb_file)
 
 
 def _shown(data: Data) -> list[str]:
