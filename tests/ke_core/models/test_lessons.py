@@ -44,9 +44,11 @@ def test_no_lesson_has_a_wording_of_the_audit():
 
 def test_lessons_are_seeded_read_a_request_twice_and_teach_every_role():
     tokenizer = weights.load().tokenizer
-    teacher, same_seed = (Teacher(lines.domains(), tokenizer, 0) for _ in range(2))
-    lessons = [teacher.lesson() for _ in range(4000)]
-    assert all(np.array_equal(one.pieces, same_seed.lesson().pieces) for one in lessons[:400])
+    lessons, again = (
+        [teacher.lesson() for _ in range(4000)]
+        for teacher in (Teacher(lines.domains(), tokenizer, 0) for _ in range(2))
+    )
+    assert all(np.array_equal(one.pieces, other.pieces) for one, other in zip(lessons, again, strict=True))
     for lesson in lessons:
         first = lesson.pieces[:, 0].tolist()
         start, end = first.index(USER) + 1, first.index(LAST)
