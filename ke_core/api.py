@@ -27,6 +27,7 @@ from ke_core.models import model_folder
 from ke_core.models.export import folder as exporting
 from ke_core.models.export.folder import Format
 from ke_core.models.loading import responder_for
+from ke_core.pipeline.audit import TABLES
 from ke_core.pipeline.disclosure import disclosure
 from ke_core.pipeline.kind import read_next_kb, read_source
 from ke_core.pipeline.kinds import kind_of
@@ -112,9 +113,7 @@ def audit(model: Path | str, kb: Place | str | None = None, questions: Path | st
         steps = PlainRun(Path(scratch))
         kb_file = read_next_kb(steps, folder, place_of(kb), recipe) if kb else kb_file
         audited = kind_of(manifest.corpus, recipe).audit(steps, folder, kb_file, recipe)
-        recalled, unknowns, answers = (
-            storage.read_parquet(audited / f"{name}.parquet") for name in ("audit", "unknowns", "answers")
-        )
+        recalled, unknowns, answers = (storage.read_parquet(audited / f"{name}.parquet") for name in TABLES)
         scores, columns = read_scores(audited), ",".join(load_kb(kb_file).fact_columns)
         page = (audited / REPORT).read_text(encoding="utf-8")
     sizes = {"audited_facts": len(recalled), "audit_misses": len(misses(recalled)), "fact_columns": columns}

@@ -429,7 +429,8 @@ class _Maker:
 
 
 def _meanings(table: Table, columns: Collection[str]) -> set[str]:
-    return {PRICE if column == visitors.price_column(table) else table.label(column) for column in columns}
+    price = visitors.price_column(table)
+    return {PRICE if column == price else table.label(column) for column in columns}
 
 
 def _rounded(number: float) -> float:

@@ -1,5 +1,6 @@
 """The most that a model reads of a conversation, so that no request costs much more than an ordinary one."""
 
+import math
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Limited:
         for turn in reversed(self._needed(history)):
             # A compiled model reads the request twice and a reply once, so a reply costs it half as much.
             share = 2 if self.openings and kept else 1
-            room -= -(-self._size(turn["content"], share * room) // share)
+            room -= math.ceil(self._size(turn["content"], share * room) / share)
             if room < 0:
                 return kept[1:] if kept and kept[0]["role"] == "assistant" else kept
             kept.insert(0, turn)

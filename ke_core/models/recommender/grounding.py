@@ -46,7 +46,7 @@ class Grounding:
         asked = " ".join(history[-1].pieces) if history else ""
         latest = next((turn.entities[-1] for turn in reversed(history) if turn.entities), None)
         is_about_one = ASKS.search(asked) and not WANTS_ANOTHER.search(asked)
-        if latest is not None and is_about_one and (history[-1].entities or is_about_the_last(history[-1])):
+        if latest is not None and is_about_one and (history[-1].entities or POINTS_BACK.search(asked)):
             return self._facts.answer(latest, asked)
         sentences = SENTENCE_GAP.split(reply)
         kept = [text for text in sentences if text.endswith("?") or self._is_safe(text, latest)]

@@ -27,6 +27,7 @@ COMPARISON = re.compile(
     r"\d(?:[\d.,:]*\d)?\w*(?: and \W?\d+)?|\d[\d.,]*(?:\+| ?\w* or (?:more|less|\w+er|above|below)\b)"
 )
 """It compares no numbers, and must not take such a one for a value."""
+EVERYDAY = COMMON_WORDS | HARMLESS
 OF_CHATTER = (Plan.OFFER, Plan.LIST, Plan.LIKE, Plan.ANOTHER, Plan.MORE, Plan.HELLO, Plan.THANKS)
 MIN_CHATTER_USES, CHATTER_ODDS, MAX_RESPELT = 2, 3, 300
 
@@ -94,7 +95,7 @@ class Wishes:
             settled = _columns_of(met)
             wishes = [wish for wish in self._wishes_in(turn) if wish.holders or not age]
             for wish in wishes:
-                if wish.is_wanted and age and not is_current and (not wish.value or wish.value.column in settled):
+                if wish.is_wanted and not is_current and (not wish.value or wish.value.column in settled):
                     continue
                 narrowed = fits & (np.isin(np.arange(self._size), wish.holders) == wish.is_wanted)
                 if wish.holders and narrowed.any():
@@ -140,7 +141,7 @@ class Wishes:
         for mention in (mentions := self._finder.find(text)):
             holders = [row for value in mention.values for row in self._with_value[value]]
             surface = text[mention.start : mention.end]
-            if normalise(surface) not in COMMON_WORDS | HARMLESS:
+            if normalise(surface) not in EVERYDAY:
                 yield Wish(surface, holders, mention.values[0])
         for mention in reversed(mentions):
             text = f"{text[: mention.start]} · {text[mention.end :]}"
@@ -167,5 +168,5 @@ def _chatter() -> set[str]:
         for is_marked in (False, True)
     )
     own = {word for word, uses in plain.items() if uses >= max(MIN_CHATTER_USES, CHATTER_ODDS * marked[word])}
-    texts = [*HARMLESS, *COMMON_WORDS, *(text for several in WORDINGS.values() for text in several)]
+    texts = [*EVERYDAY, *(text for several in WORDINGS.values() for text in several)]
     return {word for word in own if word.isalpha()} | {singular(word) for text in texts for word in words(text)}

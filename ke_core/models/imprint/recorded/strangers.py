@@ -10,13 +10,13 @@ from ke_core.models.imprint.english.column_words import topic_of
 from ke_core.models.imprint.lessons import lines
 from ke_core.models.imprint.lessons.lines import ANSWERS, COMPARISONS, RELATIONS, VALUES, Line, Span
 from ke_core.models.imprint.lessons.refilling import IS_HIGH, made_uniform
+from ke_core.models.imprint.lessons.tagging import OF_A_GRAPH
 from ke_core.models.imprint.program.catalogue import Catalogue
 from ke_core.models.imprint.program.roles import Plan
 from ke_core.templates import wordings
 
 OF_A_PLAIN_FACT, UNKNOWN, UNKNOWN_NAMES = 0.15, 0.3, 200
 """The shares of the built-in wordings and of made-up names, and how many such names there are of each kind."""
-OF_A_GRAPH = {"back", "via", "forward", "via back"}
 OF_A_COLUMN = ("ask", "any", "same", "col>", "col<")
 
 
@@ -27,7 +27,7 @@ class Strangers:
             made_uniform(line, domain)
             for domain in lines.taught_domains()
             for line in domain.lines
-            if line.plan <= Plan.CLAIM and not line.marks & OF_A_GRAPH
+            if line.plan <= Plan.CLAIM and line.marks.isdisjoint(OF_A_GRAPH)
         ]
         makers = {table.name: NameMaker(table, kb, "training", seed) for table in kb}
         self._unknown = {
